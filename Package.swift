@@ -1,0 +1,54 @@
+// swift-tools-version: 6.2
+import PackageDescription
+
+// Async calls stay on their caller's executor, so a task that runs on a loop never leaves it.
+let settings: [SwiftSetting] = [
+    .enableUpcomingFeature("NonisolatedNonsendingByDefault"),
+    .enableUpcomingFeature("ExistentialAny"),
+]
+
+let package = Package(
+    name: "swift-direct-http",
+    products: [
+        .library(name: "DirectHTTP", targets: ["DirectHTTP"]),
+        .executable(name: "dhttp", targets: ["dhttp"]),
+    ],
+    traits: [
+        .trait(name: "Brotli", description: "Decode br bodies. Needs libbrotli-dev."),
+        .trait(name: "Zstd", description: "Decode zstd bodies. Needs libzstd-dev."),
+        .trait(name: "ISAL", description: "Decode gzip with SIMD. Needs libisal-dev."),
+        .trait(name: "PublicSuffix", description: "Share cookies within a site. Needs libpsl-dev."),
+        .trait(name: "IDNA", description: "Accept international host names. Needs libidn2-dev."),
+    ],
+    targets: [
+        .systemLibrary(name: "CDirectLinux"),
+        .systemLibrary(name: "CDirectOpenSSL"),
+        .systemLibrary(name: "CDirectNGHTTP2"),
+        .systemLibrary(name: "CDirectZlib"),
+        .systemLibrary(name: "CDirectBrotli"),
+        .systemLibrary(name: "CDirectZstd"),
+        .systemLibrary(name: "CDirectISAL"),
+        .systemLibrary(name: "CDirectIDN2"),
+
+        .target(name: "DirectHTTPCore", swiftSettings: settings),
+        .target(
+            name: "DirectHTTPTransport",
+            dependencies: [
+                "DirectHTTPCore", "CDirectLinux", "CDirectOpenSSL", "CDirectNGHTTP2", "CDirectZlib",
+                .target(name: "CDirectBrotli", condition: .when(traits: ["Brotli"])),
+                .target(name: "CDirectZstd", condition: .when(traits: ["Zstd"])),
+                .target(name: "CDirectISAL", condition: .when(traits: ["ISAL"])),
+                .target(name: "CDirectIDN2", condition: .when(traits: ["IDNA"])),
+            ],
+            swiftSettings: settings),
+        .target(name: "DirectHTTP", dependencies: ["DirectHTTPCore", "DirectHTTPTransport"], swiftSettings: settings),
+        // Without package access, the compiler keeps the command to the public API.
+        .executableTarget(
+            name: "dhttp", dependencies: ["DirectHTTP", "CDirectLinux"], packageAccess: false, swiftSettings: settings),
+
+        .testTarget(
+            name: "DirectHTTPTests",
+            dependencies: ["DirectHTTP", "dhttp", "CDirectOpenSSL", "CDirectNGHTTP2", "CDirectZlib"], path: "Tests",
+            exclude: ["Fixtures"], swiftSettings: settings),
+    ]
+)

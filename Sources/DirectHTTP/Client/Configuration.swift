@@ -1,0 +1,44 @@
+import Glibc
+
+extension DirectClient {
+    /// All that is fixed when a client is made.
+    public struct Configuration: Sendable {
+        /// The options of every request that does not override them.
+        public var options = RequestOptions()
+        /// Which servers are trusted, by name.
+        public var trust = TrustConfiguration()
+        /// Fixed destinations for some names, consulted before any resolver.
+        public var routes = RouteMap()
+        /// Where the addresses of other names come from.
+        public var resolving = ResolvingConfiguration()
+        /// Which addresses may be dialled at all. Nil allows every one.
+        public var addressFilter: AddressFilter?
+        /// How connections are opened, shared and closed.
+        public var connections = ConnectionSettings()
+        /// How many event loops there are. One drives about a core's worth of requests.
+        public var loopCount = 1
+        /// Sent unless a request has its own `User-Agent`. Nil sends none.
+        public var userAgent: String? = "DirectHTTP/\(DirectClient.version)"
+        /// Is told of trouble that fails no request, such as a damaged cache file. The default writes to standard error.
+        public var warningHandler: @Sendable (String) -> Void = { message in
+            let line = "DirectHTTP: \(message)\n"
+            _ = write(STDERR_FILENO, line, line.utf8.count)
+        }
+
+        /// The defaults.
+        public init() {}
+
+        func check() throws(DirectError) {
+            let counts = [
+                "loopCount": loopCount, "connections.maxPerOrigin": connections.maxPerOrigin,
+                "connections.maxHTTP2Streams": connections.maxHTTP2Streams,
+            ]
+            for (name, count) in counts where count < 1 {
+                throw DirectError(.invalidConfiguration, "\(name) is \(count) and must be at least 1")
+            }
+        }
+    }
+
+    /// The version of this library.
+    public static let version = "0.1.0"
+}

@@ -1,0 +1,86 @@
+import Synchronization
+
+/// An HTTP client that dials the address you choose and keeps the name for everything else.
+///
+///     let client = DirectClient()
+///     var request = try DirectRequest(url: "https://api.example.com/v1/items")
+///     request.options.addresses = [try IPAddress("203.0.113.7")]
+///     let response = try await client.send(request)
+///
+/// Make one and share it: it holds the connections. Cancelling a task cancels its request. The client's own failures
+/// are `DirectError`s; what your closures throw comes back unchanged.
+public final class DirectClient: Sendable {
+    /// What the client was made with.
+    public let configuration: Configuration
+    let identities: IdentityTable
+    private let lazyEngine = AtomicLazyReference<Engine>()
+    private let startLock = Mutex(())
+    private let gate = Gate()
+
+    /// Makes a client. Nothing is opened until the first request, which also reports a fault in the configuration.
+    public init(configuration: Configuration = Configuration()) {
+        self.configuration = configuration
+        identities = IdentityTable(configuration.trust.identities)
+    }
+
+    /// Sends a request and collects its body, up to `options.maxBodyBytes`. A status such as 404 is no error.
+    public func send(_ request: DirectRequest) async throws -> DirectResponse {
+        try gate.enter()
+        defer { gate.leave() }
+        var call = try Call(request, engine: engine)
+        let limit = call.settings.maxBodyBytes
+        return try await call.perform(request) { head, body in
+            let bytes = try await body.collect(upTo: limit)
+            let summary = body.source.summary
+            return DirectResponse(
+                head: head, body: bytes, trailers: summary.trailers, metrics: body.record.metrics(from: summary))
+        }
+    }
+
+    /// Sends a request and lends its response to `read`. Leaving `read` frees the stream, read to its end or not.
+    ///
+    ///     try await client.stream(request) { head, body in
+    ///         for try await chunk in body { try file.write(contentsOf: chunk) }
+    ///     }
+    public func stream<Result>(
+        _ request: DirectRequest, _ read: (ResponseHead, ResponseBody) async throws -> Result
+    ) async throws -> Result {
+        try gate.enter()
+        defer { gate.leave() }
+        var call = try Call(request, engine: engine)
+        return try await call.perform(request, read: read)
+    }
+
+    /// Makes sure that the pool holds a trusted connection that `request` could use. Nothing is sent.
+    @discardableResult public func preconnect(for request: DirectRequest) async throws -> RequestMetrics {
+        try gate.enter()
+        defer { gate.leave() }
+        var call = try Call(request, engine: engine)
+        return try await call.preconnect(for: request)
+    }
+
+    /// The client's loops. A task that prefers one of them sends its requests without any thread hop, and must not
+    /// block.
+    ///
+    ///     try await withTaskExecutorPreference(client.taskExecutors[0]) { try await client.send(request) }
+    public var taskExecutors: [any TaskExecutor] {
+        get throws(DirectError) { try engine.transport.workers.map(\.loop) }
+    }
+
+    /// Refuses new requests, waits for those under way, and closes the connections. If the calling task is cancelled,
+    /// they are failed instead. Just dropping a client is safe too.
+    public func shutdown() async {
+        await gate.close()
+        await lazyEngine.load()?.shutdown()
+    }
+
+    var engine: Engine {
+        get throws(DirectError) {
+            if let engine = lazyEngine.load() { return engine }
+            return try startLock.withLock { _ throws(DirectError) in
+                if let engine = lazyEngine.load() { return engine }
+                return lazyEngine.storeIfNil(try Engine(configuration, identities: identities))
+            }
+        }
+    }
+}

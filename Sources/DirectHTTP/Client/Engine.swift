@@ -1,0 +1,51 @@
+/// What a running client consists of: its configuration in working form, and the state that its calls share.
+final class Engine: Sendable {
+    let transport: Transport
+    let resolvers: ResolverChain
+    let routes: RouteMap
+    let addressFilter: AddressFilter?
+    let trust: TrustTable
+    let identities: IdentityTable
+    /// The client's options, for a request's own host and port.
+    let settings: Settings
+    /// The same, for wherever else a redirect leads.
+    let unboundSettings: Settings
+    /// The fields that every request gets, without and with an offer of content codings.
+    let plainFields: HeaderFields
+    let decodingFields: HeaderFields
+
+    init(_ configuration: DirectClient.Configuration, identities: IdentityTable) throws(DirectError) {
+        try configuration.check()
+        var options = configuration.options
+        var trust = configuration.trust
+        // A policy for all requests must also hold wherever they are redirected, which is what the default one does.
+        if let policy = options.trust.take() { trust.defaultPolicy = policy }
+        self.trust = TrustTable(trust)
+        self.identities = identities
+
+        var (settings, unboundSettings) = (Settings(), Settings())
+        try settings.apply(options)
+        try unboundSettings.apply(options.unbound)
+        (self.settings, self.unboundSettings) = (settings, unboundSettings)
+
+        var fields = HeaderFields()
+        fields["User-Agent"] = configuration.userAgent
+        try fields.checkForSending()
+        plainFields = fields
+        fields["Accept-Encoding"] = ContentCoding.advertised
+        decodingFields = fields
+
+        routes = configuration.routes
+        addressFilter = configuration.addressFilter
+        transport = try Transport(loopCount: configuration.loopCount, settings: configuration.connections)
+        resolvers = ResolverChain(configuration.resolving, warn: configuration.warningHandler) {
+            [weak transport] name, gone in
+            transport?.retireConnections { $0 == name && gone.contains($1) }
+        }
+    }
+
+    func shutdown() async {
+        await resolvers.save()
+        await transport.close()
+    }
+}

@@ -1,0 +1,33 @@
+/// A request. The URL keeps the name; where to dial is an option.
+///
+///     var request = try DirectRequest(method: .post, url: "https://api.example.com/v1/items", body: .text("hello"))
+///     request.options.addresses = [try IPAddress("203.0.113.7")]
+public struct DirectRequest: Sendable {
+    /// The method.
+    public var method: RequestMethod
+    /// The URL. Its host is used for SNI, verification and `Host`.
+    public var url: DirectURL
+    /// The header fields. `Host` and the body's framing are added unless they are here.
+    public var headerFields: HeaderFields
+    /// The body, if any.
+    public var body: RequestBody?
+    /// What this request does differently from the client's options.
+    public var options = RequestOptions()
+
+    /// Makes a request for a parsed URL.
+    public init(
+        method: RequestMethod = .get, url: DirectURL, headerFields: HeaderFields = [:], body: RequestBody? = nil
+    ) {
+        self.method = method
+        self.url = url
+        self.headerFields = headerFields
+        self.body = body
+    }
+
+    /// Makes a request, parsing its URL.
+    public init(
+        method: RequestMethod = .get, url: String, headerFields: HeaderFields = [:], body: RequestBody? = nil
+    ) throws(DirectError) {
+        self.init(method: method, url: try DirectURL(url), headerFields: headerFields, body: body)
+    }
+}

@@ -1,0 +1,42 @@
+/// A source of addresses. The client caches its answers and asks once per name at a time.
+public protocol Resolver: Sendable {
+    /// How metrics, errors and the saved cache refer to it. It must hold no secret.
+    var name: String { get }
+
+    /// Looks up a host, given in lower-case ASCII and with its trailing dot if the URL had one.
+    ///
+    /// Return no addresses for a name that has none. Throw if you cannot tell.
+    func resolve(_ host: String) async throws -> ResolverAnswer
+
+    /// Looks up several hosts. Those that are missing from the result have failed. The default asks for each.
+    func resolve(batch hosts: [String]) async throws -> [String: ResolverAnswer]
+
+    /// The machine is on another network now. The default does nothing.
+    func networkChanged()
+}
+
+extension Resolver {
+    public func resolve(batch hosts: [String]) async throws -> [String: ResolverAnswer] {
+        await withTaskGroup(of: (String, ResolverAnswer?).self) { group in
+            for host in hosts { group.addTask { (host, try? await resolve(host)) } }
+            return await group.reduce(into: [:]) { $0[$1.0] = $1.1 }
+        }
+    }
+
+    public func networkChanged() {}
+}
+
+/// The machine's own resolver (`getaddrinfo`), on a thread of its own.
+public struct SystemResolver: Resolver {
+    private let lifetime: Duration
+
+    public var name: String { "system" }
+
+    /// The system does not tell how long an answer holds, so `lifetime` says.
+    public init(lifetime: Duration = .seconds(30)) { self.lifetime = lifetime }
+
+    public func resolve(_ host: String) async throws -> ResolverAnswer {
+        let addresses = try await BlockingWork.run { try SystemLookup.addresses(of: host) }
+        return ResolverAnswer(addresses: addresses, lifetime: addresses.isEmpty ? .zero : lifetime)
+    }
+}

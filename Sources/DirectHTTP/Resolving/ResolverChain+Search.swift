@@ -1,0 +1,119 @@
+extension ResolverChain {
+    struct Candidate {
+        let addresses: [IPAddress]
+        let resolverName: String
+        /// Whether a later resolver could still offer other addresses.
+        let hasSuccessor: Bool
+        fileprivate let key: AnswerCache.Key
+        fileprivate let isLastResort: Bool
+    }
+
+    /// One request's way down the chain. It offers each resolver's addresses in turn, then stale ones and those that
+    /// failed lately, and last asks the resolvers that were resting.
+    struct Search {
+        private enum Round: Int {
+            case current, lastResort, resting, over
+        }
+
+        private let host: Host
+        private let chain: ResolverChain
+        private var round = Round.current
+        private var index = 0
+        private var resting: [Int] = []
+        /// Only the failures of addresses that this request dialled itself.
+        private var dialFailures: [DirectError] = []
+        private(set) var failures: [DirectError.ResolverFailure] = []
+
+        init(for host: Host, in chain: ResolverChain) {
+            self.host = host
+            self.chain = chain
+        }
+
+        mutating func next(until deadline: Instant) async throws -> Candidate? {
+            while round != .over {
+                guard index < chain.steps.count else {
+                    (round, index) = (Round(rawValue: round.rawValue + 1) ?? .over, 0)
+                    continue
+                }
+                let key = AnswerCache.Key(name: host.text, resolver: index)
+                index += 1
+                guard chain.steps[key.resolver].serves(host),
+                    let addresses = try await addresses(for: key, until: deadline)
+                else { continue }
+                return Candidate(
+                    addresses: addresses, resolverName: chain.names[key.resolver],
+                    hasSuccessor: round == .current && index < chain.steps.count, key: key,
+                    isLastResort: round == .lastResort)
+            }
+            return nil
+        }
+
+        func succeeded(with candidate: Candidate) {
+            if candidate.isLastResort { chain.withCache { cache, _ in cache.markReachable(candidate.key) } }
+        }
+
+        mutating func failed(with candidate: Candidate, _ error: DirectError) {
+            note(error, from: candidate.key)
+            dialFailures.append(error)
+            // A filter or a family is this request's own business and says nothing about the answer.
+            guard error.phase != .resolve else { return }
+            chain.withCache { $0.markUnreachable(candidate.addresses, because: error, for: candidate.key, now: $1) }
+        }
+
+        /// The error for a search that has run out.
+        var failure: DirectError {
+            let attempts = dialFailures.flatMap(\.attempts)
+            if !attempts.isEmpty { return .combining(attempts) }
+            if let refusal = dialFailures.first { return refusal }
+            if let local = failures.first(where: { $0.error.code == .localResourcesExhausted }) {
+                return local.error.during(.resolve)
+            }
+            let causes = failures.map { "\($0.resolver): \($0.error.summary)" }.joined(separator: "; ")
+            return DirectError(
+                .nameNotResolved,
+                "the name could not be resolved (\(causes.isEmpty ? "no resolver serves it" : causes))",
+                advice: "Check the name, or give its addresses.", phase: .resolve,
+                underlyingError: failures.first?.error)
+        }
+
+        private mutating func addresses(for key: AnswerCache.Key, until deadline: Instant) async throws -> [IPAddress]?
+        {
+            if round == .lastResort { return chain.withCache { $0.lastResort(for: key, now: $1) } }
+            if round == .resting, !resting.contains(key.resolver) { return nil }
+            switch chain.consult(key, ignoringRest: round == .resting) {
+            case .addresses(let addresses):
+                return addresses
+            case .resting:
+                resting.append(key.resolver)
+                note(DirectError(.resolverFailed, "it is resting after repeated failures"), from: key)
+            case .failed(let error):
+                note(error, from: key)
+            case .pending(let lookup):
+                switch try await Self.outcome(of: lookup, until: deadline) {
+                case .success(let addresses) where !addresses.isEmpty: return addresses
+                case .success: note(.noAddresses, from: key)
+                case .failure(let error): note(error, from: key)
+                }
+            }
+            return nil
+        }
+
+        /// Throws for what ends the request, and returns what only ends this resolver's turn.
+        private static func outcome(of lookup: Lookup, until deadline: Instant) async throws -> Result<
+            [IPAddress], DirectError
+        > {
+            do {
+                guard deadline != .never else { return .success(try await lookup.value) }
+                return .success(try await withDeadline(deadline, orThrow: .deadlinePassed) { try await lookup.value })
+            } catch let error as DirectError {
+                guard !Task.isCancelled else { throw DirectError.cancelled.during(.resolve) }
+                guard Instant.now < deadline else { throw DirectError.deadlinePassed.during(.resolve) }
+                return .failure(error)
+            }
+        }
+
+        private mutating func note(_ error: DirectError, from key: AnswerCache.Key) {
+            failures.append(DirectError.ResolverFailure(resolver: chain.names[key.resolver], error: error))
+        }
+    }
+}

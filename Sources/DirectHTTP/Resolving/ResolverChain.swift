@@ -1,0 +1,176 @@
+import Synchronization
+
+/// The resolvers, their cache and the look-ups in flight. A hit takes one short lock and no thread hop.
+final class ResolverChain: Sendable {
+    typealias Lookup = Promise<[IPAddress]>
+
+    enum Consultation {
+        case addresses([IPAddress])
+        case pending(Lookup)
+        case resting
+        case failed(DirectError)
+    }
+
+    private struct Health {
+        var failuresInARow = 0
+        var restsUntil = Instant.zero
+    }
+
+    private struct State {
+        var cache: AnswerCache
+        var inFlight: [AnswerCache.Key: Lookup] = [:]
+        var health: [Health]
+    }
+
+    /// No service has more, and each may cost an attempt.
+    private static let mostAddresses = 64
+    private static let batchSize = 40
+
+    let steps: [ResolverStep]
+    let names: [String]
+    private let state: Mutex<State>
+    private let clock: @Sendable () -> Instant
+    private let file: AnswerFile?
+    private let onDeparture: @Sendable (_ name: String, Set<IPAddress>) -> Void
+
+    init(
+        _ configuration: ResolvingConfiguration, warn: @escaping @Sendable (String) -> Void,
+        onDeparture: @escaping @Sendable (_ name: String, Set<IPAddress>) -> Void
+    ) {
+        steps = configuration.steps
+        names = steps.map(\.resolver.name)
+        clock = configuration.clock
+        self.onDeparture = onDeparture
+        file = configuration.cache.file.map { [names] in AnswerFile(path: $0, resolverNames: names, warn: warn) }
+        var cache = AnswerCache(configuration.cache)
+        file?.load(into: &cache, now: clock())
+        state = Mutex(State(cache: cache, health: steps.map { _ in Health() }))
+    }
+
+    /// Starts a look-up if one is needed and none is running.
+    func consult(_ key: AnswerCache.Key, ignoringRest: Bool = false) -> Consultation {
+        let now = clock()
+        let (consultation, started): (Consultation, Lookup?) = state.withLock { state in
+            let isResting = now < state.health[key.resolver].restsUntil && !ignoringRest
+            switch state.cache.advice(for: key, now: now) {
+            case .pass(let error):
+                return (.failed(error), nil)
+            case .use(let addresses, let refresh):
+                return (.addresses(addresses), refresh && !isResting ? Self.begin(key, in: &state) : nil)
+            case .lookUp:
+                guard !isResting else { return (.resting, nil) }
+                let started = Self.begin(key, in: &state)
+                return (state.inFlight[key].map(Consultation.pending) ?? .resting, started)
+            }
+        }
+        if let started { lookUp([key.name: started], with: key.resolver) }
+        return consultation
+    }
+
+    func withCache<Result: Sendable>(_ body: (inout AnswerCache, _ now: Instant) -> Result) -> Result {
+        let now = clock()
+        return state.withLock { body(&$0.cache, now) }
+    }
+
+    /// Each resolver gets the hosts for which the earlier ones have no addresses.
+    func preresolve(_ hosts: [Host]) async {
+        for start in stride(from: 0, to: hosts.count, by: Self.batchSize) {
+            var open = Array(hosts[start...].prefix(Self.batchSize))
+            for index in steps.indices {
+                let keys = open.filter(steps[index].serves).map { AnswerCache.Key(name: $0.text, resolver: index) }
+                let now = clock()
+                let (started, awaited) = state.withLock { state in
+                    var started: [String: Lookup] = [:]
+                    for key in keys {
+                        guard case .lookUp = state.cache.advice(for: key, now: now) else { continue }
+                        if let lookup = Self.begin(key, in: &state) { started[key.name] = lookup }
+                    }
+                    return (started, keys.compactMap { state.inFlight[$0] })
+                }
+                if !started.isEmpty { lookUp(started, with: index) }
+                for lookup in awaited { _ = try? await lookup.value }
+                guard !Task.isCancelled else { return }
+                open.removeAll { host in
+                    withCache { $0.lastResort(for: AnswerCache.Key(name: host.text, resolver: index), now: $1) } != nil
+                }
+            }
+        }
+    }
+
+    func networkChanged() {
+        state.withLock { state in
+            state.cache.removeAll()
+            state.inFlight = [:]
+            state.health = state.health.map { _ in Health() }
+        }
+        for step in steps { step.resolver.networkChanged() }
+        scheduleSave()
+    }
+
+    /// Returns once what is known now is on disk.
+    func save() async { await file?.flush() }
+
+    // MARK: Looking up
+
+    private static func begin(_ key: AnswerCache.Key, in state: inout State) -> Lookup? {
+        guard state.inFlight[key] == nil else { return nil }
+        state.inFlight[key] = Lookup()
+        return state.inFlight[key]
+    }
+
+    /// Runs detached: the look-up belongs to all who wait for it, and outlives any that is cancelled.
+    private func lookUp(_ lookups: [String: Lookup], with index: Int) {
+        let (step, hosts) = (steps[index], Array(lookups.keys))
+        let timeout = DirectError(.resolverFailed, "there was no answer within \(Interval(step.timeout))")
+        Task.detached { [self] in
+            var answers: [String: ResolverAnswer] = [:]
+            var failure = DirectError(.resolverFailed, "the batch had no answer for the name")
+            do {
+                answers = try await withDeadline(.now + Interval(step.timeout), orThrow: timeout) {
+                    hosts.count == 1
+                        ? [hosts[0]: try await step.resolver.resolve(hosts[0])]
+                        : try await step.resolver.resolve(batch: hosts)
+                }
+            } catch {
+                failure =
+                    error as? DirectError ?? DirectError(.resolverFailed, "\(error)".printable, underlyingError: error)
+            }
+            for (host, lookup) in lookups {
+                let result = Result { () throws(DirectError) in
+                    guard var answer = answers[host] else { throw failure }
+                    try step.check(answer)
+                    answer.addresses = Array(answer.addresses.prefix(Self.mostAddresses))
+                    return answer
+                }
+                record(result, of: lookup, for: AnswerCache.Key(name: host, resolver: index))
+                lookup.fulfil(with: result.map(\.addresses).mapError { $0 })
+            }
+        }
+    }
+
+    private func record(_ result: Result<ResolverAnswer, DirectError>, of lookup: Lookup, for key: AnswerCache.Key) {
+        let now = clock()
+        let departed: Set<IPAddress>? = state.withLock { state in
+            // After a change of network, the answer is from the old one.
+            guard state.inFlight[key] === lookup else { return nil }
+            state.inFlight[key] = nil
+            switch result {
+            case .success(let answer):
+                state.health[key.resolver] = Health()
+                return state.cache.store(answer, for: key, now: now)
+            case .failure(let error):
+                state.cache.lookUpFailed(error, for: key, now: now)
+                state.health[key.resolver].failuresInARow += 1
+                if state.health[key.resolver].failuresInARow > 1 {
+                    state.health[key.resolver].restsUntil = now + Interval(steps[key.resolver].restPeriod)
+                }
+                return nil
+            }
+        }
+        guard let departed else { return }
+        if !departed.isEmpty { onDeparture(key.name, departed) }
+        scheduleSave()
+    }
+
+    private func scheduleSave() { file?.scheduleSave { [self] in withCache { ($0, $1) } } }
+}

@@ -1,0 +1,57 @@
+/// Fixed destinations for some hosts. They hold on every hop, change only what is dialled, and never fall back to
+/// a resolver.
+///
+///     try configuration.routes.add(host: "api.example.com", addresses: [IPAddress("203.0.113.7")])
+public struct RouteMap: Sendable {
+    private struct Match: Hashable {
+        let name: String?
+        let port: UInt16?
+
+        init(name: String?, port: UInt16?) {
+            self.name = name
+            self.port = port
+        }
+
+        init(host: String?, port: UInt16?) throws(DirectError) {
+            self.init(name: try host.map(Host.init(name:))?.bareName, port: port)
+        }
+    }
+
+    private var addresses: [Match: [IPAddress]] = [:]
+    private var diversions: [(match: Match, host: Host?, port: UInt16?)] = []
+
+    /// No routes.
+    public init() {}
+
+    var isEmpty: Bool { addresses.isEmpty && diversions.isEmpty }
+
+    /// Dials `addresses` for a host. A nil host or port matches any, and the most specific entry holds.
+    public mutating func add(host: String?, port: UInt16? = nil, addresses: [IPAddress]) throws(DirectError) {
+        self.addresses[try Match(host: host, port: port)] = addresses
+    }
+
+    /// Connects to another host or port instead, like curl's `--connect-to`. The first diversion that matches holds,
+    /// and the addresses are then found for the other host.
+    public mutating func divert(
+        host: String?, port: UInt16? = nil, toHost otherHost: String?, port otherPort: UInt16? = nil
+    ) throws(DirectError) {
+        diversions.append((try Match(host: host, port: port), try otherHost.map(Host.init(name:)), otherPort))
+    }
+
+    /// Where a URL's connection goes by this map: the host to look up, the port, and the addresses if it has any.
+    public func destination(for url: DirectURL) -> (host: String, port: UInt16, addresses: [IPAddress]?) {
+        let (host, port, addresses) = destination(for: url.parts.host, port: url.port)
+        return (host.text, port, addresses)
+    }
+
+    func destination(for host: Host, port: UInt16) -> (host: Host, port: UInt16, addresses: [IPAddress]?) {
+        let diversion = diversions.first {
+            $0.match.name ?? host.bareName == host.bareName && $0.match.port ?? port == port
+        }
+        let (host, port) = (diversion?.host ?? host, diversion?.port ?? port)
+        let found =
+            addresses[Match(name: host.bareName, port: port)] ?? addresses[Match(name: host.bareName, port: nil)]
+            ?? addresses[Match(name: nil, port: port)] ?? addresses[Match(name: nil, port: nil)]
+        return (host, port, found)
+    }
+}

@@ -1,0 +1,89 @@
+import Synchronization
+
+/// Undoes a body's content codings in the reader's task, as it asks. Only compressed bytes ever wait.
+///
+/// Unchecked: `stack` is touched only by the one reader that `isBeingRead` admits.
+final class DecodedBody: BodySource, @unchecked Sendable {
+    private static let chunkSizes = 4 << 10...256 << 10
+
+    private let source: any BodySource
+    private let makeStack: @Sendable () throws(DirectError) -> DecoderStack
+    private let deadline: Instant
+    private let isBeingRead = Atomic(false)
+    private let isClosed = Atomic(false)
+    private let decodedCount = Atomic(0)
+    /// Made at the first byte: a response without any has an empty body, whatever its fields say.
+    private var stack: DecoderStack?
+    private var chunkSize = chunkSizes.lowerBound
+    private var failure: DirectError?
+
+    init(_ source: any BodySource, fields: HeaderFields, settings: Settings, deadline: Instant, pool: DecoderPool) {
+        self.source = source
+        self.deadline = deadline
+        makeStack = {
+            [limit = settings.maxContentCodings, window = settings.maxZstdWindowBytes] () throws(DirectError) in
+            DecoderStack(try ContentCoding.stack(of: fields, limit: limit), windowLimit: window, pool: pool)
+        }
+    }
+
+    var summary: BodySummary {
+        var summary = source.summary
+        summary.metrics.decodedByteCount = decodedCount.load(ordering: .relaxed)
+        return summary
+    }
+
+    func close() {
+        isClosed.store(true, ordering: .relaxed)
+        source.close()
+    }
+
+    func next() async throws -> [UInt8]? { try await next(collectingUpTo: nil) }
+
+    func collect(upTo limit: Int) async throws -> [UInt8] {
+        try await Self.gather(upTo: limit) { try await next(collectingUpTo: limit) }
+    }
+
+    private func next(collectingUpTo limit: Int?) async throws -> [UInt8]? {
+        guard !isBeingRead.exchange(true, ordering: .acquiring) else { throw DirectError.secondReader }
+        defer { isBeingRead.store(false, ordering: .releasing) }
+        while true {
+            if let failure { throw failure }
+            guard !isClosed.load(ordering: .relaxed) else { throw DirectError.bodyClosed }
+            guard !Task.isCancelled else { throw DirectError.cancelled }
+            if let stack, let chunk = try decode(with: stack) {
+                guard chunk.isEmpty else { return chunk }
+                // Such a step is bounded, but there may be any number of them.
+                guard Instant.now < deadline else { throw DirectError.deadlinePassed }
+                // Coding adds a little to data that does not compress.
+                if let limit, stack.largestInput - limit > limit / 8 + (64 << 10) {
+                    throw DirectError.bodyTooLarge(limit)
+                }
+                continue
+            }
+            guard let bytes = try await source.next() else {
+                try stack?.finish()
+                return nil
+            }
+            if stack == nil { stack = try makeStack() }
+            stack?.feed(bytes)
+            chunkSize = max(chunkSize, (bytes.count * 8).clamped(to: Self.chunkSizes))
+        }
+    }
+
+    /// Nil if more input is needed.
+    private func decode(with stack: DecoderStack) throws -> [UInt8]? {
+        var step = DecoderStack.Step.needsInput
+        do {
+            let chunk = try [UInt8](unsafeUninitializedCapacity: chunkSize) { buffer, count in
+                step = try stack.step(into: UnsafeMutableRawBufferPointer(buffer))
+                if case .produced(let produced) = step { count = produced }
+            }
+            decodedCount.add(chunk.count, ordering: .relaxed)
+            if chunk.count == chunkSize { chunkSize = min(2 * chunkSize, Self.chunkSizes.upperBound) }
+            return step == .needsInput ? nil : chunk
+        } catch let error as DirectError {
+            failure = error
+            throw error
+        }
+    }
+}

@@ -1,0 +1,56 @@
+/// What is known of a response before its body.
+public struct ResponseHead: Sendable {
+    /// The status.
+    public var status: ResponseStatus
+    /// The fields as they came. `Content-Encoding` and `Content-Length` describe the body before decoding.
+    public var headerFields: HeaderFields
+    /// The version of HTTP that it came in.
+    public var version: ProtocolVersion
+    /// The URL that answered: after redirects, the last one.
+    public var url: DirectURL
+    /// The redirects that were followed to get here, in order.
+    public internal(set) var redirects: [Redirect] = []
+
+    /// Makes a head, as an interceptor or a test may want to.
+    public init(
+        status: ResponseStatus, headerFields: HeaderFields = [:], version: ProtocolVersion = .http11, url: DirectURL
+    ) {
+        self.status = status
+        self.headerFields = headerFields
+        self.version = version
+        self.url = url
+    }
+}
+
+/// A redirect that was followed.
+public struct Redirect: Sendable {
+    /// The redirecting response. Its `url` is the one that was asked for.
+    public let head: ResponseHead
+    /// What was measured of that hop. `totalTime` runs from the start of the call.
+    public let metrics: RequestMetrics
+}
+
+/// A response with its whole body.
+public struct DirectResponse: Sendable {
+    /// All that came before the body.
+    public let head: ResponseHead
+    /// The decoded body.
+    public let body: [UInt8]
+    /// The fields that followed the body.
+    public let trailers: HeaderFields
+    /// What was measured.
+    public let metrics: RequestMetrics
+
+    /// The status.
+    public var status: ResponseStatus { head.status }
+    /// The header fields.
+    public var headerFields: HeaderFields { head.headerFields }
+    /// The version of HTTP that it came in.
+    public var version: ProtocolVersion { head.version }
+    /// The URL that answered: after redirects, the last one.
+    public var url: DirectURL { head.url }
+    /// The redirects that were followed, in order.
+    public var redirects: [Redirect] { head.redirects }
+    /// The body as UTF-8, with any other bytes replaced.
+    public var text: String { String(decoding: body, as: UTF8.self) }
+}

@@ -1,0 +1,68 @@
+/// A response's decoded body, as chunks that are never empty. The server is held back while they go unread.
+///
+/// It can be read once, by one task, inside the closure that `DirectClient.stream` lends it to. A body that is cut
+/// short ends in an error.
+public struct ResponseBody: AsyncSequence, Sendable {
+    /// Reads the chunks.
+    public struct AsyncIterator: AsyncIteratorProtocol {
+        fileprivate let body: ResponseBody
+
+        public mutating func next(isolation actor: isolated (any Actor)? = #isolation) async throws -> [UInt8]? {
+            do { return try await body.source.next() } catch { throw body.explain(error) }
+        }
+    }
+
+    var source: any BodySource
+    let record: CallRecord
+
+    public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(body: self) }
+
+    /// Reads the rest of the body. More than `limit` bytes are an error.
+    public func collect(upTo limit: Int) async throws -> [UInt8] {
+        do { return try await source.collect(upTo: Swift.max(0, limit)) } catch { throw explain(error) }
+    }
+
+    /// The fields that followed the body, once it has ended.
+    public var trailers: HeaderFields { source.summary.trailers }
+
+    /// What has been measured so far. Final once the body has ended.
+    public var metrics: RequestMetrics { record.metrics(from: source.summary) }
+
+    private func explain(_ error: any Error) -> any Error {
+        guard var error = error as? DirectError else { return error }
+        error.phase = .body
+        error.metrics = source.summary.metrics
+        error.serverMayHaveSeenRequest = true
+        return record.complete(error)
+    }
+}
+
+/// What a call knows and no single exchange does. It completes metrics and errors on their way out.
+struct CallRecord: Sendable {
+    let started = Instant.now
+    var url: DirectURL
+    var resolveInterval = Interval.zero
+    var resolver: String?
+    var resolverFailures: [DirectError.ResolverFailure] = []
+    var resendCount = 0
+    var serverMayHaveSeenRequest = false
+
+    func metrics(from summary: BodySummary) -> RequestMetrics {
+        var metrics = summary.metrics
+        metrics.resolveInterval = resolveInterval
+        metrics.resolver = resolver
+        metrics.resolverFailures = resolverFailures
+        metrics.resendCount = resendCount
+        metrics.totalInterval = (summary.endedAt ?? .now) - started
+        return metrics
+    }
+
+    func complete(_ error: DirectError) -> DirectError {
+        var (error, summary) = (error, BodySummary())
+        summary.metrics = error.metrics ?? RequestMetrics()
+        error.name = url.parts.host.bareName
+        error.metrics = metrics(from: summary)
+        error.serverMayHaveSeenRequest = error.serverMayHaveSeenRequest || serverMayHaveSeenRequest
+        return error
+    }
+}

@@ -1,0 +1,88 @@
+extension Call {
+    /// An exchange whose head has come. A preconnect has none.
+    struct Started {
+        let exchange: Exchange
+        let head: IncomingHead?
+    }
+
+    mutating func fetch(_ request: DirectRequest) async throws -> Reply {
+        var plan = try plan(for: request)
+        if let observation {
+            observation.reportStart(of: request, as: plan.head)
+            plan.onUploadProgress = { [length = request.body?.length] in
+                observation.reportProgress(.uploadProgressed, $0, of: length)
+            }
+        }
+        let started = try await route(&plan, of: request)
+        guard let head = started.head else { throw DirectError(.emptyReply, "the exchange ended without a response") }
+        observation?.report(.responseReceived) { event in
+            event.response = ResponseHead(head, url: request.url)
+            event.metrics = record.metrics(from: started.exchange.summary)
+        }
+        return Reply(head: head, body: started.exchange)
+    }
+
+    /// Everything about the exchange but where to dial.
+    func plan(for request: DirectRequest) throws(DirectError) -> ExchangePlan {
+        // A range of a coded body cannot be decoded on its own.
+        let offersCodings =
+            settings.decodesContent && (request.headerFields.isEmpty || !request.headerFields.contains("range"))
+        let head = try OutgoingHead(
+            method: request.method, url: request.url, fields: request.headerFields,
+            defaultFields: offersCodings ? engine.decodingFields : engine.plainFields,
+            content: request.body.map { $0.length.map(OutgoingHead.Content.length) ?? .unknownLength } ?? .none)
+
+        var connection = settings.connection
+        if connection.identity == nil { connection.identity = engine.identities.identity(for: request.url) }
+        let trust = try engine.trust.profile(for: request.url, override: settings.trust)
+        var plan = ExchangePlan(
+            head: head, body: request.body?.source, origin: Origin(of: request.url, trust: trust, options: connection),
+            demand: Demand(
+                addresses: [], connectTimeout: settings.connectTimeout,
+                freshness: settings.reusesConnections ? .any : .exclusive))
+        plan.limits = settings.limits
+        plan.deadline = deadline
+        plan.silenceTimeout = settings.silenceTimeout
+        plan.continueTimeout = settings.continueTimeout
+        plan.requiresCloseNotify = settings.requiresCloseNotify
+        return plan
+    }
+
+    /// Runs the exchange, and again where `ResendRule` allows.
+    mutating func exchange(_ plan: inout ExchangePlan, of request: DirectRequest) async throws -> Started {
+        var rule = ResendRule()
+        var mayHaveBeenSeen = false
+        func decide(_ loss: ResendRule.Loss?, _ demand: inout Demand) -> Bool {
+            guard let loss,
+                case .resend(let onNewConnection) = rule.decide(
+                    after: loss, isIdempotent: request.method.isIdempotent,
+                    canReplayBody: request.body?.canBeSent ?? true)
+            else { return false }
+            if onNewConnection, demand.freshness == .any { demand.freshness = .new }
+            return true
+        }
+        while true {
+            let exchange = Exchange(plan, on: worker)
+            do {
+                let head = try await exchange.run()
+                guard let head, decide(Self.loss(in: head, from: exchange), &plan.demand) else {
+                    return Started(exchange: exchange, head: head)
+                }
+                exchange.close()
+            } catch var error {
+                mayHaveBeenSeen = mayHaveBeenSeen || error.serverMayHaveSeenRequest
+                error.serverMayHaveSeenRequest = mayHaveBeenSeen
+                guard decide(error.loss, &plan.demand) else { throw error }
+            }
+            record.resendCount += 1
+        }
+    }
+
+    /// Two statuses speak of the connection and not of the request. A 408 that closes a reused connection is a
+    /// server's idle time-out crossing our request on the wire.
+    private static func loss(in head: IncomingHead, from exchange: Exchange) -> ResendRule.Loss? {
+        if head.status.code == 421 { return .misdirected }
+        guard head.status.code == 408, head.fields.tokens("connection").contains("close") else { return nil }
+        return exchange.summary.metrics.isConnectionReused ? .staleConnection : nil
+    }
+}

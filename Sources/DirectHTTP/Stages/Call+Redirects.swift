@@ -1,0 +1,81 @@
+extension Call {
+    mutating func followRedirects(from first: DirectRequest) async throws -> (ResponseHead, Reply) {
+        var reply = try await authenticate(first)
+        var head = ResponseHead(reply.head, url: first.url)
+        guard RedirectRule.isRedirect(head.status), let limit = settings.redirects.limit else { return (head, reply) }
+
+        let policy = settings.redirects
+        var request = first
+        while true {
+            record.serverMayHaveSeenRequest = true
+            let next: DirectRequest?
+            do {
+                next = try await successor(
+                    of: request, after: reply, head: head, options: first.options, policy: policy, limit: limit)
+            } catch {
+                reply.body.close()
+                guard var error = error as? DirectError, error.name == nil else { throw error }
+                error.metrics = reply.body.summary.metrics
+                throw error.during(.redirect)
+            }
+            guard let next else { return (head, reply) }
+
+            await reply.discard(by: deadline)
+            var history = Swift.exchange(&head.redirects, with: [])
+            history.append(Redirect(head: head, metrics: record.metrics(from: reply.body.summary)))
+            request = next
+            try beginHop(request)
+            reply = try await authenticate(request)
+            head = ResponseHead(reply.head, url: request.url)
+            head.redirects = history
+        }
+    }
+
+    /// Nil if the response stands.
+    private func successor(
+        of request: DirectRequest, after reply: Reply, head: ResponseHead, options: RequestOptions,
+        policy: RedirectPolicy, limit: Int
+    ) async throws -> DirectRequest? {
+        guard
+            let rule = try RedirectRule(
+                response: reply.head, url: request.url, method: request.method, fields: request.headerFields,
+                idna: IDNA.toASCII)
+        else { return nil }
+        guard head.redirects.count < limit else {
+            throw DirectError(
+                .tooManyRedirects, "there were more than \(limit) redirects",
+                advice: "If that is no loop, raise the limit in options.redirects.")
+        }
+        var next = DirectRequest(
+            method: rule.method, url: rule.url, headerFields: rule.fields, body: rule.keepsBody ? request.body : nil)
+        next.options = rule.url.hasSameHostAndPort(as: firstURL) ? options : options.unbound
+        if let decide = policy.decide {
+            guard let chosen = try await runCallback({ [next] in try await decide(head, next) }) else { return nil }
+            next = chosen
+        }
+        guard next.url.isSecure || !request.url.isSecure || policy.allowsDowngrade else {
+            throw DirectError(
+                .redirectRefused, "the redirect leads from https to http (\(next.url.host))",
+                advice: "To follow it all the same, allow downgrades in options.redirects.")
+        }
+        guard next.body?.canBeSent ?? true else {
+            throw DirectError(
+                .redirectRefused,
+                "the \(head.status.code) redirect needs the request's body again, which could be read only once",
+                advice: "Use bytes, a file or replayableStream.")
+        }
+        return next
+    }
+
+    private mutating func beginHop(_ request: DirectRequest) throws(DirectError) {
+        record.url = request.url
+        settings = request.url.hasSameHostAndPort(as: firstURL) ? engine.settings : engine.unboundSettings
+        try settings.apply(request.options)
+    }
+}
+
+extension ResponseHead {
+    init(_ head: IncomingHead, url: DirectURL) {
+        self.init(status: head.status, headerFields: head.fields, version: head.version, url: url)
+    }
+}

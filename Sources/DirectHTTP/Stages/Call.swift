@@ -1,0 +1,94 @@
+/// A response on its way up through the stages.
+struct Reply {
+    var head: IncomingHead
+    var body: any BodySource
+
+    /// Reads a few bytes of a body that nobody wants, if that saves an HTTP/1 connection, and lets go of it.
+    func discard(by deadline: Instant) async {
+        defer { body.close() }
+        let (limit, body) = (16 << 10, body)
+        guard head.version != .http2, body.summary.endedAt == nil, head.bodyLength ?? 0 <= limit else { return }
+        _ = try? await withDeadline(min(deadline, .now + .milliseconds(100)), orThrow: .deadlinePassed) {
+            try await body.collect(upTo: limit)
+        }
+    }
+}
+
+/// One call of `send` or `stream`, over all its hops. It lives in the caller's task.
+///
+/// Each stage is an extension in this folder, and calls the next: redirects, authentication, route, exchange.
+/// Decoding wraps what comes back.
+struct Call {
+    let engine: Engine
+    let worker: Worker
+    let firstURL: DirectURL
+    let deadline: Instant
+    let observation: Observation?
+    /// The settings of the current hop.
+    var settings: Settings
+    var record: CallRecord
+
+    init(_ request: DirectRequest, engine: Engine) throws(DirectError) {
+        self.engine = engine
+        worker = engine.transport.nextWorker()
+        firstURL = request.url
+        record = CallRecord(url: request.url)
+        settings = engine.settings
+        do { try settings.apply(request.options) } catch { throw record.complete(error) }
+        deadline = record.started + settings.totalTimeout
+        observation = settings.observers.isEmpty ? nil : Observation(settings.observers)
+    }
+
+    /// Lends the response to `read`, and frees it afterwards.
+    @inline(__always) mutating func perform<Result>(
+        _ request: DirectRequest, read: (ResponseHead, ResponseBody) async throws -> Result
+    ) async throws -> Result {
+        observation?.report(.callStarted) { $0.request = request }
+        do {
+            let (head, body) = try await open(request)
+            defer { body.source.close() }
+            let result = try await read(head, body)
+            observation?.report(.callFinished) { ($0.response, $0.metrics) = (head, body.metrics) }
+            return result
+        } catch {
+            observation?.report(.callFailed) { $0.error = error }
+            throw error
+        }
+    }
+
+    private mutating func open(_ request: DirectRequest) async throws -> (ResponseHead, ResponseBody) {
+        do {
+            var (head, reply) = try await followRedirects(from: request)
+            if let observation {
+                reply.body = ObservedBody(reply.body, length: reply.head.bodyLength, observation: observation)
+            }
+            return (head, ResponseBody(source: decoding(reply), record: record))
+        } catch let error as DirectError where error.name == nil {
+            throw record.complete(error)
+        }
+    }
+
+    mutating func preconnect(for request: DirectRequest) async throws -> RequestMetrics {
+        do {
+            var plan = try plan(for: request)
+            plan.isPreconnect = true
+            return record.metrics(from: try await route(&plan, of: request).exchange.summary)
+        } catch let error as DirectError {
+            throw record.complete(error)
+        }
+    }
+
+    private func decoding(_ reply: Reply) -> any BodySource {
+        guard settings.decodesContent, reply.head.fields.contains("content-encoding"),
+            ContentCoding.isApplied(in: reply.head.fields)
+        else { return reply.body }
+        return DecodedBody(
+            reply.body, fields: reply.head.fields, settings: settings, deadline: deadline, pool: worker.decoders)
+    }
+
+    /// Runs the caller's own async code, which the call's deadline and cancellation must be able to end.
+    func runCallback<Value: Sendable>(_ callback: @escaping @Sendable () async throws -> Value) async throws -> Value {
+        guard deadline != .never else { return try await callback() }
+        return try await withDeadline(deadline, orThrow: .deadlinePassed, callback)
+    }
+}

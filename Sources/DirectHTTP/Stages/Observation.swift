@@ -1,0 +1,55 @@
+import Synchronization
+
+/// Tells one call's events to its observers. A call without any has no such object, and builds no event.
+final class Observation: Sendable {
+    typealias Observer = @Sendable (ClientEvent) -> Void
+
+    private static let lastCallID = Atomic(0)
+
+    private let observers: [Observer]
+    private let callID = lastCallID.wrappingAdd(1, ordering: .relaxed).newValue
+
+    init(_ observers: [Observer]) { self.observers = observers }
+
+    func report(_ kind: ClientEvent.Kind, _ fill: (inout ClientEvent) -> Void) {
+        var event = ClientEvent(kind: kind, callID: callID)
+        fill(&event)
+        for observer in observers { observer(event) }
+    }
+
+    func reportStart(of request: DirectRequest, as head: OutgoingHead) {
+        var request = request
+        request.headerFields = head.allFields
+        report(.requestStarted) { $0.request = request }
+    }
+
+    func reportProgress(_ kind: ClientEvent.Kind, _ completed: Int, of total: Int?) {
+        report(kind) { $0.progress = ClientEvent.Progress(completed: completed, total: total) }
+    }
+}
+
+/// Reports how much of a body has been read.
+final class ObservedBody: BodySource {
+    private let source: any BodySource
+    private let length: Int?
+    private let observation: Observation
+    private let count = Atomic(0)
+
+    init(_ source: any BodySource, length: Int?, observation: Observation) {
+        self.source = source
+        self.length = length
+        self.observation = observation
+    }
+
+    var summary: BodySummary { source.summary }
+
+    func next() async throws -> [UInt8]? {
+        guard let chunk = try await source.next() else { return nil }
+        observation.reportProgress(.downloadProgressed, count.add(chunk.count, ordering: .relaxed).newValue, of: length)
+        return chunk
+    }
+
+    func collect(upTo limit: Int) async throws -> [UInt8] { try await Self.gather(upTo: limit, from: next) }
+
+    func close() { source.close() }
+}

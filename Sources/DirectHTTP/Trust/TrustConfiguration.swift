@@ -1,0 +1,44 @@
+/// Which servers a client trusts, and how it identifies itself to them. All of it goes by the URL's name.
+///
+///     configuration.trust.defaultPolicy.anchors = try TrustAnchors(file: "ca.pem")
+///     try configuration.trust.setPolicy(TrustPolicy(pins: [pins]), for: "*.example.com")
+///
+/// A pattern is a host, or `*.` and a domain for every name below it at any depth. The most specific one holds.
+public struct TrustConfiguration: Sendable {
+    /// The policy of names that have none of their own.
+    public var defaultPolicy = TrustPolicy()
+    /// Whether an https request to a name without a policy of its own fails instead.
+    public var refusesNamesWithoutPolicy = false
+    /// Whether http URLs fail, except for names that are allowed `.cleartext`.
+    public var refusesCleartext = false
+
+    private(set) var policies = NameMap<TrustPolicy>()
+    private(set) var exceptions = NameMap<BaselineExceptions>()
+    private(set) var identities = NameMap<ClientIdentity>()
+
+    /// The system's roots and the baseline for every name.
+    public init() {}
+
+    /// Uses `policy` instead of the default one. To add to the default, combine the two.
+    public mutating func setPolicy(_ policy: TrustPolicy, for pattern: String) throws(DirectError) {
+        policies[try NamePattern(pattern)] = policy
+    }
+
+    /// Relaxes the baseline for some names.
+    public mutating func allow(_ allowed: BaselineExceptions, for pattern: String) throws(DirectError) {
+        let pattern = try NamePattern(pattern)
+        exceptions[pattern] = allowed.union(exceptions[pattern] ?? [])
+    }
+
+    /// Presents `identity` to those of these servers that ask for a certificate, once they have been trusted.
+    public mutating func setIdentity(_ identity: ClientIdentity, for pattern: String) throws(DirectError) {
+        identities[try NamePattern(pattern)] = identity
+    }
+}
+
+extension DirectClient {
+    /// Replaces or, with nil, removes a client certificate. Later requests use no connection or session of the old one.
+    public func setIdentity(_ identity: ClientIdentity?, for pattern: String) throws(DirectError) {
+        identities.set(identity, for: try NamePattern(pattern))
+    }
+}

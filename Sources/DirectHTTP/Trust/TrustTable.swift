@@ -1,0 +1,81 @@
+import Synchronization
+
+/// Finds the one `TrustProfile` for a name. Equal policies get the same instance, and so share connections.
+final class TrustTable: Sendable {
+    private struct Key: Hashable {
+        let policy: TrustPolicy
+        let exceptions: BaselineExceptions
+    }
+
+    private let configuration: TrustConfiguration
+    private let defaultProfile: TrustProfile
+    private let namedProfiles: NameMap<TrustProfile>
+    /// For per-request policies and names with exceptions.
+    private let otherProfiles = Mutex(BoundedMap<Key, TrustProfile>(capacity: 256))
+    private let hasRulesByName: Bool
+
+    init(_ configuration: TrustConfiguration) {
+        self.configuration = configuration
+        defaultProfile = TrustProfile(policy: configuration.defaultPolicy, exceptions: [])
+        namedProfiles = configuration.policies.mapValues { Self.profile($0, exceptions: [], in: configuration) }
+        hasRulesByName =
+            !configuration.policies.isEmpty || !configuration.exceptions.isEmpty || configuration.refusesCleartext
+            || configuration.refusesNamesWithoutPolicy
+    }
+
+    func profile(for url: DirectURL, override: TrustPolicy?) throws(DirectError) -> TrustProfile {
+        guard hasRulesByName || override != nil else { return defaultProfile }
+        let host = url.parts.host
+        let exceptions = configuration.exceptions.value(for: host) ?? []
+        guard url.isSecure else {
+            guard configuration.refusesCleartext, !exceptions.contains(.cleartext) else { return defaultProfile }
+            throw DirectError(
+                .cleartextRefused, "cleartext is refused", advice: "Use https, or allow .cleartext for this name.")
+        }
+        let named = namedProfiles.value(for: host)
+        guard named != nil || override != nil || !configuration.refusesNamesWithoutPolicy else {
+            throw DirectError(
+                .noTrustPolicy, "this name has no trust policy", advice: "Give it one with trust.setPolicy.")
+        }
+        let profile = named ?? defaultProfile
+        guard override != nil || !exceptions.isEmpty else { return profile }
+        let key = Key(policy: override ?? profile.policy, exceptions: exceptions)
+        return otherProfiles.withLock { profiles in
+            if let profile = profiles.use(key) { return profile }
+            let profile = Self.profile(key.policy, exceptions: exceptions, in: configuration)
+            profiles[key] = profile
+            return profile
+        }
+    }
+
+    /// A policy that names no anchors takes the default policy's. Falling back to the system's would let a policy that
+    /// only adds pins widen a client that trusts one private root.
+    private static func profile(
+        _ policy: TrustPolicy, exceptions: BaselineExceptions, in configuration: TrustConfiguration
+    ) -> TrustProfile {
+        TrustProfile(policy: policy.inheritingAnchors(from: configuration.defaultPolicy), exceptions: exceptions)
+    }
+}
+
+/// The client certificates by name, which can change while requests run.
+final class IdentityTable: Sendable {
+    private let identities: Mutex<NameMap<ClientIdentity>>
+    /// Spares a client without any the lock.
+    private let isEmpty: Atomic<Bool>
+
+    init(_ identities: NameMap<ClientIdentity>) {
+        self.identities = Mutex(identities)
+        isEmpty = Atomic(identities.isEmpty)
+    }
+
+    func identity(for url: DirectURL) -> ClientIdentity? {
+        isEmpty.load(ordering: .acquiring) ? nil : identities.withLock { $0.value(for: url.parts.host) }
+    }
+
+    func set(_ identity: ClientIdentity?, for pattern: NamePattern) {
+        identities.withLock { identities in
+            identities[pattern] = identity
+            isEmpty.store(identities.isEmpty, ordering: .releasing)
+        }
+    }
+}

@@ -1,0 +1,56 @@
+/// Character classes of RFC 9110, section 5.6, and the WHATWG URL standard.
+extension UInt8 {
+    @inlinable package static var tab: UInt8 { 0x09 }
+    @inlinable package static var lineFeed: UInt8 { 0x0A }
+    @inlinable package static var carriageReturn: UInt8 { 0x0D }
+    @inlinable package static var space: UInt8 { 0x20 }
+
+    @inlinable package var isBlank: Bool { self == .space || self == .tab }
+    @inlinable package var isDigit: Bool { self &- 0x30 < 10 }
+    @inlinable package var isLetter: Bool { (self | 0x20) &- 0x61 < 26 }
+    @inlinable package var isControl: Bool { self < 0x20 || self == 0x7F }
+    @inlinable package var lowercased: UInt8 { self &- 0x41 < 26 ? self | 0x20 : self }
+
+    @inlinable package var isToken: Bool {
+        let mask: UInt64 = self < 64 ? 0x03FF_6CFA_0000_0000 : 0x57FF_FFFF_C7FF_FFFE
+        return self < 128 && (mask &>> UInt64(self)) & 1 == 1
+    }
+
+    @inlinable package var hexValue: UInt8? {
+        if isDigit { return self &- 0x30 }
+        let letter = (self | 0x20) &- 0x61
+        return letter < 6 ? letter &+ 10 : nil
+    }
+
+    /// Lets a byte be compared with, or switched over, a character literal.
+    @inlinable package static func ~= (pattern: Unicode.Scalar, byte: UInt8) -> Bool { pattern.value == UInt32(byte) }
+
+    @inlinable package func isOne(of characters: StaticString) -> Bool {
+        characters.withUTF8Buffer { $0.contains(self) }
+    }
+}
+
+extension Collection<UInt8> {
+    @inlinable package func equalsIgnoringCase(_ text: String) -> Bool {
+        count == text.utf8.count && elementsEqual(text.utf8) { $0.lowercased == $1.lowercased }
+    }
+
+    /// The value of a run of digits. Signs, blanks and numbers that overflow give nil.
+    @inlinable package var decimalValue: Int? {
+        guard !isEmpty else { return nil }
+        var value = 0
+        for byte in self {
+            guard byte.isDigit, value <= (Int.max - 9) / 10 else { return nil }
+            value = value * 10 + Int(byte - 0x30)
+        }
+        return value
+    }
+}
+
+extension BidirectionalCollection<UInt8> {
+    @inlinable package func trimming(while isTrimmed: (UInt8) -> Bool = { $0.isBlank }) -> SubSequence {
+        var rest = drop(while: isTrimmed)
+        while let last = rest.last, isTrimmed(last) { rest = rest.dropLast() }
+        return rest
+    }
+}

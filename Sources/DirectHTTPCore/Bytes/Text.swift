@@ -1,0 +1,54 @@
+extension String {
+    /// Reads a peer's bytes as UTF-8 or, if they are not, as Latin-1, so that no byte is replaced.
+    package init(peerBytes bytes: some Collection<UInt8>) {
+        self = String(validating: bytes, as: UTF8.self) ?? String(UnicodeScalarView(bytes.map(Unicode.Scalar.init)))
+    }
+
+    package init(hex bytes: some Sequence<UInt8>) {
+        self = bytes.map { ($0 < 16 ? "0" : "") + String($0, radix: 16) }.joined()
+    }
+
+    /// Lower case for ASCII alone: Unicode's rules would turn the Kelvin sign into `k`.
+    package var asciiLowercased: String { String(decoding: utf8.map(\.lowercased), as: UTF8.self) }
+
+    package var trimmed: String { String(decoding: utf8.trimming { $0 <= .space }, as: UTF8.self) }
+
+    /// The text with control characters escaped, safe to show in a log or a terminal.
+    package var printable: String {
+        var result = ""
+        for scalar in unicodeScalars {
+            switch scalar.properties.generalCategory {
+            case .control, .format, .lineSeparator, .paragraphSeparator:
+                result += scalar.escaped(asASCII: true)
+            default:
+                result.unicodeScalars.append(scalar)
+            }
+        }
+        return result
+    }
+
+    /// Someone else's text for an error message: shortened, escaped and in quotes.
+    package var quoted: String {
+        let shown = String(UnicodeScalarView(unicodeScalars.prefix(120)))
+        return "\"\(shown.printable)\(shown.utf8.count < utf8.count ? "…" : "")\""
+    }
+}
+
+extension [UInt8] {
+    /// A text file as UTF-8 without a byte-order mark. Windows tools add one, and some write UTF-16.
+    package var asSavedText: [UInt8] {
+        if starts(with: [0xEF, 0xBB, 0xBF]) { return Array(dropFirst(3)) }
+        guard starts(with: [0xFF, 0xFE]) || starts(with: [0xFE, 0xFF]) else { return self }
+        let (low, high) = self[0] == 0xFF ? (0, 1) : (1, 0)
+        let units = stride(from: 2, to: count - 1, by: 2).map { UInt16(self[$0 + high]) << 8 | UInt16(self[$0 + low]) }
+        return Array(String(decoding: units, as: UTF16.self).utf8)
+    }
+
+    /// The lines of a text file, whichever way they end. Empty ones are kept, so that they can be numbered.
+    package var savedLines: [String] {
+        String(peerBytes: asSavedText).split(omittingEmptySubsequences: false) {
+            $0 == "\n" || $0 == "\r\n" || $0 == "\r"
+        }
+        .map(String.init)
+    }
+}

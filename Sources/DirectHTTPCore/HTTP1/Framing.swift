@@ -1,0 +1,87 @@
+/// Where a response's body ends and whether the connection outlives it (RFC 9112, sections 6.3 and 9.3).
+struct Framing {
+    enum Body: Equatable {
+        case length(Int)
+        case chunked
+        case untilClose
+    }
+
+    let body: Body
+    let keepsAlive: Bool
+
+    init(of head: IncomingHead, answeringHead: Bool) throws(DirectError) {
+        var fields = FramingFields()
+        head.fields.storage.withUnsafeBytes { storage in
+            for entry in head.fields.entries { fields.note(name: storage[entry.name], value: storage[entry.value]) }
+        }
+        let persists = !fields.saysClose && (head.version == .http11 || fields.saysKeepAlive)
+        if head.hasNoContent(answeringHead: answeringHead) {
+            body = .length(0)
+            // A 204 that announces content may go on to send it, and that must not become the next response.
+            keepsAlive = persists && !(head.status.code == 204 && (fields.length ?? 0 > 0 || fields.hasCodings))
+        } else {
+            body = try fields.body(in: head)
+            keepsAlive = persists && body != .untilClose
+        }
+    }
+}
+
+private struct FramingFields {
+    typealias Text = Slice<UnsafeRawBufferPointer>
+
+    var length: Int?
+    var hasBadLength = false
+    var hasCodings = false
+    var chunkedCount = 0
+    var hasOtherCoding = false
+    var saysClose = false
+    var saysKeepAlive = false
+
+    mutating func note(name: Text, value: Text) {
+        if name.matches("content-length") {
+            value.forEachMember { member in
+                let number = member.decimalValue
+                if number == nil || (length != nil && length != number) { hasBadLength = true }
+                length = number
+            }
+        } else if name.matches("transfer-encoding") {
+            hasCodings = true
+            value.forEachMember { member in
+                if member.matches("chunked") { chunkedCount += 1 } else if !member.isEmpty { hasOtherCoding = true }
+            }
+        } else if name.matches("connection") {
+            value.forEachMember { member in
+                if member.matches("close") { saysClose = true }
+                if member.matches("keep-alive") { saysKeepAlive = true }
+            }
+        }
+    }
+
+    func body(in head: IncomingHead) throws(DirectError) -> Framing.Body {
+        func ambiguous(_ reason: String) -> DirectError {
+            DirectError(.invalidResponse, "the end of the response's body is ambiguous: \(reason)")
+        }
+        guard !hasBadLength else { throw ambiguous("Content-Length is not one number") }
+        guard hasCodings else { return length.map(Framing.Body.length) ?? .untilClose }
+        guard length == nil else { throw ambiguous("it has both Transfer-Encoding and Content-Length") }
+        guard head.version == .http11 else { throw ambiguous("HTTP/1.0 has no Transfer-Encoding") }
+        guard chunkedCount == 1, !hasOtherCoding else { throw ambiguous("Transfer-Encoding is not just chunked") }
+        return .chunked
+    }
+}
+
+extension Slice<UnsafeRawBufferPointer> {
+    /// Compares with a lower-case word, ignoring case.
+    @inline(__always) fileprivate func matches(_ word: StaticString) -> Bool {
+        count == word.utf8CodeUnitCount && indices.allSatisfy { self[$0].lowercased == word.utf8Start[$0 - startIndex] }
+    }
+
+    @inline(__always) fileprivate func forEachMember(_ body: (Self) -> Void) {
+        var rest = self
+        while let comma = rest.firstIndex(of: UInt8(ascii: ",")) {
+            body(rest[..<comma].trimming())
+            rest = rest[(comma + 1)...]
+        }
+        body(rest.trimming())
+    }
+}

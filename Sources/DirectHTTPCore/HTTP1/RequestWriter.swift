@@ -1,0 +1,45 @@
+/// Writes HTTP/1.1 requests (RFC 9112).
+package enum RequestWriter {
+    package static func writeHead(_ head: OutgoingHead, to output: OutputBuffer) {
+        output.append(head.method.rawValue)
+        output.append(literal: " ")
+        output.append(head.url.storage.target)
+        output.append(literal: " HTTP/1.1\r\nHost: ")
+        output.append(head.authority)
+        output.append(literal: "\r\n")
+        write(head.defaultFields, to: output)
+        write(head.fields, to: output)
+        switch head.content {
+        case .none:
+            output.append(literal: "\r\n")
+        case .length(let length):
+            output.append(literal: "Content-Length: ")
+            output.append(String(length))
+            output.append(literal: "\r\n\r\n")
+        case .unknownLength:
+            output.append(literal: "Transfer-Encoding: chunked\r\n\r\n")
+        }
+    }
+
+    /// Writes nothing for no bytes, since an empty chunk would end the body.
+    package static func writeChunk(_ bytes: UnsafeRawBufferPointer, to output: OutputBuffer) {
+        guard !bytes.isEmpty else { return }
+        output.append(String(bytes.count, radix: 16))
+        output.append(literal: "\r\n")
+        output.append(bytes)
+        output.append(literal: "\r\n")
+    }
+
+    package static func writeLastChunk(to output: OutputBuffer) { output.append(literal: "0\r\n\r\n") }
+
+    private static func write(_ fields: HeaderFields, to output: OutputBuffer) {
+        fields.storage.withUnsafeBytes { storage in
+            for entry in fields.entries {
+                output.append(UnsafeRawBufferPointer(rebasing: storage[entry.name]))
+                output.append(literal: ": ")
+                output.append(UnsafeRawBufferPointer(rebasing: storage[entry.value]))
+                output.append(literal: "\r\n")
+            }
+        }
+    }
+}

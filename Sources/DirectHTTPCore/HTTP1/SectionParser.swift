@@ -1,0 +1,120 @@
+/// Parses a whole head or trailer section where it lies. Fields are offsets into it; nothing is copied.
+///
+/// The section comes from `SectionReader`, so it ends in an empty line and every scan stops at a line feed.
+struct SectionParser {
+    private let bytes: UnsafeMutableRawBufferPointer
+    private var index = 0
+
+    static func parseHead(_ section: inout [UInt8], limits: ResponseLimits) throws(DirectError) -> IncomingHead {
+        let (version, status, entries) = try parse(&section) { parser throws(DirectError) in
+            let (version, status) = try parser.statusLine()
+            return (version, status, try parser.fields(limits: limits))
+        }
+        return IncomingHead(version: version, status: status, fields: HeaderFields(storage: section, entries: entries))
+    }
+
+    static func parseTrailers(_ section: inout [UInt8], limits: ResponseLimits) throws(DirectError) -> HeaderFields {
+        let entries = try parse(&section) { parser throws(DirectError) in try parser.fields(limits: limits) }
+        return HeaderFields(storage: section, entries: entries)
+    }
+
+    private static func parse<Value>(
+        _ section: inout [UInt8], _ body: (inout SectionParser) throws(DirectError) -> Value
+    ) throws(DirectError) -> Value {
+        try section.withUnsafeMutableBufferPointer { bytes throws(DirectError) in
+            var parser = SectionParser(bytes: UnsafeMutableRawBufferPointer(bytes))
+            return try body(&parser)
+        }
+    }
+
+    private mutating func statusLine() throws(DirectError) -> (ProtocolVersion, ResponseStatus) {
+        let line = bytes[try restOfLine()]
+        let afterVersion = line.dropFirst(8)
+        let afterBlanks = afterVersion.drop { $0.isBlank }
+        let digits = afterBlanks.prefix { !$0.isBlank }
+        guard line.count >= 12, "1" ~= line[5], "." ~= line[6], line[7].isDigit, afterBlanks.count < afterVersion.count,
+            digits.count == 3, let code = digits.decimalValue, code >= 100
+        else { throw DirectError(.invalidResponse, "the status line \(String(peerBytes: line).quoted) is not HTTP/1") }
+        let reason = UnsafeRawBufferPointer(rebasing: afterBlanks.dropFirst(3).trimming())
+        let reasonPhrase = String(peerBytes: reason.assumingMemoryBound(to: UInt8.self))
+        return ("0" ~= line[7] ? .http10 : .http11, ResponseStatus(code: code, reasonPhrase: reasonPhrase))
+    }
+
+    private mutating func fields(limits: ResponseLimits) throws(DirectError) -> [HeaderFields.Entry] {
+        var entries: [HeaderFields.Entry] = []
+        while true {
+            let start = index
+            while bytes[index].isToken { index &+= 1 }
+            if index > start {
+                guard entries.count < limits.fields else { throw limits.tooManyFields }
+                if entries.isEmpty { entries.reserveCapacity(16) }
+                let name = start..<index
+                try skipColon(after: name)
+                entries.append(HeaderFields.Entry(name: name, value: trim(try restOfLine())))
+                continue
+            }
+            let line = try restOfLine()
+            if line.isEmpty { return entries }
+            guard bytes[start].isBlank, !entries.isEmpty else { throw malformedField }
+            unfold(trim(line), onto: &entries[entries.count - 1].value)
+        }
+    }
+
+    private var malformedField: DirectError {
+        DirectError(.invalidResponse, "a line of the response's head is not a name, a colon and a value")
+    }
+
+    /// Blanks before the colon are tolerated, except where readers could disagree on the framing.
+    @inline(__always) private mutating func skipColon(after name: Range<Int>) throws(DirectError) {
+        if bytes[index].isBlank {
+            if bytes[name].equalsIgnoringCase("content-length") || bytes[name].equalsIgnoringCase("transfer-encoding") {
+                throw DirectError(.invalidResponse, "a blank follows the name of a framing field")
+            }
+            while bytes[index].isBlank { index += 1 }
+        }
+        guard ":" ~= bytes[index] else { throw malformedField }
+        index &+= 1
+    }
+
+    /// Moves to the next line and returns what was passed, without the line end.
+    @inline(__always) private mutating func restOfLine() throws(DirectError) -> Range<Int> {
+        let start = index
+        while true {
+            let stop = UnsafeRawBufferPointer(bytes).indexOfLowByte(from: index)
+            index = stop &+ 1
+            switch bytes[stop] {
+            case .lineFeed:
+                return start..<stop
+            case .carriageReturn where bytes[index] == .lineFeed:
+                index &+= 1
+                return start..<stop
+            case .carriageReturn, 0:
+                throw DirectError(.invalidResponse, "the response's head holds a NUL or a bare carriage return")
+            default:
+                continue
+            }
+        }
+    }
+
+    @inline(__always) private func trim(_ range: Range<Int>) -> Range<Int> {
+        var (start, end) = (range.lowerBound, range.upperBound)
+        while start < end, bytes[start].isBlank { start &+= 1 }
+        while start < end, bytes[end &- 1].isBlank { end &-= 1 }
+        return start..<end
+    }
+
+    /// RFC 9112, section 5.2: a fold becomes a space. The line end that it replaces makes the room.
+    private func unfold(_ continuation: Range<Int>, onto value: inout Range<Int>) {
+        guard !continuation.isEmpty else { return }
+        var end = value.upperBound
+        if !value.isEmpty {
+            bytes[end] = .space
+            end += 1
+        }
+        for source in continuation {
+            bytes[end] = bytes[source]
+            end += 1
+        }
+        value = value.lowerBound..<end
+    }
+}

@@ -1,0 +1,34 @@
+extension DirectError {
+    /// The number that Foundation gives the same failure in `NSURLErrorDomain`.
+    public var urlErrorCode: Int {
+        switch code {
+        case .cancelled, .clientShutDown: -999
+        case .invalidURL, .invalidAddress: -1000
+        case .timedOut: -1001
+        case .unsupportedScheme: -1002
+        case .nameNotResolved: -1003
+        case .resolverFailed: -1006
+        case .connectFailed, .addressRefused, .bindFailed, .localResourcesExhausted, .queueFull: -1004
+        case .sendFailed, .receiveFailed, .emptyReply, .truncatedResponse, .http2ConnectionFailed, .http2StreamFailed:
+            -1005
+        case .tooManyRedirects: -1007
+        case .redirectRefused: -1010
+        case .decodingFailed: -1015
+        case .invalidResponse, .headTooLarge: -1017
+        case .requestBodyFailed: -1021
+        case .cleartextRefused: -1022
+        case .bodyTooLarge: -1103
+        case .handshakeFailed: -1200
+        case .certificateExpired: -1201
+        case .certificateSelfSigned, .certificateNameMismatch, .certificateWeak, .certificateInvalid,
+            .certificateRevoked,
+            .revocationUnknown, .stapleInvalid, .pinMismatch, .transparencyNotMet, .trustRejected, .noTrustPolicy:
+            -1202
+        case .certificateUnknownRoot, .certificateMissingIntermediate: -1203
+        case .certificateNotYetValid: -1204
+        case .clientCertificateRejected: -1205
+        case .clientCertificateRequired: -1206
+        default: -1
+        }
+    }
+}

@@ -1,0 +1,121 @@
+/// Every failure of this library.
+///
+///     do { _ = try await client.send(request) } catch let error as DirectError where error.code == .timedOut { … }
+public struct DirectError: Error, Sendable {
+    /// How far a request had come.
+    public struct Phase: Sendable, Hashable, CustomStringConvertible {
+        public let description: String
+
+        /// Checking the configuration, the URL or the request.
+        public static let setup = Phase(description: "setup")
+        /// Finding addresses for the name.
+        public static let resolve = Phase(description: "resolve")
+        /// Waiting for a connection of the pool.
+        public static let queue = Phase(description: "queue")
+        /// Opening a TCP connection.
+        public static let connect = Phase(description: "connect")
+        /// The TLS handshake and the judging of the certificate.
+        public static let tls = Phase(description: "tls")
+        /// Sending the request and waiting for the response's head.
+        public static let request = Phase(description: "request")
+        /// Receiving or decoding the response's body.
+        public static let body = Phase(description: "body")
+        /// Following a redirect.
+        public static let redirect = Phase(description: "redirect")
+    }
+
+    /// An address that was dialled in vain.
+    public struct Attempt: Sendable {
+        /// Where the connection was to go.
+        public let endpoint: Endpoint
+        /// Why it failed.
+        public let error: DirectError
+
+        package init(endpoint: Endpoint, error: DirectError) {
+            self.endpoint = endpoint
+            self.error = error
+        }
+    }
+
+    /// A resolver that did not lead to a connection.
+    public struct ResolverFailure: Sendable {
+        /// The resolver's name.
+        public let resolver: String
+        /// Its own failure, or that of the addresses it gave.
+        public let error: DirectError
+
+        package init(resolver: String, error: DirectError) {
+            self.resolver = resolver
+            self.error = error
+        }
+    }
+
+    /// What kind of failure this is.
+    public let code: Code
+    /// What happened, in words. Control characters from a peer are escaped.
+    public package(set) var reason: String
+    /// What to do about it, where there is something to say.
+    public package(set) var advice: String?
+    /// How far the request had come.
+    public package(set) var phase: Phase
+    /// The host name of the URL that failed.
+    public package(set) var name: String?
+    /// Each address that was tried, when none gave a connection.
+    public package(set) var attempts: [Attempt] = []
+    /// What was measured up to the failure.
+    public package(set) var metrics: RequestMetrics?
+    /// False only if the request provably was not processed, so that even a POST can be sent again.
+    public package(set) var serverMayHaveSeenRequest = false
+    /// What the caller's own code threw, such as a body's sequence or a resolver.
+    public package(set) var underlyingError: (any Error)?
+    /// The server's certificates, leaf first, when they were the cause: as far as verified, or else as sent.
+    public package(set) var certificates: [PeerCertificate] = []
+    package var loss: ResendRule.Loss?
+
+    /// Makes an error, as a resolver of your own may want to.
+    public init(
+        _ code: Code, _ reason: String, advice: String? = nil, phase: Phase = .setup,
+        underlyingError: (any Error)? = nil
+    ) {
+        self.code = code
+        self.reason = reason
+        self.advice = advice
+        self.phase = phase
+        self.underlyingError = underlyingError
+    }
+
+    /// A limit was passed; `option` is the member of the request's options that sets it.
+    package static func limit(_ code: Code, _ reason: String, _ option: String) -> DirectError {
+        DirectError(code, reason, advice: "If that is expected, raise options.\(option).")
+    }
+
+    package static var cancelled: DirectError { DirectError(.cancelled, "the request was cancelled") }
+
+    package static var deadlinePassed: DirectError {
+        .limit(.timedOut, "the request did not finish in the time allowed", "totalTimeout")
+    }
+
+    package static var shutDown: DirectError {
+        DirectError(.clientShutDown, "the client was shut down", advice: "Make a new client.")
+    }
+
+    package func during(_ phase: Phase) -> DirectError {
+        var error = self
+        error.phase = phase
+        return error
+    }
+}
+
+extension DirectError: CustomStringConvertible {
+    /// The name, the reason, the cause at each address and the advice, on one line.
+    public var description: String { summary + "." + (advice.map { " " + $0 } ?? "") }
+
+    package var summary: String {
+        var text = (name.map { "\($0): " } ?? "") + reason
+        if attempts.count == 1 { text += " (at \(attempts[0].endpoint))" }
+        if attempts.count > 1 {
+            text += " (tried \(attempts.map { "\($0.endpoint): \($0.error.reason)" }.joined(separator: "; ")))"
+        }
+        return text
+    }
+}

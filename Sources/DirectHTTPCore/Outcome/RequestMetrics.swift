@@ -1,0 +1,103 @@
+/// What was measured of a request. All but `totalTime` and `resendCount` describe its last exchange.
+public struct RequestMetrics: Sendable {
+    package var resolveInterval = Interval.zero
+    package var queueInterval = Interval.zero
+    package var connectInterval = Interval.zero
+    package var tlsInterval = Interval.zero
+    package var firstByteInterval: Interval?
+    package var totalInterval = Interval.zero
+    package var decodedByteCount: Int?
+
+    /// The resolver whose addresses were used. Nil if they were given.
+    public package(set) var resolver: String?
+    /// The resolvers that were passed over before it, and why.
+    public package(set) var resolverFailures: [DirectError.ResolverFailure] = []
+    /// The connection that carried the exchange, once there was one.
+    public package(set) var connection: ConnectionInfo?
+    /// Whether the connection had been given to another request before.
+    public package(set) var isConnectionReused = false
+    /// How often the request was sent again because a connection had gone stale or refused it.
+    public package(set) var resendCount = 0
+    /// Bytes of HTTP sent: head, body and framing, without TLS.
+    public package(set) var bytesSent = 0
+    /// Bytes of HTTP received: head, body and framing, without TLS.
+    public package(set) var bytesReceived = 0
+    /// Bytes of the request's body that were sent.
+    public package(set) var bodyBytesSent = 0
+    /// Bytes of the response's body as they came, before decoding.
+    public package(set) var bodyBytesReceived = 0
+    /// Bytes of the response's body after decoding.
+    public var bodyBytesDecoded: Int { decodedByteCount ?? bodyBytesReceived }
+    /// Whether only the close marked the body's end, and TLS did not confirm it. Such a body may have been cut.
+    public package(set) var endedWithoutCloseNotify = false
+
+    package init() {}
+
+    /// Time spent finding addresses.
+    public var resolveTime: Duration { resolveInterval.duration }
+    /// Time spent waiting for a connection, other than in opening one.
+    public var queueTime: Duration { queueInterval.duration }
+    /// Time until TCP connected, addresses that lost the race included. Zero on a reused connection.
+    public var connectTime: Duration { connectInterval.duration }
+    /// Time of the TLS handshake and verification. Zero on a reused connection.
+    public var tlsTime: Duration { tlsInterval.duration }
+    /// Time from starting to send until the first byte of the response, if one came.
+    public var firstByteTime: Duration? { firstByteInterval?.duration }
+    /// Time since the call began, redirects included.
+    public var totalTime: Duration { totalInterval.duration }
+}
+
+/// Facts about a connection, shared by all the requests that it carries.
+public final class ConnectionInfo: Sendable {
+    /// What the TLS handshake settled on.
+    public struct TLS: Sendable {
+        /// Such as `TLSv1.3`.
+        public let version: String
+        /// The IANA name of the cipher suite.
+        public let cipher: String
+        /// The name sent as SNI, if any.
+        public let serverName: String?
+        /// The protocol that the server chose by ALPN, if any.
+        public let applicationProtocol: String?
+        /// Whether an earlier session was resumed.
+        public let isResumed: Bool
+        /// The verified chain, from the server's certificate to the anchor. Where verification was skipped or
+        /// overruled, it is what the server sent. It is parsed on each access.
+        public var certificates: [PeerCertificate] { parseChain() }
+
+        private let parseChain: @Sendable () -> [PeerCertificate]
+
+        package init(
+            version: String, cipher: String, serverName: String?, applicationProtocol: String?, isResumed: Bool,
+            parseChain: @escaping @Sendable () -> [PeerCertificate]
+        ) {
+            self.parseChain = parseChain
+            self.version = version
+            self.cipher = cipher
+            self.serverName = serverName
+            self.applicationProtocol = applicationProtocol
+            self.isResumed = isResumed
+        }
+    }
+
+    /// The address and port that were dialled.
+    public let remote: Endpoint
+    /// This machine's end.
+    public let local: Endpoint?
+    /// The protocol spoken.
+    public let version: ProtocolVersion
+    /// Nil for cleartext.
+    public let tls: TLS?
+    /// The addresses that failed before this one won.
+    public let failedAttempts: [DirectError.Attempt]
+
+    package init(
+        remote: Endpoint, local: Endpoint?, version: ProtocolVersion, tls: TLS?, failedAttempts: [DirectError.Attempt]
+    ) {
+        self.remote = remote
+        self.local = local
+        self.version = version
+        self.tls = tls
+        self.failedAttempts = failedAttempts
+    }
+}

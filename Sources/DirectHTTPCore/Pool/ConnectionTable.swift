@@ -1,0 +1,82 @@
+/// The open connections of one origin: how loaded each is, and which have room, by peer.
+struct ConnectionTable {
+    typealias ID = PoolState.ConnectionID
+
+    struct Entry {
+        let peer: IPAddress
+        /// How many requests it can carry at once. Zero while it takes no new ones.
+        var capacity: Int
+        var load = 0
+
+        var hasRoom: Bool { load < capacity }
+    }
+
+    private struct Peer {
+        let address: IPAddress
+        var connectionCount = 0
+        /// The last one is used first, so that a surplus stays idle long enough to be closed.
+        var withRoom: [ID] = []
+    }
+
+    private var entries: [Entry?] = []
+    private var freeIDs: [ID] = []
+    private var peers: [Peer] = []
+
+    var count: Int { entries.count - freeIDs.count }
+
+    subscript(id: ID) -> Entry? { entries[id] }
+
+    mutating func insert(peer address: IPAddress, capacity: Int) -> ID {
+        let id = freeIDs.popLast() ?? entries.count
+        if id == entries.count { entries.append(nil) }
+        entries[id] = Entry(peer: address, capacity: 0)
+        if !peers.contains(where: { $0.address == address }) { peers.append(Peer(address: address)) }
+        peers[peerIndex(address)].connectionCount += 1
+        update(id) { $0.capacity = capacity }
+        return id
+    }
+
+    mutating func remove(_ id: ID) {
+        guard let entry = entries[id] else { return }
+        update(id) { $0.capacity = 0 }
+        entries[id] = nil
+        freeIDs.append(id)
+        let index = peerIndex(entry.peer)
+        peers[index].connectionCount -= 1
+        if peers[index].connectionCount == 0 { peers.remove(at: index) }
+    }
+
+    @inline(__always) mutating func update(_ id: ID, _ change: (inout Entry) -> Void) {
+        guard var entry = entries[id] else { return }
+        let hadRoom = entry.hasRoom
+        change(&entry)
+        entries[id] = entry
+        guard entry.hasRoom != hadRoom else { return }
+        let index = peerIndex(entry.peer)
+        if entry.hasRoom {
+            peers[index].withRoom.append(id)
+        } else if let position = peers[index].withRoom.lastIndex(of: id) {
+            peers[index].withRoom.remove(at: position)
+        }
+    }
+
+    func withRoom(toAnyOf addresses: [IPAddress]) -> ID? {
+        for index in peers.indices {
+            if let id = peers[index].withRoom.last, addresses.contains(peers[index].address) { return id }
+        }
+        return nil
+    }
+
+    func count(toAnyOf addresses: [IPAddress]) -> Int {
+        peers.reduce(0) { $0 + (addresses.contains($1.address) ? $1.connectionCount : 0) }
+    }
+
+    var anyIdle: ID? {
+        for peer in peers {
+            if let id = peer.withRoom.first(where: { entries[$0]?.load == 0 }) { return id }
+        }
+        return nil
+    }
+
+    private func peerIndex(_ address: IPAddress) -> Int { peers.firstIndex { $0.address == address } ?? 0 }
+}

@@ -1,0 +1,119 @@
+/// Each resolver's answers by name, and the rules for when to use, refresh or pass over one.
+package struct AnswerCache: Sendable {
+    package struct Key: Sendable, Hashable {
+        package let name: String
+        /// The resolver's place in the chain.
+        package let resolver: Int
+
+        package init(name: String, resolver: Int) {
+            self.name = name
+            self.resolver = resolver
+        }
+    }
+
+    package enum Advice {
+        case use([IPAddress], refresh: Bool)
+        case lookUp
+        /// Go on to the next resolver.
+        case pass(DirectError)
+    }
+
+    private struct Entry {
+        var addresses: [IPAddress]?
+        var refreshAt = Instant.zero
+        var expires = Instant.zero
+        /// The latest look-up's failure, and until when it is not tried again.
+        var failure: (error: DirectError, until: Instant)?
+        /// Why none of the addresses gave a connection, and until when others are preferred.
+        var unreachable: (error: DirectError, count: Int, until: Instant)?
+    }
+
+    private static let pauseAfterFailure = Interval.seconds(1)
+
+    private var entries: BoundedMap<Key, Entry>
+    private let settings: AnswerCacheSettings
+    private let staleWhileRefreshing: Interval
+
+    package init(_ settings: AnswerCacheSettings) {
+        self.settings = settings
+        entries = BoundedMap(capacity: settings.capacity)
+        staleWhileRefreshing = Interval(settings.staleWhileRefreshing)
+    }
+
+    package mutating func advice(for key: Key, now: Instant) -> Advice {
+        guard let entry = entries.use(key) else { return .lookUp }
+        let isPaused = now < entry.failure?.until ?? .zero
+        if let addresses = entry.addresses {
+            if addresses.isEmpty, now < entry.expires { return .pass(.noAddresses) }
+            if !addresses.isEmpty, now < entry.expires + staleWhileRefreshing {
+                guard let unreachable = entry.unreachable, now < unreachable.until else {
+                    return .use(addresses, refresh: now >= entry.refreshAt && !isPaused)
+                }
+                if now < entry.expires { return .pass(unreachable.error) }
+            }
+        }
+        return isPaused ? entry.failure.map { .pass($0.error) } ?? .lookUp : .lookUp
+    }
+
+    /// Addresses that are stale, or that failed lately, for when no resolver has better ones.
+    package func lastResort(for key: Key, now: Instant) -> [IPAddress]? {
+        guard let entry = entries[key], entry.addresses?.isEmpty == false,
+            now < entry.expires + Interval(settings.staleIfFailing)
+        else { return nil }
+        return entry.addresses
+    }
+
+    /// Returns the addresses that have left the answer.
+    @discardableResult package mutating func store(_ answer: ResolverAnswer, for key: Key, now: Instant) -> Set<
+        IPAddress
+    > {
+        let longest = answer.addresses.isEmpty ? settings.maxNegativeLifetime : settings.maxLifetime
+        let lifetime = Interval(min(max(answer.lifetime, settings.minLifetime), longest))
+        let earlier = entries[key]
+        var entry = Entry(
+            addresses: answer.addresses, refreshAt: now + lifetime.scaled(by: 0.75), expires: now + lifetime)
+        let (before, after) = (Set(earlier?.addresses ?? []), Set(answer.addresses))
+        if before == after { entry.unreachable = earlier?.unreachable }
+        entries[key] = entry
+        return before.subtracting(after)
+    }
+
+    package mutating func lookUpFailed(_ error: DirectError, for key: Key, now: Instant) {
+        var entry = entries[key] ?? Entry()
+        entry.failure = (error, now + Self.pauseAfterFailure)
+        entries[key] = entry
+    }
+
+    /// None of `addresses` gave a trusted connection. Without effect if the answer has changed since.
+    package mutating func markUnreachable(
+        _ addresses: [IPAddress], because error: DirectError, for key: Key, now: Instant
+    ) {
+        guard var entry = entries[key], Set(entry.addresses ?? []) == Set(addresses),
+            now >= entry.unreachable?.until ?? .zero
+        else { return }
+        let count = (entry.unreachable?.count ?? 0) + 1
+        entry.unreachable = (error, count, now + AddressHealth.rest(afterFailures: count))
+        entries[key] = entry
+    }
+
+    package mutating func markReachable(_ key: Key) { entries[key]?.unreachable = nil }
+
+    package mutating func removeAll() { entries.removeAll() }
+
+    // MARK: Saving
+
+    package var answers: [(key: Key, addresses: [IPAddress], expires: Instant)] {
+        entries.all.compactMap { key, entry in entry.addresses.flatMap { $0.isEmpty ? nil : (key, $0, entry.expires) } }
+    }
+
+    package mutating func restore(_ addresses: [IPAddress], for key: Key, expires: Instant, now: Instant) {
+        let expires = min(expires, now + Interval(settings.maxLifetime))
+        entries[key] = Entry(addresses: addresses, refreshAt: now + (expires - now).scaled(by: 0.75), expires: expires)
+    }
+}
+
+extension DirectError {
+    package static var noAddresses: DirectError {
+        DirectError(.nameNotResolved, "the name has no addresses", phase: .resolve)
+    }
+}

@@ -1,0 +1,53 @@
+/// Decides whether a request that a connection lost is sent again without asking the caller.
+///
+/// It is only if the server provably did not process it or it is idempotent, and its body can be replayed.
+package struct ResendRule {
+    package enum Loss: Sendable, Equatable {
+        /// The request never left, or the server said that it did not process it.
+        case unprocessed(connectionMadeProgress: Bool)
+        /// A connection that had been used before ended without a byte of this response.
+        case staleConnection
+        /// A 421: this connection is the wrong one for the name.
+        case misdirected
+    }
+
+    package enum Decision: Equatable {
+        case giveUp
+        case resend(onNewConnection: Bool)
+    }
+
+    package static let budget = 3
+    /// Servers that close after so many requests refuse routinely. Only a bound against looping for ever applies.
+    package static let routineRefusalBudget = 1000
+
+    private var spent = 0
+    private var routineRefusals = 0
+    private var wasMisdirected = false
+
+    package init() {}
+
+    package var count: Int { spent + routineRefusals }
+
+    package mutating func decide(after loss: Loss, isIdempotent: Bool, canReplayBody: Bool) -> Decision {
+        guard canReplayBody else { return .giveUp }
+        switch loss {
+        case .unprocessed(connectionMadeProgress: true):
+            guard routineRefusals < Self.routineRefusalBudget else { return .giveUp }
+            routineRefusals += 1
+            return .resend(onNewConnection: false)
+        case .unprocessed:
+            return spend(onNewConnection: false)
+        case .staleConnection:
+            return isIdempotent ? spend(onNewConnection: true) : .giveUp
+        case .misdirected:
+            defer { wasMisdirected = true }
+            return wasMisdirected ? .giveUp : spend(onNewConnection: true)
+        }
+    }
+
+    private mutating func spend(onNewConnection: Bool) -> Decision {
+        guard spent < Self.budget else { return .giveUp }
+        spent += 1
+        return .resend(onNewConnection: onNewConnection)
+    }
+}

@@ -1,0 +1,152 @@
+import DirectHTTPCore
+
+/// Carries one exchange at a time over HTTP/1.1. It reads while it writes, so an early answer is never missed.
+final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
+    /// How much of a body is written before other connections get their turn.
+    private static let uploadBurst = 8 * LoopBuffers.transferSize
+
+    var receiveWindow: Int { 4 * LoopBuffers.transferSize }
+
+    private let channel: Channel
+    private let member: PoolMember
+    private let composed: OutputBuffer
+    @exclusivity(unchecked) private var exchange: Exchange?
+    @exclusivity(unchecked) private var parser = ResponseParser(answeringHead: false, limits: ResponseLimits())
+    @exclusivity(unchecked) private var hasBodyToSend = false
+    @exclusivity(unchecked) private var sentBeforeRequest = 0
+
+    init(channel: Channel, member: PoolMember) {
+        self.channel = channel
+        self.member = member
+        composed = channel.loop.buffers.composed
+        channel.delegate = self
+    }
+
+    // MARK: Sending
+
+    func start(_ exchange: Exchange) {
+        self.exchange = exchange
+        parser = ResponseParser(answeringHead: exchange.plan.head.method == .head, limits: exchange.plan.limits)
+        hasBodyToSend = exchange.hasBody
+        sentBeforeRequest = channel.bytesHandedToKernel
+        RequestWriter.writeHead(exchange.plan.head, to: composed)
+        send(for: exchange)
+    }
+
+    func hasSent(_: Exchange) -> Bool { channel.bytesHandedToKernel > sentBeforeRequest }
+
+    func resumeUpload(of _: Exchange) { channel.loop.schedule(self) }
+
+    func channelBecameWritable() { runOnLoop() }
+
+    func runOnLoop() {
+        guard let exchange else { return }
+        exchange.madeProgress()
+        send(for: exchange)
+    }
+
+    /// Sends what has been composed, together with as much of the body as there is room for.
+    private func send(for exchange: Exchange) {
+        var budget = Self.uploadBurst
+        do {
+            while hasBodyToSend, channel.isWritable, let piece = try exchange.nextUpload(upTo: LoopBuffers.transferSize)
+            {
+                hasBodyToSend = !piece.isLast
+                piece.bytes.withUnsafeBytes { write($0, of: exchange) }
+                budget -= piece.bytes.count
+                guard budget > 0 else { return channel.loop.schedule(self) }
+            }
+            flush(for: exchange)
+        } catch {
+            composed.removeAll()
+            exchange.abort(error)
+        }
+    }
+
+    private func write(_ bytes: UnsafeRawBufferPointer, of exchange: Exchange) {
+        if exchange.plan.head.content == .unknownLength {
+            RequestWriter.writeChunk(bytes, to: composed)
+            if !hasBodyToSend { RequestWriter.writeLastChunk(to: composed) }
+        } else if composed.count > 0 {
+            composed.append(bytes)
+        } else {
+            exchange.sent(bytes.count)
+            return channel.write(bytes)
+        }
+        flush(for: exchange)
+    }
+
+    private func flush(for exchange: Exchange) {
+        exchange.sent(composed.count)
+        channel.write(composed.bytes)
+        composed.removeAll()
+    }
+
+    // MARK: Receiving
+
+    func channelReceived(_ bytes: UnsafeRawBufferPointer) {
+        // Whatever an idle connection says, such as a 408, answers no request of ours.
+        guard let exchange else { return closeWhenQuiet() }
+        exchange.received(bytes.count)
+        var input = bytes
+        do {
+            while let event = try parser.next(from: &input) {
+                switch event {
+                case .interim(let status): exchange.receiveInterim(status: status)
+                case .head(let head): exchange.receive(head)
+                case .body(let data): try exchange.receive(body: data)
+                case .end(let trailers): return finish(exchange, trailers: trailers, hasSurplus: !input.isEmpty)
+                }
+            }
+            exchange.publish()
+            if exchange.unreadBytes >= receiveWindow { channel.pauseReading() }
+        } catch {
+            exchange.abort(error)
+        }
+    }
+
+    func grant(_: Int, to exchange: Exchange) {
+        if exchange.unreadBytes < receiveWindow { channel.resumeReading() }
+    }
+
+    private func finish(_ exchange: Exchange, trailers: HeaderFields, hasSurplus: Bool) {
+        self.exchange = nil
+        let requestIsWhole = !hasBodyToSend && channel.isWritable
+        if parser.keepsAlive, requestIsWhole, !hasSurplus, !exchange.endsConnection {
+            member.release()
+        } else {
+            closeWhenQuiet()
+        }
+        exchange.finish(trailers: trailers)
+    }
+
+    func channelEnded(_ end: Channel.End) {
+        member.connectionClosed()
+        guard let exchange = exchange.take() else { return }
+        do throws(DirectError) {
+            if let error = end.error { throw error }
+            try parser.finish()
+            if case .closed(isConfirmed: false) = end { try exchange.endsWithoutCloseNotify() }
+            exchange.finish()
+        } catch {
+            exchange.connectionLost(error)
+        }
+    }
+
+    // MARK: Closing
+
+    func abandon(_: Exchange, timedOut _: Bool) {
+        exchange = nil
+        closeWhenQuiet()
+    }
+
+    func closeWhenQuiet() {
+        channel.close()
+        member.connectionClosed()
+    }
+
+    func close(failingWith error: DirectError) {
+        exchange?.abort(error)
+        closeWhenQuiet()
+    }
+}

@@ -1,0 +1,19 @@
+import CDirectOpenSSL
+
+package enum Digest {
+    case sha256
+
+    private var algorithm: OpaquePointer? {
+        switch self {
+        case .sha256: EVP_sha256()
+        }
+    }
+
+    package func hash(_ bytes: some Sequence<UInt8>) -> [UInt8] {
+        let bytes = Array(bytes)
+        var digest = [UInt8](repeating: 0, count: Int(EVP_MAX_MD_SIZE))
+        var count: UInt32 = 0
+        EVP_Digest(bytes, bytes.count, &digest, &count, algorithm, nil)
+        return Array(digest.prefix(Int(count)))
+    }
+}

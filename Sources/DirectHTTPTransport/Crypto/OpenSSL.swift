@@ -1,0 +1,73 @@
+import CDirectOpenSSL
+import DirectHTTPCore
+import FoundationEssentials
+
+/// Conversions between OpenSSL's conventions and Swift's.
+enum OpenSSL {
+    /// Empties this thread's error queue and returns its first reason, which is the root cause.
+    static func takeError() -> (library: Int32, reason: Int32, text: String) {
+        let code = ERR_get_error()
+        ERR_clear_error()
+        return (ERR_GET_LIB(code), ERR_GET_REASON(code), text(ERR_reason_error_string(code)) ?? "unknown error")
+    }
+
+    static func text(_ string: UnsafePointer<CChar>?) -> String? { string.map { String(cString: $0) } }
+
+    /// The bytes that an `i2d` function writes.
+    static func encode(_ i2d: (UnsafeMutablePointer<UnsafeMutablePointer<UInt8>?>) -> Int32) -> [UInt8] {
+        var buffer: UnsafeMutablePointer<UInt8>?
+        let count = i2d(&buffer)
+        defer { direct_OPENSSL_free(buffer) }
+        return count > 0 ? Array(UnsafeBufferPointer(start: buffer, count: Int(count))) : []
+    }
+
+    /// The object that a `d2i` function reads from the front of `bytes`, which then holds the rest.
+    static func decode(
+        _ bytes: inout ArraySlice<UInt8>, _ d2i: (UnsafeMutablePointer<UnsafePointer<UInt8>?>, Int) -> OpaquePointer?
+    ) -> OpaquePointer? {
+        defer { ERR_clear_error() }
+        let (object, used) = bytes.withUnsafeBufferPointer { buffer -> (OpaquePointer?, Int) in
+            guard let start = buffer.baseAddress else { return (nil, 0) }
+            var cursor: UnsafePointer<UInt8>? = start
+            let object = d2i(&cursor, buffer.count)
+            return (object, object == nil ? 0 : (cursor ?? start) - start)
+        }
+        bytes = bytes.dropFirst(used)
+        return object
+    }
+
+    static func decode(
+        _ bytes: [UInt8], _ d2i: (UnsafeMutablePointer<UnsafePointer<UInt8>?>, Int) -> OpaquePointer?
+    ) -> OpaquePointer? {
+        var rest = bytes[...]
+        return decode(&rest, d2i)
+    }
+
+    static func elements(of stack: OpaquePointer?) -> [OpaquePointer] {
+        (0..<max(0, OPENSSL_sk_num(stack))).compactMap { OpaquePointer(OPENSSL_sk_value(stack, $0)) }
+    }
+
+    /// Lends a stack of borrowed objects.
+    static func withStack<Result>(of objects: [OpaquePointer], _ body: (OpaquePointer?) -> Result) -> Result {
+        let stack = OPENSSL_sk_new_null()
+        defer { OPENSSL_sk_free(stack) }
+        for object in objects { OPENSSL_sk_push(stack, UnsafeRawPointer(object)) }
+        return body(stack)
+    }
+
+    static func bytes(of string: UnsafePointer<ASN1_STRING>?) -> [UInt8] {
+        guard let string else { return [] }
+        return Array(UnsafeBufferPointer(start: ASN1_STRING_get0_data(string), count: Int(ASN1_STRING_length(string))))
+    }
+
+    static func date(_ time: UnsafePointer<ASN1_TIME>?) -> Date? {
+        var parts = tm()
+        guard let time, ASN1_TIME_to_tm(time, &parts) == 1 else { return nil }
+        return Date(timeIntervalSince1970: Double(timegm(&parts)))
+    }
+}
+
+extension Date {
+    /// Such as `2030-01-31T12:00:00Z`.
+    var utcText: String { formatted(.iso8601) }
+}

@@ -1,0 +1,52 @@
+#if ISAL
+    import CDirectISAL
+    import DirectHTTPCore
+
+    /// gzip with ISA-L's SIMD inflate.
+    ///
+    /// zlib reads each member's header: ISA-L loses its place in one that is split, and accepts some that zlib does not.
+    final class ISALGzip: Decompressor {
+        private enum Part {
+            case header, body, end
+        }
+
+        private let header = Inflater()
+        private let state = UnsafeMutablePointer<inflate_state>.allocate(capacity: 1)
+        private var part = Part.header
+
+        deinit { state.deallocate() }
+
+        var isAtEnd: Bool { part == .end }
+
+        func reset(windowLimit _: Int) {
+            header.reset(for: .gzip)
+            part = .header
+        }
+
+        func decode(_ input: inout UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer)
+            throws(DirectError) -> Int
+        {
+            if part == .end, !input.isEmpty { reset(windowLimit: 0) }
+            if part == .header, !input.isEmpty {
+                _ = try header.inflate(&input, into: output, coding: "gzip", stoppingAtBlocks: true)
+                guard header.isAtBlock else { return 0 }
+                isal_inflate_init(state)
+                state.pointee.crc_flag = UInt32(ISAL_GZIP_NO_HDR_VER)
+                part = .body
+            }
+            guard part == .body else { return 0 }
+
+            let (offered, room) = (UInt32(clamping: input.count), UInt32(clamping: output.count))
+            (state.pointee.next_in, state.pointee.avail_in) = (input.cBytes, offered)
+            (state.pointee.next_out, state.pointee.avail_out) = (UnsafeRawBufferPointer(output).cBytes, room)
+            let result = isal_inflate(state)
+            guard result == ISAL_DECOMP_OK else {
+                throw .corrupt(
+                    "gzip", result == ISAL_INCORRECT_CHECKSUM ? "incorrect data check" : "invalid deflate data")
+            }
+            if state.pointee.block_state == ISAL_BLOCK_FINISH { part = .end }
+            _ = input.take(Int(offered - state.pointee.avail_in))
+            return Int(room - state.pointee.avail_out)
+        }
+    }
+#endif

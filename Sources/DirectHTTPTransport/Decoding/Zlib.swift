@@ -1,0 +1,101 @@
+import CDirectZlib
+import DirectHTTPCore
+
+/// The owner of a zlib inflate stream.
+final class Inflater {
+    enum Wrapper: Int32 {
+        case none = -15
+        case zlib = 15
+        case gzip = 31
+    }
+
+    private let stream = UnsafeMutablePointer<z_stream>.allocate(capacity: 1)
+    private(set) var isAtEnd = false
+
+    init() {
+        stream.initialize(to: z_stream())
+        _ = direct_inflateInit2(stream, Wrapper.gzip.rawValue)
+    }
+
+    deinit {
+        inflateEnd(stream)
+        stream.deallocate()
+    }
+
+    /// Whether `inflate(stoppingAtBlocks:)` has come to the start of a deflate block.
+    var isAtBlock: Bool { stream.pointee.data_type & 128 != 0 }
+
+    func reset(for wrapper: Wrapper) {
+        inflateReset2(stream, wrapper.rawValue)
+        isAtEnd = false
+    }
+
+    func inflate(
+        _ input: inout UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer, coding: String,
+        stoppingAtBlocks: Bool = false
+    ) throws(DirectError) -> Int {
+        let (offered, room) = (UInt32(clamping: input.count), UInt32(clamping: output.count))
+        (stream.pointee.next_in, stream.pointee.avail_in) = (input.cBytes, offered)
+        (stream.pointee.next_out, stream.pointee.avail_out) = (UnsafeRawBufferPointer(output).cBytes, room)
+        let result = CDirectZlib.inflate(stream, stoppingAtBlocks ? Z_BLOCK : Z_NO_FLUSH)
+        guard result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR else {
+            throw .corrupt(coding, stream.pointee.msg.map { String(cString: $0) } ?? "zlib error \(result)")
+        }
+        isAtEnd = result == Z_STREAM_END
+        _ = input.take(Int(offered - stream.pointee.avail_in))
+        return Int(room - stream.pointee.avail_out)
+    }
+}
+
+/// gzip, of any number of members (RFC 1952, section 2.2).
+final class ZlibGzip: Decompressor {
+    private let inflater = Inflater()
+
+    var isAtEnd: Bool { inflater.isAtEnd }
+
+    func reset(windowLimit _: Int) { inflater.reset(for: .gzip) }
+
+    func decode(_ input: inout UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer) throws(DirectError)
+        -> Int
+    {
+        if isAtEnd {
+            guard !input.isEmpty else { return 0 }
+            inflater.reset(for: .gzip)
+        }
+        return try inflater.inflate(&input, into: output, coding: "gzip")
+    }
+}
+
+/// `deflate`, which should be wrapped as zlib and which many servers send raw. The first two bytes tell.
+final class ZlibDeflate: Decompressor {
+    private let inflater = Inflater()
+    private var opening: [UInt8] = []
+    private var knowsWrapper = false
+
+    var isAtEnd: Bool { knowsWrapper && inflater.isAtEnd }
+
+    func reset(windowLimit _: Int) { (opening, knowsWrapper) = ([], false) }
+
+    func decode(_ input: inout UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer) throws(DirectError)
+        -> Int
+    {
+        if !knowsWrapper {
+            opening.append(bytes: input.take(2 - opening.count))
+            guard opening.count == 2 else { return 0 }
+            let isZlib = opening[0] & 0x8F == 8 && (Int(opening[0]) << 8 | Int(opening[1])) % 31 == 0
+            inflater.reset(for: isZlib ? .zlib : .none)
+            knowsWrapper = true
+        }
+        guard !isAtEnd else {
+            guard input.isEmpty else { throw .corrupt("deflate", "data follows its end") }
+            return 0
+        }
+        guard !opening.isEmpty else { return try inflater.inflate(&input, into: output, coding: "deflate") }
+        let (produced, unread) = try opening.withUnsafeBufferPointer { bytes throws(DirectError) in
+            var bytes = UnsafeRawBufferPointer(bytes)
+            return (try inflater.inflate(&bytes, into: output, coding: "deflate"), bytes.count)
+        }
+        opening.removeFirst(opening.count - unread)
+        return produced > 0 || !opening.isEmpty ? produced : try decode(&input, into: output)
+    }
+}

@@ -1,0 +1,117 @@
+import DirectHTTPCore
+
+/// What a body's reader learns besides its bytes. Final once the body has ended.
+package struct BodySummary: Sendable {
+    package var metrics = RequestMetrics()
+    package var trailers = HeaderFields()
+    package var endedAt: Instant?
+
+    package init() {}
+}
+
+/// A response's body, read by one task. Stages that change a body wrap the source below them.
+package protocol BodySource: AnyObject, Sendable {
+    var summary: BodySummary { get }
+
+    /// The next bytes, never empty, or nil at the end.
+    func next() async throws -> [UInt8]?
+    /// All that is left.
+    func collect(upTo limit: Int) async throws -> [UInt8]
+    /// Frees whatever the body holds. Reading afterwards fails.
+    func close()
+}
+
+extension BodySource {
+    package static func gather(upTo limit: Int, from next: () async throws -> [UInt8]?) async throws -> [UInt8] {
+        var body: [UInt8] = []
+        while let chunk = try await next() {
+            guard chunk.count <= limit - body.count else { throw DirectError.bodyTooLarge(limit) }
+            if body.isEmpty { body = chunk } else { body += chunk }
+        }
+        return body
+    }
+}
+
+extension DirectError {
+    package static func bodyTooLarge(_ limit: Int) -> DirectError {
+        DirectError(
+            .bodyTooLarge, "the body is larger than \(limit) bytes",
+            advice: "Raise options.maxBodyBytes, or stream the response.", phase: .body)
+    }
+}
+
+extension Exchange: BodySource {
+    /// Starts the exchange and waits for the response's head. There is none after a preconnect.
+    package func run() async throws(DirectError) -> IncomingHead? {
+        guard !Task.isCancelled else { throw DirectError.cancelled.during(.queue) }
+        try await wait {
+            if worker.loop.isCurrent { runOnLoop() } else { worker.loop.submit(self) }
+        }
+        return try mailbox.takeHead()
+    }
+
+    package var summary: BodySummary { mailbox.summary }
+
+    package func next() async throws -> [UInt8]? {
+        while true {
+            guard !Task.isCancelled else { throw DirectError.cancelled.during(.body) }
+            switch try mailbox.take() {
+            case .end:
+                return nil
+            case .nothingYet:
+                try await wait {}
+            case .bytes(let bytes, let grant):
+                report(taken: grant)
+                return bytes
+            }
+        }
+    }
+
+    /// Lets the loop gather the rest, so that the reader wakes once however large the body is.
+    package func collect(upTo limit: Int) async throws -> [UInt8] {
+        while true {
+            switch try mailbox.collect(upTo: limit) {
+            case .whole(let body):
+                return body
+            case .gathering(let grant):
+                report(taken: grant)
+                try await wait {}
+            }
+        }
+    }
+
+    package func close() {
+        if mailbox.close() { cancel() }
+    }
+
+    private func cancel() { worker.loop.submit { [self] in abort(.cancelled) } }
+
+    private func report(taken count: Int) {
+        if count > 0 { worker.loop.submit { [self] in readerTook(count) } }
+    }
+
+    /// Suspends until the mailbox has news. `begin` runs once the reader can no longer miss any.
+    @inline(__always) private func wait(_ begin: () -> Void) async throws(DirectError) {
+        let isOnlyReader = await withTaskCancellationHandler {
+            await withUnsafeContinuation { continuation in
+                mailbox.wakeOnNews(continuation)
+                begin()
+            }
+        } onCancel: {
+            cancel()
+        }
+        guard isOnlyReader else { throw DirectError.secondReader }
+    }
+}
+
+extension DirectError {
+    package static var secondReader: DirectError {
+        DirectError(.bodyUnavailable, "two tasks are reading one body", phase: .body)
+    }
+
+    package static var bodyClosed: DirectError {
+        DirectError(
+            .bodyUnavailable, "the body was read after its scope had ended",
+            advice: "Read it inside the closure given to stream.", phase: .body)
+    }
+}

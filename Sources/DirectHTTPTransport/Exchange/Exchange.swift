@@ -1,0 +1,250 @@
+import DirectHTTPCore
+
+/// All that is fixed about an exchange before it starts.
+package struct ExchangePlan: Sendable {
+    package var head: OutgoingHead
+    package var body: UploadSource?
+    package var origin: Origin
+    package var demand: Demand
+    package var limits = ResponseLimits()
+    package var deadline = Instant.never
+    package var silenceTimeout = Interval.forever
+    package var continueTimeout = Interval.zero
+    package var requiresCloseNotify = false
+    /// Is told on the loop how much of the body has been sent.
+    package var onUploadProgress: (@Sendable (Int) -> Void)?
+    /// Ends as soon as there is a connection, having sent nothing.
+    package var isPreconnect = false
+
+    package init(head: OutgoingHead, body: UploadSource?, origin: Origin, demand: Demand) {
+        self.head = head
+        self.body = body
+        self.origin = origin
+        self.demand = demand
+    }
+}
+
+/// One request and its response on one connection. This file is the loop's side; `Exchange+Reading` is the caller's.
+///
+/// Unchecked: the two sides meet only in `mailbox`. Every `var` is touched on the loop alone.
+package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
+    private enum Place {
+        case nowhere
+        case waiting(OriginPool, PoolState.WaiterID)
+        case carried(any Connection)
+        case ended
+    }
+
+    package let plan: ExchangePlan
+    package let worker: Worker
+    let mailbox = Mailbox()
+    private let created = Instant.now
+    @exclusivity(unchecked) private var place = Place.nowhere
+    @exclusivity(unchecked) private var metrics = RequestMetrics()
+    @exclusivity(unchecked) private var timer = LoopTimer()
+    @exclusivity(unchecked) private var upload: Upload?
+    @exclusivity(unchecked) private var started = Instant.zero
+    @exclusivity(unchecked) private var lastProgress = Instant.zero
+    /// Until then, the body waits for a 100.
+    @exclusivity(unchecked) private var bodyHeldUntil: Instant?
+    @exclusivity(unchecked) private var mayBeStale = false
+    @exclusivity(unchecked) private(set) var status: Int?
+    /// Body bytes that were delivered and that the reader has not reported as taken.
+    @exclusivity(unchecked) private(set) var unreadBytes = 0
+    /// For the connection's own use.
+    @exclusivity(unchecked) var streamID: Int32 = 0
+
+    package init(_ plan: ExchangePlan, on worker: Worker) {
+        self.plan = plan
+        self.worker = worker
+    }
+
+    var hasBody: Bool { plan.body != nil }
+
+    /// After a 421 the connection is the wrong one, and after a 408 the server has given up on it.
+    var endsConnection: Bool { plan.head.closesConnection || status == 421 || status == 408 }
+
+    // MARK: Finding a connection
+
+    func runOnLoop() {
+        guard case .nowhere = place else { return }
+        guard plan.deadline > created else { return fail(.deadlinePassed.during(.queue)) }
+        guard let pool = worker.pool(for: plan.origin) else { return fail(.shutDown) }
+        pool.acquire(for: self)
+    }
+
+    func waits(in pool: OriginPool, as waiter: PoolState.WaiterID) {
+        place = .waiting(pool, waiter)
+        timer.set(at: plan.deadline, for: self, on: worker.loop)
+    }
+
+    func assigned(to connection: any Connection, info: ConnectionInfo, timeline: ConnectTimeline, isReused: Bool) {
+        place = .carried(connection)
+        started = .now
+        lastProgress = started
+        mayBeStale = isReused || timeline.ready < created
+        metrics.connection = info
+        metrics.isConnectionReused = isReused
+        if !isReused {
+            metrics.connectInterval = timeline.connected - max(created, timeline.started)
+            metrics.tlsInterval = timeline.ready - max(created, timeline.connected)
+        }
+        metrics.queueInterval = started - (created + metrics.connectInterval + metrics.tlsInterval)
+        if plan.head.expectsContinue { bodyHeldUntil = started + plan.continueTimeout }
+        setTimer()
+    }
+
+    // MARK: Sending
+
+    func sent(_ count: Int) { metrics.bytesSent += count }
+
+    /// Nil if nothing can be had now; `Connection.resumeUpload` says when that changes.
+    func nextUpload(upTo count: Int) throws(DirectError) -> Upload.Piece? {
+        guard bodyHeldUntil == nil, let source = plan.body else { return nil }
+        if upload == nil {
+            upload = Upload(source, content: plan.head.content) { [self] in
+                worker.loop.submit { [self] in resumeUpload() }
+            }
+        }
+        guard let piece = try upload?.next(upTo: count) else { return nil }
+        metrics.bodyBytesSent += piece.bytes.count
+        plan.onUploadProgress?(metrics.bodyBytesSent)
+        madeProgress()
+        return piece
+    }
+
+    private func resumeUpload() {
+        guard case .carried(let connection) = place else { return }
+        bodyHeldUntil = nil
+        madeProgress()
+        connection.resumeUpload(of: self)
+    }
+
+    // MARK: Receiving
+
+    func madeProgress() { lastProgress = worker.loop.now }
+
+    func received(_ count: Int, isProgress: Bool = true) {
+        if metrics.bytesReceived == 0 { metrics.firstByteInterval = worker.loop.now - started }
+        metrics.bytesReceived += count
+        if isProgress { madeProgress() }
+    }
+
+    func receiveInterim(status: Int) {
+        if status == 100, bodyHeldUntil != nil { resumeUpload() }
+    }
+
+    func receive(_ head: IncomingHead) {
+        guard case .carried = place else { return }
+        status = head.status.code
+        if bodyHeldUntil != nil {
+            if head.status.isSuccessful { resumeUpload() } else { bodyHeldUntil = .never }
+        }
+        mailbox.stage(head)
+    }
+
+    func receive(body bytes: UnsafeRawBufferPointer) throws(DirectError) {
+        guard case .carried(let connection) = place else { return }
+        metrics.bodyBytesReceived += bytes.count
+        if try mailbox.append(bytes) { unreadBytes += bytes.count } else { connection.grant(bytes.count, to: self) }
+    }
+
+    /// Wakes the reader. Connections call it once per read, so that a small response needs a single wake-up.
+    func publish() {
+        guard status != nil, case .carried(let connection) = place else { return }
+        mailbox.publish(metrics, grantSize: connection.receiveWindow / 4)
+    }
+
+    func readerTook(_ count: Int) {
+        guard case .carried(let connection) = place else { return }
+        unreadBytes -= count
+        madeProgress()
+        connection.grant(count, to: self)
+    }
+
+    // MARK: Time
+
+    /// Progress never moves the timer. It fires at the earliest possible time and looks at what has happened since.
+    func timerFired() {
+        let now = worker.loop.now
+        guard now < plan.deadline, case .carried(let connection) = place else { return abort(.deadlinePassed) }
+        if let bodyHeldUntil, now >= bodyHeldUntil { resumeUpload() }
+        let waitsForCaller = unreadBytes >= connection.receiveWindow / 2 || upload?.isStarved == true
+        if waitsForCaller { madeProgress() }
+        guard waitsForCaller || now < lastProgress + plan.silenceTimeout else {
+            return abort(.limit(.timedOut, "the server was silent for \(plan.silenceTimeout)", "silenceTimeout"))
+        }
+        setTimer()
+    }
+
+    private func setTimer() {
+        let next = min(plan.deadline, lastProgress + plan.silenceTimeout, bodyHeldUntil ?? .never)
+        timer.set(at: max(next, worker.loop.now + Interval(nanoseconds: 1_000_000)), for: self, on: worker.loop)
+    }
+
+    // MARK: Ending
+
+    func endsWithoutCloseNotify() throws(DirectError) {
+        metrics.endedWithoutCloseNotify = true
+        guard plan.requiresCloseNotify else { return }
+        throw DirectError(
+            .truncatedResponse, "the body has no length and ended without TLS close_notify, so it may have been cut",
+            advice: "To accept such bodies, unset options.requiresCloseNotify.")
+    }
+
+    func finish(trailers: HeaderFields = HeaderFields()) {
+        guard leave() else { return }
+        mailbox.finish(metrics, trailers: trailers)
+    }
+
+    /// Ends the exchange from our side, wherever it is.
+    func abort(_ error: DirectError) {
+        var error = error
+        switch place {
+        case .waiting(let pool, let waiter):
+            pool.withdraw(waiter, because: &error)
+            fail(error)
+        case .carried(let connection):
+            fail(error)
+            connection.abandon(self, timedOut: error.code == .timedOut)
+        case .nowhere, .ended:
+            fail(error.during(.queue))
+        }
+    }
+
+    /// The connection ended under the exchange. Works out whether sending the request again could be safe.
+    func connectionLost(_ error: DirectError) {
+        guard case .carried(let connection) = place else { return }
+        var error = error
+        if metrics.bytesReceived == 0, error.phase != .tls {
+            if !connection.hasSent(self) {
+                error.loss = .unprocessed(connectionMadeProgress: mayBeStale)
+            } else if mayBeStale {
+                error.loss = .staleConnection
+            }
+        }
+        fail(error)
+    }
+
+    /// For the pool or connection that holds the exchange and is letting go of it.
+    func fail(_ error: DirectError) {
+        var error = error
+        if case .carried(let connection) = place, error.phase != .tls {
+            error.phase = status == nil ? .request : .body
+            if case .unprocessed = error.loss {} else { error.serverMayHaveSeenRequest = connection.hasSent(self) }
+        } else if metrics.connection == nil {
+            metrics.queueInterval = .now - created
+        }
+        guard leave() else { return }
+        error.metrics = metrics
+        mailbox.fail(error, metrics)
+    }
+
+    private func leave() -> Bool {
+        if case .ended = place { return false }
+        place = .ended
+        timer.cancel(on: worker.loop)
+        upload.take()?.stop()
+        return true
+    }
+}

@@ -1,0 +1,152 @@
+import DirectHTTPCore
+import Synchronization
+
+/// Where the loop leaves a response for its reader. The only state of an exchange that two threads touch.
+struct Mailbox: ~Copyable, Sendable {
+    /// Resumed with false if another task is already waiting.
+    typealias Reader = UnsafeContinuation<Bool, Never>
+
+    enum Taken {
+        /// `grant` is what to report to the loop as read; reports are batched, so it is often zero.
+        case bytes([UInt8], grant: Int)
+        case nothingYet
+        case end
+    }
+
+    enum Collected {
+        case whole([UInt8])
+        case gathering(grant: Int)
+    }
+
+    /// Not private, which makes Swift 6.3 emit a broken debug build.
+    struct State {
+        var head: IncomingHead?
+        var bodyLength: Int?
+        var bytes: [UInt8] = []
+        var summary = BodySummary()
+        /// Boxed, since it is large and rare.
+        var failure: (any Error)?
+        var reader: Reader?
+        /// Set once the reader wants the whole body.
+        var collectionLimit: Int?
+        var takenSinceGrant = 0
+        var grantSize = Int.max
+        var isClosed = false
+
+        var hasEnded: Bool { summary.endedAt != nil }
+        var hasNews: Bool { hasEnded || head != nil || (collectionLimit == nil && !bytes.isEmpty) }
+    }
+
+    /// A peer's word for the length reserves no more than this.
+    private static let largestReservation = 16 << 20
+
+    private let state = Mutex(State())
+
+    // MARK: The loop's side
+
+    func stage(_ head: IncomingHead) {
+        state.withLock { state in
+            state.head = head
+            state.bodyLength = head.bodyLength
+        }
+    }
+
+    /// Returns whether the bytes count against the window, which they do unless the reader wants them all.
+    func append(_ bytes: UnsafeRawBufferPointer) throws(DirectError) -> Bool {
+        try state.withLock { state throws(DirectError) in
+            if let limit = state.collectionLimit, bytes.count > limit - state.bytes.count { throw .bodyTooLarge(limit) }
+            if !state.isClosed { state.bytes.append(bytes: bytes) }
+            return state.collectionLimit == nil
+        }
+    }
+
+    func publish(_ metrics: RequestMetrics, grantSize: Int) {
+        update { state in
+            state.summary.metrics = metrics
+            state.grantSize = grantSize
+        }
+    }
+
+    func finish(_ metrics: RequestMetrics, trailers: HeaderFields) {
+        let now = Instant.now
+        update { state in
+            state.summary.metrics = metrics
+            state.summary.trailers = trailers
+            state.summary.endedAt = now
+        }
+    }
+
+    func fail(_ error: DirectError, _ metrics: RequestMetrics) {
+        state.withLock { $0.failure = error }
+        finish(metrics, trailers: HeaderFields())
+    }
+
+    @inline(__always) private func update(_ change: (inout State) -> Void) {
+        state.withLock { state in
+            change(&state)
+            return state.hasNews ? state.reader.take() : nil
+        }?.resume(returning: true)
+    }
+
+    // MARK: The reader's side
+
+    var summary: BodySummary { state.withLock { $0.summary } }
+
+    func wakeOnNews(_ reader: Reader) {
+        let answer: Bool? = state.withLock { state in
+            guard state.reader == nil else { return false }
+            guard !state.hasNews else { return true }
+            state.reader = reader
+            return nil
+        }
+        if let answer { reader.resume(returning: answer) }
+    }
+
+    /// A head comes before a later failure, so the outcome does not depend on how the bytes were split.
+    func takeHead() throws(DirectError) -> IncomingHead? {
+        try state.withLock { state throws(DirectError) in
+            if state.head == nil, let failure = state.failure as? DirectError { throw failure }
+            return state.head.take()
+        }
+    }
+
+    func take() throws -> Taken {
+        try state.withLock { state in
+            guard !state.isClosed else { throw DirectError.bodyClosed }
+            guard state.collectionLimit == nil else { throw DirectError.secondReader }
+            guard !state.bytes.isEmpty else {
+                if let failure = state.failure { throw failure }
+                return state.hasEnded ? .end : .nothingYet
+            }
+            state.bodyLength = nil
+            state.takenSinceGrant += state.bytes.count
+            let isDue = !state.hasEnded && state.takenSinceGrant >= state.grantSize
+            return .bytes(
+                exchange(&state.bytes, with: []), grant: isDue ? exchange(&state.takenSinceGrant, with: 0) : 0)
+        }
+    }
+
+    func collect(upTo limit: Int) throws -> Collected {
+        try state.withLock { state in
+            guard !state.isClosed else { throw DirectError.bodyClosed }
+            guard max(state.bytes.count, state.bodyLength ?? 0) <= limit else { throw DirectError.bodyTooLarge(limit) }
+            if let failure = state.failure { throw failure }
+            if state.hasEnded {
+                state.collectionLimit = nil
+                return .whole(exchange(&state.bytes, with: []))
+            }
+            guard state.collectionLimit == nil else { throw DirectError.secondReader }
+            state.collectionLimit = limit
+            state.bytes.reserveCapacity(min(state.bodyLength ?? 0, Self.largestReservation))
+            return .gathering(grant: exchange(&state.takenSinceGrant, with: 0) + state.bytes.count)
+        }
+    }
+
+    /// Returns whether the loop still has to be told.
+    func close() -> Bool {
+        state.withLock { state in
+            state.bytes = []
+            return !exchange(&state.isClosed, with: true) && !state.hasEnded
+        }
+    }
+}

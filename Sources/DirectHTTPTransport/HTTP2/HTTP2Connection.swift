@@ -1,0 +1,324 @@
+import DirectHTTPCore
+
+/// Carries many exchanges over HTTP/2. All frames of one turn of the loop leave in one write.
+///
+/// The connection's window is credited on receipt and a stream's when its reader has taken the bytes, so a slow
+/// reader holds back its own stream and no other.
+final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget {
+    let receiveWindow: Int
+
+    private let channel: Channel
+    private let loop: EventLoop
+    private let member: PoolMember
+    private let session: HTTP2Session
+    private let maxStreams: Int
+    private let pingAfter: Interval
+    private let pingTimeout: Interval
+    @exclusivity(unchecked) private var streams = StreamTable()
+    @exclusivity(unchecked) private var block = HeaderBlock()
+    @exclusivity(unchecked) private var blockOwner: Exchange?
+    /// Exchanges that this read has brought something for.
+    @exclusivity(unchecked) private var unpublished: [Exchange] = []
+    @exclusivity(unchecked) private var lastReceived: Instant
+    @exclusivity(unchecked) private var lastSentStream: Int32 = 0
+    @exclusivity(unchecked) private var pingTimer = LoopTimer()
+    @exclusivity(unchecked) private var isFlushScheduled = false
+    @exclusivity(unchecked) private var isClosed = false
+    @exclusivity(unchecked) private var hasAnswered = false
+    @exclusivity(unchecked) private var refusalsInARow = 0
+    @exclusivity(unchecked) private var isRetiring = false
+    private var capacity: Int
+    private var peerGoAway: (lastStream: Int32, code: HTTP2ErrorCode)?
+    private var protocolFailure: String?
+
+    /// Until the server's settings arrive, assume the least that RFC 9113, section 6.5.2, recommends.
+    static func initialCapacity(_ settings: ConnectionSettings) -> Int { min(100, settings.maxHTTP2Streams) }
+
+    init(channel: Channel, member: PoolMember, settings: ConnectionSettings) {
+        self.channel = channel
+        self.member = member
+        loop = channel.loop
+        lastReceived = loop.now
+        capacity = Self.initialCapacity(settings)
+        maxStreams = settings.maxHTTP2Streams
+        pingAfter = Interval(settings.http2PingAfter)
+        pingTimeout = Interval(settings.http2PingTimeout)
+        receiveWindow = settings.http2StreamWindow.clamped(to: 16 << 10...Int(Int32.max))
+        session = HTTP2Session(
+            streamWindow: receiveWindow,
+            connectionWindow: settings.http2ConnectionWindow.clamped(to: 64 << 10...Int(Int32.max)))
+        session.delegate = self
+        channel.delegate = self
+        scheduleFlush()
+    }
+
+    // MARK: Exchanges
+
+    func start(_ exchange: Exchange) {
+        guard let id = session.submit(exchange.plan.head, hasBody: exchange.hasBody, scratch: loop.buffers.composed)
+        else {
+            exchange.connectionLost(DirectError(.http2ConnectionFailed, "the connection has no stream numbers left"))
+            member.retire()
+            return member.release()
+        }
+        exchange.streamID = id
+        streams.insert(exchange)
+        if loop.now - lastReceived >= pingAfter { probe() }
+        scheduleFlush()
+    }
+
+    func hasSent(_ exchange: Exchange) -> Bool { exchange.streamID != 0 && exchange.streamID <= lastSentStream }
+
+    func resumeUpload(of exchange: Exchange) {
+        session.resumeData(on: exchange.streamID)
+        scheduleFlush()
+    }
+
+    func grant(_ count: Int, to exchange: Exchange) {
+        session.grant(count, to: exchange.streamID)
+        scheduleFlush()
+    }
+
+    func abandon(_ exchange: Exchange, timedOut: Bool) {
+        guard streams.detach(exchange.streamID) != nil, !isClosed else { return }
+        session.reset(exchange.streamID, code: .cancel)
+        // A caller who gave up on a silent connection may be the only sign that a middlebox has dropped it.
+        if timedOut || loop.now - lastReceived >= pingTimeout {
+            probe()
+            member.setCapacity(0)
+        }
+        scheduleFlush()
+    }
+
+    // MARK: Health
+
+    private func probe() {
+        guard !pingTimer.isSet else { return }
+        session.ping()
+        pingTimer.set(at: loop.now + pingTimeout, for: self, on: loop)
+    }
+
+    func timerFired() {
+        tearDown(DirectError(.receiveFailed, "the server did not answer a PING within \(pingTimeout)"))
+    }
+
+    // MARK: The channel
+
+    func channelReceived(_ bytes: UnsafeRawBufferPointer) {
+        lastReceived = loop.now
+        if pingTimer.isSet {
+            pingTimer.cancel(on: loop)
+            member.setCapacity(capacity)
+        }
+        let failure = session.receive(bytes)
+        for exchange in unpublished { exchange.publish() }
+        unpublished.removeAll(keepingCapacity: true)
+        guard let failure else { return scheduleFlush() }
+        protocolFailure = failure
+        sayGoodbye(.enhanceYourCalm)
+    }
+
+    func channelBecameWritable() { scheduleFlush() }
+
+    func channelEnded(_ end: Channel.End) { tearDown(end.error) }
+
+    private func scheduleFlush() {
+        if !exchange(&isFlushScheduled, with: true) { loop.schedule(self) }
+    }
+
+    func runOnLoop() {
+        isFlushScheduled = false
+        // Frames stay in nghttp2 while the socket is full, where its own limits on a flooding peer apply.
+        guard !isClosed, channel.isWritable else { return }
+        if flush() {
+            scheduleFlush()
+        } else if session.isOver {
+            if protocolFailure != nil { channel.closeAfterFlushing() }
+            tearDown(nil)
+        } else if isRetiring, streams.isEmpty {
+            sayGoodbye(.none)
+        }
+    }
+
+    private func flush() -> Bool {
+        let output = loop.buffers.composed
+        let hasMore = session.send(into: output, upTo: LoopBuffers.transferSize)
+        channel.write(output.bytes)
+        output.removeAll()
+        return hasMore
+    }
+
+    // MARK: Closing
+
+    /// This can be called from within one of the session's callbacks, so the closing itself waits for the flush.
+    func closeWhenQuiet() {
+        isRetiring = true
+        member.connectionClosed()
+        if channel.isWritable { scheduleFlush() } else { tearDown(nil) }
+    }
+
+    func close(failingWith error: DirectError) {
+        for exchange in streams.exchanges { exchange.abort(error) }
+        sayGoodbye(.none)
+    }
+
+    private func sayGoodbye(_ code: HTTP2ErrorCode) {
+        guard !isClosed else { return }
+        session.goAway(code: code)
+        _ = flush()
+        if code != .none { channel.closeAfterFlushing() }
+        tearDown(nil)
+    }
+
+    private func tearDown(_ error: DirectError?) {
+        guard !exchange(&isClosed, with: true) else { return }
+        pingTimer.cancel(on: loop)
+        if channel.delegate != nil { channel.close() }
+        member.connectionClosed()
+        blockOwner = nil
+        for exchange in exchange(&streams, with: StreamTable()).exchanges {
+            if let protocolFailure {
+                exchange.fail(
+                    DirectError(.http2ConnectionFailed, "the server broke the HTTP/2 protocol (\(protocolFailure))"))
+            } else if let code = peerGoAway?.code, code != .none {
+                exchange.connectionLost(
+                    DirectError(.http2ConnectionFailed, "the server ended the connection with \(code)"))
+            } else if exchange.status == nil {
+                exchange.connectionLost(
+                    error ?? DirectError(.emptyReply, "the server closed the connection without answering"))
+            } else {
+                exchange.connectionLost(
+                    error ?? DirectError(.truncatedResponse, "the connection closed before the body's end"))
+            }
+        }
+    }
+}
+
+// MARK: Frames
+
+extension HTTP2Connection: HTTP2SessionDelegate {
+    func headerBlockBegan(on stream: Int32) {
+        block = HeaderBlock()
+        blockOwner = streams[stream]
+    }
+
+    func headerReceived(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer, on _: Int32) -> Bool {
+        guard let exchange = blockOwner else { return false }
+        do { try block.add(name: name, value: value, limits: exchange.plan.limits) } catch {
+            exchange.abort(error)
+            return false
+        }
+        return true
+    }
+
+    func dataReceived(_ bytes: UnsafeRawBufferPointer, on stream: Int32) {
+        session.grantToConnection(bytes.count)
+        guard let exchange = streams[stream] else { return }
+        exchange.madeProgress()
+        do { try exchange.receive(body: bytes) } catch { exchange.abort(error) }
+        markUnpublished(exchange)
+    }
+
+    func frameReceived(_ frame: HTTP2Session.Frame) {
+        switch frame.kind {
+        case .headers:
+            let block = exchange(&block, with: HeaderBlock())
+            guard let exchange = blockOwner.take() else { return }
+            exchange.received(frame.size)
+            receive(block, for: exchange)
+            if frame.endsStream { finish(exchange, trailers: block.status == nil ? block.fields : HeaderFields()) }
+        case .data:
+            guard let exchange = streams[frame.stream] else { return }
+            // Empty frames are no progress, or they could keep a request alive for ever.
+            exchange.received(frame.size, isProgress: false)
+            if frame.endsStream { finish(exchange, trailers: HeaderFields()) }
+        case .settings:
+            capacity = min(session.peerStreamLimit, maxStreams)
+            member.setCapacity(capacity)
+        case .goAway(let lastStream, let code):
+            peerGoAway = (lastStream, code)
+            member.retire()
+        case .reset, .other:
+            break
+        }
+    }
+
+    func frameSent(_ frame: HTTP2Session.Frame) {
+        switch frame.kind {
+        case .headers, .data:
+            lastSentStream = max(lastSentStream, frame.stream)
+            streams[frame.stream]?.sent(frame.size)
+        case .reset(let code):
+            // We detach a stream before we reset it, so this one nghttp2 has reset on its own.
+            streams.detach(frame.stream)?.fail(DirectError(.http2StreamFailed, "the response is malformed (\(code))"))
+        case .goAway(_, let code) where code != .none:
+            protocolFailure = protocolFailure ?? code.description
+        case .goAway, .settings, .other:
+            break
+        }
+    }
+
+    func nextData(upTo count: Int, for stream: Int32) -> Upload.Piece? {
+        guard let exchange = streams[stream] else { return nil }
+        do { return try exchange.nextUpload(upTo: count) } catch {
+            exchange.abort(error)
+            return nil
+        }
+    }
+
+    /// An exchange that is still attached has not seen END_STREAM, so it has failed whatever the code says.
+    func streamClosed(_ stream: Int32, code: HTTP2ErrorCode) {
+        guard let entry = streams.remove(stream) else { return }
+        if let exchange = entry.exchange {
+            let isRefusal = code == .refusedStream && exchange.status == nil
+            exchange.fail(
+                isRefusal ? refusal() : DirectError(.http2StreamFailed, "the server reset the stream with \(code)"))
+        }
+        member.release()
+    }
+
+    private func receive(_ block: HeaderBlock, for exchange: Exchange) {
+        guard let status = block.status else { return }
+        guard status >= 200 else {
+            guard streams.countInterim(on: exchange.streamID) <= exchange.plan.limits.interimResponses else {
+                return exchange.abort(exchange.plan.limits.tooManyInterimResponses)
+            }
+            return exchange.receiveInterim(status: status)
+        }
+        (hasAnswered, refusalsInARow) = (true, 0)
+        var head = IncomingHead(version: .http2, status: ResponseStatus(code: status), fields: block.fields)
+        head.bodyLength = head.hasNoContent(answeringHead: exchange.plan.head.method == .head) ? 0 : block.contentLength
+        exchange.receive(head)
+        if status == 421 { member.retire() }
+        markUnpublished(exchange)
+    }
+
+    private func finish(_ exchange: Exchange, trailers: HeaderFields) {
+        guard streams.detach(exchange.streamID) != nil else { return }
+        // The response is whole, so the rest of the upload is of no use. Only a reset closes our half.
+        if exchange.hasBody, session.isSending(on: exchange.streamID) {
+            session.reset(exchange.streamID, code: .cancel)
+        }
+        exchange.finish(trailers: trailers)
+    }
+
+    private func refusal() -> DirectError {
+        var error = DirectError(.http2StreamFailed, "the server refused the stream")
+        if let (lastStream, code) = peerGoAway {
+            if code != .none {
+                error = DirectError(.http2ConnectionFailed, "the server ended the connection with \(code)")
+            }
+            error.loss = .unprocessed(connectionMadeProgress: lastStream > 0)
+            return error
+        }
+        let wasOverLimit = streams.count >= capacity && capacity > 0
+        if !wasOverLimit { refusalsInARow += 1 }
+        if refusalsInARow > 1 { member.retire() }
+        error.loss = .unprocessed(connectionMadeProgress: hasAnswered || wasOverLimit)
+        return error
+    }
+
+    private func markUnpublished(_ exchange: Exchange) {
+        if unpublished.last !== exchange { unpublished.append(exchange) }
+    }
+}

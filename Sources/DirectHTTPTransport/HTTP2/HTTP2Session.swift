@@ -1,0 +1,196 @@
+import CDirectNGHTTP2
+import DirectHTTPCore
+
+/// What a session reports from within `receive` and `send`. Header blocks never interleave.
+protocol HTTP2SessionDelegate: AnyObject {
+    func headerBlockBegan(on stream: Int32)
+    /// Returning false resets the stream.
+    func headerReceived(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer, on stream: Int32) -> Bool
+    func dataReceived(_ bytes: UnsafeRawBufferPointer, on stream: Int32)
+    func frameReceived(_ frame: HTTP2Session.Frame)
+    func frameSent(_ frame: HTTP2Session.Frame)
+    func streamClosed(_ stream: Int32, code: HTTP2ErrorCode)
+    /// Nil defers the stream until `resumeData`.
+    func nextData(upTo count: Int, for stream: Int32) -> Upload.Piece?
+}
+
+struct HTTP2ErrorCode: Equatable, CustomStringConvertible {
+    let rawValue: UInt32
+
+    static let none = HTTP2ErrorCode(rawValue: NGHTTP2_NO_ERROR.rawValue)
+    static let refusedStream = HTTP2ErrorCode(rawValue: NGHTTP2_REFUSED_STREAM.rawValue)
+    static let cancel = HTTP2ErrorCode(rawValue: NGHTTP2_CANCEL.rawValue)
+    static let enhanceYourCalm = HTTP2ErrorCode(rawValue: NGHTTP2_ENHANCE_YOUR_CALM.rawValue)
+
+    var description: String { String(cString: nghttp2_http2_strerror(rawValue)) }
+}
+
+/// The owner of an nghttp2 session: bytes in, bytes out, no socket. Flow-control credit is given by hand.
+final class HTTP2Session {
+    struct Frame {
+        enum Kind {
+            case data, headers, settings, other
+            case reset(HTTP2ErrorCode)
+            case goAway(lastStream: Int32, HTTP2ErrorCode)
+        }
+
+        let kind: Kind
+        let stream: Int32
+        /// With its nine bytes of header.
+        let size: Int
+        let endsStream: Bool
+    }
+
+    /// The delegate owns the session, so it outlives every callback.
+    unowned(unsafe) var delegate: (any HTTP2SessionDelegate)?
+    private var session: OpaquePointer?
+    private var fields: [nghttp2_nv] = []
+
+    init(streamWindow: Int, connectionWindow: Int) {
+        var option: OpaquePointer?
+        nghttp2_option_new(&option)
+        defer { nghttp2_option_del(option) }
+        nghttp2_option_set_no_auto_window_update(option, 1)
+        // Real servers pad values with blanks. We trim them instead of failing the stream.
+        nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(option, 1)
+        nghttp2_option_set_max_send_header_block_length(option, 16 << 20)
+        direct_nghttp2_option_set_max_continuations(option, 1024)
+        nghttp2_session_client_new2(&session, Self.callbacks, Unmanaged.passUnretained(self).toOpaque(), option)
+
+        let settings = [(NGHTTP2_SETTINGS_ENABLE_PUSH, 0), (NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, streamWindow)]
+            .map { nghttp2_settings_entry(settings_id: Int32($0.rawValue), value: UInt32($1)) }
+        nghttp2_submit_settings(session, 0, settings, settings.count)
+        nghttp2_session_set_local_window_size(session, 0, 0, Int32(connectionWindow))
+    }
+
+    deinit { nghttp2_session_del(session) }
+
+    var isOver: Bool { nghttp2_session_want_read(session) == 0 && nghttp2_session_want_write(session) == 0 }
+
+    var peerStreamLimit: Int {
+        Int(nghttp2_session_get_remote_settings(session, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS))
+    }
+
+    /// Returns what went wrong if the session cannot go on. Protocol errors instead queue a GOAWAY.
+    func receive(_ bytes: UnsafeRawBufferPointer) -> String? {
+        let result = nghttp2_session_mem_recv(
+            session, bytes.assumingMemoryBound(to: UInt8.self).baseAddress, bytes.count)
+        return result < 0 ? String(cString: nghttp2_strerror(Int32(result))) : nil
+    }
+
+    /// Appends waiting frames until `output` holds `count` bytes. Returns whether more may be waiting.
+    func send(into output: OutputBuffer, upTo count: Int) -> Bool {
+        while output.count < count {
+            var frame: UnsafePointer<UInt8>?
+            let size = nghttp2_session_mem_send(session, &frame)
+            guard size > 0 else { return false }
+            output.append(UnsafeRawBufferPointer(start: frame, count: size))
+        }
+        return true
+    }
+
+    /// Nil when the stream numbers are used up. `scratch` is left empty.
+    func submit(_ head: OutgoingHead, hasBody: Bool, scratch: OutputBuffer) -> Int32? {
+        defer { scratch.removeAll() }
+        fields.removeAll(keepingCapacity: true)
+        HTTP2Fields.write(head, to: scratch) { nameLength, valueLength in
+            fields.append(nghttp2_nv(name: nil, value: nil, namelen: nameLength, valuelen: valueLength, flags: 0))
+        }
+        // The buffer may have moved while it grew, so the pointers are taken last.
+        var cursor = UnsafeMutablePointer(mutating: scratch.bytes.assumingMemoryBound(to: UInt8.self).baseAddress)
+        for index in fields.indices {
+            fields[index].name = cursor
+            fields[index].value = cursor?.advanced(by: fields[index].namelen)
+            cursor = fields[index].value?.advanced(by: fields[index].valuelen)
+        }
+        let stream = withUnsafePointer(to: nghttp2_data_provider(source: .init(), read_callback: Self.readData)) {
+            nghttp2_submit_request(session, nil, fields, fields.count, hasBody ? $0 : nil, nil)
+        }
+        return stream > 0 ? stream : nil
+    }
+
+    func isSending(on stream: Int32) -> Bool { nghttp2_session_get_stream_local_close(session, stream) == 0 }
+    func resumeData(on stream: Int32) { nghttp2_session_resume_data(session, stream) }
+    func reset(_ stream: Int32, code: HTTP2ErrorCode) { nghttp2_submit_rst_stream(session, 0, stream, code.rawValue) }
+    func grant(_ count: Int, to stream: Int32) { nghttp2_session_consume_stream(session, stream, count) }
+    func grantToConnection(_ count: Int) { nghttp2_session_consume_connection(session, count) }
+    func ping() { nghttp2_submit_ping(session, 0, nil) }
+    func goAway(code: HTTP2ErrorCode) { nghttp2_session_terminate_session(session, code.rawValue) }
+}
+
+// MARK: Callbacks
+
+extension HTTP2Session {
+    private static func delegate(_ context: UnsafeMutableRawPointer?) -> (any HTTP2SessionDelegate)? {
+        context.flatMap { Unmanaged<HTTP2Session>.fromOpaque($0)._withUnsafeGuaranteedRef(\.delegate) }
+    }
+
+    /// Written once and only read afterwards.
+    nonisolated(unsafe) private static let callbacks: OpaquePointer? = {
+        var callbacks: OpaquePointer?
+        nghttp2_session_callbacks_new(&callbacks)
+        nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks) { _, frame, context in
+            if let frame { HTTP2Session.delegate(context)?.headerBlockBegan(on: frame.pointee.hd.stream_id) }
+            return 0
+        }
+        nghttp2_session_callbacks_set_on_header_callback(callbacks) {
+            _, frame, name, nameSize, value, valueSize, _, context in
+            let isAccepted = HTTP2Session.delegate(context)?.headerReceived(
+                name: UnsafeRawBufferPointer(start: name, count: nameSize),
+                value: UnsafeRawBufferPointer(start: value, count: valueSize), on: frame?.pointee.hd.stream_id ?? 0)
+            return isAccepted == true ? 0 : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
+        }
+        // Without this, some versions drop a malformed field silently.
+        nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks) { _, _, _, _, _, _, _, _ in
+            NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
+        }
+        nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks) { _, _, stream, data, size, context in
+            HTTP2Session.delegate(context)?.dataReceived(UnsafeRawBufferPointer(start: data, count: size), on: stream)
+            return 0
+        }
+        nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks) { _, frame, context in
+            if let frame { HTTP2Session.delegate(context)?.frameReceived(Frame(frame)) }
+            return 0
+        }
+        nghttp2_session_callbacks_set_on_frame_send_callback(callbacks) { _, frame, context in
+            if let frame { HTTP2Session.delegate(context)?.frameSent(Frame(frame)) }
+            return 0
+        }
+        nghttp2_session_callbacks_set_on_stream_close_callback(callbacks) { _, stream, code, context in
+            HTTP2Session.delegate(context)?.streamClosed(stream, code: HTTP2ErrorCode(rawValue: code))
+            return 0
+        }
+        return callbacks
+    }()
+
+    private static let readData: nghttp2_data_source_read_callback = { _, stream, buffer, size, flags, _, context in
+        guard let piece = HTTP2Session.delegate(context)?.nextData(upTo: size, for: stream) else {
+            return Int(NGHTTP2_ERR_DEFERRED.rawValue)
+        }
+        piece.bytes.withUnsafeBytes { UnsafeMutableRawBufferPointer(start: buffer, count: size).copyMemory(from: $0) }
+        if piece.isLast { flags?.pointee |= NGHTTP2_DATA_FLAG_EOF.rawValue }
+        return piece.bytes.count
+    }
+}
+
+extension HTTP2Session.Frame {
+    fileprivate init(_ frame: UnsafePointer<nghttp2_frame>) {
+        let header = frame.pointee.hd
+        let type = nghttp2_frame_type(UInt32(header.type))
+        switch type {
+        case NGHTTP2_DATA: kind = .data
+        case NGHTTP2_HEADERS: kind = .headers
+        case NGHTTP2_SETTINGS: kind = .settings
+        case NGHTTP2_RST_STREAM: kind = .reset(HTTP2ErrorCode(rawValue: frame.pointee.rst_stream.error_code))
+        case NGHTTP2_GOAWAY:
+            let goAway = frame.pointee.goaway
+            kind = .goAway(lastStream: goAway.last_stream_id, HTTP2ErrorCode(rawValue: goAway.error_code))
+        default: kind = .other
+        }
+        stream = header.stream_id
+        size = header.length + 9
+        endsStream =
+            (type == NGHTTP2_DATA || type == NGHTTP2_HEADERS)
+            && UInt32(header.flags) & NGHTTP2_FLAG_END_STREAM.rawValue != 0
+    }
+}

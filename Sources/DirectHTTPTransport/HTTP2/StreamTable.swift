@@ -1,0 +1,41 @@
+/// The open streams of a connection. Their numbers only grow, so an array stays sorted by itself and needs no hashing.
+struct StreamTable {
+    struct Entry {
+        let id: Int32
+        /// Nil once the exchange has ended, while the stream waits to be closed.
+        var exchange: Exchange?
+        var interimCount = 0
+    }
+
+    private var entries: [Entry] = []
+
+    var count: Int { entries.count }
+    var isEmpty: Bool { entries.isEmpty }
+    var exchanges: [Exchange] { entries.compactMap(\.exchange) }
+
+    subscript(id: Int32) -> Exchange? { index(of: id).flatMap { entries[$0].exchange } }
+
+    mutating func insert(_ exchange: Exchange) { entries.append(Entry(id: exchange.streamID, exchange: exchange)) }
+
+    mutating func detach(_ id: Int32) -> Exchange? { index(of: id).flatMap { entries[$0].exchange.take() } }
+
+    mutating func remove(_ id: Int32) -> Entry? { index(of: id).map { entries.remove(at: $0) } }
+
+    /// Returns how many interim responses the stream has had, this one included.
+    mutating func countInterim(on id: Int32) -> Int {
+        guard let index = index(of: id) else { return 0 }
+        entries[index].interimCount += 1
+        return entries[index].interimCount
+    }
+
+    private func index(of id: Int32) -> Int? {
+        // Responses mostly come in order.
+        if entries.first?.id == id { return 0 }
+        var (low, high) = (0, entries.count)
+        while low < high {
+            let middle = (low + high) / 2
+            if entries[middle].id < id { low = middle + 1 } else { high = middle }
+        }
+        return low < entries.count && entries[low].id == id ? low : nil
+    }
+}

@@ -1,0 +1,69 @@
+import CDirectLinux
+import DirectHTTPCore
+import Glibc
+
+struct Readiness {
+    let isReadable: Bool
+    let isWritable: Bool
+    /// The peer closed or the connection failed: reading must go on until it says so.
+    let isHungUp: Bool
+}
+
+/// The only type that knows epoll. Descriptors are watched edge-triggered, once, for all their life.
+///
+/// Unchecked: `wake` may be called from any thread; the event buffer is touched only by the loop.
+final class Poller: @unchecked Sendable {
+    private static let wakeToken = UInt64.max
+    private static let batchSize = 256
+
+    /// Readable whenever `wait` would report something.
+    let descriptor: Int32
+    private let wakeDescriptor: Int32
+    private let events: UnsafeMutablePointer<epoll_event>
+
+    init() throws(SystemError) {
+        let descriptor = try systemCall { epoll_create1(Int32(EPOLL_CLOEXEC)) }
+        do { wakeDescriptor = try systemCall { eventfd(0, Int32(EFD_CLOEXEC | EFD_NONBLOCK)) } } catch {
+            close(descriptor)
+            throw error
+        }
+        self.descriptor = descriptor
+        events = .allocate(capacity: Self.batchSize)
+        // Each write makes a new edge, so the counter is never read.
+        try add(wakeDescriptor, events: EPOLLIN.rawValue, token: Self.wakeToken)
+    }
+
+    deinit {
+        events.deallocate()
+        close(wakeDescriptor)
+        close(descriptor)
+    }
+
+    func watch(_ watched: Int32, token: UInt64) throws(SystemError) {
+        try add(watched, events: EPOLLIN.rawValue | EPOLLOUT.rawValue | EPOLLRDHUP.rawValue, token: token)
+    }
+
+    func wake() { eventfd_write(wakeDescriptor, 1) }
+
+    /// Returns how many events `event(at:)` holds. A signal counts as none.
+    func wait(for timeout: Interval) -> Int {
+        let milliseconds = Int32(clamping: (timeout.nanoseconds + 999_999) / 1_000_000)
+        return max(0, Int(epoll_wait(descriptor, events, Int32(Self.batchSize), milliseconds)))
+    }
+
+    /// Nil for a wake-up.
+    func event(at index: Int) -> (token: UInt64, readiness: Readiness)? {
+        let (flags, token) = (events[index].events, events[index].data.u64)
+        guard token != Self.wakeToken else { return nil }
+        let isHungUp = flags & (EPOLLRDHUP.rawValue | EPOLLHUP.rawValue | EPOLLERR.rawValue) != 0
+        let isReadable = isHungUp || flags & EPOLLIN.rawValue != 0
+        return (
+            token, Readiness(isReadable: isReadable, isWritable: flags & EPOLLOUT.rawValue != 0, isHungUp: isHungUp)
+        )
+    }
+
+    private func add(_ watched: Int32, events: UInt32, token: UInt64) throws(SystemError) {
+        var event = epoll_event(events: events | EPOLLET.rawValue, data: epoll_data_t(u64: token))
+        try systemCall { epoll_ctl(descriptor, EPOLL_CTL_ADD, watched, &event) }
+    }
+}

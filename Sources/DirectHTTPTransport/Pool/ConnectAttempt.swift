@@ -1,0 +1,171 @@
+import DirectHTTPCore
+
+/// Takes one address from `connect` to a trusted channel. No other code hands a channel to a protocol, which is why
+/// no request byte can leave before trust is settled.
+///
+/// Unchecked: other threads only hand it back to its loop.
+final class ConnectAttempt: ChannelDelegate, @unchecked Sendable {
+    struct Success {
+        let channel: Channel
+        let version: ProtocolVersion
+        let tls: ConnectionInfo.TLS?
+        let started: Instant
+        let connected: Instant
+    }
+
+    typealias Completion = (Result<Success, DirectError>) -> Void
+
+    let endpoint: Endpoint
+    private let origin: Origin
+    private let worker: Worker
+    private let channel: Channel
+    private let started = Instant.now
+    private var completion: Completion?
+    private var connected: Instant?
+    private var session: TLSSession?
+    private var unreadInput: [UInt8] = []
+    private var trusted: TrustedPeer?
+    private var waitingTask: Task<Void, Never>?
+
+    init(to endpoint: Endpoint, origin: Origin, worker: Worker, completion: @escaping Completion) throws(DirectError) {
+        self.endpoint = endpoint
+        self.origin = origin
+        self.worker = worker
+        self.completion = completion
+        let socket = try Socket.connecting(
+            to: endpoint, options: origin.options, keepAlive: worker.shared.settings.keepAlive)
+        channel = try Channel(socket, loop: worker.loop)
+        channel.delegate = self
+    }
+
+    var phase: DirectError.Phase { connected == nil ? .connect : .tls }
+
+    func unfinished(_ code: DirectError.Code) -> DirectError {
+        let step =
+            connected == nil ? "connecting" : waitingTask == nil ? "the TLS handshake" : "judging the certificate"
+        return DirectError(code, "\(step) did not finish", phase: phase)
+    }
+
+    func abandon() {
+        guard completion.take() != nil else { return }
+        waitingTask?.cancel()
+        channel.close()
+    }
+
+    // MARK: The channel
+
+    func channelBecameWritable() {
+        guard connected == nil else { return }
+        connected = .now
+        guard origin.isSecure else { return succeed(origin.options.protocols.allowsHTTP1 ? .http11 : .http2, tls: nil) }
+        perform { () throws(DirectError) in
+            let key = SessionCache.Key(origin: origin, address: endpoint.address)
+            session = try TLSSession(for: key, shared: worker.shared, output: worker.loop.buffers.encrypted)
+            try continueHandshake()
+        }
+    }
+
+    func channelReceived(_ bytes: UnsafeRawBufferPointer) {
+        unreadInput.append(bytes: bytes)
+        perform { () throws(DirectError) in try continueHandshake() }
+    }
+
+    func channelEnded(_ end: Channel.End) {
+        switch end {
+        case .broken(let error, _) where connected == nil:
+            fail(error.explained(.connectFailed, "connect"))
+        case .broken(let error, _):
+            fail(error.explained(.handshakeFailed, "finish the TLS handshake"))
+        case .closed, .tlsFailed:
+            fail(DirectError(.handshakeFailed, "the server closed the connection during the TLS handshake"))
+        }
+    }
+
+    // MARK: The handshake
+
+    private func continueHandshake() throws(DirectError) {
+        guard let session, completion != nil else { return }
+        defer { channel.flushCiphertext() }
+        let step = try session.handshake(consuming: &unreadInput)
+        channel.flushCiphertext()
+        switch (step, trusted) {
+        case (.needsInput, _):
+            return
+        case (.needsIdentity, nil), (.finished, nil):
+            try judge(session)
+        case (.needsIdentity, _):
+            try session.presentIdentity()
+            try continueHandshake()
+        case (.finished, let trusted?):
+            let version = try negotiatedVersion(session)
+            session.didSettleTrust(in: trusted)
+            channel.secure(with: session, earlyInput: unreadInput)
+            succeed(version, tls: session.summary(peer: trusted))
+        }
+    }
+
+    private func judge(_ session: TLSSession) throws(DirectError) {
+        let trust = origin.trust
+        guard trust.isLoaded else {
+            return wait(for: trust.load) { attempt, _ throws(DirectError) in try attempt.continueHandshake() }
+        }
+        let verdict =
+            session.resumedPeer.map(Verdict.init(accepting:))
+            ?? trust.judge(session.evidence, for: origin.verifiedName, serverName: origin.serverName)
+        guard let handler = trust.policy.handler else { return try accept(verdict.trustedPeer(after: .useDefault)) }
+        let challenge = verdict.challenge(name: origin.verifiedName.bareName, endpoint: endpoint)
+        wait {
+            await handler.decide(challenge)
+        } then: { attempt, decision throws(DirectError) in
+            try attempt.accept(verdict.trustedPeer(after: decision))
+        }
+    }
+
+    private func accept(_ peer: TrustedPeer) throws(DirectError) {
+        trusted = peer
+        try continueHandshake()
+    }
+
+    private func negotiatedVersion(_ session: TLSSession) throws(DirectError) -> ProtocolVersion {
+        if session.applicationProtocol == "h2" { return .http2 }
+        guard origin.options.protocols.allowsHTTP1 else {
+            throw DirectError(.handshakeFailed, "the server does not offer HTTP/2", advice: "Allow HTTP/1.1 as well.")
+        }
+        return .http11
+    }
+
+    /// Reads nothing more until `operation`, which must not hold up the loop, has its result.
+    private func wait<Value: Sendable>(
+        for operation: @escaping @Sendable () async -> Value,
+        then resume: @escaping @Sendable (ConnectAttempt, Value) throws(DirectError) -> Void
+    ) {
+        channel.pauseReading()
+        waitingTask = Task.detached { [self] in
+            let value = await operation()
+            worker.loop.submit { [self] in
+                guard completion != nil else { return }
+                waitingTask = nil
+                channel.resumeReading()
+                perform { () throws(DirectError) in try resume(self, value) }
+            }
+        }
+    }
+
+    // MARK: Ending
+
+    private func perform(_ step: () throws(DirectError) -> Void) {
+        do { try step() } catch { fail(error) }
+    }
+
+    private func succeed(_ version: ProtocolVersion, tls: ConnectionInfo.TLS?) {
+        completion.take()?(
+            .success(
+                Success(channel: channel, version: version, tls: tls, started: started, connected: connected ?? .now)))
+    }
+
+    private func fail(_ error: DirectError) {
+        let completion = completion
+        abandon()
+        completion?(.failure(error.during(phase)))
+    }
+}

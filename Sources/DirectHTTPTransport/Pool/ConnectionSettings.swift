@@ -1,0 +1,35 @@
+import DirectHTTPCore
+
+/// How a client opens, shares and closes its connections.
+public struct ConnectionSettings: Sendable {
+    /// The most connections to one origin, of either protocol. Several loops share them out evenly.
+    public var maxPerOrigin = 64
+    /// The most requests that may wait for a connection to one origin.
+    public var maxWaitingRequests = 65_536
+    /// How long a connection is kept unused.
+    public var idleTimeout = Duration.seconds(55)
+    /// When a connection stops taking requests, however busy. Each retires up to a fifth earlier, at random, so
+    /// that they do not all reconnect at once.
+    public var maxAge = Duration.seconds(600)
+    /// The head start that one address gets before the next is dialled too.
+    public var raceDelay = Duration.milliseconds(250)
+    /// Which address a new connection tries first.
+    public var addressOrder = AddressOrder.inOrder
+    /// TCP keep-alive, or nil for none.
+    public var keepAlive: TCPKeepAlive? = TCPKeepAlive()
+    /// The most streams on one HTTP/2 connection, if the server allows as many. More requests open more connections.
+    public var maxHTTP2Streams = 256
+    /// How many bytes of one HTTP/2 response may be on their way or waiting to be read. At least 16 KiB is used.
+    public var http2StreamWindow = 4 << 20
+    /// How many bytes may be on their way on one HTTP/2 connection. At least 64 KiB is used.
+    public var http2ConnectionWindow = 32 << 20
+    /// A request on an HTTP/2 connection that has been silent this long is accompanied by a PING.
+    public var http2PingAfter = Duration.seconds(30)
+    /// How long a PING may go unanswered before the connection is given up.
+    public var http2PingTimeout = Duration.seconds(5)
+    /// Receives each TLS secret as a line of the NSS key log format, for Wireshark. It is called on a loop.
+    public var keyLog: (@Sendable (String) -> Void)?
+
+    /// The defaults.
+    public init() {}
+}

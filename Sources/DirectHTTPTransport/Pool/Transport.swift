@@ -1,0 +1,113 @@
+import DirectHTTPCore
+import Synchronization
+
+/// A client's loops and what they share. Shared state is touched when connecting, never per request.
+package final class Transport: Sendable {
+    final class Shared: Sendable {
+        let settings: ConnectionSettings
+        let tls: TLSContexts
+        let sessions = SessionCache()
+        let health = Mutex(AddressHealth())
+
+        init(_ settings: ConnectionSettings) {
+            self.settings = settings
+            tls = TLSContexts(keyLog: settings.keyLog)
+        }
+    }
+
+    package let workers: [Worker]
+    private let turn = Atomic<UInt>(0)
+
+    /// There are never more loops than connections per origin, so that each loop's share is at least one.
+    package init(loopCount: Int, settings: ConnectionSettings) throws(DirectError) {
+        let shared = Shared(settings)
+        let count = min(loopCount, settings.maxPerOrigin)
+        workers = try (0..<count).map { index throws(DirectError) in
+            func share(of total: Int) -> Int { total / count + (index < total % count ? 1 : 0) }
+            return Worker(
+                loop: try EventLoop(), shared: shared, maxConnections: share(of: settings.maxPerOrigin),
+                maxWaiters: share(of: settings.maxWaitingRequests))
+        }
+    }
+
+    deinit {
+        for worker in workers { worker.close {} }
+    }
+
+    /// The caller's own loop if it runs on one, otherwise each in turn.
+    package func nextWorker() -> Worker {
+        guard workers.count > 1 else { return workers[0] }
+        return workers.first { $0.loop.isCurrent }
+            ?? workers[Int(turn.wrappingAdd(1, ordering: .relaxed).oldValue % UInt(workers.count))]
+    }
+
+    /// The connections that match finish their requests and take no more.
+    package func retireConnections(where matches: @escaping @Sendable (_ host: String, _ peer: IPAddress) -> Bool) {
+        for worker in workers { worker.retireConnections(where: matches) }
+    }
+
+    package func networkChanged() {
+        workers[0].shared.health.withLock { $0 = AddressHealth() }
+        retireConnections { _, _ in true }
+    }
+
+    /// Closes every connection and fails what was on them.
+    package func close() async {
+        for worker in workers {
+            await withCheckedContinuation { continuation in worker.close { continuation.resume() } }
+        }
+    }
+}
+
+/// One loop and its pools.
+///
+/// Unchecked: `pools`, `recentPool` and `isClosed` are touched only on the loop.
+package final class Worker: @unchecked Sendable {
+    package let loop: EventLoop
+    package let decoders = DecoderPool()
+    let shared: Transport.Shared
+    let maxConnections: Int
+    let maxWaiters: Int
+    private var pools: [Origin: OriginPool] = [:]
+    /// Spares the hashing when requests to one origin follow each other.
+    @exclusivity(unchecked) private var recentPool: OriginPool?
+    @exclusivity(unchecked) private var isClosed = false
+
+    fileprivate init(loop: EventLoop, shared: Transport.Shared, maxConnections: Int, maxWaiters: Int) {
+        self.loop = loop
+        self.shared = shared
+        self.maxConnections = maxConnections
+        self.maxWaiters = maxWaiters
+    }
+
+    /// Nil once the worker is closed.
+    func pool(for origin: Origin) -> OriginPool? {
+        if let recentPool, recentPool.origin == origin { return recentPool }
+        guard !isClosed else { return nil }
+        recentPool = pools[origin]
+        if recentPool == nil {
+            recentPool = OriginPool(origin: origin, worker: self)
+            pools[origin] = recentPool
+        }
+        return recentPool
+    }
+
+    func remove(_ pool: OriginPool) {
+        if pools[pool.origin] === pool { pools[pool.origin] = nil }
+        if recentPool === pool { recentPool = nil }
+    }
+
+    fileprivate func retireConnections(where matches: @escaping @Sendable (String, IPAddress) -> Bool) {
+        loop.submit { [self] in
+            for pool in pools.values { pool.retireConnections { matches(pool.origin.host.text, $0) } }
+        }
+    }
+
+    fileprivate func close(then done: @escaping @Sendable () -> Void) {
+        loop.submit { [self] in
+            (isClosed, recentPool) = (true, nil)
+            for pool in exchange(&pools, with: [:]).values { pool.close() }
+            done()
+        }
+    }
+}

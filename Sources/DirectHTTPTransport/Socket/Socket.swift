@@ -1,0 +1,131 @@
+import DirectHTTPCore
+import Glibc
+
+/// TCP keep-alive probes, which let the kernel notice a peer that vanished.
+public struct TCPKeepAlive: Sendable {
+    /// The silence before the first probe, in whole seconds.
+    public var idle: Duration
+    /// The time between probes, in whole seconds.
+    public var interval: Duration
+    /// How many unanswered probes end the connection.
+    public var count: Int
+
+    /// Values outside the kernel's range are moved into it.
+    public init(idle: Duration = .seconds(60), interval: Duration = .seconds(15), count: Int = 4) {
+        self.idle = idle
+        self.interval = interval
+        self.count = count
+    }
+}
+
+/// A non-blocking BSD socket. Its owner closes it.
+struct Socket {
+    let descriptor: Int32
+
+    /// Starts to connect. The socket becomes writable when that has ended, one way or the other.
+    static func connecting(
+        to endpoint: Endpoint, kind: __socket_type = SOCK_STREAM, options: ConnectionOptions, keepAlive: TCPKeepAlive?
+    ) throws(DirectError) -> Socket {
+        let family = endpoint.address.family == .ipv4 ? AF_INET : AF_INET6
+        let type = Int32(kind.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
+        let socket = Socket(descriptor: try attempt("open a socket") { Glibc.socket(family, type, 0) })
+        do {
+            if kind == SOCK_STREAM { socket.tune(keepAlive) }
+            try socket.bind(options, family: endpoint.address.family)
+            try socket.connect(to: endpoint)
+        } catch {
+            socket.close()
+            throw error
+        }
+        return socket
+    }
+
+    /// Nil if nothing has arrived, zero at the end of the stream.
+    func receive(into buffer: UnsafeMutableRawBufferPointer) throws(SystemError) -> Int? {
+        try nonBlockingCall { recv(descriptor, buffer.baseAddress, buffer.count, 0) }
+    }
+
+    /// Returns how much the kernel took. A dead peer gives an error, never SIGPIPE.
+    func send(_ bytes: UnsafeRawBufferPointer) throws(SystemError) -> Int {
+        try nonBlockingCall { Glibc.send(descriptor, bytes.baseAddress, bytes.count, Int32(MSG_NOSIGNAL)) } ?? 0
+    }
+
+    func finishSending() { shutdown(descriptor, Int32(SHUT_WR)) }
+
+    func close() { Glibc.close(descriptor) }
+
+    /// Why connecting failed, if it did.
+    var pendingError: SystemError? {
+        var number: Int32 = 0
+        var length = socklen_t(MemoryLayout.size(ofValue: number))
+        getsockopt(descriptor, SOL_SOCKET, SO_ERROR, &number, &length)
+        return number == 0 ? nil : SystemError(number)
+    }
+
+    var localEndpoint: Endpoint? {
+        var storage = sockaddr_storage()
+        var length = socklen_t(MemoryLayout.size(ofValue: storage))
+        return withUnsafeMutablePointer(to: &storage) { storage in
+            storage.withMemoryRebound(to: sockaddr.self, capacity: 1) {
+                getsockname(descriptor, $0, &length) == 0 ? Endpoint($0) : nil
+            }
+        }
+    }
+
+    private func connect(to endpoint: Endpoint) throws(DirectError) {
+        let number = endpoint.withSocketAddress { Glibc.connect(descriptor, $0, $1) == 0 ? 0 : errno }
+        guard number != 0, number != EINPROGRESS, number != EINTR else { return }
+        // For IPv6 the same number also means that this machine has no address of that family.
+        let isOutOfPorts = number == EADDRNOTAVAIL && endpoint.address.family == .ipv4
+        throw isOutOfPorts
+            ? SystemError(EADDRINUSE).explained(.connectFailed, "find a free local port")
+            : SystemError(number).explained(.connectFailed, "connect")
+    }
+
+    private func tune(_ keepAlive: TCPKeepAlive?) {
+        set(TCP_NODELAY, at: IPPROTO_TCP, to: 1)
+        guard let keepAlive else { return }
+        func seconds(_ duration: Duration) -> Int { Int(Interval(duration).nanoseconds / 1_000_000_000) }
+        set(SO_KEEPALIVE, at: Int(SOL_SOCKET), to: 1)
+        set(TCP_KEEPIDLE, at: IPPROTO_TCP, to: seconds(keepAlive.idle).clamped(to: 1...32767))
+        set(TCP_KEEPINTVL, at: IPPROTO_TCP, to: seconds(keepAlive.interval).clamped(to: 1...32767))
+        set(TCP_KEEPCNT, at: IPPROTO_TCP, to: keepAlive.count.clamped(to: 1...127))
+    }
+
+    private func bind(_ options: ConnectionOptions, family: IPAddress.Family) throws(DirectError) {
+        if let name = options.interface {
+            // The kernel would cut a long name short and take an empty one for "any".
+            guard (1..<Int(IF_NAMESIZE)).contains(name.utf8.count), !name.utf8.contains(0) else {
+                throw DirectError(.bindFailed, "\(name.quoted) cannot be the name of an interface")
+            }
+            try Self.attempt("use the interface \(name.quoted)", .bindFailed) {
+                setsockopt(descriptor, SOL_SOCKET, SO_BINDTODEVICE, name, socklen_t(name.utf8.count))
+            }
+        }
+        guard let source = options.sourceAddress else { return }
+        guard source.family == family else {
+            throw DirectError(.bindFailed, "the source address \(source) is of the other IP version")
+        }
+        // Lets `connect` pick the port, so that one port can serve several destinations.
+        set(IP_BIND_ADDRESS_NO_PORT, at: IPPROTO_IP, to: 1)
+        try Self.attempt("use the source address \(source)", .bindFailed) {
+            Endpoint(address: source, port: 0).withSocketAddress { Glibc.bind(descriptor, $0, $1) }
+        }
+    }
+
+    /// For options that a connection works without.
+    private func set(_ option: Int32, at level: Int, to value: Int) {
+        var value = Int32(value)
+        setsockopt(descriptor, Int32(level), option, &value, socklen_t(MemoryLayout.size(ofValue: value)))
+    }
+
+    @discardableResult private static func attempt(
+        _ action: @autoclosure () -> String, _ code: DirectError.Code = .connectFailed, _ call: () -> Int32
+    ) throws(DirectError) -> Int32 {
+        do { return try systemCall(call) } catch { throw error.explained(code, action()) }
+    }
+}
+
+extension Comparable {
+    package func clamped(to range: ClosedRange<Self>) -> Self { min(max(self, range.lowerBound), range.upperBound) }
+}

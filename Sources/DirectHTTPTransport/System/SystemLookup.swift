@@ -1,0 +1,23 @@
+import DirectHTTPCore
+import Glibc
+
+/// `getaddrinfo`, which blocks.
+package enum SystemLookup {
+    package static func addresses(of name: String) throws(DirectError) -> [IPAddress] {
+        var hints = addrinfo()
+        hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
+        var list: UnsafeMutablePointer<addrinfo>?
+        let result = getaddrinfo(name, nil, &hints, &list)
+        guard result != EAI_SYSTEM else {
+            throw SystemError(errno).explained(.resolverFailed, "ask the system resolver")
+        }
+        guard result != EAI_NONAME else { return [] }
+        guard result == 0, let list else {
+            throw DirectError(.resolverFailed, "getaddrinfo failed: \(String(cString: gai_strerror(result)))")
+        }
+        defer { freeaddrinfo(list) }
+        return sequence(first: list) { $0.pointee.ai_next }.compactMap {
+            $0.pointee.ai_addr.flatMap { Endpoint($0)?.address }
+        }
+    }
+}

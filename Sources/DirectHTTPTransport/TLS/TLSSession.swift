@@ -1,0 +1,223 @@
+import CDirectOpenSSL
+import DirectHTTPCore
+
+/// The owner of one TLS connection's state. It reads and writes the engine's buffers and never sees the socket.
+final class TLSSession {
+    enum Step {
+        case needsInput
+        /// The server asked for a certificate. The handshake waits, so that none is shown to an impostor.
+        case needsIdentity
+        case finished
+    }
+
+    private static let largestRecord = 16 << 10
+
+    private let ssl: OpaquePointer
+    private let key: SessionCache.Key
+    private let shared: Transport.Shared
+    private let output: OutputBuffer
+    @exclusivity(unchecked) private var input = UnsafeRawBufferPointer(start: nil, count: 0)
+    @exclusivity(unchecked) private var hasReceivedData = false
+    private var offered: SessionCache.Entry?
+    private var peer: TrustedPeer?
+    /// Under TLS 1.2 the ticket comes before the server has been judged.
+    private var earlyTicket: SessionCache.Ticket?
+    private var hasAnsweredCertificateRequest = false
+    private var hasFailed = false
+
+    init(for key: SessionCache.Key, shared: Transport.Shared, output: OutputBuffer) throws(DirectError) {
+        let context = try shared.tls.context(for: key.origin.trust.exceptions)
+        guard let ssl = SSL_new(context.pointer) else { throw .tlsSetUp }
+        self.ssl = ssl
+        self.key = key
+        self.shared = shared
+        self.output = output
+        guard let bio = BIO_new(Self.bufferMethod) else { throw .tlsSetUp }
+        BIO_set_data(bio, Unmanaged.passUnretained(self).toOpaque())
+        BIO_set_init(bio, 1)
+        SSL_set_bio(ssl, bio, bio)
+        SSL_set_connect_state(ssl)
+        guard configure(for: key.origin) else { throw .tlsSetUp }
+        offered = key.origin.options.resumesSessions ? shared.sessions.take(for: key) : nil
+        if let offered { SSL_set_session(ssl, offered.ticket.pointer) }
+    }
+
+    deinit {
+        // Without this, OpenSSL bars the session from being resumed whenever the peer closed first.
+        if !hasFailed { SSL_set_shutdown(ssl, SSL_SENT_SHUTDOWN) }
+        SSL_free(ssl)
+    }
+
+    private func configure(for origin: Origin) -> Bool {
+        let (policy, protocols) = (origin.trust.policy, origin.options.protocols)
+        let isLegacy = origin.trust.exceptions.contains(.oldTLSVersions) && policy.minimumTLSVersion == .v12
+        let offer = Array(
+            ((protocols.allowsHTTP2 ? "\u{2}h2" : "") + (protocols.allowsHTTP1 ? "\u{8}http/1.1" : "")).utf8)
+        return direct_SSL_set_min_proto_version(ssl, isLegacy ? TLS1_VERSION : policy.minimumTLSVersion.wireValue) == 1
+            && direct_SSL_set_max_proto_version(ssl, TLS1_3_VERSION) == 1
+            && SSL_set_alpn_protos(ssl, offer, UInt32(offer.count)) == 0
+            && origin.serverName.map { direct_SSL_set_tlsext_host_name(ssl, $0) == 1 } ?? true
+            && (policy.stapling == .ignored || direct_SSL_set_tlsext_status_type(ssl, TLSEXT_STATUSTYPE_ocsp) == 1)
+            && (policy.transparency.isEmpty || SSL_enable_ct(ssl, Int32(SSL_CT_VALIDATION_PERMISSIVE)) == 1)
+    }
+
+    // MARK: The handshake
+
+    /// Leaves in `bytes` what the handshake did not need.
+    func handshake(consuming bytes: inout [UInt8]) throws(DirectError) -> Step {
+        ERR_clear_error()
+        let (result, unread) = bytes.withUnsafeBytes { bytes in
+            input = bytes
+            return (SSL_do_handshake(ssl), input.take(.max).count)
+        }
+        bytes.removeFirst(bytes.count - unread)
+        switch SSL_get_error(ssl, result) {
+        case SSL_ERROR_NONE: return .finished
+        case SSL_ERROR_WANT_READ: return .needsInput
+        case SSL_ERROR_WANT_X509_LOOKUP: return .needsIdentity
+        default: throw failure(.handshakeFailed)
+        }
+    }
+
+    /// The judgement that came with the session, if the server resumed it.
+    var resumedPeer: TrustedPeer? { SSL_session_reused(ssl) == 1 ? offered?.peer : nil }
+
+    var evidence: Evidence {
+        defer { ERR_clear_error() }
+        var staple: UnsafePointer<UInt8>?
+        let stapleSize = direct_SSL_get_tlsext_status_ocsp_resp(ssl, &staple)
+        let wantsTimestamps = !key.origin.trust.policy.transparency.isEmpty
+        return Evidence(
+            certificates: OpenSSL.elements(of: SSL_get_peer_cert_chain(ssl)).map(Certificate.init(sharing:)),
+            staple: stapleSize > 0 ? Array(UnsafeBufferPointer(start: staple, count: stapleSize)) : nil,
+            timestamps: wantsTimestamps ? OpenSSL.elements(of: SSL_get0_peer_scts(ssl)).map(SignedTimestamp.init) : [])
+    }
+
+    /// Answers the server's request with our certificate, or with none.
+    func presentIdentity() throws(DirectError) {
+        hasAnsweredCertificateRequest = true
+        guard let identity = key.origin.options.identity else { return }
+        guard SSL_use_certificate(ssl, identity.chain[0].pointer) == 1,
+            SSL_use_PrivateKey(ssl, identity.key.pointer) == 1,
+            identity.chain.dropFirst().allSatisfy({ direct_SSL_add1_chain_cert(ssl, $0.pointer) == 1 })
+        else {
+            throw DirectError(.invalidIdentity, "the client certificate cannot be used: \(OpenSSL.takeError().text)")
+        }
+    }
+
+    func didSettleTrust(in peer: TrustedPeer) {
+        self.peer = peer
+        offered = nil
+        if let ticket = earlyTicket.take() { keep(ticket) }
+    }
+
+    private func keep(_ ticket: SessionCache.Ticket) {
+        guard let peer else {
+            earlyTicket = ticket
+            return
+        }
+        if key.origin.options.resumesSessions { shared.sessions.store(.init(ticket: ticket, peer: peer), for: key) }
+    }
+
+    var applicationProtocol: String? {
+        var (name, count): (UnsafePointer<UInt8>?, UInt32) = (nil, 0)
+        SSL_get0_alpn_selected(ssl, &name, &count)
+        return count > 0 ? String(peerBytes: UnsafeBufferPointer(start: name, count: Int(count))).printable : nil
+    }
+
+    func summary(peer: TrustedPeer) -> ConnectionInfo.TLS {
+        ConnectionInfo.TLS(
+            version: OpenSSL.text(SSL_get_version(ssl)) ?? "",
+            cipher: OpenSSL.text(SSL_CIPHER_standard_name(SSL_get_current_cipher(ssl))) ?? "",
+            serverName: key.origin.serverName, applicationProtocol: applicationProtocol,
+            isResumed: SSL_session_reused(ssl) == 1
+        ) { peer.chain.map(\.facts) }
+    }
+
+    // MARK: Records
+
+    func encrypt(_ bytes: UnsafeRawBufferPointer) -> Bool {
+        var written = 0
+        guard SSL_write_ex(ssl, bytes.baseAddress, bytes.count, &written) != 1 else { return true }
+        hasFailed = true
+        ERR_clear_error()
+        return false
+    }
+
+    /// Consumes all of `bytes`; OpenSSL keeps an unfinished record. Returns how the stream ended, if it has.
+    func decrypt(_ bytes: UnsafeRawBufferPointer, into plaintext: OutputBuffer) -> Channel.End? {
+        input = bytes
+        defer { input = UnsafeRawBufferPointer(start: nil, count: 0) }
+        // Each read returns a whole record, so none is needed just to learn that nothing is left.
+        while !input.isEmpty {
+            var count = 0
+            let space = plaintext.space(Self.largestRecord)
+            guard SSL_read_ex(ssl, space.baseAddress, space.count, &count) == 1 else {
+                if SSL_want(ssl) == SSL_READING, input.isEmpty { return nil }
+                if SSL_get_error(ssl, 0) == SSL_ERROR_ZERO_RETURN { return .closed(isConfirmed: true) }
+                return .tlsFailed(failure(.receiveFailed))
+            }
+            plaintext.commit(count)
+            hasReceivedData = true
+        }
+        return nil
+    }
+
+    var isInsideRecord: Bool { OpenSSL.text(SSL_rstate_string(ssl)) == "RB" }
+
+    func announceClose() {
+        guard !hasFailed else { return }
+        SSL_shutdown(ssl)
+        ERR_clear_error()
+    }
+
+    private func failure(_ code: DirectError.Code) -> DirectError {
+        hasFailed = true
+        // TLS 1.3 finishes the handshake before the server has judged us, so its refusal is the first thing read.
+        let isAwaitingVerdict = hasAnsweredCertificateRequest && !hasReceivedData
+        return TLSFailure.take(
+            as: code, isAwaitingVerdict: isAwaitingVerdict, sentIdentity: key.origin.options.identity != nil)
+    }
+}
+
+// MARK: Callbacks
+
+extension TLSSession {
+    private static func owner(ofBIO bio: OpaquePointer?) -> TLSSession {
+        Unmanaged<TLSSession>.fromOpaque(BIO_get_data(bio)).takeUnretainedValue()
+    }
+
+    private static func owner(of ssl: OpaquePointer?) -> TLSSession { owner(ofBIO: SSL_get_rbio(ssl)) }
+
+    static func installCallbacks(on context: OpaquePointer, logsKeys: Bool) {
+        SSL_CTX_sess_set_new_cb(context) { ssl, session in
+            if let session { TLSSession.owner(of: ssl).keep(SessionCache.Ticket(owning: session)) }
+            return 1
+        }
+        SSL_CTX_set_cert_cb(
+            context, { ssl, _ in TLSSession.owner(of: ssl).hasAnsweredCertificateRequest ? 1 : -1 }, nil)
+        guard logsKeys else { return }
+        SSL_CTX_set_keylog_callback(context) { ssl, line in
+            if let line { TLSSession.owner(of: ssl).shared.tls.keyLog?(String(cString: line)) }
+        }
+    }
+
+    /// Written once and only read afterwards.
+    nonisolated(unsafe) private static let bufferMethod: OpaquePointer? = {
+        let method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "DirectHTTP buffers")
+        BIO_meth_set_write_ex(method) { bio, bytes, count, written in
+            TLSSession.owner(ofBIO: bio).output.append(UnsafeRawBufferPointer(start: bytes, count: count))
+            written?.pointee = count
+            return 1
+        }
+        BIO_meth_set_read_ex(method) { bio, buffer, capacity, read in
+            let bytes = TLSSession.owner(ofBIO: bio).input.take(capacity)
+            UnsafeMutableRawBufferPointer(start: buffer, count: capacity).copyMemory(from: bytes)
+            read?.pointee = bytes.count
+            if bytes.isEmpty { direct_BIO_set_retry_read(bio) } else { BIO_clear_flags(bio, .max) }
+            return bytes.isEmpty ? 0 : 1
+        }
+        BIO_meth_set_ctrl(method) { _, command, _, _ in command == BIO_CTRL_FLUSH ? 1 : 0 }
+        return method
+    }()
+}

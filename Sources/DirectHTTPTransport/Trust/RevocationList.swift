@@ -1,0 +1,39 @@
+import CDirectOpenSSL
+import DirectHTTPCore
+import FoundationEssentials
+
+/// One or more certificate revocation lists, in PEM or DER.
+public struct RevocationList: Sendable, Hashable {
+    /// Unchecked: the list is never changed, and OpenSSL locks it while it sorts the entries.
+    final class CRL: @unchecked Sendable {
+        let pointer: OpaquePointer
+
+        init(owning pointer: OpaquePointer) { self.pointer = pointer }
+
+        deinit { X509_CRL_free(pointer) }
+
+        var nextUpdate: Date? { OpenSSL.date(X509_CRL_get0_nextUpdate(pointer)) }
+    }
+
+    let lists: [CRL]
+    private let fingerprint: [UInt8]
+
+    /// Reads the lists in a file.
+    public init(file path: String) throws(DirectError) { try self.init(TrustInput(file: path)) }
+
+    /// Reads the lists in `bytes`.
+    public init(bytes: [UInt8]) throws(DirectError) { try self.init(TrustInput(bytes: bytes)) }
+
+    private init(_ input: TrustInput) throws(DirectError) {
+        lists = try input.objects("CRL", labels: ["X509 CRL"]) { der, _ in
+            OpenSSL.decode(&der) { d2i_X509_CRL(nil, $0, $1) }.map(CRL.init)
+        }
+        fingerprint = Digest.sha256.hash(input.bytes)
+    }
+
+    public static func == (left: RevocationList, right: RevocationList) -> Bool {
+        left.fingerprint == right.fingerprint
+    }
+
+    public func hash(into hasher: inout Hasher) { hasher.combine(fingerprint) }
+}

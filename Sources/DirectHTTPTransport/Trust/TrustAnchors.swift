@@ -1,0 +1,118 @@
+import DirectHTTPCore
+import Glibc
+import Synchronization
+
+/// The certificates that a chain must lead to: roots, intermediates, or a server's own self-signed certificate.
+///
+///     let only = try TrustAnchors(file: "ca.pem")
+///     let extra = TrustAnchors.system.adding(only)
+public struct TrustAnchors: Sendable, Hashable {
+    private final class Storage: Sendable {
+        let certificates: [Certificate]
+        let includesSystem: Bool
+        let fingerprint: [UInt8]
+        let store = AtomicLazyReference<CertificateStore>()
+
+        init(_ certificates: [Certificate], includesSystem: Bool) {
+            self.certificates = certificates
+            self.includesSystem = includesSystem
+            fingerprint = Digest.sha256.hash([includesSystem ? 1 : 0] + certificates.flatMap(\.der))
+        }
+    }
+
+    private let storage: Storage
+
+    /// The roots that this machine trusts. They are read once, when first needed, from `SSL_CERT_FILE` and
+    /// `SSL_CERT_DIR` or else from where the usual distributions keep them.
+    public static let system = TrustAnchors([], includesSystem: true)
+
+    private init(_ certificates: [Certificate], includesSystem: Bool = false) {
+        storage = Storage(certificates, includesSystem: includesSystem)
+    }
+
+    /// Only the certificates in a file: one or many, PEM or DER.
+    public init(file path: String) throws(DirectError) { self.init(try TrustInput(file: path).certificates()) }
+
+    /// Only the certificates in `bytes`: one or many, PEM or DER.
+    public init(bytes: [UInt8]) throws(DirectError) { self.init(try TrustInput(bytes: bytes).certificates()) }
+
+    /// Only the certificates in a folder, which need not be hashed. Files of other kinds are passed over.
+    public init(directory path: String) throws(DirectError) { self.init(try Self.certificates(inDirectory: path)) }
+
+    /// These anchors and those of `other`.
+    public func adding(_ other: TrustAnchors) -> TrustAnchors {
+        TrustAnchors(
+            storage.certificates + other.storage.certificates,
+            includesSystem: storage.includesSystem || other.storage.includesSystem)
+    }
+
+    public static func == (left: TrustAnchors, right: TrustAnchors) -> Bool {
+        left.storage.fingerprint == right.storage.fingerprint
+    }
+
+    public func hash(into hasher: inout Hasher) { hasher.combine(storage.fingerprint.prefix(8)) }
+
+    var isLoaded: Bool { !storage.includesSystem || storage.store.load() != nil }
+
+    /// Why the system's roots are missing, if these anchors need them and they are.
+    var systemProblem: String? { storage.includesSystem ? SystemRoots.shared.problem : nil }
+
+    /// Blocks unless `isLoaded`.
+    var store: CertificateStore {
+        storage.store.load()
+            ?? storage.store.storeIfNil(
+                CertificateStore(storage.certificates + (storage.includesSystem ? SystemRoots.shared.certificates : []))
+            )
+    }
+
+    static func certificates(inDirectory path: String) throws(DirectError) -> [Certificate] {
+        func failure(_ predicate: String) -> DirectError {
+            DirectError(.invalidTrustInput, "the folder \"\(path.printable)\" \(predicate)")
+        }
+        let names: [String]
+        do { names = try File.names(inDirectory: path) } catch { throw failure("cannot be read: \(error)") }
+        // A hashed folder names each file twice, and opening anything but a regular file could block.
+        var seen: Set<[UInt]> = []
+        let certificates = names.map { "\(path)/\($0)" }.flatMap { file -> [Certificate] in
+            var status = stat()
+            guard stat(file, &status) == 0, status.st_mode & S_IFMT == S_IFREG,
+                seen.insert([UInt(status.st_dev), UInt(status.st_ino)]).inserted
+            else { return [] }
+            return (try? TrustInput(file: file).certificates()) ?? []
+        }
+        guard !certificates.isEmpty else { throw failure("holds no certificate") }
+        return certificates
+    }
+}
+
+/// The machine's roots. OpenSSL 3.0 takes tens of milliseconds over a bundle, so the process reads them once.
+struct SystemRoots {
+    static let shared = SystemRoots { name in getenv(name).map { String(cString: $0) } }
+
+    private static let bundles = [
+        "/etc/ssl/certs/ca-certificates.crt",  // Debian, Ubuntu, Arch, Alpine
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora, RHEL, Amazon Linux
+        "/etc/pki/tls/certs/ca-bundle.crt",
+        "/etc/ssl/ca-bundle.pem",  // SUSE
+        "/etc/ssl/cert.pem",
+    ]
+
+    private(set) var certificates: [Certificate] = []
+    private(set) var problem: String?
+
+    /// A variable that is set replaces the usual places, even if what it names cannot be read.
+    init(environment: (String) -> String?) {
+        var files = [environment("SSL_CERT_FILE")].compactMap(\.self).filter { !$0.isEmpty }
+        var folders = environment("SSL_CERT_DIR")?.split(separator: ":").map(String.init) ?? []
+        if files.isEmpty, folders.isEmpty {
+            files = Self.bundles.first { access($0, R_OK) == 0 }.map { [$0] } ?? []
+            folders = files.isEmpty ? ["/etc/ssl/certs"] : []
+        }
+        for file in files { add { () throws(DirectError) in try TrustInput(file: file).certificates() } }
+        for folder in folders { add { () throws(DirectError) in try TrustAnchors.certificates(inDirectory: folder) } }
+    }
+
+    private mutating func add(_ read: () throws(DirectError) -> [Certificate]) {
+        do { certificates += try read() } catch { problem = error.reason }
+    }
+}

@@ -1,0 +1,107 @@
+import DirectHTTPCore
+
+/// What a server's certificate must satisfy, on top of a valid chain, the right name and the baseline.
+///
+///     var policy = TrustPolicy(anchors: try TrustAnchors(file: "ca.pem"))
+///     policy.pins = [try PinSet([Pin("sha256//…"), Pin("sha256//…")])]
+public struct TrustPolicy: Sendable, Hashable {
+    /// What is made of an OCSP response that the server staples to the handshake.
+    public struct Stapling: Sendable, Hashable {
+        let strictness: Int
+
+        /// None is asked for, and must-staple is not enforced.
+        public static let ignored = Stapling(strictness: 0)
+        /// One that is sent must be good, and a must-staple certificate must have one.
+        public static let ifPresent = Stapling(strictness: 1)
+        /// A good one must be sent.
+        public static let required = Stapling(strictness: 2)
+    }
+
+    /// What the chain must lead to. Nil takes the anchors of the client's default policy, or else the system's.
+    public var anchors: TrustAnchors?
+    /// Each set must match a certificate of the verified chain.
+    public var pins: [PinSet] = []
+    /// Each requirement must be met by the certificate's SCTs.
+    public var transparency: [TransparencyRequirement] = []
+    /// `.ifPresent` unless changed.
+    public var stapling = Stapling.ifPresent
+    /// If there are any, a current one must cover the server's certificate. Intermediates are checked where one does.
+    public var revocationLists: [RevocationList] = []
+    /// TLS 1.2 unless raised.
+    public var minimumTLSVersion = TLSVersion.v12
+    /// Has the last word on each new connection.
+    public var handler: TrustHandler?
+    /// Accepts a certificate for any name. Anyone who has a certificate from one of the anchors can then intercept.
+    public var dangerouslySkipsNameCheck = false
+    /// Accepts any certificate, so anyone can intercept. Pins still apply, to the server's own certificate alone.
+    public var dangerouslySkipsVerification = false
+
+    /// From combined policies: the chain must lead to each of these too.
+    private var furtherAnchors: [TrustAnchors] = []
+
+    /// A strict policy with the given anchors and pins.
+    public init(anchors: TrustAnchors? = nil, pins: [PinSet] = []) {
+        self.anchors = anchors
+        self.pins = pins
+    }
+
+    /// A policy that asks all that this one and `other` ask. Where they differ, the stricter holds.
+    public func combined(with other: TrustPolicy) -> TrustPolicy {
+        var policy = self
+        let allAnchors = [anchors, other.anchors].compactMap(\.self) + furtherAnchors + other.furtherAnchors
+        policy.anchors = allAnchors.first
+        policy.furtherAnchors = allAnchors.filter { $0 != allAnchors.first }
+        policy.pins += other.pins
+        policy.transparency += other.transparency
+        policy.stapling = stapling.strictness < other.stapling.strictness ? other.stapling : stapling
+        policy.revocationLists += other.revocationLists
+        policy.minimumTLSVersion = max(minimumTLSVersion, other.minimumTLSVersion)
+        policy.handler = TrustHandler.both(handler, other.handler)
+        policy.dangerouslySkipsNameCheck = skipsNameCheck && other.skipsNameCheck
+        policy.dangerouslySkipsVerification = dangerouslySkipsVerification && other.dangerouslySkipsVerification
+        return policy
+    }
+
+    package func inheritingAnchors(from other: TrustPolicy) -> TrustPolicy {
+        var policy = self
+        if anchors == nil { (policy.anchors, policy.furtherAnchors) = (other.anchors, other.furtherAnchors) }
+        return policy
+    }
+
+    var skipsNameCheck: Bool { dangerouslySkipsNameCheck || dangerouslySkipsVerification }
+    var allAnchors: [TrustAnchors] { [anchors ?? .system] + furtherAnchors }
+}
+
+/// A version of TLS that a policy can insist on.
+public struct TLSVersion: Sendable, Hashable, Comparable {
+    let wireValue: Int32
+
+    /// TLS 1.2
+    public static let v12 = TLSVersion(wireValue: 0x0303)
+    /// TLS 1.3
+    public static let v13 = TLSVersion(wireValue: 0x0304)
+
+    public static func < (left: TLSVersion, right: TLSVersion) -> Bool { left.wireValue < right.wireValue }
+}
+
+/// Departures from the baseline. They can be granted only by name.
+public struct BaselineExceptions: OptionSet, Sendable, Hashable {
+    public let rawValue: UInt32
+
+    public init(rawValue: UInt32) { self.rawValue = rawValue }
+
+    /// TLS 1.0 and 1.1, and the SHA-1 handshake signatures that they need.
+    public static let oldTLSVersions = BaselineExceptions(rawValue: 1)
+    /// RSA key exchange.
+    public static let noForwardSecrecy = BaselineExceptions(rawValue: 2)
+    /// RSA keys from 1024 bits and EC keys from 192.
+    public static let weakKeys = BaselineExceptions(rawValue: 4)
+    /// Certificates signed with SHA-1 or SHA-224.
+    public static let weakSignatures = BaselineExceptions(rawValue: 8)
+    /// The name in the subject's common name, if the certificate has no DNS alternative name.
+    public static let commonName = BaselineExceptions(rawValue: 16)
+    /// A certificate whose key usage does not include serving TLS.
+    public static let otherKeyUsage = BaselineExceptions(rawValue: 32)
+    /// http URLs, although cleartext is refused for other names.
+    public static let cleartext = BaselineExceptions(rawValue: 64)
+}

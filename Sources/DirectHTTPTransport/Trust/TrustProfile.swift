@@ -1,0 +1,98 @@
+import DirectHTTPCore
+import FoundationEssentials
+
+/// What a handshake showed of the server.
+struct Evidence {
+    /// As sent: unverified, the server's own certificate first.
+    let certificates: [Certificate]
+    let staple: [UInt8]?
+    let timestamps: [SignedTimestamp]
+}
+
+/// A server that has been accepted.
+struct TrustedPeer: Sendable {
+    let chain: [Certificate]
+    /// Until when the judgement holds without new evidence, and so how long its sessions may be resumed.
+    let validUntil: Date
+}
+
+/// The policy's answer, before a handler has had its say.
+struct Verdict: Sendable {
+    private(set) var peer: TrustedPeer
+    private(set) var failure: DirectError?
+
+    init(accepting peer: TrustedPeer) { self.peer = peer }
+
+    init(refusing chain: [Certificate], because error: DirectError) {
+        peer = TrustedPeer(chain: chain, validUntil: .distantPast)
+        failure = error.during(.tls)
+        failure?.certificates = chain.map(\.facts)
+    }
+
+    func challenge(name: String, endpoint: Endpoint) -> TrustHandler.Challenge {
+        TrustHandler.Challenge(name: name, endpoint: endpoint, certificates: peer.chain.map(\.facts), failure: failure)
+    }
+
+    func trustedPeer(after decision: TrustHandler.Decision) throws(DirectError) -> TrustedPeer {
+        if decision == .dangerouslyAccept { return peer }
+        if decision == .useDefault {
+            if let failure { throw failure }
+            return peer
+        }
+        var error = DirectError(.trustRejected, "the trust handler refused the server", underlyingError: failure)
+        error.certificates = peer.chain.map(\.facts)
+        throw error
+    }
+}
+
+/// The policy and the exceptions for one name. Connections and sessions are shared only within one instance.
+package final class TrustProfile: Sendable {
+    package let policy: TrustPolicy
+    package let exceptions: BaselineExceptions
+
+    package init(policy: TrustPolicy, exceptions: BaselineExceptions) {
+        self.policy = policy
+        self.exceptions = exceptions
+    }
+
+    var isLoaded: Bool { policy.dangerouslySkipsVerification || policy.allAnchors.allSatisfy(\.isLoaded) }
+
+    func load() async {
+        _ = try? await BlockingWork.run { [policy] in policy.allAnchors.map(\.store) }
+    }
+
+    /// Every check, in order. Those after the first read only the verified chain.
+    func judge(_ evidence: Evidence, for name: Host, serverName: String?, now: Date = Date()) -> Verdict {
+        var chain = evidence.certificates
+        do throws(DirectError) {
+            guard let leaf = chain.first else {
+                throw DirectError(.certificateInvalid, "the server sent no certificate")
+            }
+            guard !policy.dangerouslySkipsVerification else {
+                // The handshake proves possession of the leaf's key and nothing about the rest.
+                for pins in policy.pins { try pins.check([leaf], name: name, now: now) }
+                return Verdict(accepting: TrustedPeer(chain: chain, validUntil: leaf.notAfter))
+            }
+            let chains = try policy.allAnchors.map { anchors throws(DirectError) in
+                try ChainCheck(anchors: anchors, lists: policy.revocationLists, exceptions: exceptions)
+                    .verify(evidence.certificates, now: now)
+            }
+            chain = chains[0]
+            if !policy.dangerouslySkipsNameCheck {
+                try NameCheck.check(leaf, isFor: name, serverName: serverName, exceptions: exceptions)
+            }
+            for verified in chains { try Baseline.check(verified, exceptions: exceptions) }
+            for pins in policy.pins { try pins.check(chain, name: name, now: now) }
+            let stapleExpiry = try StapleCheck(chain: chain, now: now).check(evidence.staple, stapling: policy.stapling)
+            for requirement in policy.transparency {
+                try requirement.check(evidence.timestamps, chain: chain, now: now)
+            }
+
+            let listExpiries = policy.revocationLists.flatMap(\.lists).compactMap(\.nextUpdate).filter { $0 > now }
+            let validUntil = (chains.joined().map(\.notAfter) + listExpiries).reduce(stapleExpiry, min)
+            return Verdict(accepting: TrustedPeer(chain: chain, validUntil: validUntil))
+        } catch {
+            return Verdict(refusing: chain, because: error)
+        }
+    }
+}

@@ -1,0 +1,53 @@
+import DirectHTTP
+
+/// What the command line said. Flags that map straight onto the library are written into `configuration`.
+struct Arguments: Sendable {
+    var operands: [String] = []
+    var configuration = DirectClient.Configuration()
+    var request = RequestArguments()
+    var output = OutputArguments()
+    var trust = TrustArguments()
+    /// From `--ip`.
+    var addresses: [IPAddress] = []
+    var wantsHelp = false
+    var wantsVersion = false
+
+    var showsErrors: Bool { !output.isSilent || output.showsErrorsWhenSilent }
+
+    /// As in curl, a URL without a scheme is http.
+    static func url(_ text: String) throws(DirectError) -> DirectURL {
+        let scheme = text.prefix { $0.isLetter || $0.isNumber || "+-.".contains($0) }
+        return try DirectURL(text.dropFirst(scheme.count).hasPrefix(":/") ? text : "http://" + text)
+    }
+
+    /// Reads the files that flags name, so that a bad one fails before anything is sent.
+    func makeConfiguration(for urls: [DirectURL]) throws -> DirectClient.Configuration {
+        var configuration = configuration
+        configuration.userAgent = nil
+        configuration.warningHandler = { [isSilent = output.isSilent] in if !isSilent { Terminal.warn($0) } }
+        configuration.options.decodesContent = request.isCompressed
+        configuration.options.redirects =
+            request.followsRedirects
+            ? .follow(limit: request.maxRedirects, allowsDowngrade: request.allowsDowngrade) : .never
+        // For the host on any port, so that a redirect from http to https stays at the address.
+        for url in urls where !addresses.isEmpty {
+            let destination = configuration.routes.destination(for: url)
+            for port in [nil, destination.port] {
+                try configuration.routes.add(host: destination.host, port: port, addresses: addresses)
+            }
+        }
+        try trust.apply(to: &configuration, isSilent: output.isSilent)
+        return configuration
+    }
+}
+
+extension Flag {
+    static let transfer = [request, output, route, trust, general]
+
+    static let general = Group(
+        title: "General",
+        flags: [
+            Flag("help", "h", "Show this help") { $0.wantsHelp = true },
+            Flag("version", "V", "Show the version") { $0.wantsVersion = true },
+        ])
+}

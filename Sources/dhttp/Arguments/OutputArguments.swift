@@ -1,0 +1,36 @@
+struct OutputArguments: Sendable {
+    /// Each belongs to the URL at the same position.
+    var files: [String] = []
+    var headFile: String?
+    var includesHead = false
+    var isSilent = false
+    var showsErrorsWhenSilent = false
+    var isVerbose = false
+    var failsOnStatus = false
+    var writeOut: String?
+    var maxBodyBytes = Int.max
+    var showsTimings = false
+}
+
+extension Flag {
+    static let output = Group(
+        title: "Output",
+        flags: [
+            Flag("output", "o", value: "FILE", "Write the body here; one for each URL") { $0.output.files.append($1) },
+            Flag("dump-header", "D", value: "FILE", "Write the heads here") { $0.output.headFile = $1 },
+            Flag("include", "i", "Write the head before the body") { $0.output.includesHead = true },
+            Flag("silent", "s", "Show neither progress nor errors") { $0.output.isSilent = true },
+            Flag("show-error", "S", "Show errors even with -s") { $0.output.showsErrorsWhenSilent = true },
+            Flag("verbose", "v", "Show the connection and the heads, without secrets") { $0.output.isVerbose = true },
+            Flag("fail", "f", "Exit 22 with no body on a status from 400") { $0.output.failsOnStatus = true },
+            Flag("write-out", "w", value: "FORMAT|@FILE", "Write %{variables} after each transfer") {
+                $0.output.writeOut =
+                    $1.hasPrefix("@") ? try Input.text(of: String($1.dropFirst())).filter { !$0.isNewline } : $1
+            },
+            Flag("max-filesize", value: "BYTES", "Fail if the decoded body is larger") { arguments, value in
+                let limit = try value.byteCount()
+                arguments.output.maxBodyBytes = limit == 0 ? .max : limit
+            },
+            Flag("timings", nil, "Show a waterfall of the phases") { $0.output.showsTimings = true },
+        ])
+}

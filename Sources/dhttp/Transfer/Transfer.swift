@@ -1,0 +1,140 @@
+import DirectHTTP
+import Synchronization
+
+/// What is known of a transfer when it has ended, well or not.
+struct TransferSummary: Sendable {
+    struct Hop {
+        let head: ResponseHead
+        let metrics: RequestMetrics
+    }
+
+    var position = 0
+    var url: DirectURL?
+    var lastRequest: DirectRequest?
+    /// Every response that came from the network.
+    var hops: [Hop] = []
+    var head: ResponseHead?
+    var metrics: RequestMetrics?
+    var outputPath: String?
+    var failure: Failure?
+}
+
+/// One URL's request, and where its response is written.
+final class Transfer: Sendable {
+    private struct State {
+        var summary = TransferSummary()
+        var destination: Output?
+        var headFailure: Failure?
+    }
+
+    private let arguments: Arguments
+    private let position: Int
+    private let headFile: Output?
+    private let path: String?
+    private let progress: ProgressBar?
+    private let state = Mutex(State())
+
+    init(_ arguments: Arguments, position: Int, headFile: Output?) {
+        self.arguments = arguments
+        self.position = position
+        self.headFile = headFile
+        path = arguments.output.files.dropFirst(position).first
+        let bodyGoesToTerminal = (path ?? "-") == "-" && Output.standard.isTerminal
+        progress = Terminal.isInteractive && !arguments.output.isSilent && !bodyGoesToTerminal ? ProgressBar() : nil
+    }
+
+    func run(on client: DirectClient) async -> TransferSummary {
+        do {
+            var request = try arguments.request.makeRequest(
+                for: Arguments.url(arguments.operands[position]), position: position)
+            request.options.observer = observe
+            update { $0.url = request.url }
+            try await client.stream(request) { head, body in
+                update { $0.head = head }
+                defer { update { $0.metrics = body.metrics } }
+                try await write(body, after: head)
+            }
+        } catch {
+            update { summary in
+                summary.failure = Failure(error)
+                summary.metrics = (error as? DirectError)?.metrics ?? summary.metrics
+                summary.head = summary.head ?? summary.hops.last?.head
+            }
+        }
+        progress?.finish()
+        update { ($0.position, $0.outputPath) = (position, path) }
+        return state.withLock { $0.summary }
+    }
+
+    private func write(_ body: ResponseBody, after head: ResponseHead) async throws {
+        if let failure = state.withLock({ $0.headFailure }) { throw failure }
+        guard head.status.code < 400 || !arguments.output.failsOnStatus else {
+            throw Failure(exitCode: 22, "The server answered \(head.status).")
+        }
+        let limit = arguments.output.maxBodyBytes
+        let tooLarge = Failure(exitCode: 63, "The body is larger than --max-filesize (\(limit) bytes).")
+        let isDecoded = arguments.request.isCompressed && head.headerFields.contains("content-encoding")
+        let hasBody = !arguments.request.isHead && head.status != 304
+        guard isDecoded || !hasBody || head.headerFields["content-length"].flatMap({ Int($0) }) ?? 0 <= limit else {
+            throw tooLarge
+        }
+
+        var written = 0
+        for try await chunk in body {
+            let output = try destination()
+            guard path != nil || !output.isTerminal || written > 2000 || !chunk.contains(0) else {
+                throw Failure.cannotWrite(
+                    "The body is binary and could upset the terminal. Use -o FILE, or -o - to insist.")
+            }
+            guard chunk.count <= limit - written else { throw tooLarge }
+            try output.write(chunk)
+            written += chunk.count
+        }
+        _ = try destination()
+        if !body.trailers.isEmpty { try writeHeadLines(body.trailers.lines) }
+    }
+
+    /// Opened late, so that a failed request leaves an existing file alone.
+    private func destination() throws -> Output {
+        if let output = state.withLock({ $0.destination }) { return output }
+        let output = try Output.file(path ?? "-")
+        state.withLock { $0.destination = output }
+        return output
+    }
+
+    @Sendable private func observe(_ event: ClientEvent) {
+        if let amount = event.progress { progress?.update(amount, isUpload: event.kind == .uploadProgressed) }
+        if event.kind == .requestStarted { update { $0.lastRequest = event.request } }
+        let request =
+            event.progress == nil && arguments.output.isVerbose ? state.withLock { $0.summary.lastRequest } : nil
+        if let request, let error = event.error as? DirectError, error.phase != .body, error.phase != .redirect {
+            Verbose.show(request, metrics: error.metrics, response: nil)
+        }
+        guard event.kind == .responseReceived, let head = event.response, let metrics = event.metrics else { return }
+        update { $0.hops.append(TransferSummary.Hop(head: head, metrics: metrics)) }
+        if let request { Verbose.show(request, metrics: metrics, response: head) }
+        do { try writeHeadLines([Array(head.statusLine.utf8)] + head.headerFields.lines + [[]]) } catch {
+            state.withLock { $0.headFailure = Failure(error) }
+        }
+    }
+
+    private func writeHeadLines(_ lines: [[UInt8]]) throws {
+        let included = arguments.output.includesHead || arguments.request.isHead ? try destination() : nil
+        for case let output? in [headFile, included] {
+            let safe =
+                output.isTerminal
+                ? lines.map { Array(String(decoding: $0, as: UTF8.self).escapingControls.utf8) } : lines
+            try output.write(safe.flatMap { $0 + "\r\n".utf8 })
+        }
+    }
+
+    private func update(_ change: (inout TransferSummary) -> Void) { state.withLock { change(&$0.summary) } }
+}
+
+extension ResponseHead {
+    var statusLine: String { "\(version) \(status.code) \(status.reasonPhrase)" }
+}
+
+extension HeaderFields {
+    var lines: [[UInt8]] { map { Array("\($0.name): ".utf8) + $0.bytes } }
+}

@@ -1,0 +1,29 @@
+import DirectHTTP
+
+/// `dhttp URL...`: one transfer after another, over one pool.
+struct TransferCommand {
+    private let arguments: Arguments
+
+    init(_ arguments: Arguments) throws(Failure) {
+        guard !arguments.operands.isEmpty else { throw .usage("No URL was given.") }
+        try arguments.request.check()
+        self.arguments = arguments
+    }
+
+    /// As in curl, the exit code is that of the last transfer.
+    func run() async throws -> Int32 {
+        let urls = arguments.operands.compactMap { try? Arguments.url($0) }
+        let client = DirectClient(configuration: try arguments.makeConfiguration(for: urls))
+        let headFile = try arguments.output.headFile.map { try Output.file($0) }
+        var exitCode: Int32 = 0
+        for position in arguments.operands.indices {
+            let summary = await Transfer(arguments, position: position, headFile: headFile).run(on: client)
+            if arguments.showsErrors { summary.failure?.report() }
+            if arguments.output.showsTimings { Waterfall.show(summary) }
+            if let format = arguments.output.writeOut { try WriteOut(summary).write(format) }
+            exitCode = summary.failure?.exitCode ?? 0
+        }
+        await client.shutdown()
+        return exitCode
+    }
+}

@@ -1,0 +1,169 @@
+import DirectHTTP
+import Foundation
+
+extension IPAddress {
+    static let loopback = try! IPAddress("127.0.0.1")
+    static let loopback6 = try! IPAddress("::1")
+
+    /// 127.0.0.`last`, which is loopback too.
+    static func loopback(_ last: UInt8) -> IPAddress { IPAddress(bytes: [127, 0, 0, last])! }
+}
+
+/// A blocking socket that gives up after `patience`.
+final class TestSocket: Sendable {
+    let descriptor: Int32
+
+    init(descriptor: Int32) throws {
+        guard descriptor >= 0 else { throw POSIXError(POSIXErrorCode(rawValue: errno) ?? .EIO) }
+        self.descriptor = descriptor
+        set(SO_RCVTIMEO, timeval(tv_sec: Int(patience), tv_usec: 0))
+        set(SO_SNDTIMEO, timeval(tv_sec: Int(patience), tv_usec: 0))
+        set(TCP_NODELAY, Int32(1), level: Int32(IPPROTO_TCP))
+    }
+
+    convenience init(family: IPAddress.Family, kind: __socket_type = SOCK_STREAM) throws {
+        try self.init(
+            descriptor: socket(family == .ipv4 ? AF_INET : AF_INET6, Int32(kind.rawValue | SOCK_CLOEXEC.rawValue), 0))
+    }
+
+    /// Until it listens, it refuses connections and keeps its port from being taken.
+    convenience init(boundTo address: IPAddress, port: UInt16 = 0, kind: __socket_type = SOCK_STREAM) throws {
+        try self.init(family: address.family, kind: kind)
+        guard Endpoint(address: address, port: port).withSocketAddress({ bind(descriptor, $0, $1) }) == 0 else {
+            throw POSIXError(.EADDRINUSE)
+        }
+    }
+
+    convenience init(connectedTo endpoint: Endpoint) throws {
+        try self.init(family: endpoint.address.family)
+        guard endpoint.withSocketAddress({ connect(descriptor, $0, $1) }) == 0 else { throw POSIXError(.ECONNREFUSED) }
+    }
+
+    deinit { close(descriptor) }
+
+    var local: Endpoint { Self.endpoint(of: descriptor, getsockname)! }
+    var remote: Endpoint? { Self.endpoint(of: descriptor, getpeername) }
+
+    func set<Value: BitwiseCopyable>(_ option: Int32, _ value: Value, level: Int32 = SOL_SOCKET) {
+        _ = withUnsafeBytes(of: value) { setsockopt(descriptor, level, option, $0.baseAddress, socklen_t($0.count)) }
+    }
+
+    /// Empty at the end, or after an error.
+    func receive() -> [UInt8] {
+        [UInt8](unsafeUninitializedCapacity: 64 << 10) { buffer, count in
+            repeat { count = recv(descriptor, buffer.baseAddress, buffer.count, 0) } while count < 0 && errno == EINTR
+            count = max(0, count)
+        }
+    }
+
+    func send(_ bytes: [UInt8]) throws {
+        var rest = bytes[...]
+        while !rest.isEmpty {
+            let count = rest.withUnsafeBytes { Glibc.send(descriptor, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL)) }
+            guard count > 0 || errno == EINTR else { throw POSIXError(.EPIPE) }
+            rest = rest.dropFirst(max(0, count))
+        }
+    }
+
+    /// False if the peer has stopped reading, as far as half a second can tell.
+    func becomesWritable() -> Bool {
+        var request = pollfd(fd: descriptor, events: Int16(POLLOUT), revents: 0)
+        return poll(&request, 1, 500) == 1
+    }
+
+    func shutDown(_ how: Int = SHUT_RDWR) { shutdown(descriptor, Int32(how)) }
+
+    /// Sends RST at once, which is what connecting to no address does.
+    func reset() {
+        var nowhere = sockaddr()
+        connect(descriptor, &nowhere, socklen_t(MemoryLayout<sockaddr>.size))
+    }
+
+    static func endpoint(
+        of descriptor: Int32, _ get: (Int32, UnsafeMutablePointer<sockaddr>?, UnsafeMutablePointer<socklen_t>?) -> Int32
+    ) -> Endpoint? {
+        var (storage, length) = (sockaddr_storage(), socklen_t(MemoryLayout<sockaddr_storage>.size))
+        return withUnsafeMutablePointer(to: &storage) {
+            $0.withMemoryRebound(to: sockaddr.self, capacity: 1) {
+                get(descriptor, $0, &length) == 0 ? Endpoint($0) : nil
+            }
+        }
+    }
+}
+
+/// A port that is free on every loopback address, for tests that serve one port on several. It is below the range
+/// that the kernel hands out by itself, so nothing takes it meanwhile.
+func freePort() -> UInt16 {
+    while true {
+        let port = nextPort.update { port in
+            port = port >= 32_000 ? 10_000 : port + 1
+            return port
+        }
+        if (try? TestSocket(boundTo: .loopback, port: port)) != nil { return port }
+    }
+}
+
+private let nextPort = Watched(UInt16.random(in: 10_000..<32_000))
+
+/// Drops every SYN: a listener whose queue is full and that never accepts.
+final class BlackHole: Sendable {
+    let endpoint: Endpoint
+    private let sockets: [TestSocket]
+
+    init(address: IPAddress = .loopback, port: UInt16 = 0) throws {
+        let listener = try TestSocket(boundTo: address, port: port)
+        listen(listener.descriptor, 0)
+        endpoint = listener.local
+        sockets = [listener, try TestSocket(connectedTo: endpoint)]
+    }
+}
+
+/// Accepts connections and gives each a thread. Dropping it ends them all.
+final class Listener: Sendable {
+    let endpoint: Endpoint
+    let accepted = Watched(0)
+    /// The connections whose handler has not returned, by their number.
+    let open = Watched<[Int: TestSocket]>([:])
+    private let socket: TestSocket
+
+    init(
+        address: IPAddress = .loopback, port: UInt16 = 0,
+        handle: @escaping @Sendable (TestSocket, _ number: Int) throws -> Void
+    ) throws {
+        socket = try TestSocket(boundTo: address, port: port)
+        endpoint = socket.local
+        listen(socket.descriptor, 1024)
+        Thread.detachNewThread { [socket, accepted, open] in
+            // For this thread and those it starts. The process keeps SIGPIPE's default action.
+            var signals = sigset_t()
+            sigaddset(&signals, SIGPIPE)
+            pthread_sigmask(SIG_BLOCK, &signals, nil)
+            while true {
+                let descriptor = acceptWithoutInheritance(socket.descriptor)
+                if descriptor < 0, [EAGAIN, EINTR, ECONNABORTED].contains(errno) { continue }
+                guard let connection = try? TestSocket(descriptor: descriptor) else { return }
+                let number = accepted.value
+                open.update { $0[number] = connection }
+                accepted.update { $0 += 1 }
+                Thread.detachNewThread {
+                    try? handle(connection, number)
+                    connection.shutDown(SHUT_WR)
+                    open.update { $0[number] = nil }
+                }
+            }
+        }
+    }
+
+    deinit { stop() }
+
+    func stop() {
+        socket.shutDown()
+        for connection in open.value.values { connection.shutDown() }
+    }
+}
+
+private func acceptWithoutInheritance(_ descriptor: Int32) -> Int32 {
+    let accepted = accept(descriptor, nil, nil)
+    if accepted >= 0 { _ = fcntl(accepted, F_SETFD, FD_CLOEXEC) }
+    return accepted
+}

@@ -1,0 +1,107 @@
+import Foundation
+import Synchronization
+
+/// How long a test waits for something that should happen at once, before it gives up instead of hanging.
+let patience: TimeInterval = 30
+
+struct GaveUp: Error {
+    var what = "waiting"
+}
+
+/// A value that threads share and that can be waited on, from a server's thread or from a test.
+///
+/// Unchecked: `stored` is touched only under `condition`.
+final class Watched<Value: Sendable>: @unchecked Sendable {
+    private let condition = NSCondition()
+    private var stored: Value
+
+    init(_ value: Value) { stored = value }
+
+    var value: Value { condition.withLock { stored } }
+
+    @discardableResult func update<Result>(_ change: (inout Value) -> Result) -> Result {
+        condition.withLock {
+            defer { condition.broadcast() }
+            return change(&stored)
+        }
+    }
+
+    func block(until isMet: (Value) -> Bool) throws {
+        let deadline = Date() + patience
+        try condition.withLock {
+            while !isMet(stored) {
+                guard condition.wait(until: deadline) else { throw GaveUp(what: "at \(stored)") }
+            }
+        }
+    }
+
+    func wait(until isMet: @escaping @Sendable (Value) -> Bool) async throws {
+        try await onThread { try self.block(until: isMet) }
+    }
+}
+
+typealias Latch = Watched<Bool>
+
+extension Watched<Bool> {
+    convenience init() { self.init(false) }
+
+    func open() { update { $0 = true } }
+    func block() throws { try block { $0 } }
+    func wait() async throws { try await wait { $0 } }
+}
+
+/// Keeps blocking work off the cooperative pool, which has only as many threads as there are cores.
+func onThread<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value {
+    try await withCheckedThrowingContinuation { continuation in
+        Thread.detachNewThread { continuation.resume(with: Result(catching: work)) }
+    }
+}
+
+/// SplitMix64, so that a failing property test fails again.
+struct SeededGenerator: RandomNumberGenerator {
+    var state: UInt64
+
+    init(seed: Int) { state = UInt64(seed) }
+
+    mutating func next() -> UInt64 {
+        state &+= 0x9E37_79B9_7F4A_7C15
+        var value = (state ^ (state >> 30)) &* 0xBF58_476D_1CE4_E5B9
+        value = (value ^ (value >> 27)) &* 0x94D0_49BB_1331_11EB
+        return value ^ (value >> 31)
+    }
+}
+
+/// Bytes that do not compress, and in which a misplaced piece shows.
+func noise(_ count: Int, seed: Int = 1) -> [UInt8] {
+    var generator = SeededGenerator(seed: seed)
+    let words = (0..<(count + 7) / 8).map { _ in generator.next() }
+    return words.withUnsafeBytes { Array($0.assumingMemoryBound(to: UInt8.self).prefix(count)) }
+}
+
+/// A folder that is removed with this object.
+final class Scratch: Sendable {
+    let path = NSTemporaryDirectory() + "direct-http-" + UUID().uuidString
+
+    init() throws { try FileManager.default.createDirectory(atPath: path, withIntermediateDirectories: true) }
+
+    deinit { try? FileManager.default.removeItem(atPath: path) }
+
+    subscript(name: String) -> String { path + "/" + name }
+
+    @discardableResult func write(_ name: String, _ bytes: [UInt8]) throws -> String {
+        try Data(bytes).write(to: URL(fileURLWithPath: self[name]))
+        return self[name]
+    }
+
+    @discardableResult func write(_ name: String, _ text: String) throws -> String { try write(name, text.bytes) }
+
+    func read(_ name: String) throws -> [UInt8] { Array(try Data(contentsOf: URL(fileURLWithPath: self[name]))) }
+}
+
+extension String {
+    var bytes: [UInt8] { Array(utf8) }
+}
+
+extension Collection<UInt8> {
+    var text: String { String(decoding: self, as: UTF8.self) }
+}
