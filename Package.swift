@@ -11,6 +11,8 @@ let package = Package(
     name: "swift-direct-http",
     products: [
         .library(name: "DirectHTTP", targets: ["DirectHTTP"]),
+        .library(name: "DirectHTTPResolvers", targets: ["DirectHTTPResolvers"]),
+        .library(name: "DirectHTTPURLSession", targets: ["DirectHTTPURLSession"]),
         .executable(name: "dhttp", targets: ["dhttp"]),
     ],
     traits: [
@@ -42,13 +44,19 @@ let package = Package(
             ],
             swiftSettings: settings),
         .target(name: "DirectHTTP", dependencies: ["DirectHTTPCore", "DirectHTTPTransport"], swiftSettings: settings),
+        .target(name: "DirectHTTPResolvers", dependencies: ["DirectHTTP"], swiftSettings: settings),
+        .target(name: "DirectHTTPURLSession", dependencies: ["DirectHTTP"], swiftSettings: settings),
         // Without package access, the compiler keeps the command to the public API.
         .executableTarget(
-            name: "dhttp", dependencies: ["DirectHTTP", "CDirectLinux"], packageAccess: false, swiftSettings: settings),
+            name: "dhttp", dependencies: ["DirectHTTP", "DirectHTTPResolvers", "CDirectLinux"], packageAccess: false,
+            swiftSettings: settings),
 
         .testTarget(
             name: "DirectHTTPTests",
-            dependencies: ["DirectHTTP", "dhttp", "CDirectOpenSSL", "CDirectNGHTTP2", "CDirectZlib"], path: "Tests",
+            dependencies: [
+                "DirectHTTP", "DirectHTTPResolvers", "DirectHTTPURLSession", "dhttp", "CDirectOpenSSL",
+                "CDirectNGHTTP2", "CDirectZlib",
+            ], path: "Tests",
             exclude: ["Fixtures"], swiftSettings: settings),
     ]
 )

@@ -1,10 +1,13 @@
 import CDirectOpenSSL
 
 package enum Digest {
+    /// Only for protocols that prescribe it.
+    case md5
     case sha256
 
-    private var algorithm: OpaquePointer? {
+    var algorithm: OpaquePointer? {
         switch self {
+        case .md5: EVP_md5()
         case .sha256: EVP_sha256()
         }
     }

@@ -7,6 +7,7 @@ struct Arguments: Sendable {
     var request = RequestArguments()
     var output = OutputArguments()
     var trust = TrustArguments()
+    var resolving = ResolvingArguments()
     /// From `--ip`.
     var addresses: [IPAddress] = []
     var wantsHelp = false
@@ -37,12 +38,13 @@ struct Arguments: Sendable {
             }
         }
         try trust.apply(to: &configuration, isSilent: output.isSilent)
+        try resolving.apply(to: &configuration, trust: trust)
         return configuration
     }
 }
 
 extension Flag {
-    static let transfer = [request, output, route, trust, general]
+    static let transfer = [request, output, route, trust, resolving, general]
 
     static let general = Group(
         title: "General",
