@@ -61,6 +61,10 @@ public final class ConnectionInfo: Sendable {
         public let applicationProtocol: String?
         /// Whether an earlier session was resumed.
         public let isResumed: Bool
+        /// How many SCTs the server showed, valid or not. None on a resumed session.
+        public package(set) var timestampCount = 0
+        /// Whether the server stapled an OCSP response. Never on a resumed session.
+        public package(set) var hasStaple = false
         /// The verified chain, from the server's certificate to the anchor. Where verification was skipped or
         /// overruled, it is what the server sent. It is parsed on each access.
         public var certificates: [PeerCertificate] { parseChain() }
