@@ -1,0 +1,77 @@
+#!/usr/bin/env bash
+# Starts nginx on loopback with two names and two certificates on one address, and shows dhttp against it.
+set -euo pipefail
+root=$(realpath "$(dirname "$0")/..")
+PATH=$root/.build/release:$PATH:/usr/sbin
+unset http_proxy https_proxy HTTPS_PROXY all_proxy ALL_PROXY
+
+site=$(mktemp -d)
+nginx_id=
+clean_up() {
+    if [ -n "$nginx_id" ]; then kill "$nginx_id" 2>/dev/null && wait "$nginx_id"; fi
+    rm -rf "$site"
+}
+trap 'clean_up || true' EXIT
+cd "$site"
+
+is_listening() { (exec 3<>"/dev/tcp/127.0.0.1/$1") 2>/dev/null; }
+port=8443
+while is_listening $port; do port=$((port + 1)); done
+
+"$root/Scripts/make-certificates.sh" . a.example.test b.example.test
+seq -f '{"id":%g,"name":"item","active":true}' 20000 >items.json
+
+server() {
+    cat <<CONFIGURATION
+    server {
+        listen 127.0.0.1:$port ssl http2;
+        server_name $1;
+        ssl_certificate $1.pem;
+        ssl_certificate_key $1.key;
+        location = / { return 302 /items.json; }
+        location = /hello { return 200 "Hello from $1\n"; }
+    }
+CONFIGURATION
+}
+
+cat >nginx.conf <<CONFIGURATION
+daemon off; master_process off; pid nginx.pid; error_log stderr;
+events {}
+http {
+    access_log off; root .; gzip on; gzip_types *; ssl_protocols TLSv1.2 TLSv1.3;
+    client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
+$(server b.example.test)
+$(server a.example.test)
+}
+CONFIGURATION
+nginx -p "$site" -c "$site/nginx.conf" 2>nginx.log &
+nginx_id=$!
+for _ in $(seq 100); do is_listening $port || sleep 0.05; done
+is_listening $port || { cat nginx.log >&2; exit 1; }
+
+say() { printf '\n== %s\n' "$*"; }
+
+# Runs a command in view, and ends the demo unless it exits with the status given.
+show() {
+    local expected=$1 status=0 word
+    shift
+    printf '$'
+    for word in "$@"; do if [[ $word == *[\ %]* ]]; then printf " '%s'" "$word"; else printf ' %s' "$word"; fi; done
+    echo
+    "$@" 2>&1 || status=$?
+    [ $status = "$expected" ] || { echo "That should have exited with $expected, not $status." >&2; exit 1; }
+}
+
+say "The usual workaround puts the address in the URL and the name in Host. It sends no SNI, so it fails."
+show 60 dhttp --cacert ca.pem -H "Host: a.example.test" "https://127.0.0.1:$port/hello"
+
+say "Keep the name in the URL and give the address beside it. Each name gets its own certificate."
+show 0 dhttp --cacert ca.pem --ip 127.0.0.1 "https://a.example.test:$port/hello" "https://b.example.test:$port/hello"
+
+say "The address holds through a redirect, to a gzip body in chunks, on both protocols."
+summary='HTTP/%{http_version} %{http_code} after %{num_redirects} redirect: %{size_download} bytes of %header{content-encoding}\n'
+for version in --http1.1 --http2; do
+    show 0 dhttp -L --compressed --cacert ca.pem --ip 127.0.0.1 $version -o got.json -w "$summary" "https://a.example.test:$port/"
+    cmp got.json items.json
+    echo "Decoded to $(wc -c <got.json) bytes, the same as the file served."
+done

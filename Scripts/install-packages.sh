@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# Installs the Debian or Ubuntu packages that are missing for each purpose named: build, test, demo, bench, lint.
+# No service that they bring is started or left enabled.
+set -euo pipefail
+
+declare -A packages=(
+    [build]="libssl-dev libnghttp2-dev zlib1g-dev libbrotli-dev libzstd-dev libisal-dev libpsl-dev libidn2-dev"
+    [test]="nginx-light nghttp2-server unbound tinyproxy-bin microsocks curl openssl brotli zstd"
+    [demo]="nginx-light openssl"
+    [bench]="nginx-light nghttp2-client libcurl4-openssl-dev curl openssl gcc python3 strace time"
+    [lint]="shellcheck python3-venv"
+)
+
+if ! command -v apt-get >/dev/null; then
+    for purpose in "$@"; do echo "There is no apt-get here. Install the equivalents of: ${packages[$purpose]}" >&2; done
+    exit 0
+fi
+
+is_installed() { [ "$(dpkg-query -W -f='${db:Status-Status}' "$1" 2>/dev/null)" = installed ]; }
+
+missing=()
+for purpose in "$@"; do
+    for package in ${packages[$purpose]}; do is_installed "$package" || missing+=("$package"); done
+done
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+
+# A service that was here before is its owner's business.
+new_services=()
+is_installed nginx-common || new_services+=(nginx)
+is_installed unbound || new_services+=(unbound unbound-resolvconf)
+
+policy=/usr/sbin/policy-rc.d
+made_policy=false
+if [ ! -e $policy ]; then
+    # Tells the packages' scripts to start nothing.
+    printf '#!/bin/sh\nexit 101\n' | as_root tee $policy >/dev/null
+    as_root chmod +x $policy
+    made_policy=true
+fi
+
+restore() {
+    for service in "${new_services[@]}"; do
+        if [ -e "/etc/init.d/$service" ]; then as_root update-rc.d "$service" disable >/dev/null 2>&1 || true; fi
+        as_root rm -f /etc/systemd/system/*.wants/"$service.service"
+    done
+    if $made_policy; then as_root rm -f $policy; fi
+}
+trap restore EXIT
+
+echo "Installing ${missing[*]}" >&2
+as_root apt-get update -qq
+as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
