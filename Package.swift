@@ -31,6 +31,7 @@ let package = Package(
         .systemLibrary(name: "CDirectZstd"),
         .systemLibrary(name: "CDirectISAL"),
         .systemLibrary(name: "CDirectIDN2"),
+        .systemLibrary(name: "CDirectPSL"),
 
         .target(name: "DirectHTTPCore", swiftSettings: settings),
         .target(
@@ -40,6 +41,7 @@ let package = Package(
                 .target(name: "CDirectBrotli", condition: .when(traits: ["Brotli"])),
                 .target(name: "CDirectZstd", condition: .when(traits: ["Zstd"])),
                 .target(name: "CDirectISAL", condition: .when(traits: ["ISAL"])),
+                .target(name: "CDirectPSL", condition: .when(traits: ["PublicSuffix"])),
                 .target(name: "CDirectIDN2", condition: .when(traits: ["IDNA"])),
             ],
             swiftSettings: settings),

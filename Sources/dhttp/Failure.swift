@@ -50,7 +50,8 @@ struct Failure: Error {
     /// Whatever else ends a request in the TLS phase is about the certificate.
     private static let exitCodes: [DirectError.Code: Int32] = [
         .unsupportedScheme: 1, .redirectRefused: 1, .invalidRequest: 2, .invalidConfiguration: 2, .invalidAddress: 2,
-        .invalidURL: 3, .nameNotResolved: 6, .resolverFailed: 6, .connectFailed: 7, .localResourcesExhausted: 7,
+        .invalidURL: 3, .proxyNotResolved: 5, .fileFailed: 26, .proxyFailed: 97, .nameNotResolved: 6,
+        .resolverFailed: 6, .connectFailed: 7, .localResourcesExhausted: 7,
         .invalidResponse: 8, .http2ConnectionFailed: 16, .truncatedResponse: 18, .requestBodyFailed: 26, .timedOut: 28,
         .handshakeFailed: 35, .bindFailed: 45, .tooManyRedirects: 47, .emptyReply: 52, .sendFailed: 55,
         .receiveFailed: 56, .invalidIdentity: 58, .clientCertificateRequired: 58, .clientCertificateRejected: 58,

@@ -13,6 +13,8 @@ extension DirectClient {
         public var resolving = ResolvingConfiguration()
         /// Which addresses may be dialled at all. Nil allows every one.
         public var addressFilter: AddressFilter?
+        /// Wrap every call, the first outermost.
+        public var interceptors: [any Interceptor] = []
         /// How connections are opened, shared and closed.
         public var connections = ConnectionSettings()
         /// How many event loops there are. One drives about a core's worth of requests.

@@ -4,6 +4,7 @@ final class Engine: Sendable {
     let resolvers: ResolverChain
     let routes: RouteMap
     let addressFilter: AddressFilter?
+    let interceptors: [any Interceptor]
     let trust: TrustTable
     let identities: IdentityTable
     /// The client's options, for a request's own host and port.
@@ -35,6 +36,7 @@ final class Engine: Sendable {
         fields["Accept-Encoding"] = ContentCoding.advertised
         decodingFields = fields
 
+        interceptors = configuration.interceptors
         routes = configuration.routes
         addressFilter = configuration.addressFilter
         transport = try Transport(loopCount: configuration.loopCount, settings: configuration.connections)

@@ -11,6 +11,8 @@ public struct RequestBody: Sendable {
 
     /// The size in bytes, if it is known. Without one, HTTP/1.1 sends the body in chunks.
     public let length: Int?
+    /// Sent unless the request has a `Content-Type` of its own.
+    var contentType: String?
     package let source: UploadSource
     private let useOnce: UseOnce?
 
@@ -77,6 +79,7 @@ public struct RequestBody: Sendable {
         RequestBody(length: length, isReplayable: true) { try await $0.write(contentsOf: makeChunks()) }
     }
 
+    var isReplayable: Bool { useOnce == nil }
     package var canBeSent: Bool { useOnce?.isUsed.load(ordering: .relaxed) != true }
 }
 

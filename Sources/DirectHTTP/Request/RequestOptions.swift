@@ -16,6 +16,22 @@ public struct RequestOptions: Sendable {
     /// The client certificate, instead of the one that the client has for the name.
     public var identity: ClientIdentity?
 
+    // MARK: Bound to the URL's origin
+
+    /// What to authenticate with, unless the request has an `Authorization` field. Default: those in the URL.
+    public var credentials: Credentials?
+    /// Is asked for credentials when the server answers 401.
+    public var challengeHandler: AuthenticationChallenge.Handler?
+
+    // MARK: Stages that are off unless set
+
+    /// Where cookies are kept and taken from.
+    public var cookieJar: CookieJar?
+    /// Which proxies are used.
+    public var proxies: ProxyRules?
+    /// When a failed request is tried again.
+    public var retries: RetryPolicy?
+
     // MARK: Connections
 
     /// Which versions of HTTP may be used. Default: `.automatic`.

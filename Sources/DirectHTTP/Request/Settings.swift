@@ -12,6 +12,11 @@ struct Settings: Sendable {
     var redirects = RedirectPolicy.follow()
     var decodesContent = true
     var requiresCloseNotify = false
+    var credentials: Credentials?
+    var challengeHandler: AuthenticationChallenge.Handler?
+    var cookieJar: CookieJar?
+    var proxies: ProxyRules?
+    var retries: RetryPolicy?
     var observers: [Observation.Observer] = []
     var limits = ResponseLimits()
     var maxBodyBytes = 64 << 20
@@ -30,7 +35,7 @@ struct Settings: Sendable {
         if let value = options.redirects { redirects = value }
         if let value = options.decodesContent { decodesContent = value }
         if let value = options.requiresCloseNotify { requiresCloseNotify = value }
-        if let value = options.observer { observers.append(value) }
+        applyStages(options)
         try applyConnection(options)
         applyLimits(options)
     }
@@ -49,6 +54,15 @@ struct Settings: Sendable {
         if let value = options.sourceAddress { connection.sourceAddress = value }
         if let value = options.interface { connection.interface = value }
         if let value = options.resumesSessions { connection.resumesSessions = value }
+    }
+
+    private mutating func applyStages(_ options: RequestOptions) {
+        if let value = options.credentials { credentials = value }
+        if let value = options.challengeHandler { challengeHandler = value }
+        if let value = options.cookieJar { cookieJar = value }
+        if let value = options.proxies { proxies = value }
+        if let value = options.retries { retries = value }
+        if let value = options.observer { observers.append(value) }
     }
 
     private mutating func applyLimits(_ options: RequestOptions) {

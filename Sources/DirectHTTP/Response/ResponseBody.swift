@@ -28,7 +28,7 @@ public struct ResponseBody: AsyncSequence, Sendable {
     /// What has been measured so far. Final once the body has ended.
     public var metrics: RequestMetrics { record.metrics(from: source.summary) }
 
-    private func explain(_ error: any Error) -> any Error {
+    func explain(_ error: any Error) -> any Error {
         guard var error = error as? DirectError else { return error }
         error.phase = .body
         error.metrics = source.summary.metrics
@@ -39,12 +39,13 @@ public struct ResponseBody: AsyncSequence, Sendable {
 
 /// What a call knows and no single exchange does. It completes metrics and errors on their way out.
 struct CallRecord: Sendable {
-    let started = Instant.now
+    var started = Instant.now
     var url: DirectURL
     var resolveInterval = Interval.zero
     var resolver: String?
     var resolverFailures: [DirectError.ResolverFailure] = []
     var resendCount = 0
+    var retryCount = 0
     var serverMayHaveSeenRequest = false
 
     func metrics(from summary: BodySummary) -> RequestMetrics {
@@ -53,6 +54,7 @@ struct CallRecord: Sendable {
         metrics.resolver = resolver
         metrics.resolverFailures = resolverFailures
         metrics.resendCount = resendCount
+        metrics.retryCount = retryCount
         metrics.totalInterval = (summary.endedAt ?? .now) - started
         return metrics
     }

@@ -1,13 +1,64 @@
 extension Call {
-    /// Credentials in the first URL hold for its whole origin, and for no other.
+    /// A handler that never gives up must not make a request run for ever.
+    private static let mostChallenges = 10
+
     mutating func authenticate(_ request: DirectRequest) async throws -> Reply {
-        let source = request.url.hasCredentials ? request.url : firstURL
-        guard source.hasCredentials, source.hasSameOrigin(as: request.url),
-            !request.headerFields.contains("authorization")
-        else { return try await fetch(request) }
+        guard
+            settings.credentials != nil || settings.challengeHandler != nil || request.url.hasCredentials
+                || firstURL.hasCredentials
+        else { return try await addCookies(to: request) }
+
+        let isFirstOrigin = request.url.hasSameOrigin(as: firstURL)
+        var credentials =
+            (isFirstOrigin ? acceptedCredentials : nil) ?? settings.credentials ?? .from(request.url)
+            ?? (isFirstOrigin ? .from(firstURL) : nil)
         var request = request
-        let pair = PercentEncoding.decode("\(source.parts.user):\(source.parts.password)".utf8)
-        request.headerFields["Authorization"] = "Basic " + Base64.encode(pair)
-        return try await fetch(request)
+        if request.headerFields.contains("authorization") {
+            credentials = nil
+        } else {
+            request.headerFields["Authorization"] = try credentials?.openingAuthorization()
+        }
+
+        var failures = 0
+        for _ in 0..<Self.mostChallenges {
+            let reply = try await addCookies(to: request)
+            guard reply.head.status.code == 401, request.body?.canBeSent ?? true else {
+                if isFirstOrigin { acceptedCredentials = credentials }
+                return reply
+            }
+            record.serverMayHaveSeenRequest = true
+            do {
+                guard
+                    let authorization = try await answer(
+                        reply.head, to: request, with: &credentials, failures: &failures)
+                else { return reply }
+                request.headerFields["Authorization"] = authorization
+            } catch {
+                reply.body.close()
+                throw error
+            }
+            await reply.discard(by: deadline)
+        }
+        return try await addCookies(to: request)
+    }
+
+    /// The credentials at hand get one try with each scheme. After that, the handler is asked for others.
+    private func answer(
+        _ head: IncomingHead, to request: DirectRequest, with credentials: inout Credentials?, failures: inout Int
+    ) async throws -> String? {
+        let schemes = AuthenticationScheme.offered(in: head.fields)
+        let refused = request.headerFields["authorization"]
+        if let next = try credentials?.authorization(answering: schemes, for: request) {
+            let isOtherScheme = refused?.prefix { $0 != " " } != next.prefix { $0 != " " }
+            if isOtherScheme || (next.hasPrefix("Digest") && DigestChallenge.best(of: schemes)?.isStale == true) {
+                return next
+            }
+        }
+        if refused != nil { failures += 1 }
+        guard let handler = settings.challengeHandler else { return nil }
+        let challenge = AuthenticationChallenge(
+            response: ResponseHead(head, url: request.url), schemes: schemes, previousFailureCount: failures)
+        credentials = try await runCallback { try await handler(challenge) }
+        return try credentials?.authorization(answering: schemes, for: request)
     }
 }

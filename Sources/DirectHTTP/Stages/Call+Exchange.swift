@@ -15,6 +15,7 @@ extension Call {
         }
         let started = try await route(&plan, of: request)
         guard let head = started.head else { throw DirectError(.emptyReply, "the exchange ended without a response") }
+        keepCookies(of: head, from: request.url)
         observation?.report(.responseReceived) { event in
             event.response = ResponseHead(head, url: request.url)
             event.metrics = record.metrics(from: started.exchange.summary)
@@ -27,8 +28,10 @@ extension Call {
         // A range of a coded body cannot be decoded on its own.
         let offersCodings =
             settings.decodesContent && (request.headerFields.isEmpty || !request.headerFields.contains("range"))
+        var fields = request.headerFields
+        if let type = request.body?.contentType, !fields.contains("content-type") { fields["Content-Type"] = type }
         let head = try OutgoingHead(
-            method: request.method, url: request.url, fields: request.headerFields,
+            method: request.method, url: request.url, fields: fields,
             defaultFields: offersCodings ? engine.decodingFields : engine.plainFields,
             content: request.body.map { $0.length.map(OutgoingHead.Content.length) ?? .unknownLength } ?? .none)
 

@@ -1,6 +1,6 @@
 extension Call {
     mutating func followRedirects(from first: DirectRequest) async throws -> (ResponseHead, Reply) {
-        var reply = try await authenticate(first)
+        var reply = try await retry(first)
         var head = ResponseHead(reply.head, url: first.url)
         guard RedirectRule.isRedirect(head.status), let limit = settings.redirects.limit else { return (head, reply) }
 
@@ -25,7 +25,7 @@ extension Call {
             history.append(Redirect(head: head, metrics: record.metrics(from: reply.body.summary)))
             request = next
             try beginHop(request)
-            reply = try await authenticate(request)
+            reply = try await retry(request)
             head = ResponseHead(reply.head, url: request.url)
             head.redirects = history
         }
@@ -49,6 +49,9 @@ extension Call {
         var next = DirectRequest(
             method: rule.method, url: rule.url, headerFields: rule.fields, body: rule.keepsBody ? request.body : nil)
         next.options = rule.url.hasSameHostAndPort(as: firstURL) ? options : options.unbound
+        if !rule.url.hasSameOrigin(as: firstURL) {
+            (next.options.credentials, next.options.challengeHandler) = (nil, nil)
+        }
         if let decide = policy.decide {
             guard let chosen = try await runCallback({ [next] in try await decide(head, next) }) else { return nil }
             next = chosen
@@ -70,6 +73,7 @@ extension Call {
     private mutating func beginHop(_ request: DirectRequest) throws(DirectError) {
         record.url = request.url
         settings = request.url.hasSameHostAndPort(as: firstURL) ? engine.settings : engine.unboundSettings
+        if !request.url.hasSameOrigin(as: firstURL) { (settings.credentials, settings.challengeHandler) = (nil, nil) }
         try settings.apply(request.options)
     }
 }

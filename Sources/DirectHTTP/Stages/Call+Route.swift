@@ -8,6 +8,15 @@ extension Call {
             let destination = engine.routes.destination(for: host, port: request.url.port)
             (host, plan.origin.dialPort, fixed) = (destination.host, destination.port, fixed ?? destination.addresses)
         }
+        guard let proxy = settings.proxies?.proxy(for: request.url) else {
+            return try await dial(&plan, of: request, host: host, fixed: fixed)
+        }
+        return try await route(&plan, of: request, through: proxy, to: host, fixed: fixed)
+    }
+
+    mutating func dial(_ plan: inout ExchangePlan, of request: DirectRequest, host: Host, fixed: [IPAddress]?)
+        async throws -> Started
+    {
         guard let addresses = fixed ?? host.address.map({ [$0] }) else {
             return try await resolveAndRun(&plan, of: request, host: host)
         }

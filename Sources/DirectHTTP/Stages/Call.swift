@@ -16,17 +16,19 @@ struct Reply {
 
 /// One call of `send` or `stream`, over all its hops. It lives in the caller's task.
 ///
-/// Each stage is an extension in this folder, and calls the next: redirects, authentication, route, exchange.
-/// Decoding wraps what comes back.
+/// Each stage is an extension in this folder, and calls the next: interceptors, redirects, retries, authentication,
+/// cookies, cache, route, exchange. Decoding wraps what comes back.
 struct Call {
     let engine: Engine
     let worker: Worker
     let firstURL: DirectURL
-    let deadline: Instant
-    let observation: Observation?
+    private(set) var deadline: Instant
+    private(set) var observation: Observation?
     /// The settings of the current hop.
     var settings: Settings
     var record: CallRecord
+    /// What the first URL's origin last took, so that a redirect within it need not ask the handler again.
+    var acceptedCredentials: Credentials?
 
     init(_ request: DirectRequest, engine: Engine) throws(DirectError) {
         self.engine = engine
@@ -39,16 +41,27 @@ struct Call {
         observation = settings.observers.isEmpty ? nil : Observation(settings.observers)
     }
 
+    /// For the request that the interceptors have made of the caller's. Their time counts too.
+    init(_ request: DirectRequest, continuing outer: Call) throws(DirectError) {
+        try self.init(request, engine: outer.engine)
+        record.started = outer.record.started
+        deadline = record.started + settings.totalTimeout
+        observation = outer.observation ?? observation
+    }
+
     /// Lends the response to `read`, and frees it afterwards.
     @inline(__always) mutating func perform<Result>(
         _ request: DirectRequest, read: (ResponseHead, ResponseBody) async throws -> Result
     ) async throws -> Result {
         observation?.report(.callStarted) { $0.request = request }
         do {
-            let (head, body) = try await open(request)
-            defer { body.source.close() }
-            let result = try await read(head, body)
-            observation?.report(.callFinished) { ($0.response, $0.metrics) = (head, body.metrics) }
+            var opened: (any BodySource)?
+            defer { opened?.close() }
+            let response =
+                engine.interceptors.isEmpty ? try await open(request) : try await intercept(request, opened: &opened)
+            defer { response.body.source.close() }
+            let result = try await read(response.head, response.body)
+            observation?.report(.callFinished) { ($0.response, $0.metrics) = (response.head, response.body.metrics) }
             return result
         } catch {
             observation?.report(.callFailed) { $0.error = error }
@@ -56,13 +69,13 @@ struct Call {
         }
     }
 
-    private mutating func open(_ request: DirectRequest) async throws -> (ResponseHead, ResponseBody) {
+    mutating func open(_ request: DirectRequest) async throws -> InterceptedResponse {
         do {
             var (head, reply) = try await followRedirects(from: request)
             if let observation {
                 reply.body = ObservedBody(reply.body, length: reply.head.bodyLength, observation: observation)
             }
-            return (head, ResponseBody(source: decoding(reply), record: record))
+            return InterceptedResponse(head: head, body: ResponseBody(source: decoding(reply), record: record))
         } catch let error as DirectError where error.name == nil {
             throw record.complete(error)
         }

@@ -3,6 +3,7 @@ package enum RequestWriter {
     package static func writeHead(_ head: OutgoingHead, to output: OutputBuffer) {
         output.append(head.method.rawValue)
         output.append(literal: " ")
+        if head.hasAbsoluteTarget { output.append("\(head.url.scheme)://\(head.url.storage.authority)") }
         output.append(head.url.storage.target)
         output.append(literal: " HTTP/1.1\r\nHost: ")
         output.append(head.authority)

@@ -15,6 +15,8 @@ package struct OutgoingHead: Sendable {
     package private(set) var content: Content
     package private(set) var expectsContinue = false
     package private(set) var closesConnection = false
+    /// Whether the target is the whole URL, as a forwarding proxy needs it.
+    package private(set) var hasAbsoluteTarget = false
     private var hostOverride: String?
 
     package var authority: String { hostOverride ?? url.storage.authority }
@@ -38,6 +40,12 @@ package struct OutgoingHead: Sendable {
         if method != .get { try Self.check(method) }
         if case .length(..<0) = content { throw DirectError(.invalidRequest, "the body's length is negative") }
         if !fields.isEmpty { try adoptFields() }
+    }
+
+    /// `proxyFields` have been checked too.
+    package mutating func address(toProxyWith proxyFields: HeaderFields) {
+        hasAbsoluteTarget = true
+        for field in proxyFields { fields.append(field.name, bytes: field.bytes) }
     }
 
     private static func check(_ method: RequestMethod) throws(DirectError) {

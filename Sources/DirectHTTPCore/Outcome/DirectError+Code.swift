@@ -22,6 +22,8 @@ extension DirectError {
         public static let invalidTrustInput = Code("invalidTrustInput")
         /// A client certificate or its key cannot be used.
         public static let invalidIdentity = Code("invalidIdentity")
+        /// A cookie file, a cache folder or a download's file cannot be read or written.
+        public static let fileFailed = Code("fileFailed")
         /// The request's body could not be read, or its length was not as stated.
         public static let requestBodyFailed = Code("requestBodyFailed")
 
@@ -50,6 +52,10 @@ extension DirectError {
         public static let connectFailed = Code("connectFailed")
         /// The source address or interface cannot be used.
         public static let bindFailed = Code("bindFailed")
+        /// No address was found for the proxy.
+        public static let proxyNotResolved = Code("proxyNotResolved")
+        /// The proxy refused the tunnel or the credentials, or broke its protocol.
+        public static let proxyFailed = Code("proxyFailed")
         /// The TLS handshake failed for a reason other than the certificate.
         public static let handshakeFailed = Code("handshakeFailed")
 
@@ -116,6 +122,8 @@ extension DirectError {
         public static let bodyTooLarge = Code("bodyTooLarge")
         /// A streamed body was read outside its scope, or by two tasks at once.
         public static let bodyUnavailable = Code("bodyUnavailable")
+        /// A download was answered with a status outside 200 to 299.
+        public static let unexpectedStatus = Code("unexpectedStatus")
         /// There were more redirects than the policy allows.
         public static let tooManyRedirects = Code("tooManyRedirects")
         /// A redirect could not be followed safely.

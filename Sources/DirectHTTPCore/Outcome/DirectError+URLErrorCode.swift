@@ -6,13 +6,15 @@ extension DirectError {
         case .invalidURL, .invalidAddress: -1000
         case .timedOut: -1001
         case .unsupportedScheme: -1002
-        case .nameNotResolved: -1003
+        case .nameNotResolved, .proxyNotResolved: -1003
         case .resolverFailed: -1006
-        case .connectFailed, .addressRefused, .bindFailed, .localResourcesExhausted, .queueFull: -1004
+        case .connectFailed, .proxyFailed, .addressRefused, .bindFailed, .localResourcesExhausted, .queueFull: -1004
         case .sendFailed, .receiveFailed, .emptyReply, .truncatedResponse, .http2ConnectionFailed, .http2StreamFailed:
             -1005
         case .tooManyRedirects: -1007
         case .redirectRefused: -1010
+        case .unexpectedStatus: -1011
+        case .fileFailed: -3003
         case .decodingFailed: -1015
         case .invalidResponse, .headTooLarge: -1017
         case .requestBodyFailed: -1021

@@ -1,4 +1,4 @@
-/// What was measured of a request. All but `totalTime` and `resendCount` describe its last exchange.
+/// What was measured of a request. All but `totalTime` and the counts of tries describe its last exchange.
 public struct RequestMetrics: Sendable {
     package var resolveInterval = Interval.zero
     package var queueInterval = Interval.zero
@@ -18,6 +18,8 @@ public struct RequestMetrics: Sendable {
     public package(set) var isConnectionReused = false
     /// How often the request was sent again because a connection had gone stale or refused it.
     public package(set) var resendCount = 0
+    /// How often the retry policy tried the request again.
+    public package(set) var retryCount = 0
     /// Bytes of HTTP sent: head, body and framing, without TLS.
     public package(set) var bytesSent = 0
     /// Bytes of HTTP received: head, body and framing, without TLS.
@@ -84,8 +86,10 @@ public final class ConnectionInfo: Sendable {
         }
     }
 
-    /// The address and port that were dialled.
+    /// The address and port that were dialled, or asked of a proxy. If a proxy was left to find them, its own.
     public let remote: Endpoint
+    /// The proxy's address, if there is one.
+    public let proxy: Endpoint?
     /// This machine's end.
     public let local: Endpoint?
     /// The protocol spoken.
@@ -96,9 +100,11 @@ public final class ConnectionInfo: Sendable {
     public let failedAttempts: [DirectError.Attempt]
 
     package init(
-        remote: Endpoint, local: Endpoint?, version: ProtocolVersion, tls: TLS?, failedAttempts: [DirectError.Attempt]
+        remote: Endpoint, proxy: Endpoint?, local: Endpoint?, version: ProtocolVersion, tls: TLS?,
+        failedAttempts: [DirectError.Attempt]
     ) {
         self.remote = remote
+        self.proxy = proxy
         self.local = local
         self.version = version
         self.tls = tls

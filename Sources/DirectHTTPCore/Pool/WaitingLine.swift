@@ -10,6 +10,8 @@ package struct Demand: Sendable, Equatable {
 
     /// The peers that it may travel to.
     package var addresses: [IPAddress]
+    /// Where the proxy is, if the peers are reached through a tunnel. Any that answers will do.
+    package var proxyAddresses: [IPAddress] = []
     package var connectTimeout: Interval
     package var freshness: Freshness
 

@@ -1,6 +1,8 @@
 /// The percent-encode sets of the WHATWG URL standard. Each also holds controls and all bytes above ASCII.
 package enum PercentEncoding {
     case fragment, query, path, userInfo
+    /// Less the space, which a form writes as a plus sign.
+    case form
 
     private var characters: StaticString {
         switch self {
@@ -8,6 +10,7 @@ package enum PercentEncoding {
         case .query: " \"#<>'"
         case .path: " \"#<>?^`{}"
         case .userInfo: " \"#<>?^`{}/:;=@[\\]|"
+        case .form: "\"#<>?^`{}/:;=@[\\]|$%&+,!'()~"
         }
     }
 

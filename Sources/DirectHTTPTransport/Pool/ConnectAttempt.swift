@@ -10,6 +10,7 @@ final class ConnectAttempt: ChannelDelegate, @unchecked Sendable {
         let channel: Channel
         let version: ProtocolVersion
         let tls: ConnectionInfo.TLS?
+        let firstHop: Endpoint
         let started: Instant
         let connected: Instant
     }
@@ -19,7 +20,10 @@ final class ConnectAttempt: ChannelDelegate, @unchecked Sendable {
     let endpoint: Endpoint
     private let origin: Origin
     private let worker: Worker
-    private let channel: Channel
+    private var channel: Channel
+    /// Where the socket goes: the endpoint itself, or each of a proxy's addresses until one accepts.
+    private var firstHops: ArraySlice<Endpoint>
+    private var tunnel: TunnelHandshake?
     private let started = Instant.now
     private var completion: Completion?
     private var connected: Instant?
@@ -28,15 +32,34 @@ final class ConnectAttempt: ChannelDelegate, @unchecked Sendable {
     private var trusted: TrustedPeer?
     private var waitingTask: Task<Void, Never>?
 
-    init(to endpoint: Endpoint, origin: Origin, worker: Worker, completion: @escaping Completion) throws(DirectError) {
+    init(
+        to endpoint: Endpoint, proxyAddresses: [IPAddress], origin: Origin, worker: Worker,
+        completion: @escaping Completion
+    ) throws(DirectError) {
         self.endpoint = endpoint
         self.origin = origin
         self.worker = worker
         self.completion = completion
-        let socket = try Socket.connecting(
-            to: endpoint, options: origin.options, keepAlive: worker.shared.settings.keepAlive)
-        channel = try Channel(socket, loop: worker.loop)
+        let proxyPort = origin.proxy?.proxy.port ?? 0
+        firstHops =
+            proxyAddresses.isEmpty ? [endpoint] : proxyAddresses.map { Endpoint(address: $0, port: proxyPort) }[...]
+        channel = try Self.connect(toFirstOf: &firstHops, origin: origin, worker: worker)
         channel.delegate = self
+    }
+
+    private static func connect(toFirstOf hops: inout ArraySlice<Endpoint>, origin: Origin, worker: Worker)
+        throws(DirectError) -> Channel
+    {
+        while true {
+            do {
+                let socket = try Socket.connecting(
+                    to: hops[hops.startIndex], options: origin.options, keepAlive: worker.shared.settings.keepAlive)
+                return try Channel(socket, loop: worker.loop)
+            } catch {
+                guard hops.count > 1 else { throw error }
+                hops.removeFirst()
+            }
+        }
     }
 
     var phase: DirectError.Phase { connected == nil ? .connect : .tls }
@@ -56,7 +79,22 @@ final class ConnectAttempt: ChannelDelegate, @unchecked Sendable {
     // MARK: The channel
 
     func channelBecameWritable() {
-        guard connected == nil else { return }
+        guard connected == nil, tunnel == nil else { return }
+        tunnel = origin.proxy?.handshake(for: endpoint)
+        if let tunnel { tunnel.opening.withUnsafeBytes(channel.write) } else { reachedServer() }
+    }
+
+    private func continueTunnel() throws(DirectError) {
+        while let step = try tunnel?.receive(&unreadInput), step != .needsInput {
+            guard case .send(let bytes) = step else {
+                tunnel = nil
+                return reachedServer()
+            }
+            bytes.withUnsafeBytes(channel.write)
+        }
+    }
+
+    private func reachedServer() {
         connected = .now
         guard origin.isSecure else { return succeed(origin.options.protocols.allowsHTTP1 ? .http11 : .http2, tls: nil) }
         perform { () throws(DirectError) in
@@ -68,13 +106,21 @@ final class ConnectAttempt: ChannelDelegate, @unchecked Sendable {
 
     func channelReceived(_ bytes: UnsafeRawBufferPointer) {
         unreadInput.append(bytes: bytes)
-        perform { () throws(DirectError) in try continueHandshake() }
+        perform { () throws(DirectError) in tunnel == nil ? try continueHandshake() : try continueTunnel() }
     }
 
     func channelEnded(_ end: Channel.End) {
         switch end {
+        case _ where tunnel != nil:
+            fail(DirectError(.proxyFailed, "the proxy closed the connection before the tunnel was open"))
+        case _ where connected == nil && firstHops.count > 1:
+            firstHops.removeFirst()
+            perform { () throws(DirectError) in
+                channel = try Self.connect(toFirstOf: &firstHops, origin: origin, worker: worker)
+                channel.delegate = self
+            }
         case .broken(let error, _) where connected == nil:
-            fail(error.explained(.connectFailed, "connect"))
+            fail(error.explained(.connectFailed, origin.proxy.map { "connect to the proxy \($0.proxy)" } ?? "connect"))
         case .broken(let error, _):
             fail(error.explained(.handshakeFailed, "finish the TLS handshake"))
         case .closed, .tlsFailed:
@@ -100,7 +146,7 @@ final class ConnectAttempt: ChannelDelegate, @unchecked Sendable {
         case (.finished, let trusted?):
             let version = try negotiatedVersion(session)
             session.didSettleTrust(in: trusted)
-            channel.secure(with: session, earlyInput: unreadInput)
+            channel.secure(with: session)
             var tls = session.summary(peer: trusted)
             if !tls.isResumed {
                 let evidence = session.evidence
@@ -169,9 +215,12 @@ final class ConnectAttempt: ChannelDelegate, @unchecked Sendable {
     }
 
     private func succeed(_ version: ProtocolVersion, tls: ConnectionInfo.TLS?) {
+        channel.putBack(unreadInput)
         completion.take()?(
             .success(
-                Success(channel: channel, version: version, tls: tls, started: started, connected: connected ?? .now)))
+                Success(
+                    channel: channel, version: version, tls: tls, firstHop: firstHops[firstHops.startIndex],
+                    started: started, connected: connected ?? .now)))
     }
 
     private func fail(_ error: DirectError) {

@@ -21,6 +21,7 @@ final class Dial: TimerTarget {
     private let origin: Origin
     private let worker: Worker
     private let timeout: Interval
+    private let proxyAddresses: [IPAddress]
     private let started = Instant.now
     private var race: AddressRace
     private var attempts: [ConnectAttempt] = []
@@ -32,6 +33,7 @@ final class Dial: TimerTarget {
         self.worker = worker
         self.completion = completion
         timeout = demand.connectTimeout
+        proxyAddresses = demand.proxyAddresses
         let addresses = worker.shared.health.withLock { [started] in
             $0.arrange(
                 demand.addresses, by: worker.shared.settings.addressOrder, name: origin.host.bareName,
@@ -78,7 +80,9 @@ final class Dial: TimerTarget {
 
     private func start(_ endpoint: Endpoint) {
         do {
-            let attempt = try ConnectAttempt(to: endpoint, origin: origin, worker: worker) { result in
+            let attempt = try ConnectAttempt(
+                to: endpoint, proxyAddresses: proxyAddresses, origin: origin, worker: worker
+            ) { result in
                 switch result {
                 case .success(let success):
                     self.won(success, at: endpoint)
@@ -107,7 +111,8 @@ final class Dial: TimerTarget {
         }
         worker.shared.health.withLock { $0.succeeded(origin.host.bareName, at: endpoint, in: .now - success.started) }
         let info = ConnectionInfo(
-            remote: endpoint, local: success.channel.localEndpoint, version: success.version, tls: success.tls,
+            remote: endpoint, proxy: origin.proxy.map { _ in success.firstHop }, local: success.channel.localEndpoint,
+            version: success.version, tls: success.tls,
             failedAttempts: race.failures)
         let timeline = ConnectTimeline(
             started: started, connected: success.connected, ready: success.tls == nil ? success.connected : .now)

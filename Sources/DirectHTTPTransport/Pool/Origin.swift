@@ -31,11 +31,44 @@ package struct ConnectionOptions: Sendable, Hashable {
     package init() {}
 }
 
+/// How a connection uses its proxy. A class, so that an origin without one stays small.
+package final class ProxyRoute: Sendable, Equatable {
+    package enum Purpose: Sendable, Equatable {
+        /// The addresses that race are the server's, each through a tunnel of its own.
+        case tunnelToAddress
+        /// The addresses that race are the proxy's.
+        case tunnelToName(Host, port: UInt16)
+        /// No tunnel: the proxy reads each request and passes it on.
+        case forward
+    }
+
+    let proxy: Proxy
+    let purpose: Purpose
+
+    package init(_ proxy: Proxy, purpose: Purpose) {
+        self.proxy = proxy
+        self.purpose = purpose
+    }
+
+    func handshake(for endpoint: Endpoint) -> TunnelHandshake? {
+        switch purpose {
+        case .tunnelToAddress: TunnelHandshake(through: proxy, to: Host(endpoint.address), port: endpoint.port)
+        case .tunnelToName(let host, let port): TunnelHandshake(through: proxy, to: host, port: port)
+        case .forward: nil
+        }
+    }
+
+    package static func == (left: ProxyRoute, right: ProxyRoute) -> Bool {
+        left.proxy == right.proxy && left.purpose == right.purpose
+    }
+}
+
 /// All that two requests must have in common to share a connection or a TLS session, but for the peer's address.
 package struct Origin: Sendable, Hashable {
     /// Only its scheme, host and port count.
     private let url: DirectURL
     package var dialPort: UInt16
+    package var proxy: ProxyRoute?
     let trust: TrustProfile
     let options: ConnectionOptions
 
@@ -61,7 +94,7 @@ package struct Origin: Sendable, Hashable {
 
     package static func == (left: Origin, right: Origin) -> Bool {
         left.trust === right.trust && left.dialPort == right.dialPort && left.url.hasSameOrigin(as: right.url)
-            && left.options == right.options
+            && left.options == right.options && left.proxy == right.proxy
     }
 
     package func hash(into hasher: inout Hasher) {

@@ -112,9 +112,11 @@ final class OriginPool: LoopWork {
                 isHTTP2
                 ? HTTP2Connection(channel: established.channel, member: member, settings: settings)
                 : HTTP1Connection(channel: established.channel, member: member)
+            // At once: a server that speaks first or hangs up must fail a request, or we would dial it for ever.
+            runOnLoop()
         case .failure(let error):
             for waiter in state.dialFailed(dial) { waiters.removeValue(forKey: waiter)?.fail(error) }
+            scheduleActions()
         }
-        scheduleActions()
     }
 }

@@ -31,7 +31,7 @@ final class Channel: Watcher, LoopWork, TimerTarget {
     @exclusivity(unchecked) private var tls: TLSSession?
     /// What the kernel has not taken yet.
     @exclusivity(unchecked) private var backlog: ArraySlice<UInt8> = []
-    /// Ciphertext that arrived together with the end of the handshake.
+    /// What arrived together with the end of a handshake.
     @exclusivity(unchecked) private var earlyInput: [UInt8]?
     @exclusivity(unchecked) private var mayHaveInput = false
     @exclusivity(unchecked) private var isHungUp = false
@@ -55,10 +55,12 @@ final class Channel: Watcher, LoopWork, TimerTarget {
     /// Writers wait for this, which is what bounds the backlog.
     var isWritable: Bool { state == .open && backlog.isEmpty && sendFailure == nil }
 
-    func secure(with session: TLSSession, earlyInput: [UInt8]) {
-        tls = session
-        guard !earlyInput.isEmpty else { return }
-        self.earlyInput = earlyInput
+    func secure(with session: TLSSession) { tls = session }
+
+    /// Has bytes that were received too early delivered again.
+    func putBack(_ bytes: [UInt8]) {
+        guard !bytes.isEmpty else { return }
+        earlyInput = bytes
         scheduleReading()
     }
 

@@ -8,3 +8,5 @@ extension Instant {
         return Instant(nanoseconds: Int64(time.tv_sec) &* 1_000_000_000 &+ Int64(time.tv_nsec))
     }
 }
+
+package func unixTime() -> UnixTime { time(nil) }

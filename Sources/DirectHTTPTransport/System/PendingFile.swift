@@ -25,8 +25,11 @@ package final class PendingFile: Sendable {
 
     deinit {
         close(descriptor)
-        unlink(temporaryPath)
+        discard()
     }
+
+    /// Without effect after `commit`.
+    package func discard() { unlink(temporaryPath) }
 
     package func write(_ bytes: [UInt8]) throws(SystemError) {
         var rest = bytes[...]

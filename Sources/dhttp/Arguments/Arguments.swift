@@ -8,6 +8,7 @@ struct Arguments: Sendable {
     var output = OutputArguments()
     var trust = TrustArguments()
     var resolving = ResolvingArguments()
+    var state = StateArguments()
     /// From `--ip`.
     var addresses: [IPAddress] = []
     var wantsHelp = false
@@ -38,13 +39,14 @@ struct Arguments: Sendable {
             }
         }
         try trust.apply(to: &configuration, isSilent: output.isSilent)
+        try state.apply(to: &configuration)
         try resolving.apply(to: &configuration, trust: trust)
         return configuration
     }
 }
 
 extension Flag {
-    static let transfer = [request, output, route, trust, resolving, general]
+    static let transfer = [request, output, route, trust, resolving, state, general]
 
     static let general = Group(
         title: "General",

@@ -9,6 +9,8 @@ struct RequestArguments: Sendable {
     var data: [UInt8]?
     var isJSON = false
     var uploads: [String] = []
+    var form: [FormArgument] = []
+    var cookies: [String] = []
     var range: String?
     var followsRedirects = false
     var maxRedirects = 50
@@ -21,9 +23,12 @@ struct RequestArguments: Sendable {
         if !userAgent.isEmpty { request.headerFields["User-Agent"] = userAgent }
         request.headerFields["Accept"] = isJSON ? "application/json" : "*/*"
         request.headerFields["Range"] = range.map { "bytes=\($0)" }
+        if !cookies.isEmpty { request.headerFields["Cookie"] = cookies.joined(separator: "; ") }
         if let data {
             (request.method, request.body) = (.post, .bytes(data))
             request.headerFields["Content-Type"] = isJSON ? "application/json" : "application/x-www-form-urlencoded"
+        } else if !form.isEmpty {
+            (request.method, request.body) = (.post, .multipart(try form.map { try $0.makePart() }))
         } else if position < uploads.count {
             try attach(uploads[position], to: &request)
         }
@@ -38,8 +43,8 @@ struct RequestArguments: Sendable {
     }
 
     func check() throws(Failure) {
-        guard [isHead, data != nil, !uploads.isEmpty].count(where: \.self) <= 1 else {
-            throw .usage("Only one of -I, -T and the data flags can be given.")
+        guard [isHead, data != nil, !form.isEmpty, !uploads.isEmpty].count(where: \.self) <= 1 else {
+            throw .usage("Only one of -I, -T, -F and the data flags can be given.")
         }
     }
 

@@ -24,6 +24,7 @@ struct TransferCommand {
             exitCode = summary.failure?.exitCode ?? 0
         }
         await client.shutdown()
+        try arguments.state.saveCookies(from: client.configuration.options.cookieJar)
         return exitCode
     }
 }

@@ -14,7 +14,9 @@ enum Verbose {
     private static func show(_ connection: ConnectionInfo, metrics: RequestMetrics) {
         guard !metrics.isConnectionReused else { return note("Reusing the connection to \(connection.remote)") }
         for attempt in connection.failedAttempts { note("\(attempt.endpoint) failed: \(attempt.error.reason)") }
-        note("Connected to \(connection.remote)" + (metrics.resolver.map { ", an address from \($0)" } ?? ""))
+        note(
+            "Connected to \(connection.remote)" + (connection.proxy.map { " through the proxy \($0)" } ?? "")
+                + (metrics.resolver.map { ", an address from \($0)" } ?? ""))
         guard let tls = connection.tls else { return }
         note(
             "\(tls.version), \(tls.cipher), SNI \(tls.serverName ?? "none"), ALPN \(tls.applicationProtocol ?? "none")"

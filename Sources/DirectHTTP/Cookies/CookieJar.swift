@@ -1,0 +1,75 @@
+import Synchronization
+
+/// Cookies by name and path (RFC 6265). The dialled address plays no part, so a login survives it changing.
+///
+///     let jar = CookieJar()
+///     configuration.options.cookieJar = jar
+///     try jar.save(to: "cookies.txt")
+public final class CookieJar: Sendable {
+    private let store: Mutex<CookieStore>
+    private let clock: @Sendable () -> UnixTime
+
+    /// An empty jar.
+    public convenience init(limits: CookieLimits = CookieLimits()) { self.init(limits: limits) { unixTime() } }
+
+    package init(limits: CookieLimits, clock: @escaping @Sendable () -> UnixTime) {
+        store = Mutex(CookieStore(limits: limits))
+        self.clock = clock
+    }
+
+    /// Every cookie that has not expired, oldest first.
+    public var cookies: [Cookie] { withStore { $0.all(now: $1) } }
+
+    /// The cookies that a request for `url` would carry, in their order.
+    public func cookies(for url: DirectURL) -> [Cookie] { withStore { $0.use(for: url, now: $1) } }
+
+    /// Acts as if `url` had answered with this `Set-Cookie` value.
+    public func setCookie(_ value: String, from url: DirectURL) { receive(ArraySlice(value.utf8), from: url) }
+
+    /// Removes the cookies that match.
+    public func removeAll(where isRemoved: (Cookie) -> Bool = { _ in true }) {
+        let removed = Set(cookies.filter(isRemoved))
+        withStore { store, _ in store.removeAll(where: removed.contains) }
+    }
+
+    /// Adds the cookies of a Netscape cookie file, as curl writes it. If any line is faulty, none is added.
+    public func load(file path: String) throws(DirectError) {
+        let contents: [UInt8]
+        do { contents = try File.contents(of: path) } catch { throw .file(path, "cannot be read: \(error)") }
+        do { try load(contents) } catch { throw .file(path, "is not usable: \(error.reason)") }
+    }
+
+    /// Adds the cookies in the contents of such a file.
+    public func load(_ contents: [UInt8]) throws(DirectError) {
+        let cookies = try NetscapeCookieFile.parse(contents, idna: IDNA.toASCII)
+        withStore { store, now in
+            for cookie in cookies { store.insert(cookie, now: now) }
+        }
+    }
+
+    /// Replaces a file, atomically, with one that only its owner can read. Session cookies are saved too.
+    public func save(to path: String) throws(DirectError) {
+        do { try File.replace(path, with: fileContents) } catch { throw .file(path, "cannot be written: \(error)") }
+    }
+
+    /// What `save` writes.
+    public var fileContents: [UInt8] { NetscapeCookieFile.write(cookies) }
+
+    func receive(_ value: ArraySlice<UInt8>, from url: DirectURL) {
+        guard let cookie = Cookie(setCookie: value, from: url, now: clock(), isPublicSuffix: PublicSuffix.test) else {
+            return
+        }
+        withStore { $0.receive(cookie, isFromSecureURL: url.isSecure, now: $1) }
+    }
+
+    private func withStore<Result: Sendable>(_ body: (inout CookieStore, _ now: UnixTime) -> Result) -> Result {
+        let now = clock()
+        return store.withLock { body(&$0, now) }
+    }
+}
+
+extension DirectError {
+    static func file(_ path: String, _ predicate: String) -> DirectError {
+        DirectError(.fileFailed, "the file \"\(path.printable)\" \(predicate)")
+    }
+}

@@ -1,0 +1,83 @@
+/// What a request authenticates with. Its description shows no secret.
+public struct Credentials: Sendable, CustomStringConvertible, CustomReflectable {
+    private var user = ""
+    private var secret: String
+    private var schemes: Set<String>
+    /// Sent with the first request, without waiting for a challenge.
+    private var openingScheme: String?
+
+    /// A user and password for Basic, sent at once.
+    public static func basic(user: String, password: String) -> Credentials {
+        Credentials(user: user, secret: password, schemes: ["basic"], openingScheme: "basic")
+    }
+
+    /// A token for Bearer, sent at once.
+    public static func bearer(_ token: String) -> Credentials {
+        Credentials(secret: token, schemes: ["bearer"], openingScheme: "bearer")
+    }
+
+    /// A user and password for Digest alone, with SHA-256 or MD5. The password never travels.
+    public static func digest(user: String, password: String) -> Credentials {
+        Credentials(user: user, secret: password, schemes: ["digest"])
+    }
+
+    /// A user and password that wait for a challenge, and answer with Digest if it is offered and else with Basic.
+    public static func password(user: String, password: String) -> Credentials {
+        Credentials(user: user, secret: password, schemes: ["digest", "basic"])
+    }
+
+    public var description: String { "credentials for \(schemes.sorted().joined(separator: " or "))" }
+
+    /// Empty, so that `dump` shows no secret either.
+    public var customMirror: Mirror { Mirror(self, children: []) }
+
+    /// Basic at once, and Digest if that is what the server then asks for.
+    static func from(_ url: DirectURL) -> Credentials? {
+        guard url.hasCredentials else { return nil }
+        let decoded = [url.parts.user, url.parts.password].map { String(peerBytes: PercentEncoding.decode($0.utf8)) }
+        return Credentials(user: decoded[0], secret: decoded[1], schemes: ["digest", "basic"], openingScheme: "basic")
+    }
+
+    func openingAuthorization() throws(DirectError) -> String? {
+        guard let openingScheme else { return nil }
+        return try authorization(by: openingScheme)
+    }
+
+    /// Nil if none of the schemes suits.
+    func authorization(answering offered: [AuthenticationScheme], for request: DirectRequest) throws(DirectError)
+        -> String?
+    {
+        if schemes.contains("digest"), let challenge = DigestChallenge.best(of: offered) {
+            let digest = challenge.algorithm == .md5 ? Digest.md5 : .sha256
+            return challenge.answer(
+                user: user, password: secret, method: request.method, target: request.url.storage.target,
+                clientNonce: String(hex: (0..<16).map { _ in .random(in: 0...255) })
+            ) { String(hex: digest.hash($0.utf8)) }
+        }
+        guard schemes.contains("basic"), offered.contains(where: { $0.name == "basic" }) else {
+            return try openingAuthorization()
+        }
+        return try authorization(by: "basic")
+    }
+
+    private func authorization(by scheme: String) throws(DirectError) -> String {
+        guard scheme == "basic" else { return "Bearer " + secret }
+        guard !user.utf8.contains(UInt8(ascii: ":")) else {
+            throw DirectError(.invalidRequest, "a user name for Basic authentication cannot hold a colon")
+        }
+        return "Basic " + Base64.encode("\(user):\(secret)".utf8)
+    }
+}
+
+/// A 401 response, as a challenge handler sees it.
+public struct AuthenticationChallenge: Sendable {
+    /// Returns the credentials to try, or nil to make the 401 the response.
+    public typealias Handler = @Sendable (AuthenticationChallenge) async throws -> Credentials?
+
+    /// The response.
+    public let response: ResponseHead
+    /// What the server offers.
+    public let schemes: [AuthenticationScheme]
+    /// How many credentials the server has already refused for this request.
+    public let previousFailureCount: Int
+}

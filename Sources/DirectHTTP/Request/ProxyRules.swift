@@ -1,0 +1,54 @@
+import Glibc
+
+extension Proxy {
+    /// Parses `[scheme://][user:password@]host[:port]`. The scheme is `http` (the default), `socks5`, or `socks5h`
+    /// for a SOCKS proxy that resolves names. The default port is 1080.
+    ///
+    /// `headerFields` go to an HTTP proxy and not to the server.
+    public init(_ text: String, headerFields: HeaderFields = [:]) throws(DirectError) {
+        try self.init(parsing: text, headerFields: headerFields, idna: IDNA.toASCII)
+    }
+}
+
+/// Which proxy, if any, each URL goes through.
+///
+///     configuration.options.proxies = try .environment()
+public struct ProxyRules: Sendable {
+    private let http: Proxy?
+    private let https: Proxy?
+    private let bypass: ProxyBypass
+
+    /// No proxy for any URL.
+    public static let direct = ProxyRules(http: nil, https: nil)
+
+    /// A proxy for each scheme. `noProxy` lists the hosts that are reached directly, as the variable `no_proxy` does:
+    /// domains, which cover the names below them, addresses and networks, or `*`.
+    public init(http: Proxy?, https: Proxy?, noProxy: String = "") {
+        self.http = http
+        self.https = https
+        bypass = ProxyBypass(noProxy, idna: IDNA.toASCII)
+    }
+
+    /// One proxy for both schemes.
+    public static func all(_ proxy: Proxy, noProxy: String = "") -> ProxyRules {
+        ProxyRules(http: proxy, https: proxy, noProxy: noProxy)
+    }
+
+    /// The rules in `http_proxy`, `https_proxy`, `all_proxy` and, unless one is given here, `no_proxy`.
+    ///
+    /// Upper case counts too, except `HTTP_PROXY`, which a CGI program's caller could set with a header.
+    public static func environment(noProxy: String? = nil) throws(DirectError) -> ProxyRules {
+        func variable(_ names: [String]) -> (name: String, value: String)? {
+            names.compactMap { name in getenv(name).map { (name, String(cString: $0)) } }.first { !$0.1.isEmpty }
+        }
+        func proxy(_ names: String...) throws(DirectError) -> Proxy? {
+            guard let (name, value) = variable(names + ["all_proxy", "ALL_PROXY"]) else { return nil }
+            do { return try Proxy(value) } catch { throw DirectError(error.code, "in \(name), \(error.reason)") }
+        }
+        return ProxyRules(
+            http: try proxy("http_proxy"), https: try proxy("https_proxy", "HTTPS_PROXY"),
+            noProxy: noProxy ?? variable(["no_proxy", "NO_PROXY"])?.value ?? "")
+    }
+
+    func proxy(for url: DirectURL) -> Proxy? { (url.isSecure ? https : http).flatMap { bypass.covers(url) ? nil : $0 } }
+}

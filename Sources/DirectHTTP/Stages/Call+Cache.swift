@@ -1,0 +1,3 @@
+extension Call {
+    mutating func consultCache(_ request: DirectRequest) async throws -> Reply { try await fetch(request) }
+}

@@ -1,0 +1,39 @@
+/// One way to authenticate that a server offers.
+public struct AuthenticationScheme: Sendable, Hashable {
+    /// In lower case, such as `basic`, `bearer` or `digest`.
+    public let name: String
+    /// By their names in lower case.
+    public private(set) var parameters: [String: String] = [:]
+
+    /// The protection space, if the server names one.
+    public var realm: String? { parameters["realm"] }
+
+    /// The challenges of `WWW-Authenticate` (RFC 9110, section 11.6.1). Commas part both them and their parameters:
+    /// a token that no equals sign follows starts the next.
+    package static func offered(in fields: HeaderFields) -> [AuthenticationScheme] {
+        var schemes: [AuthenticationScheme] = []
+        for value in fields.rawValues("www-authenticate") {
+            var scanner = FieldScanner(value)
+            var followsComma = true
+            while !scanner.rest.isEmpty {
+                let word = scanner.token()
+                scanner.skip(anyOf: " \t")
+                if !word.isEmpty, scanner.take("=") {
+                    scanner.skip(anyOf: " \t")
+                    let value = scanner.value()
+                    // Padding after a token68 is no parameter.
+                    let isParameter = !value.hasPrefix("=") && schemes.last?.parameters[word] == nil
+                    if isParameter, !schemes.isEmpty { schemes[schemes.count - 1].parameters[word] = value }
+                } else if !word.isEmpty, followsComma {
+                    schemes.append(AuthenticationScheme(name: word))
+                    followsComma = false
+                    continue
+                }
+                scanner.skipMember()
+                scanner.skip(anyOf: ", \t")
+                followsComma = true
+            }
+        }
+        return schemes
+    }
+}

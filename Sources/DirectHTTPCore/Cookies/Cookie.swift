@@ -1,0 +1,47 @@
+import FoundationEssentials
+
+/// A stored cookie. Its description leaves the value out.
+public struct Cookie: Sendable, Hashable, CustomStringConvertible, CustomReflectable {
+    var nameBytes: [UInt8]
+    var valueBytes: [UInt8]
+    var expiry: UnixTime?
+
+    /// The host that set it or, if it includes subdomains, the domain that it named.
+    public internal(set) var domain: String
+    /// Whether names below `domain` get it too.
+    public internal(set) var includesSubdomains = false
+    /// The path that requests must be at or below.
+    public internal(set) var path: String
+    /// Whether it travels over https alone.
+    public internal(set) var isSecure = false
+    /// Whether a browser would hide it from scripts.
+    public internal(set) var isHTTPOnly = false
+
+    /// The name.
+    public var name: String { String(peerBytes: nameBytes) }
+    /// The value.
+    public var value: String { String(peerBytes: valueBytes) }
+    /// Nil for a session cookie.
+    public var expires: Date? { expiry.map { Date(timeIntervalSince1970: Double($0)) } }
+
+    public var description: String { "\(name) for \(domain)\(path)".printable }
+
+    /// Empty, so that `dump` shows no value either.
+    public var customMirror: Mirror { Mirror(self, children: []) }
+
+    /// Neither a header nor a cookie file could hold a control character, a tab included.
+    var isWellFormed: Bool {
+        !nameBytes.isEmpty && !nameBytes.contains { $0.isOne(of: "=;") } && !valueBytes.contains { ";" ~= $0 }
+            && !(nameBytes + valueBytes + path.utf8).contains(where: \.isControl)
+    }
+
+    /// RFC 6265, section 5.1.4.
+    func covers(path other: String) -> Bool {
+        guard other.utf8.starts(with: path.utf8) else { return false }
+        let next = other.utf8.dropFirst(path.utf8.count).first
+        return next == nil || next == UInt8(ascii: "/") || path.utf8.last == UInt8(ascii: "/")
+    }
+
+    /// RFC 6265, section 5.1.3.
+    static func name(_ name: String, isWithin domain: String) -> Bool { name == domain || name.hasSuffix("." + domain) }
+}

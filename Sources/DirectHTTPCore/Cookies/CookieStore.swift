@@ -1,0 +1,122 @@
+/// How many cookies a jar keeps. Over a count, the expired go first and then those used longest ago.
+public struct CookieLimits: Sendable {
+    /// The longest name and value together. A larger cookie is ignored.
+    public var maxCookieBytes = 4096
+    /// The most cookies for one domain.
+    public var maxPerDomain = 180
+    /// The most cookies in all.
+    public var maxCount = 3000
+
+    /// The defaults.
+    public init() {}
+}
+
+/// The storage model of RFC 6265, sections 5.3 and 5.4. It knows names and nothing of addresses.
+package struct CookieStore: Sendable {
+    private struct Entry {
+        var cookie: Cookie
+        let created: Int
+        var lastUse: Int
+
+        func isExpired(at now: UnixTime) -> Bool { cookie.expiry ?? .max <= now }
+    }
+
+    private let limits: CookieLimits
+    private var byDomain: [String: [Entry]] = [:]
+    private var count = 0
+    private var ticks = 0
+
+    package init(limits: CookieLimits) { self.limits = limits }
+
+    /// Oldest first.
+    package func all(now: UnixTime) -> [Cookie] {
+        byDomain.values.joined().filter { !$0.isExpired(at: now) }.sorted { $0.created < $1.created }.map(\.cookie)
+    }
+
+    /// A cookie from cleartext may not replace or shadow a secure one.
+    package mutating func receive(_ cookie: Cookie, isFromSecureURL: Bool, now: UnixTime) {
+        guard cookie.nameBytes.count + cookie.valueBytes.count <= limits.maxCookieBytes,
+            isFromSecureURL || !shadowsSecureCookie(cookie, now: now)
+        else { return }
+        insert(cookie, now: now)
+        if byDomain[cookie.domain]?.count ?? 0 > limits.maxPerDomain { evict(from: [cookie.domain], now: now) }
+        if count > limits.maxCount { evict(from: Array(byDomain.keys), now: now) }
+    }
+
+    /// Takes a user's own cookie whatever the limits, since saving the jar again must not lose it.
+    package mutating func insert(_ cookie: Cookie, now: UnixTime) {
+        ticks += 1
+        var created = ticks
+        remove(from: cookie.domain) { entry in
+            let isReplaced =
+                entry.cookie.nameBytes == cookie.nameBytes && entry.cookie.path == cookie.path
+                && entry.cookie.includesSubdomains == cookie.includesSubdomains
+            if isReplaced { created = entry.created }
+            return isReplaced
+        }
+        let entry = Entry(cookie: cookie, created: created, lastUse: ticks)
+        guard !entry.isExpired(at: now) else { return }
+        byDomain[cookie.domain, default: []].append(entry)
+        count += 1
+    }
+
+    /// Longer paths first, then older cookies.
+    package mutating func use(for url: DirectURL, now: UnixTime) -> [Cookie] {
+        ticks += 1
+        let host = url.parts.host
+        var found: [Entry] = []
+        var domain: Substring? = host.bareName[...]
+        while let name = domain.map(String.init) {
+            for (index, entry) in (byDomain[name] ?? []).enumerated() {
+                let cookie = entry.cookie
+                guard cookie.includesSubdomains || name == host.bareName, url.isSecure || !cookie.isSecure,
+                    cookie.covers(path: url.path), !entry.isExpired(at: now)
+                else { continue }
+                byDomain[name]?[index].lastUse = ticks
+                found.append(entry)
+            }
+            domain = host.address == nil ? name.firstIndex(of: ".").map { name[$0...].dropFirst() } : nil
+        }
+        return found.sorted { (-$0.cookie.path.utf8.count, $0.created) < (-$1.cookie.path.utf8.count, $1.created) }.map(
+            \.cookie)
+    }
+
+    package static func header(of cookies: [Cookie]) -> [UInt8] {
+        Array(cookies.map { $0.nameBytes + "=".utf8 + $0.valueBytes }.joined(separator: "; ".utf8))
+    }
+
+    package mutating func removeAll(where isRemoved: (Cookie) -> Bool) {
+        for domain in Array(byDomain.keys) { remove(from: domain) { isRemoved($0.cookie) } }
+    }
+
+    private func shadowsSecureCookie(_ cookie: Cookie, now: UnixTime) -> Bool {
+        byDomain.contains { domain, entries in
+            (Cookie.name(domain, isWithin: cookie.domain) || Cookie.name(cookie.domain, isWithin: domain))
+                && entries.contains { entry in
+                    entry.cookie.isSecure && entry.cookie.nameBytes == cookie.nameBytes
+                        && entry.cookie.covers(path: cookie.path)
+                        && !entry.isExpired(at: now)
+                }
+        }
+    }
+
+    private mutating func evict(from domains: [String], now: UnixTime) {
+        func rank(_ entry: Entry) -> (Int, Int, Int) {
+            (entry.isExpired(at: now) ? 0 : 1, entry.lastUse, entry.created)
+        }
+        guard
+            let victim = domains.lazy.compactMap({ [byDomain] in byDomain[$0] }).joined().min(by: {
+                rank($0) < rank($1)
+            })
+        else { return }
+        remove(from: victim.cookie.domain) { $0.created == victim.created }
+    }
+
+    private mutating func remove(from domain: String, where isRemoved: (Entry) -> Bool) {
+        guard var entries = byDomain.removeValue(forKey: domain) else { return }
+        count -= entries.count
+        entries.removeAll(where: isRemoved)
+        count += entries.count
+        if !entries.isEmpty { byDomain[domain] = entries }
+    }
+}

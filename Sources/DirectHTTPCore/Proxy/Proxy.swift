@@ -1,0 +1,56 @@
+/// An HTTP or SOCKS5 proxy. Its description leaves the credentials out.
+public struct Proxy: Sendable, Hashable, CustomStringConvertible, CustomReflectable {
+    package enum Kind: String, Sendable {
+        case http, socks5, socks5h
+    }
+
+    package let kind: Kind
+    package let host: Host
+    package let port: UInt16
+    let user: [UInt8]
+    let password: [UInt8]
+    /// What an HTTP proxy is sent besides the request. The server never sees it.
+    package let fields: HeaderFields
+
+    package init(parsing text: String, headerFields: HeaderFields, idna: Host.ToASCII) throws(DirectError) {
+        // The text is not shown, since it may hold a password.
+        func invalid(_ reason: String) -> DirectError { DirectError(.invalidConfiguration, "the proxy \(reason)") }
+        let text = text.trimmed
+        let scheme = text.prefix { $0.isLetter || $0.isNumber }
+        let hasScheme = text[scheme.endIndex...].hasPrefix("://")
+        guard let kind = Kind(rawValue: hasScheme ? scheme.lowercased() : "http") else {
+            throw invalid("must be http://, socks5:// or socks5h://")
+        }
+        let rest = hasScheme ? text.dropFirst(scheme.count + 3) : text[...]
+        guard let parts = try? DirectURL(parsing: "http://\(rest)".utf8, base: nil, idna: idna).parts else {
+            throw invalid("is not of the form [scheme://][user:password@]host[:port]")
+        }
+        // As in curl, the port is 1080 unless one is written, and only the other scheme's default tells if 80 was.
+        let statesPort = parts.port == (try? DirectURL(parsing: "https://\(rest)".utf8, base: nil, idna: idna).port)
+        (self.kind, host, port) = (kind, parts.host, statesPort ? parts.port : 1080)
+        (user, password) = (PercentEncoding.decode(parts.user.utf8), PercentEncoding.decode(parts.password.utf8))
+        guard kind == .http || max(user.count, password.count) <= 255 else {
+            throw invalid("has a user or password over 255 bytes")
+        }
+
+        var fields = headerFields
+        try fields.checkForSending()
+        guard !["host", "content-length", "transfer-encoding"].contains(where: fields.contains) else {
+            throw invalid("cannot be given a Host or a framing field")
+        }
+        if kind == .http, !(user + password).isEmpty {
+            fields["Proxy-Authorization"] = "Basic " + Base64.encode(user + ":".utf8 + password)
+        }
+        self.fields = fields
+    }
+
+    public var description: String { "\(kind.rawValue)://\(host.text):\(port)" }
+
+    /// Empty, so that `dump` shows no password either.
+    public var customMirror: Mirror { Mirror(self, children: []) }
+
+    public func hash(into hasher: inout Hasher) {
+        hasher.combine(host)
+        hasher.combine(port)
+    }
+}

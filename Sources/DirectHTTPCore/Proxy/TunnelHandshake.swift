@@ -1,0 +1,116 @@
+/// Asks a proxy for a tunnel: HTTP's CONNECT (RFC 9110, section 9.3.6) or SOCKS5 (RFC 1928 and 1929).
+///
+/// Send `opening`, then hand over what arrives until the step is `.established`.
+package struct TunnelHandshake {
+    package enum Step: Equatable {
+        case needsInput
+        case send([UInt8])
+        /// What is left of the input came through the tunnel.
+        case established
+    }
+
+    private enum State {
+        case httpReply(ResponseParser)
+        case socksMethod, socksLogin, socksReply
+    }
+
+    private let proxy: Proxy
+    private let host: Host
+    private let port: UInt16
+    private var state: State
+
+    package init(through proxy: Proxy, to host: Host, port: UInt16) {
+        self.proxy = proxy
+        self.host = host
+        self.port = port
+        // Like an answer to HEAD, a successful one to CONNECT has no body whatever its fields say.
+        state =
+            proxy.kind == .http
+            ? .httpReply(ResponseParser(answeringHead: true, limits: ResponseLimits())) : .socksMethod
+    }
+
+    package var opening: [UInt8] {
+        guard proxy.kind == .http else { return proxy.user.isEmpty ? [5, 1, 0] : [5, 2, 0, 2] }
+        let lines = proxy.fields.map { Array("\($0.name): ".utf8) + $0.bytes + "\r\n".utf8 }
+        return Array("CONNECT \(target) HTTP/1.1\r\nHost: \(target)\r\n".utf8) + lines.joined() + "\r\n".utf8
+    }
+
+    package mutating func receive(_ input: inout [UInt8]) throws(DirectError) -> Step {
+        if case .httpReply(let parser) = state { return try readHTTPReply(&input, with: parser) }
+        guard input.count >= 2 else { return .needsInput }
+        switch (state, input[0], input[1]) {
+        case (.socksMethod, 5, 0), (.socksLogin, _, 0):
+            input.removeFirst(2)
+            state = .socksReply
+            return .send(try socksRequest())
+        case (.socksMethod, 5, 2) where !proxy.user.isEmpty:
+            input.removeFirst(2)
+            state = .socksLogin
+            return .send([1, UInt8(proxy.user.count)] + proxy.user + [UInt8(proxy.password.count)] + proxy.password)
+        case (.socksMethod, 5, _), (.socksLogin, _, _):
+            throw refusedCredentials
+        case (.socksReply, 5, 0):
+            guard input.count >= 5 else { return .needsInput }
+            guard let addressSize = [1: 4, 3: 1 + Int(input[4]), 4: 16][input[3]] else {
+                throw failure("does not speak SOCKS5")
+            }
+            guard input.count >= 6 + addressSize else { return .needsInput }
+            input.removeFirst(6 + addressSize)
+            return .established
+        case (.socksReply, 5, let code):
+            throw failure("could not reach \(target): \(Self.socksCauses[code] ?? "error \(code)")")
+        default:
+            throw failure("does not speak SOCKS5")
+        }
+    }
+
+    private static let socksCauses: [UInt8: String] = [
+        1: "general failure", 2: "not allowed", 3: "network unreachable", 4: "host unreachable",
+        5: "connection refused",
+        6: "timed out", 7: "command not supported", 8: "address type not supported",
+    ]
+
+    private var target: String { "\(host.text):\(port)" }
+
+    private func socksRequest() throws(DirectError) -> [UInt8] {
+        guard host.text.utf8.count <= 255 else { throw failure("cannot be given a name over 255 bytes") }
+        let address =
+            host.address.map { [$0.family == .ipv4 ? 1 : 4] + $0.bytes } ?? [3, UInt8(host.text.utf8.count)]
+            + host.text.utf8
+        return [5, 1, 0] + address + [UInt8(port >> 8), UInt8(port & 0xFF)]
+    }
+
+    private mutating func readHTTPReply(_ input: inout [UInt8], with parser: ResponseParser) throws(DirectError) -> Step
+    {
+        var parser = parser
+        let status: ResponseStatus?
+        let unread: Int
+        do {
+            (status, unread) = try input.withUnsafeBufferPointer { bytes throws(DirectError) in
+                var bytes = UnsafeRawBufferPointer(bytes)
+                while let event = try parser.next(from: &bytes) {
+                    if case .head(let head) = event { return (head.status, bytes.count) }
+                }
+                return (nil, 0)
+            }
+        } catch {
+            throw failure("sent an invalid reply: \(error.reason)")
+        }
+        input.removeFirst(input.count - unread)
+        state = .httpReply(parser)
+        guard let status else { return .needsInput }
+        guard status.code != 407 else { throw refusedCredentials }
+        guard status.isSuccessful else { throw failure("answered \(status) to a tunnel to \(target)") }
+        return .established
+    }
+
+    private var refusedCredentials: DirectError {
+        var error = failure(proxy.user.isEmpty ? "requires authentication" : "refused the credentials")
+        error.advice = "Put the user and password in the proxy's URL."
+        return error
+    }
+
+    private func failure(_ predicate: String) -> DirectError {
+        DirectError(.proxyFailed, "the proxy \(proxy) \(predicate)")
+    }
+}

@@ -1,0 +1,17 @@
+import DirectHTTPCore
+
+#if PublicSuffix
+    import CDirectPSL
+#endif
+
+package enum PublicSuffix {
+    #if PublicSuffix
+        /// The newer of the system's list and the one built into libpsl. Loaded once and only read afterwards.
+        nonisolated(unsafe) private static let list = psl_latest(nil)
+
+        package static let test: Cookie.PublicSuffixTest? =
+            list == nil ? nil : { @Sendable in psl_is_public_suffix(list, $0) != 0 }
+    #else
+        package static let test: Cookie.PublicSuffixTest? = nil
+    #endif
+}
