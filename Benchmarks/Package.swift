@@ -1,0 +1,14 @@
+// swift-tools-version: 6.2
+import PackageDescription
+
+// A package of its own, so that it measures what a consumer gets: the public API, in another module's release build.
+let package = Package(
+    name: "benchmarks",
+    dependencies: [
+        .package(name: "swift-direct-http", path: "..", traits: ["Brotli", "Zstd", "ISAL", "PublicSuffix", "IDNA"])
+    ],
+    targets: [
+        .executableTarget(
+            name: "direct-bench", dependencies: [.product(name: "DirectHTTP", package: "swift-direct-http")])
+    ]
+)

@@ -1,0 +1,66 @@
+import DirectHTTP
+import Glibc
+
+/// The DirectHTTP side of `run.py`, which measures this process from outside.
+@main enum Benchmark {
+    static func main() async throws {
+        let work = Work(arguments: Array(CommandLine.arguments.dropFirst()))
+        let (client, request) = (try work.makeClient(), try work.makeRequest())
+        switch work["mode"] {
+        case "transfer": try await transfer(request, with: client, work: work)
+        case "idle": try await holdIdleConnections(request, with: client, count: work.number("concurrency"))
+        default: try await repeatRequest(request, with: client, work: work)
+        }
+    }
+
+    private static func repeatRequest(_ request: DirectRequest, with client: DirectClient, work: Work) async throws {
+        let executor = work["caller"] == "loop" ? try client.taskExecutors[0] : nil
+        let (total, callers, size) = (work.number("requests"), work.number("concurrency"), work.number("size"))
+        try await withThrowingDiscardingTaskGroup { group in
+            for caller in 0..<callers {
+                group.addTask(executorPreference: executor) {
+                    for _ in stride(from: caller, to: total, by: callers) {
+                        let response = try await client.send(request)
+                        try WrongResponse.check(response.status, size: response.body.count, expected: size)
+                    }
+                }
+            }
+        }
+    }
+
+    /// One body of any size, down or from a file up. A slow reader rests 50 ms after every 32 MiB.
+    private static func transfer(_ request: DirectRequest, with client: DirectClient, work: Work) async throws {
+        var request = request
+        if !work["file"].isEmpty { (request.method, request.body) = (.put, try .file(work["file"])) }
+        try await client.stream(request) { head, body in
+            var size = 0
+            for try await chunk in body {
+                if work.number("slow") == 1, (size + chunk.count) >> 25 > size >> 25 {
+                    try await Task.sleep(for: .milliseconds(50))
+                }
+                size += chunk.count
+            }
+            try WrongResponse.check(head.status, size: size, expected: work.number("size"))
+        }
+    }
+
+    /// Uses each connection once, says so, and leaves them all open until standard input ends.
+    private static func holdIdleConnections(_ request: DirectRequest, with client: DirectClient, count: Int)
+        async throws
+    {
+        // Each round has an SNI, and so connections, of its own. That keeps few handshakes under way at once.
+        let executor = try client.taskExecutors[0]
+        for held in stride(from: 0, to: count, by: 100) {
+            try await withThrowingDiscardingTaskGroup { group in
+                var request = request
+                request.options.serverName = ServerName("round-\(held).example.test")
+                for _ in 0..<min(100, count - held) {
+                    group.addTask(executorPreference: executor) { [request] in _ = try await client.send(request) }
+                }
+            }
+        }
+        _ = write(STDOUT_FILENO, "idle\n", 5)
+        _ = readLine()
+        await client.shutdown()
+    }
+}

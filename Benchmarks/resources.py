@@ -1,0 +1,91 @@
+"""What DirectHTTP uses besides CPU: memory, allocations, system calls and time to start."""
+
+import os
+import re
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from rig import BENCH, DHTTP, Rig, measure, pinned
+
+# A ratchet: lower it when the count falls, and never raise it.
+ALLOCATIONS_PER_REQUEST = 10
+LARGEST_RESIDENT_MIB = 64
+
+
+def keep_alive(rig: Rig, requests: int, protocol: str = "h1") -> list[object]:
+    return [BENCH, *rig.arguments("/1k", protocol=protocol, concurrency=64, requests=requests, caller="loop")]
+
+
+def allocations(rig: Rig) -> bool:
+    """The difference between a long run and a short one leaves out starting and connecting."""
+    counter = {**os.environ, "LD_PRELOAD": str(rig.compile("count_allocations.c", "-shared", "-fPIC"))}
+
+    def per_request(protocol: str) -> float:
+        short, long = (int(measure(keep_alive(rig, count, protocol), counter).output) for count in (6_400, 70_400))
+        return (long - short) / 64_000
+
+    count = per_request("h1")
+    print(f"Heap allocations per keep-alive request: {count:.1f} on HTTP/1.1, {per_request('h2'):.1f} on HTTP/2.")
+    if round(count) != ALLOCATIONS_PER_REQUEST:
+        print(f"The ratchet in resources.py is at {ALLOCATIONS_PER_REQUEST}.")
+    return round(count) == ALLOCATIONS_PER_REQUEST
+
+
+def system_calls(rig: Rig) -> bool:
+    def total(requests: int) -> int:
+        measure(["strace", "-f", "-c", "-o", rig.folder / "calls", *keep_alive(rig, requests)])
+        return int((rig.folder / "calls").read_text().splitlines()[-1].split()[3])
+
+    count = (total(25_600) - total(6_400)) / 19_200
+    print(f"System calls per request on HTTP/1.1 at 64 connections, under strace: {count:.2f}.")
+    return count <= 2.2
+
+
+def status_kib(process: int, field: str) -> int:
+    found = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{process}/status").read_text())
+    return int(found[1]) if found else 0
+
+
+def large_transfers(rig: Rig) -> bool:
+    print("| 4 GiB | Peak resident MiB | With a slow consumer |\n|---|--:|--:|")
+    peaks = []
+    for protocol, title in (("h1", "HTTP/1.1"), ("h2", "HTTP/2")):
+        download = [rig.arguments("/4g", slow=slow) for slow in (0, 1)]
+        upload = [rig.arguments(path, file=rig.folder / "4g") for path in ("/sink", "/sink/slow")]
+        for direction, variants in (("down", download), ("up", upload)):
+            for arguments in variants:
+                report = rig.folder / "peak"
+                measure(["time", "-f", "%M", "-o", report, BENCH, "mode=transfer", f"protocol={protocol}", *arguments])
+                peaks.append(int(report.read_text()) / 1024)
+            print(f"| {title} {direction} | {peaks[-2]:.0f} | {peaks[-1]:.0f} |", flush=True)
+    return max(peaks) < LARGEST_RESIDENT_MIB
+
+
+def idle_connections(rig: Rig) -> bool:
+    def hold(count: int) -> tuple[int, int, int]:
+        command = pinned([BENCH, *rig.arguments("/1k", mode="idle", protocol="h1", concurrency=count)])
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as client:
+            assert client.stdout and client.stdout.readline() == b"idle\n"
+
+            def cpu_nanoseconds() -> int:
+                return sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{client.pid}/task").glob("*/schedstat"))
+
+            time.sleep(0.5)
+            before = cpu_nanoseconds()
+            time.sleep(3)
+            return len(os.listdir(f"/proc/{client.pid}/fd")), status_kib(client.pid, "VmRSS"), cpu_nanoseconds() - before
+
+    (few, few_kib, _), (many, many_kib, cpu) = hold(100), hold(10_100)
+    each = (many_kib - few_kib) / (many - few)
+    print(f"{many - few:,} idle TLS connections: {each:.1f} KiB resident each, {max(0, cpu) / 1e6:.1f} ms of CPU in 3 s.")
+    return each <= 32
+
+
+def start_up(rig: Rig, curl: str) -> bool:
+    flags = ["-s", "-o", "/dev/null", "--noproxy", "*", "--cacert", rig.folder / "ca.pem", "--connect-to", "::127.0.0.1:"]
+    pairs = [[measure([program, *flags, rig.url("/1k")]).wall for program in (DHTTP, curl)] for _ in range(40)]
+    ours, theirs = (statistics.median(times) * 1000 for times in zip(*pairs))
+    print(f"One HTTPS request from start to exit: dhttp {ours:.1f} ms, curl {theirs:.1f} ms ({ours / theirs:.2f}×).")
+    return ours <= 1.5 * theirs
