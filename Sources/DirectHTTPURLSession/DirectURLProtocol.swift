@@ -1,0 +1,65 @@
+import Foundation
+import FoundationNetworking
+
+/// Sends a `URLSession`'s HTTP requests through a `DirectClient`, with its routes, resolvers, SNI and trust.
+///
+/// A session's configuration holds classes, not objects, so a subclass says which client to use and for which hosts.
+///
+///     final class API: DirectURLProtocol {
+///         override class var directClient: DirectClient { apiClient }
+///         override class func takes(host: String) -> Bool { host == "api.example.com" }
+///     }
+///     let configuration = URLSessionConfiguration.default
+///     configuration.protocolClasses = [API.self] + (configuration.protocolClasses ?? [])
+///
+/// Failures are `URLError`s with the `DirectError` under `NSUnderlyingErrorKey`.
+open class DirectURLProtocol: URLProtocol {
+    private static let defaultClient = DirectClient()
+
+    /// The client that sends the requests. It is read once per task; return a stored one, since it holds the
+    /// connections. Default: a shared client with the default configuration.
+    open class var directClient: DirectClient { defaultClient }
+
+    /// Whether tasks that start at `host` are taken. The others go to the session's next protocol. The host is spelled
+    /// as in `DirectURL.host`, without a trailing dot. Default: true.
+    open class func takes(host: String) -> Bool { true }
+
+    private var link: TaskLink?
+
+    /// Takes http and https URLs whose host passes `takes(host:)`.
+    public override class func canInit(with request: URLRequest) -> Bool {
+        guard let url = request.url, ["http", "https"].contains(url.scheme?.lowercased()) else { return false }
+        // A URL that does not parse is taken and fails, or an odd spelling would escape the client's trust rules.
+        guard let host = try? DirectURL(url.absoluteString).host else { return true }
+        return takes(host: host.hasSuffix(".") ? String(host.dropLast()) : host)
+    }
+
+    /// Returns the request as it is.
+    public override class func canonicalRequest(for request: URLRequest) -> URLRequest { request }
+
+    /// Foundation calls this on every `resume()`, not only the first.
+    public override func startLoading() {
+        if let link { return link.catchUp() }
+        // Foundation's client traps without a task, or with one that has ended.
+        guard let task, !task.hasEnded else { return }
+        do {
+            let link = TaskLink(self, task: task, internals: try TaskInternals(of: task))
+            self.link = link
+            link.start(try Load(request, link: link, client: Self.directClient, owner: self))
+        } catch {
+            link?.end()
+            client?.urlProtocol(self, didFailWithError: URLError(wrapping: error, url: request.url))
+            // Nothing else releases those who wait for a message.
+            (task as? URLSessionWebSocketTask)?.cancel()
+        }
+    }
+
+    /// Foundation calls this on `suspend()` as well as on `cancel()`.
+    public override func stopLoading() {
+        if task?.hasEnded == true { link?.end() }
+    }
+}
+
+extension URLSessionTask {
+    var hasEnded: Bool { [.canceling, .completed].contains(state) }
+}

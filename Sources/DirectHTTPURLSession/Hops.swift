@@ -1,0 +1,134 @@
+import Foundation
+import FoundationNetworking
+import Synchronization
+
+/// Turns a task's `URLRequest`, and each that a redirect leads to, into a `DirectRequest`.
+///
+/// The delegate is asked from here because Foundation traps when a protocol reports a redirect.
+final class Hops: Sendable {
+    /// The session's fields of these names reach a later hop only if the redirect itself keeps them.
+    private static let firstHopFields: Set = [
+        "authorization", "proxy-authorization", "cookie", "host", "content-type", "content-length",
+    ]
+
+    private let link: TaskLink
+    private let cookies: SessionCookies
+    /// The request of the hop under way, without the storage's cookies.
+    private let current: Mutex<URLRequest>
+
+    init(_ request: URLRequest, link: TaskLink) {
+        self.link = link
+        cookies = SessionCookies(link.session.configuration)
+        current = Mutex(cookies.removingStored(from: request))
+    }
+
+    var url: URL? { current.withLock { $0.url } }
+
+    func first() async throws -> DirectRequest {
+        var request = current.withLock { $0 }
+        let body = try await RequestBody(of: request, upload: link.internals.upload, link: link)
+        addSessionFields(to: &request, except: [])
+        // As Foundation does.
+        if request.httpMethod == "POST", body != nil, request.value(forHTTPHeaderField: "Content-Type") == nil {
+            request.setValue("application/x-www-form-urlencoded", forHTTPHeaderField: "Content-Type")
+        }
+        var first = try begin(request, body: body)
+        first.options.setTimeouts(of: request, in: link.session.configuration)
+        first.options.redirects = .follow(allowsDowngrade: true) { try await self.redirect(after: $0, to: $1) }
+        if body != nil, link.listener != nil { first.options.observer = UploadProgress(link).observe }
+        return first
+    }
+
+    /// Takes in the response to the hop under way.
+    func receive(_ head: ResponseHead) throws -> HTTPURLResponse {
+        let request = current.withLock { $0 }
+        cookies.store(head.headerFields[values: "set-cookie"], answering: request)
+        return try .make(from: head, url: request.url ?? URL(head.url))
+    }
+
+    private func begin(_ request: URLRequest, body: RequestBody?) throws -> DirectRequest {
+        current.withLock { $0 = request }
+        var fields = HeaderFields()
+        for (name, value) in (request.allHTTPHeaderFields ?? [:]).sorted(by: <) { fields.append(name, value) }
+        fields["Cookie"] = cookies.field(for: request)
+        return try DirectRequest(
+            method: RequestMethod(rawValue: request.httpMethod ?? "GET"), url: request.url?.absoluteString ?? "",
+            headerFields: fields, body: body)
+    }
+
+    private func addSessionFields(to request: inout URLRequest, except excluded: Set<String>) {
+        for (key, value) in link.session.configuration.httpAdditionalHeaders ?? [:] {
+            let name = "\(key.base)"
+            guard !excluded.contains(name.lowercased()), request.value(forHTTPHeaderField: name) == nil else {
+                continue
+            }
+            request.setValue("\(value)", forHTTPHeaderField: name)
+        }
+    }
+
+    // MARK: Redirects
+
+    private func redirect(after head: ResponseHead, to next: DirectRequest) async throws -> DirectRequest? {
+        let proposal = try proposal(for: next)
+        guard var chosen = try await consultDelegates(about: proposal, after: receive(head)) else { return nil }
+        addSessionFields(to: &chosen, except: Self.firstHopFields)
+
+        var body = next.body
+        if chosen.httpBody != proposal.httpBody || chosen.httpBodyStream != nil {
+            body = try await RequestBody(of: chosen, upload: nil, link: link)
+        } else if chosen.httpMethod != proposal.httpMethod, ["GET", "HEAD"].contains(chosen.httpMethod) {
+            body = nil
+        }
+        var request = try begin(chosen, body: body)
+        request.options = next.options
+        guard request.url.isSecure || !head.url.isSecure else {
+            throw DirectError(
+                .redirectRefused, "the redirect leads from https to http (\(request.url.host))",
+                advice: "To go there all the same, stop the redirect in the delegate and start a new task.")
+        }
+        return request
+    }
+
+    private func proposal(for next: DirectRequest) throws -> URLRequest {
+        let previous = current.withLock { $0 }
+        var fields = next.headerFields
+        if fields.contains("cookie") { fields["Cookie"] = previous.value(forHTTPHeaderField: "Cookie") }
+
+        var proposal = URLRequest(
+            url: try URL(next.url), cachePolicy: previous.cachePolicy, timeoutInterval: previous.timeoutInterval)
+        proposal.httpMethod = next.method.rawValue
+        proposal.allHTTPHeaderFields = fields.joinedByName
+        proposal.httpShouldHandleCookies = previous.httpShouldHandleCookies
+        proposal.mainDocumentURL = previous.mainDocumentURL
+        if next.body != nil, link.internals.upload == nil { proposal.httpBody = previous.httpBody }
+        return proposal
+    }
+
+    /// An async call's delegate that does not implement the method agrees by default, so it cannot be the only one
+    /// asked: the session's would lose its veto.
+    private func consultDelegates(about proposal: URLRequest, after response: HTTPURLResponse) async throws
+        -> URLRequest?
+    {
+        let callDelegate = link.internals.callDelegate === link.taskDelegate ? nil : link.internals.callDelegate
+        var request = proposal
+        for case let delegate? in [callDelegate, link.taskDelegate] {
+            let answer: URLRequest? = try await link.askDelegate { [link, request] reply in
+                delegate.urlSession(
+                    link.session, task: link.task, willPerformHTTPRedirection: response, newRequest: request,
+                    completionHandler: reply)
+            }
+            guard let answer else { return nil }
+            request = answer
+        }
+        return request
+    }
+}
+
+extension URL {
+    fileprivate init(_ url: DirectURL) throws {
+        guard let converted = URL(string: url.absoluteString) else {
+            throw DirectError(.invalidURL, "Foundation cannot represent the URL \(url)")
+        }
+        self = converted
+    }
+}

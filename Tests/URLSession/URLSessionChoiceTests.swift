@@ -1,0 +1,49 @@
+import DirectHTTPURLSession
+import Foundation
+import FoundationNetworking
+import Testing
+
+@Suite struct URLSessionChoiceTests {
+    final class OnlyA: DirectURLProtocol {
+        static let stored = LoopbackProtocol.makeClient { $0.userAgent = "only-a" }
+        override class var directClient: DirectClient { stored }
+        override class func takes(host: String) -> Bool { host == "a.example.test" }
+    }
+
+    /// libcurl would take a request to a proxy that the environment names.
+    static let hasProxy = ProcessInfo.processInfo.environment.keys.contains {
+        ["http_proxy", "all_proxy"].contains($0.lowercased())
+    }
+
+    @Test(arguments: [
+        ("https://a.example.test/", true), ("HTTP://A.Example.Test.:8080/", true), ("https://b.example.test/", false),
+        ("https://a.example.test@b.example.test/", false), ("wss://a.example.test/", false), ("file:///a", false),
+    ])
+    func theFilterSeesOneSpellingOfAHost(url: String, isTaken: Bool) throws {
+        #expect(OnlyA.canInit(with: try URLRequest(url)) == isTaken)
+    }
+
+    @Test(.disabled(if: hasProxy, "a proxy is set")) func otherHostsAreLeftToFoundation() async throws {
+        let server = try TestServer.answering(tls: nil) { Answer(body: $0.fields["user-agent"] ?? "") }
+        let session = URLSession.adapted {
+            $0.protocolClasses = [OnlyA.self] + (URLSessionConfiguration.ephemeral.protocolClasses ?? [])
+        }
+        #expect(try await session.run(URLRequest(server.url())).body.text == "only-a")
+        #expect(try await session.run(URLRequest(server.url(host: "127.0.0.1"))).body.text.contains("curl"))
+    }
+
+    @Test func sessionsUseTheirOwnClients() async throws {
+        let server = try TestServer.answering { Answer(body: $0.fields["user-agent"] ?? "") }
+        let request = try URLRequest(server.url())
+        async let first = URLSession.adapted(OnlyA.self).run(request)
+        async let second = URLSession.adapted().run(request)
+        #expect(try await [first.body.text, second.body.text] == ["only-a", "DirectHTTP/\(DirectClient.version)"])
+    }
+
+    @Test func theBaseClassWorksAsItIs() async throws {
+        let server = try TestServer.answering(tls: nil) { Answer(body: $0.fields["user-agent"] ?? "") }
+        let outcome = try await URLSession.adapted(DirectURLProtocol.self).run(
+            URLRequest(server.url(host: "127.0.0.1")))
+        #expect(outcome.body.text.hasPrefix("DirectHTTP/"))
+    }
+}

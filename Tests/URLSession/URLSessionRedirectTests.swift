@@ -1,0 +1,83 @@
+import DirectHTTPURLSession
+import Foundation
+import FoundationNetworking
+import Testing
+
+@Suite struct URLSessionRedirectTests {
+    let server: TestServer
+
+    init() throws {
+        server = try TestServer.answering { request in
+            guard let status = Int(request.target.dropFirst()) else { return Answer(body: request.target) }
+            return Answer(status, ["Location": request.fields["x-to"] ?? "/end"], body: "moved")
+        }
+    }
+
+    @Test(arguments: CallStyle.allCases) func theDelegateSeesARedirect(style: CallStyle) async throws {
+        let recorder = SessionRecorder()
+        let outcome = try await URLSession.adapted(delegate: recorder).run(URLRequest(server.url("/302")), by: style)
+        #expect(outcome.body.text == "/end" && outcome.response?.url?.absoluteString == server.url("/end"))
+        #expect(recorder.log.value.redirects == [302])
+    }
+
+    @Test(arguments: CallStyle.allCases) func aRefusedRedirectIsTheResponse(style: CallStyle) async throws {
+        let session = URLSession.adapted(delegate: SessionRecorder { _ in nil })
+        let outcome = try await session.run(URLRequest(server.url("/301")), by: style)
+        #expect(outcome.response?.statusCode == 301 && outcome.body.text == "moved" && server.requests.count == 1)
+    }
+
+    @Test func theDelegateCanChangeTheRequest() async throws {
+        let other = try URLRequest(server.url("/other", host: "b.example.test"), method: "PUT") {
+            $0.httpBody = Data("new".utf8)
+        }
+        let session = URLSession.adapted(delegate: SessionRecorder { _ in other }) {
+            $0.httpAdditionalHeaders = ["Authorization": "secret", "X-App": "1"]
+        }
+        #expect(try await session.run(URLRequest(server.url("/302"))).response?.url == other.url)
+        let last = try #require(server.requests.last)
+        #expect(last.method == "PUT" && last.body.text == "new" && last.serverName == "b.example.test")
+        #expect(last.fields["authorization"] == nil && last.fields["x-app"] == "1")
+    }
+
+    @Test func anAsyncCallsDelegateAndTheSessionsAreBothAsked() async throws {
+        let (ofCall, ofSession) = (SessionRecorder(), SessionRecorder { _ in nil })
+        let (data, _) = try await URLSession.adapted(delegate: ofSession)
+            .data(for: URLRequest(server.url("/302")), delegate: ofCall)
+        #expect(data.text == "moved" && ofCall.log.value.redirects == [302] && ofSession.log.value.redirects == [302])
+    }
+
+    @Test(arguments: [(303, "GET", ""), (307, "POST", "body")], [TaskKind.data, .upload("body".bytes)])
+    func theStatusDecidesWhetherTheBodyGoesAgain(rule: (Int, String, String), kind: TaskKind) async throws {
+        let request = try URLRequest(server.url("/\(rule.0)"), method: "POST") {
+            if case .data = kind { $0.httpBody = Data("body".utf8) }
+        }
+        #expect(try await URLSession.adapted(delegate: SessionRecorder()).run(request, as: kind).body.text == "/end")
+        #expect(
+            server.requests.map(\.method) == ["POST", rule.1] && server.requests.map(\.body.text) == ["body", rule.2])
+    }
+
+    @Test(arguments: [("a.example.test", true), ("b.example.test", false)])
+    func credentialsStayWithTheirOrigin(host: String, areKept: Bool) async throws {
+        let session = URLSession.adapted {
+            $0.httpAdditionalHeaders = ["Authorization": "secret", "X-To": server.url("/end", host: host)]
+        }
+        let request = try URLRequest(server.url("/302")) { $0.setValue("own=1", forHTTPHeaderField: "Cookie") }
+        #expect(try await session.run(request).body.text == "/end")
+        #expect(server.requests.map { $0.fields["authorization"] } == ["secret", areKept ? "secret" : nil])
+        #expect(server.requests.map { $0.fields["cookie"] } == ["own=1", areKept ? "own=1" : nil])
+    }
+
+    @Test func loopsDowngradesAndSpentStreamsFail() async throws {
+        let (session, plain) = (URLSession.adapted(), try TestServer.answering(tls: nil))
+        let loop = try URLRequest(server.url("/302")) { $0.setValue("/302", forHTTPHeaderField: "X-To") }
+        #expect(try await session.run(loop).code == .httpTooManyRedirects)
+
+        let downgrade = try URLRequest(server.url("/302")) { $0.setValue(plain.url(), forHTTPHeaderField: "X-To") }
+        #expect(try await session.run(downgrade).cause?.code == .redirectRefused && plain.connectionCount == 0)
+
+        let streamed = try URLRequest(server.url("/307"), method: "POST") {
+            $0.httpBodyStream = InputStream(data: Data("once".utf8))
+        }
+        #expect(try await session.run(streamed).cause?.code == .redirectRefused)
+    }
+}
