@@ -36,14 +36,22 @@ final class AnswerFile: Sendable {
         self.warn = warn
     }
 
-    func load(into cache: inout AnswerCache, now: Instant) {
+    func load(into cache: inout AnswerCache, for steps: [ResolverStep], now: Instant) {
+        // Opening a pipe would wait for a writer.
+        var status = stat()
+        if stat(path, &status) == 0, status.st_mode & S_IFMT != S_IFREG {
+            isForeign.store(true, ordering: .relaxed)
+            return warn("the DNS cache \"\(path.printable)\" is not a regular file and is not used")
+        }
         let contents: Contents
         do {
             let data = Data(try File.contents(of: path).asSavedText)
+            guard data.contains(where: { $0 > .space }) else { return }
             guard try JSONDecoder().decode(Header.self, from: data).version == 1 else {
                 isForeign.store(true, ordering: .relaxed)
                 return warn(
-                    "the DNS cache \"\(path.printable)\" is from a later release; it is ignored and left as it is")
+                    "the DNS cache \"\(path.printable)\" is in another version of the format; it is ignored and left as it is"
+                )
             }
             contents = try JSONDecoder().decode(Contents.self, from: data)
         } catch let error as SystemError {
@@ -56,10 +64,13 @@ final class AnswerFile: Sendable {
         }
         let wallClock = Date().timeIntervalSince1970
         for answer in contents.answers {
-            let addresses = answer.addresses.compactMap(IPAddress.init(parsing:))
-            guard let resolver = resolverNames.firstIndex(of: answer.resolver), !addresses.isEmpty else { continue }
+            let addresses = answer.addresses.prefix(ResolverStep.mostAddresses).compactMap(IPAddress.init(parsing:))
+            // The run that saved the answer may have allowed other networks.
+            guard let resolver = resolverNames.firstIndex(of: answer.resolver), !addresses.isEmpty,
+                addresses.allSatisfy(steps[resolver].allows)
+            else { continue }
             let remaining = Int64((Double(answer.expires) - wallClock).clamped(to: -1e9...1e9) * 1e9)
-            let key = AnswerCache.Key(name: answer.name, resolver: resolver)
+            let key = AnswerCache.Key(name: answer.name.asciiLowercased, resolver: resolver)
             cache.restore(addresses, for: key, expires: Instant(nanoseconds: now.nanoseconds + remaining), now: now)
         }
     }

@@ -9,17 +9,17 @@ extension ResolverChain {
     }
 
     /// One request's way down the chain. It offers each resolver's addresses in turn, then stale ones and those that
-    /// failed lately, and last asks the resolvers that were resting.
+    /// failed lately, and last asks the resolvers that were resting or slow.
     struct Search {
         private enum Round: Int {
-            case current, lastResort, resting, over
+            case current, lastResort, postponed, over
         }
 
         private let host: Host
         private let chain: ResolverChain
         private var round = Round.current
         private var index = 0
-        private var resting: [Int] = []
+        private var postponed: [Int] = []
         /// Only the failures of addresses that this request dialled itself.
         private var dialFailures: [DirectError] = []
         private(set) var failures: [DirectError.ResolverFailure] = []
@@ -42,7 +42,7 @@ extension ResolverChain {
                 else { continue }
                 return Candidate(
                     addresses: addresses, resolverName: chain.names[key.resolver],
-                    hasSuccessor: round == .current && index < chain.steps.count, key: key,
+                    hasSuccessor: hasSuccessor, key: key,
                     isLastResort: round == .lastResort)
             }
             return nil
@@ -76,20 +76,31 @@ extension ResolverChain {
                 underlyingError: failures.first?.error)
         }
 
+        private var hasSuccessor: Bool { round == .current && chain.steps[index...].contains { $0.serves(host) } }
+
         private mutating func addresses(for key: AnswerCache.Key, until deadline: Instant) async throws -> [IPAddress]?
         {
             if round == .lastResort { return chain.withCache { $0.lastResort(for: key, now: $1) } }
-            if round == .resting, !resting.contains(key.resolver) { return nil }
-            switch chain.consult(key, ignoringRest: round == .resting) {
+            if round == .postponed, !postponed.contains(key.resolver) { return nil }
+            switch chain.consult(key, ignoringRest: round == .postponed) {
             case .addresses(let addresses):
                 return addresses
             case .resting:
-                resting.append(key.resolver)
+                postponed.append(key.resolver)
                 note(DirectError(.resolverFailed, "it is resting after repeated failures"), from: key)
             case .failed(let error):
                 note(error, from: key)
             case .pending(let lookup):
-                switch try await Self.outcome(of: lookup, until: deadline) {
+                // A silent resolver must not use up the time that the next, or a stale answer, would need.
+                let hasAlternative = hasSuccessor || (round == .current && chain.hasLastResort(for: host))
+                let limit = hasAlternative && deadline != .never ? .now + (deadline - .now).scaled(by: 0.5) : deadline
+                switch try await Self.outcome(of: lookup, until: limit) {
+                case nil:
+                    guard limit < deadline else { throw DirectError.deadlinePassed.during(.resolve) }
+                    postponed.append(key.resolver)
+                    note(
+                        DirectError(.resolverFailed, "there was no answer in half of the time that was left"), from: key
+                    )
                 case .success(let addresses) where !addresses.isEmpty: return addresses
                 case .success: note(.noAddresses, from: key)
                 case .failure(let error): note(error, from: key)
@@ -98,17 +109,16 @@ extension ResolverChain {
             return nil
         }
 
-        /// Throws for what ends the request, and returns what only ends this resolver's turn.
+        /// Nil if the deadline comes first. Throws only if the request is cancelled.
         private static func outcome(of lookup: Lookup, until deadline: Instant) async throws -> Result<
             [IPAddress], DirectError
-        > {
+        >? {
             do {
                 guard deadline != .never else { return .success(try await lookup.value) }
                 return .success(try await withDeadline(deadline, orThrow: .deadlinePassed) { try await lookup.value })
             } catch let error as DirectError {
                 guard !Task.isCancelled else { throw DirectError.cancelled.during(.resolve) }
-                guard Instant.now < deadline else { throw DirectError.deadlinePassed.during(.resolve) }
-                return .failure(error)
+                return Instant.now < deadline ? .failure(error) : nil
             }
         }
 

@@ -22,8 +22,6 @@ final class ResolverChain: Sendable {
         var health: [Health]
     }
 
-    /// No service has more, and each may cost an attempt.
-    private static let mostAddresses = 64
     private static let batchSize = 40
 
     let steps: [ResolverStep]
@@ -38,13 +36,21 @@ final class ResolverChain: Sendable {
         onDeparture: @escaping @Sendable (_ name: String, Set<IPAddress>) -> Void
     ) {
         steps = configuration.steps
-        names = steps.map(\.resolver.name)
+        names = Self.distinct(steps.map(\.resolver.name))
         clock = configuration.clock
         self.onDeparture = onDeparture
         file = configuration.cache.file.map { [names] in AnswerFile(path: $0, resolverNames: names, warn: warn) }
         var cache = AnswerCache(configuration.cache)
-        file?.load(into: &cache, now: clock())
+        file?.load(into: &cache, for: steps, now: clock())
         state = Mutex(State(cache: cache, health: steps.map { _ in Health() }))
+    }
+
+    /// The saved cache goes by name, so two resolvers must not share one.
+    private static func distinct(_ names: [String]) -> [String] {
+        names.indices.map { index in
+            let earlier = names[..<index].count { $0 == names[index] }
+            return earlier == 0 ? names[index] : "\(names[index]) #\(earlier + 1)"
+        }
     }
 
     /// Starts a look-up if one is needed and none is running.
@@ -70,6 +76,14 @@ final class ResolverChain: Sendable {
     func withCache<Result: Sendable>(_ body: (inout AnswerCache, _ now: Instant) -> Result) -> Result {
         let now = clock()
         return state.withLock { body(&$0.cache, now) }
+    }
+
+    func hasLastResort(for host: Host) -> Bool {
+        withCache { cache, now in
+            steps.indices.contains {
+                cache.lastResort(for: AnswerCache.Key(name: host.text, resolver: $0), now: now) != nil
+            }
+        }
     }
 
     /// Each resolver gets the hosts for which the earlier ones have no addresses.
@@ -107,6 +121,11 @@ final class ResolverChain: Sendable {
         scheduleSave()
     }
 
+    /// Takes in an answer that came by another way than a look-up of the chain's.
+    func store(_ answer: ResolverAnswer, for key: AnswerCache.Key) {
+        answerChanged(for: key, departed: withCache { $0.store(answer, for: key, now: $1) })
+    }
+
     /// Returns once what is known now is on disk.
     func save() async { await file?.flush() }
 
@@ -120,54 +139,46 @@ final class ResolverChain: Sendable {
 
     /// Runs detached: the look-up belongs to all who wait for it, and outlives any that is cancelled.
     private func lookUp(_ lookups: [String: Lookup], with index: Int) {
-        let (step, hosts) = (steps[index], Array(lookups.keys))
-        let timeout = DirectError(.resolverFailed, "there was no answer within \(Interval(step.timeout))")
         Task.detached { [self] in
-            var answers: [String: ResolverAnswer] = [:]
-            var failure = DirectError(.resolverFailed, "the batch had no answer for the name")
-            do {
-                answers = try await withDeadline(.now + Interval(step.timeout), orThrow: timeout) {
-                    hosts.count == 1
-                        ? [hosts[0]: try await step.resolver.resolve(hosts[0])]
-                        : try await step.resolver.resolve(batch: hosts)
-                }
-            } catch {
-                failure =
-                    error as? DirectError ?? DirectError(.resolverFailed, "\(error)".printable, underlyingError: error)
-            }
-            for (host, lookup) in lookups {
-                let result = Result { () throws(DirectError) in
-                    guard var answer = answers[host] else { throw failure }
-                    try step.check(answer)
-                    answer.addresses = Array(answer.addresses.prefix(Self.mostAddresses))
-                    return answer
-                }
-                record(result, of: lookup, for: AnswerCache.Key(name: host, resolver: index))
-                lookup.fulfil(with: result.map(\.addresses).mapError { $0 })
-            }
+            let results = await steps[index].lookUp(Array(lookups.keys))
+            record(results, of: lookups, with: index)
+            for (host, result) in results { lookups[host]?.fulfil(with: result.map(\.addresses).mapError { $0 }) }
         }
     }
 
-    private func record(_ result: Result<ResolverAnswer, DirectError>, of lookup: Lookup, for key: AnswerCache.Key) {
+    private func record(_ results: [String: ResolverStep.Outcome], of lookups: [String: Lookup], with index: Int) {
         let now = clock()
-        let departed: Set<IPAddress>? = state.withLock { state in
-            // After a change of network, the answer is from the old one.
-            guard state.inFlight[key] === lookup else { return nil }
-            state.inFlight[key] = nil
-            switch result {
-            case .success(let answer):
-                state.health[key.resolver] = Health()
-                return state.cache.store(answer, for: key, now: now)
-            case .failure(let error):
-                state.cache.lookUpFailed(error, for: key, now: now)
-                state.health[key.resolver].failuresInARow += 1
-                if state.health[key.resolver].failuresInARow > 1 {
-                    state.health[key.resolver].restsUntil = now + Interval(steps[key.resolver].restPeriod)
+        let changes = state.withLock { state in
+            var changes: [(key: AnswerCache.Key, departed: Set<IPAddress>)] = []
+            var hasFailure = false
+            for (host, result) in results {
+                let key = AnswerCache.Key(name: host, resolver: index)
+                // After a change of network, the answer is from the old one.
+                guard state.inFlight[key] === lookups[host] else { continue }
+                state.inFlight[key] = nil
+                switch result {
+                case .success(let answer):
+                    changes.append((key, state.cache.store(answer, for: key, now: now)))
+                case .failure(let error):
+                    state.cache.lookUpFailed(error, for: key, now: now)
+                    hasFailure = true
                 }
-                return nil
             }
+            // A batch counts once, and as a success if any of its names has an answer.
+            if !changes.isEmpty {
+                state.health[index] = Health()
+            } else if hasFailure {
+                state.health[index].failuresInARow += 1
+                if state.health[index].failuresInARow > 1 {
+                    state.health[index].restsUntil = now + Interval(steps[index].restPeriod)
+                }
+            }
+            return changes
         }
-        guard let departed else { return }
+        for change in changes { answerChanged(for: change.key, departed: change.departed) }
+    }
+
+    private func answerChanged(for key: AnswerCache.Key, departed: Set<IPAddress>) {
         if !departed.isEmpty { onDeparture(key.name, departed) }
         scheduleSave()
     }

@@ -28,62 +28,40 @@ public struct ResolvingConfiguration: Sendable {
     }
 }
 
-/// A resolver's place in the chain: its time budget, the names it serves, and what its answers must look like.
-public struct ResolverStep: Sendable {
-    /// The resolver.
-    public let resolver: any Resolver
-    /// How long one look-up may take.
-    public var timeout = Duration.seconds(3)
-    /// After two failures in a row, it is asked for this long only if no other resolver helps.
-    public var restPeriod = Duration.seconds(30)
-    /// A sign of hijacking: an answer that lacks this CNAME target is refused.
-    public var expectedAlias: String?
-    /// A sign of hijacking: an answer with a longer lifetime is refused.
-    public var maxPlausibleLifetime: Duration?
-    /// A sign of hijacking: if there are any, an answer with an address outside them all is refused.
-    public var allowedNetworks: [IPNetwork] = []
-
-    private var rules = NameMap<Bool>()
-    private var servesOtherNames = true
-
-    /// A step that serves every name.
-    public init(_ resolver: some Resolver) { self.resolver = resolver }
-
-    /// Serves only the names that match one of the patterns, each a host or `*.` and a domain.
-    public mutating func serve(only patterns: [String]) throws(DirectError) {
-        for pattern in patterns { rules[try NamePattern(pattern)] = true }
-        servesOtherNames = false
-    }
-
-    /// Passes over the names that match one of the patterns. Against `serve(only:)`, the more specific one holds.
-    public mutating func skip(_ patterns: [String]) throws(DirectError) {
-        for pattern in patterns { rules[try NamePattern(pattern)] = false }
-    }
-
-    func serves(_ host: Host) -> Bool { rules.isEmpty ? servesOtherNames : rules.value(for: host) ?? servesOtherNames }
-
-    func check(_ answer: ResolverAnswer) throws(DirectError) {
-        func hijacked(_ sign: String) -> DirectError {
-            DirectError(.resolverFailed, "the answer looks hijacked: \(sign)")
-        }
-        guard !answer.addresses.isEmpty else { return }
-        if let expectedAlias, case let expected = try Host(name: expectedAlias).bareName,
-            !answer.aliases.contains(where: { (try? Host(name: $0))?.bareName == expected })
-        {
-            throw hijacked("it does not lead through \(expected)")
-        }
-        if let maxPlausibleLifetime, answer.lifetime > maxPlausibleLifetime {
-            throw hijacked("its lifetime is \(Interval(answer.lifetime))")
-        }
-        if !allowedNetworks.isEmpty,
-            let stray = answer.addresses.first(where: { !AddressFilter.only(allowedNetworks).allows($0) })
-        {
-            throw hijacked("\(stray) is outside the allowed networks")
-        }
-    }
+/// What one resolver said of a name.
+public struct ResolverReport: Sendable {
+    /// The resolver's name.
+    public let resolver: String
+    /// Its answer, or why there is none that passes its step's checks.
+    public let result: Result<ResolverAnswer, DirectError>
+    /// How long it took.
+    public let latency: Duration
 }
 
 extension DirectClient {
+    /// Asks every resolver that serves the host, all at once and whatever the cache holds. The reports are in the
+    /// order of the chain, and their answers go into the cache.
+    public func askEachResolver(for host: String) async throws(DirectError) -> [ResolverReport] {
+        let (host, chain) = (try Host(name: host), try engine.resolvers)
+        guard host.address == nil else { return [] }
+        let reports = await withTaskGroup(of: (Int, ResolverReport)?.self) { group in
+            for (index, step) in chain.steps.enumerated() where step.serves(host) {
+                group.addTask {
+                    let began = Instant.now
+                    guard let result = await step.lookUp([host.text])[host.text] else { return nil }
+                    let latency = (Instant.now - began).duration
+                    if let answer = try? result.get() {
+                        chain.store(answer, for: AnswerCache.Key(name: host.text, resolver: index))
+                    }
+                    return (index, ResolverReport(resolver: chain.names[index], result: result, latency: latency))
+                }
+            }
+            return await group.reduce(into: [(Int, ResolverReport)]()) { if let report = $1 { $0.append(report) } }
+        }
+        guard !Task.isCancelled else { throw .cancelled }
+        return reports.sorted { $0.0 < $1.0 }.map(\.1)
+    }
+
     /// Looks up hosts ahead of their first request, in batches where a resolver can. Failures are left for that
     /// request to meet.
     public func preresolve(_ hosts: [String]) async throws(DirectError) {

@@ -29,6 +29,7 @@ package struct AnswerCache: Sendable {
     }
 
     private static let pauseAfterFailure = Interval.seconds(1)
+    private static let quietThatForgives = Interval.seconds(300)
 
     private var entries: BoundedMap<Key, Entry>
     private let settings: AnswerCacheSettings
@@ -91,7 +92,11 @@ package struct AnswerCache: Sendable {
         guard var entry = entries[key], Set(entry.addresses ?? []) == Set(addresses),
             now >= entry.unreachable?.until ?? .zero
         else { return }
-        let count = (entry.unreachable?.count ?? 0) + 1
+        // Successes are not reported, to keep them cheap. A long quiet after the last rest stands for one.
+        let earlier = entry.unreachable.flatMap { now < $0.until + Self.quietThatForgives ? $0.count : nil }
+        let count = (earlier ?? 0) + 1
+        // The answer may be a hijacker's, whose lifetime is not to be waited out.
+        entry.refreshAt = min(entry.refreshAt, now)
         entry.unreachable = (error, count, now + AddressHealth.rest(afterFailures: count))
         entries[key] = entry
     }

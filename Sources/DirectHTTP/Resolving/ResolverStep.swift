@@ -1,0 +1,87 @@
+/// A resolver's place in the chain: its time budget, the names it serves, and what its answers must look like.
+public struct ResolverStep: Sendable {
+    typealias Outcome = Result<ResolverAnswer, DirectError>
+
+    /// No service has more, and each may cost an attempt.
+    static let mostAddresses = 64
+
+    /// The resolver.
+    public let resolver: any Resolver
+    /// How long one look-up may take.
+    public var timeout = Duration.seconds(3)
+    /// After two failures in a row, it is asked for this long only if no other resolver helps.
+    public var restPeriod = Duration.seconds(30)
+    /// A sign of hijacking: an answer that lacks this CNAME target is refused.
+    public var expectedAlias: String?
+    /// A sign of hijacking: an answer with a longer lifetime is refused.
+    public var maxPlausibleLifetime: Duration?
+    /// A sign of hijacking: if there are any, an answer with an address outside them all is refused.
+    public var allowedNetworks: [IPNetwork] = []
+
+    private var rules = NameMap<Bool>()
+    private var servesOtherNames = true
+
+    /// A step that serves every name.
+    public init(_ resolver: some Resolver) { self.resolver = resolver }
+
+    /// Serves only the names that match one of the patterns, each a host or `*.` and a domain.
+    public mutating func serve(only patterns: [String]) throws(DirectError) {
+        for pattern in patterns { rules[try NamePattern(pattern)] = true }
+        servesOtherNames = false
+    }
+
+    /// Passes over the names that match one of the patterns. Against `serve(only:)`, the more specific one holds.
+    public mutating func skip(_ patterns: [String]) throws(DirectError) {
+        for pattern in patterns { rules[try NamePattern(pattern)] = false }
+    }
+
+    func serves(_ host: Host) -> Bool { rules.isEmpty ? servesOtherNames : rules.value(for: host) ?? servesOtherNames }
+
+    /// An outcome for each host, within the budget and after the checks.
+    func lookUp(_ hosts: [String]) async -> [String: Outcome] {
+        let late = DirectError(.resolverFailed, "there was no answer within \(Interval(timeout))")
+        var answers: [String: ResolverAnswer] = [:]
+        var failure = DirectError(.resolverFailed, "the batch had no answer for the name")
+        do {
+            answers = try await withDeadline(.now + Interval(timeout), orThrow: late) { [resolver] in
+                hosts.count == 1
+                    ? [hosts[0]: try await resolver.resolve(hosts[0])] : try await resolver.resolve(batch: hosts)
+            }
+        } catch {
+            failure =
+                error as? DirectError ?? DirectError(.resolverFailed, "\(error)".printable, underlyingError: error)
+        }
+        return hosts.reduce(into: [:]) { outcomes, host in
+            outcomes[host] = Outcome { () throws(DirectError) in
+                guard var answer = answers[host] else { throw failure }
+                try check(answer)
+                var seen: Set<IPAddress> = []
+                answer.addresses = Array(
+                    answer.addresses.filter { seen.insert($0).inserted }.prefix(Self.mostAddresses))
+                return answer
+            }
+        }
+    }
+
+    func allows(_ address: IPAddress) -> Bool {
+        allowedNetworks.isEmpty || allowedNetworks.contains { $0.contains(address) }
+    }
+
+    private func check(_ answer: ResolverAnswer) throws(DirectError) {
+        func hijacked(_ sign: String) -> DirectError {
+            DirectError(.resolverFailed, "the answer looks hijacked: \(sign)")
+        }
+        guard !answer.addresses.isEmpty else { return }
+        if let expectedAlias, case let expected = try Host(name: expectedAlias).bareName,
+            !answer.aliases.contains(where: { (try? Host(name: $0))?.bareName == expected })
+        {
+            throw hijacked("it does not lead through \(expected)")
+        }
+        if let maxPlausibleLifetime, answer.lifetime > maxPlausibleLifetime {
+            throw hijacked("its lifetime is \(Interval(answer.lifetime))")
+        }
+        if let stray = answer.addresses.first(where: { !allows($0) }) {
+            throw hijacked("\(stray) is outside the allowed networks")
+        }
+    }
+}
