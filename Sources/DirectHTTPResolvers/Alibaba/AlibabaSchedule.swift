@@ -1,0 +1,37 @@
+/// The servers that scheduling has named, and when to ask for them again. It is told the time.
+package struct AlibabaSchedule: Sendable {
+    private static let lifetime = Interval.seconds(8 * 3600)
+    private static let shortestPause = 30
+
+    package private(set) var servers: [ServiceServer] = []
+    package private(set) var isDisabled = false
+    private var due = Instant.zero
+    private var lastAttempt = Instant.zero
+    private var failuresInARow = 0
+
+    package init() {}
+
+    /// True if it is time to ask, in which case the outcome must be reported.
+    package mutating func begin(now: Instant) -> Bool {
+        guard now >= due else { return false }
+        (due, lastAttempt) = (.never, now)
+        return true
+    }
+
+    package mutating func succeeded(with servers: [ServiceServer], isDisabled: Bool, now: Instant) {
+        (self.servers, self.isDisabled, failuresInARow) = (servers, isDisabled, 0)
+        due = min(due, now + (isDisabled ? .seconds(300) : Self.lifetime))
+    }
+
+    /// The pause doubles up to half an hour.
+    package mutating func failed(now: Instant) {
+        due = min(due, now + .seconds(Self.shortestPause << min(failuresInARow, 6)))
+        failuresInARow += 1
+    }
+
+    package mutating func everyServerFailed() {
+        if failuresInARow == 0 { due = min(due, lastAttempt + .seconds(Self.shortestPause)) }
+    }
+
+    package mutating func networkChanged() { (due, failuresInARow) = (.zero, 0) }
+}

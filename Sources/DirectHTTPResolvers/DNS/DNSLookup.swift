@@ -1,0 +1,56 @@
+/// Turns single questions into a name's answer, over whatever carries them.
+struct DNSLookup: Sendable {
+    /// An answer that lacks one family is soon asked for again.
+    private static let partialLifetime = Duration.seconds(10)
+
+    /// How long the second family is awaited once the first has addresses.
+    let patience: Duration
+    let ask: @Sendable (DNSQuestion) async throws -> DNSReply
+
+    func answer(for host: String) async throws -> ResolverAnswer {
+        guard let name = DomainName(host) else { return .none }
+        var answers: [IPAddress.Family: ResolverAnswer] = [:]
+        var failure: (any Error)?
+        // Nil is the end of patience: some networks drop every AAAA query.
+        await withThrowingTaskGroup(of: (IPAddress.Family, ResolverAnswer)?.self) { group in
+            defer { group.cancelAll() }
+            for family in [IPAddress.Family.ipv4, .ipv6] {
+                group.addTask { (family, try await follow(DNSQuestion(name: name, family: family))) }
+            }
+            for isFirst in [true, false] {
+                do {
+                    guard let (family, answer) = try await group.next() ?? nil else { return }
+                    answers[family] = answer
+                    guard isFirst, !answer.addresses.isEmpty else { continue }
+                    group.addTask {
+                        try await Task.sleep(for: Interval(patience).duration)
+                        return nil
+                    }
+                } catch {
+                    failure = error
+                }
+            }
+        }
+        if let four = answers[.ipv4], let six = answers[.ipv6] { return four.merged(with: six) }
+        guard var partial = answers.values.first, !partial.addresses.isEmpty else {
+            throw failure ?? DirectError.cancelled
+        }
+        partial.lifetime = min(partial.lifetime, Self.partialLifetime)
+        return partial
+    }
+
+    /// A server that does not recurse may stop at an alias, whose target is then asked for.
+    private func follow(_ question: DNSQuestion) async throws -> ResolverAnswer {
+        var (question, aliases, lifetime) = (question, [String](), Duration.seconds(Int32.max))
+        while aliases.count <= DNSReply.longestChain {
+            let reply = try await ask(question)
+            let answer = try reply.answer(to: question)
+            (aliases, lifetime) = (aliases + answer.aliases, min(lifetime, answer.lifetime))
+            guard answer.addresses.isEmpty, !reply.deniesAddresses,
+                let target = answer.aliases.last.flatMap(DomainName.init)
+            else { return ResolverAnswer(addresses: answer.addresses, lifetime: lifetime, aliases: aliases) }
+            question = DNSQuestion(name: target, family: question.family)
+        }
+        throw DNSReply.endlessChain
+    }
+}

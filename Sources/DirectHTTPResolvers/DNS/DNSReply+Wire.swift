@@ -1,0 +1,92 @@
+extension DNSReply {
+    /// Nil unless `message` is a well-formed reply to this very query.
+    package init?(wire message: [UInt8], id: UInt16, question: DNSQuestion) {
+        var reader = WireReader(message: message)
+        do {
+            let (replyID, flags) = (try reader.number(2), try reader.number(2))
+            let (questions, answers, authorities) = (try reader.number(2), try reader.number(2), try reader.number(2))
+            try reader.skip(2)
+            // The top five bits say "a response, to a standard query".
+            guard replyID == id, flags >> 11 == 0b10000 else { return nil }
+            (code, isTruncated) = (flags & 0xF, flags & 0x0200 != 0)
+            // A server that cannot read a query, or will not, may leave the question out.
+            if questions == 0, [Self.formatError, 2, 4, 5].contains(code) { return }
+            guard questions == 1, try reader.name() == question.name.text, try reader.number(2) == question.type,
+                try reader.number(2) == 1
+            else { return nil }
+            // A truncated message may stop in the middle of a record.
+            guard !isTruncated else { return }
+            for index in 0..<answers + authorities { try readRecord(from: &reader, isAnswer: index < answers) }
+        } catch {
+            return nil
+        }
+    }
+
+    private mutating func readRecord(from reader: inout WireReader, isAnswer: Bool) throws(WireReader.Malformed) {
+        let (owner, type, recordClass) = (try reader.name(), try reader.number(2), try reader.number(2))
+        let (seconds, length) = (Self.seconds(ttl: try reader.number(4)), try reader.number(2))
+        var data = reader
+        try reader.skip(length)
+        guard recordClass == 1 else { return }
+        switch (type, isAnswer) {
+        case (DNSRecordType.a, true), (DNSRecordType.aaaa, true):
+            guard let address = IPAddress(bytes: try data.skip(type == DNSRecordType.a ? 4 : 16)) else { throw .init() }
+            records.append(Record(owner: owner, seconds: seconds, content: .address(address)))
+        case (DNSRecordType.alias, true):
+            records.append(Record(owner: owner, seconds: seconds, content: .alias(try data.name())))
+        case (DNSRecordType.startOfAuthority, false):
+            _ = (try data.name(), try data.name(), try data.skip(16))
+            negativeSeconds = min(seconds, Self.seconds(ttl: try data.number(4)))
+        default:
+            return
+        }
+        guard data.offset == reader.offset else { throw .init() }
+    }
+}
+
+private struct WireReader {
+    struct Malformed: Error {}
+
+    let message: [UInt8]
+    var offset = 0
+
+    @discardableResult mutating func skip(_ count: Int) throws(Malformed) -> ArraySlice<UInt8> {
+        guard count <= message.count - offset else { throw Malformed() }
+        offset += count
+        return message[offset - count..<offset]
+    }
+
+    mutating func number(_ byteCount: Int) throws(Malformed) -> Int {
+        try skip(byteCount).reduce(0) { $0 << 8 | Int($1) }
+    }
+
+    /// In canonical spelling. Odd bytes are escaped, so that a label that holds a dot cannot pass for two.
+    mutating func name() throws(Malformed) -> String {
+        var (cursor, text, length, hasJumped) = (self, [UInt8](), 1, false)
+        // A name has at most 127 labels. The bound ends a cycle of pointers.
+        for _ in 0..<256 {
+            let count = try cursor.number(1)
+            if count >= 0xC0 {
+                let target = (count & 0x3F) << 8 | (try cursor.number(1))
+                if !exchange(&hasJumped, with: true) { offset = cursor.offset }
+                cursor.offset = target
+                continue
+            }
+            guard count > 0 else {
+                if !hasJumped { offset = cursor.offset }
+                return String(decoding: text.dropLast(), as: UTF8.self)
+            }
+            length += count + 1
+            guard count < 64, length <= 255 else { break }
+            for byte in try cursor.skip(count) {
+                if DomainName.isAllowed(byte) {
+                    text.append(byte.lowercased)
+                } else {
+                    text += "%\(String(hex: [byte]))".utf8
+                }
+            }
+            text.append(UInt8(ascii: "."))
+        }
+        throw Malformed()
+    }
+}

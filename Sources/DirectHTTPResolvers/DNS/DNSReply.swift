@@ -1,0 +1,69 @@
+/// What matters of a reply, whether it came in the wire format or as JSON.
+package struct DNSReply: Sendable {
+    struct Record: Sendable {
+        enum Content {
+            case address(IPAddress)
+            case alias(String)
+        }
+
+        let owner: String
+        let seconds: Int
+        let content: Content
+    }
+
+    static let longestChain = 16
+    static let formatError = 1
+    private static let noSuchName = 3
+    private static let failureNames = [1: "FORMERR", 2: "SERVFAIL", 4: "NOTIMP", 5: "REFUSED"]
+
+    var code = 0
+    package var isTruncated = false
+    var records: [Record] = []
+    /// How long the lack of an address holds (RFC 2308, section 5), if the zone's SOA came.
+    var negativeSeconds: Int?
+    /// How long an HTTP cache has held the reply.
+    var age = 0
+
+    /// Whether a chain of aliases without an address at its end is the last word.
+    var deniesAddresses: Bool { code == Self.noSuchName || negativeSeconds != nil }
+
+    /// RFC 2181, section 8: a TTL with its top bit set counts as zero.
+    static func seconds(ttl: Int) -> Int { (0...Int(Int32.max)).contains(ttl) ? ttl : 0 }
+
+    func checked() throws(DirectError) -> DNSReply {
+        guard code == 0 || code == Self.noSuchName else {
+            throw DirectError(.resolverFailed, "the server answered \(Self.failureNames[code] ?? "with code \(code)")")
+        }
+        guard !isTruncated else { throw DirectError(.resolverFailed, "the reply is truncated") }
+        return self
+    }
+
+    /// Follows the aliases from the question's name, and takes only the addresses of the name at their end.
+    package func answer(to question: DNSQuestion) throws(DirectError) -> ResolverAnswer {
+        var (name, aliases, seconds) = (question.name.text, [String](), Int(Int32.max))
+        while let (target, ttl) = alias(of: name) {
+            guard aliases.count < Self.longestChain else { throw Self.endlessChain }
+            (name, seconds) = (target, min(seconds, ttl))
+            aliases.append(target)
+        }
+        var addresses: [IPAddress] = []
+        for record in records where record.owner == name && code == 0 {
+            guard case .address(let address) = record.content, address.family == question.family else { continue }
+            addresses.append(address)
+            seconds = min(seconds, record.seconds)
+        }
+        if addresses.isEmpty, aliases.isEmpty || deniesAddresses { seconds = min(seconds, negativeSeconds ?? 0) }
+        return ResolverAnswer(addresses: addresses, lifetime: .seconds(max(0, seconds - age)), aliases: aliases)
+    }
+
+    static var endlessChain: DirectError {
+        DirectError(.resolverFailed, "the name leads through more than \(longestChain) aliases")
+    }
+
+    private func alias(of name: String) -> (target: String, seconds: Int)? {
+        for record in records where record.owner == name {
+            if case .alias(let target) = record.content { return (target, record.seconds) }
+        }
+        return nil
+    }
+}

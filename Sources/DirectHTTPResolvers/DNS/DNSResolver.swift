@@ -1,0 +1,71 @@
+/// Plain DNS to servers of your choice: UDP, and TCP for a reply that does not fit.
+///
+///     configuration.resolving.add(try DNSResolver(servers: ["192.0.2.53", "[2001:db8::53]:5353"]))
+public struct DNSResolver: Resolver {
+    /// A datagram may be lost, so each server is asked this often.
+    private static let rounds = 3
+
+    public let name: String
+    private let lookup: DNSLookup
+
+    /// Each server is an address, with a port if that is not 53. Names are asked for as they are, with no search list.
+    public init(servers: [String], options: ResolverOptions = ResolverOptions()) throws(DirectError) {
+        let endpoints = try servers.map(Self.endpoint)
+        guard !endpoints.isEmpty else { throw DirectError(.invalidConfiguration, "no DNS server was given") }
+        name = "dns \(endpoints[0])"
+        let (loop, rotation) = (try EventLoop(), Rotation<Endpoint>(retryDelay: options.retryDelay))
+        lookup = DNSLookup(patience: options.retryDelay) { question in
+            try await rotation.ask(endpoints, rounds: Self.rounds) { server in
+                try await Conversation(question: question, server: server, loop: loop, options: options).reply()
+            }
+        }
+    }
+
+    public func resolve(_ host: String) async throws -> ResolverAnswer { try await lookup.answer(for: host) }
+
+    private static func endpoint(_ text: String) throws(DirectError) -> Endpoint {
+        let text = text.trimmed
+        if let address = IPAddress(parsing: text) { return Endpoint(address: address, port: 53) }
+        guard let colon = text.lastIndex(of: ":"), let address = IPAddress(parsing: String(text[..<colon])),
+            let port = UInt16(text[colon...].dropFirst()), port > 0
+        else {
+            throw DirectError(
+                .invalidConfiguration, "the DNS server \(text.quoted) is not an address with an optional port")
+        }
+        return Endpoint(address: address, port: port)
+    }
+}
+
+/// One question to one server.
+private struct Conversation {
+    let question: DNSQuestion
+    let server: Endpoint
+    let loop: EventLoop
+    let options: ResolverOptions
+
+    func reply() async throws -> DNSReply {
+        let deadline = Instant.now + Interval(options.timeout)
+        var reply = try await ask(over: .udp, usesEDNS: true, until: deadline)
+        // RFC 6891, section 7: this is how a server says that it does not know EDNS.
+        let usesEDNS = reply.code != DNSReply.formatError
+        if !usesEDNS { reply = try await ask(over: .udp, usesEDNS: false, until: deadline) }
+        if reply.isTruncated { reply = try await ask(over: .tcp, usesEDNS: usesEDNS, until: deadline) }
+        return try reply.checked()
+    }
+
+    private func ask(over carrier: RoundTrip.Carrier, usesEDNS: Bool, until deadline: Instant) async throws -> DNSReply
+    {
+        var connection = ConnectionOptions()
+        (connection.sourceAddress, connection.interface) = (options.sourceAddress, options.interface)
+        let id = UInt16.random(in: 0 ... .max)
+        let trip = RoundTrip(over: carrier, on: loop) { [question] in
+            DNSReply(wire: $0, id: id, question: question) != nil
+        }
+        let message = try await trip.send(
+            question.message(id: id, usesEDNS: usesEDNS), to: server, options: connection, until: deadline)
+        guard let reply = DNSReply(wire: message, id: id, question: question) else {
+            throw DirectError.unreadable("a DNS message")
+        }
+        return reply
+    }
+}

@@ -1,0 +1,56 @@
+/// Fixed answers, from a map or a hosts file. Unlike a route, they fall back to the next resolver.
+///
+///     configuration.resolving.add(try HostsResolver(file: "/etc/hosts"))
+public struct HostsResolver: Resolver {
+    /// Keeps a name that a file repeats without end cheap.
+    private static let mostAddresses = 64
+
+    private var table: [String: [IPAddress]] = [:]
+
+    public var name: String { "hosts" }
+
+    /// Letter case and a trailing dot make no difference to a name.
+    public init(_ hosts: [String: [IPAddress]]) throws(DirectError) {
+        for (name, addresses) in hosts.sorted(by: { $0.key < $1.key }) {
+            for address in addresses { try add(address, for: name) }
+        }
+    }
+
+    /// Reads the file once. Each line is an address and its names, and `#` starts a comment.
+    public init(file path: String) throws(DirectError) {
+        let contents: [UInt8]
+        do { contents = try File.contents(of: path) } catch {
+            throw error.explained(.invalidConfiguration, "read the hosts file \(path.quoted)")
+        }
+        try self.init(contents: contents, of: "the hosts file \(path.quoted)")
+    }
+
+    package init(contents: [UInt8], of source: String) throws(DirectError) {
+        for (index, line) in contents.savedLines.enumerated() {
+            // Files that were joined keep their byte-order marks, and DOS tools end one with Control-Z.
+            let words = line.prefix { $0 != "#" }.split { $0.isWhitespace || $0 == "\u{FEFF}" || $0 == "\u{1A}" }
+            // An address with a zone, such as fe80::1%lo0, is valid there and cannot be dialled here.
+            guard let first = words.first, !(first.contains("%") && first.contains(":")) else { continue }
+            do throws(DirectError) {
+                let address = try IPAddress(String(first))
+                for name in words.dropFirst() { try add(address, for: String(name)) }
+            } catch {
+                throw DirectError(
+                    .invalidConfiguration, "line \(index + 1) of \(source): \(error.reason)",
+                    advice: "Write an address and then its names, with blanks between them.")
+            }
+        }
+    }
+
+    public func resolve(_ host: String) -> ResolverAnswer {
+        ResolverAnswer(addresses: DomainName(host).flatMap { table[$0.text] } ?? [])
+    }
+
+    private mutating func add(_ address: IPAddress, for name: String) throws(DirectError) {
+        guard let key = DomainName(try Host(name: name).text)?.text else {
+            throw DirectError(.invalidConfiguration, "\(name.quoted) is not a host name")
+        }
+        let known = table[key] ?? []
+        if known.count < Self.mostAddresses, !known.contains(address) { table[key] = known + [address] }
+    }
+}
