@@ -1,10 +1,78 @@
 import DirectHTTP
+import DirectHTTPResolvers
 
 struct ResolvingArguments: Sendable {
+    enum Service: String, CaseIterable {
+        case alibaba, tencent
+        case alibabaV1 = "alibaba-v1"
+        case tencentAES = "tencent-aes"
+        case tencentDES = "tencent-des"
+    }
+
+    var service: Service?
+    var account: String?
+    var endpoints: [String] = []
+    var dohURL: String?
+    var dnsServers: [String] = []
+    var cacheFile: String?
     var usesSystemResolver = true
+    /// From `--format`, which only subcommands take.
+    var printsJSON = false
 
     func apply(to configuration: inout DirectClient.Configuration, trust: TrustArguments) throws {
         configuration.resolving.usesSystemResolver = usesSystemResolver
+        configuration.resolving.cache.file = cacheFile
+        guard service != nil || (account == nil && endpoints.isEmpty) else {
+            throw Failure.usage("--httpdns-account and --httpdns-endpoint need --httpdns.")
+        }
+        guard service != nil || dohURL != nil || !dnsServers.isEmpty else { return }
+        let options = try options(from: configuration)
+        if let service { try add(service, options: options, to: &configuration.resolving) }
+        if let dohURL { configuration.resolving.add(try DoHResolver(url: dohURL, options: options)) }
+        if !dnsServers.isEmpty { configuration.resolving.add(try DNSResolver(servers: dnsServers, options: options)) }
+    }
+
+    /// Of the trust flags only the anchors carry over: pins, `-k` and the like are about the URL's server.
+    private func options(from configuration: DirectClient.Configuration) throws -> ResolverOptions {
+        var options = ResolverOptions(anchors: configuration.trust.defaultPolicy.anchors)
+        options.usesSystemResolver = usesSystemResolver
+        options.sourceAddress = configuration.options.sourceAddress
+        options.interface = configuration.options.interface
+        // As in curl, `--resolve` can give a resolver's own address, and `--connect-to` does not divert it.
+        for url in (endpoints + [dohURL].compactMap(\.self)).compactMap({ try? DirectURL($0) }) {
+            let (host, port, addresses) = configuration.routes.destination(for: url)
+            guard host == url.host, port == url.port, let addresses, (try? IPAddress(host)) == nil else { continue }
+            try options.routes.add(host: host, port: port, addresses: addresses)
+        }
+        return options
+    }
+
+    private func add(_ service: Service, options: ResolverOptions, to resolving: inout ResolvingConfiguration) throws {
+        func required(_ value: String?, _ source: String) throws(Failure) -> String {
+            guard let value else { throw .usage("--httpdns \(service.rawValue) needs \(source).") }
+            return value
+        }
+        // A value that was read from a file often keeps its line end.
+        let (secret, key) = (environment("DHTTP_HTTPDNS_SECRET")?.trimmed, environment("DHTTP_HTTPDNS_KEY")?.trimmed)
+        switch service {
+        case .alibaba, .alibabaV1:
+            resolving.add(
+                try AlibabaResolver(
+                    account: required(account, "--httpdns-account"), secret: secret,
+                    api: service == .alibabaV1 ? .v1 : key.map { .v2GCM(key: $0) } ?? .v2,
+                    servers: endpoints.isEmpty ? .region(.china) : .endpoints(endpoints), options: options))
+        case .tencent:
+            let token = try required(secret, "its token in DHTTP_HTTPDNS_SECRET")
+            resolving.add(
+                try TencentResolver(.https(token: token, account: account), endpoints: endpoints, options: options))
+        case .tencentAES, .tencentDES:
+            let account = try required(account, "--httpdns-account")
+            let key = try required(secret, "its key in DHTTP_HTTPDNS_SECRET")
+            resolving.add(
+                try TencentResolver(
+                    service == .tencentAES ? .aes(account: account, key: key) : .des(account: account, key: key),
+                    endpoints: endpoints, options: options))
+        }
     }
 }
 
@@ -12,6 +80,41 @@ extension Flag {
     static let resolving = Group(
         title: "Resolving",
         flags: [
-            Flag("no-system-dns", nil, "Never ask the system resolver") { $0.resolving.usesSystemResolver = false }
+            Flag("httpdns", value: "SERVICE", "Ask \(services)") { arguments, value in
+                guard let service = ResolvingArguments.Service(rawValue: value.lowercased()) else {
+                    throw BadValue(expected: services)
+                }
+                arguments.resolving.service = service
+            },
+            Flag(
+                "httpdns-account", value: "ID", "The account; secrets are in DHTTP_HTTPDNS_SECRET and DHTTP_HTTPDNS_KEY"
+            ) {
+                $0.resolving.account = $1
+            },
+            Flag("httpdns-endpoint", value: "URL", "Use this server instead of the built-in ones; repeatable") {
+                $0.resolving.endpoints.append($1)
+            },
+            Flag("doh-url", value: "URL", "Then ask this DNS-over-HTTPS server") {
+                $0.resolving.dohURL = $1.isEmpty ? nil : $1
+            },
+            Flag("dns-servers", value: "IP[:PORT][,...]", "Then ask these DNS servers") {
+                $0.resolving.dnsServers = $1.split(separator: ",").map(String.init)
+            },
+            Flag("dns-cache", value: "FILE", "Keep answers here between runs") { $0.resolving.cacheFile = $1 },
+            Flag("no-system-dns", nil, "Never ask the system resolver") { $0.resolving.usesSystemResolver = false },
         ])
+
+    /// The flags of `resolve` and `inspect`.
+    static let diagnosis = [result, resolving, route, trust, request, general]
+
+    private static let result = Group(
+        title: "Result",
+        flags: [
+            Flag("format", value: "text|json", "The form of the result (default text)") { arguments, value in
+                guard ["text", "json"].contains(value.lowercased()) else { throw BadValue(expected: "text or json") }
+                arguments.resolving.printsJSON = value.lowercased() == "json"
+            }
+        ] + output.flags.filter { ["silent", "show-error"].contains($0.name) })
+
+    private static let services = ResolvingArguments.Service.allCases.map(\.rawValue).sorted().joined(separator: "|")
 }

@@ -1,0 +1,61 @@
+import DirectHTTP
+
+/// What one resolver, or the command line itself, says of a URL's host.
+struct AddressSource: Sendable {
+    let name: String
+    var addresses: [IPAddress] = []
+    var aliases: [String] = []
+    var lifetime: Duration?
+    var latency: Duration?
+    var failure: DirectError?
+
+    /// Given addresses come first. The resolvers that flags name are asked beside them, and the system's is not.
+    static func all(for url: DirectURL, configuration: DirectClient.Configuration) async throws -> [AddressSource] {
+        var configuration = configuration
+        let (host, _, routed) = configuration.routes.destination(for: url)
+        let literal = try? IPAddress(host)
+        var sources: [AddressSource] = []
+        if let given = routed ?? literal.map({ [$0] }) {
+            sources.append(AddressSource(name: "given", addresses: given))
+            configuration.resolving.usesSystemResolver = false
+        }
+        let client = DirectClient(configuration: configuration)
+        sources += try await client.askEachResolver(for: host).map(AddressSource.init)
+        await client.shutdown()
+        guard let family = configuration.options.addressFamily else { return sources }
+        for index in sources.indices { sources[index].addresses.removeAll { $0.family != family } }
+        return sources
+    }
+
+    /// Why it has no addresses, if it has none.
+    var problem: String? { addresses.isEmpty ? failure?.description ?? "no addresses" : nil }
+
+    var json: JSON {
+        .object([
+            ("resolver", JSON(name)), ("addresses", .array(addresses.map { JSON($0.description) })),
+            ("aliases", .array(aliases.map { JSON($0) })),
+            ("ttl", lifetime.map { JSON($0.components.seconds) } ?? .null), ("latency", JSON(seconds: latency)),
+            ("error", JSON(failure?.description)),
+        ])
+    }
+}
+
+extension AddressSource {
+    private init(_ report: ResolverReport) {
+        self.init(name: report.resolver, latency: report.latency)
+        switch report.result {
+        case .success(let answer): (addresses, aliases, lifetime) = (answer.addresses, answer.aliases, answer.lifetime)
+        case .failure(let error): failure = error
+        }
+    }
+}
+
+extension Failure {
+    static func unresolved(_ host: String, by sources: [AddressSource]) -> Failure {
+        Failure(
+            exitCode: 6,
+            sources.isEmpty
+                ? "No resolver is left to ask for \(host). Name one, or drop --no-system-dns."
+                : "No resolver has an address for \(host).")
+    }
+}

@@ -1,0 +1,43 @@
+import DirectHTTP
+
+/// `dhttp resolve NAME`: asks every resolver, not just the first that answers.
+struct ResolveCommand {
+    private let arguments: Arguments
+    private let url: DirectURL
+
+    init(_ arguments: Arguments) throws {
+        guard arguments.operands.count == 1 else { throw Failure.usage("resolve takes one name.") }
+        self.arguments = arguments
+        url = try arguments.secureURL()
+    }
+
+    func run() async throws -> Int32 {
+        let sources = try await AddressSource.all(for: url, configuration: arguments.makeConfiguration(for: [url]))
+        if arguments.resolving.printsJSON {
+            let result = JSON.object([("name", JSON(url.host)), ("resolvers", .array(sources.map(\.json)))])
+            try Output.standard.write(result.text + "\n")
+        } else if !sources.isEmpty {
+            try Output.standard.write(Columns.text([["RESOLVER", "TTL", "LATENCY", "ANSWER"]] + sources.map(Self.row)))
+        }
+        guard sources.contains(where: { $0.problem == nil }) else { throw Failure.unresolved(url.host, by: sources) }
+        return 0
+    }
+
+    private static func row(for source: AddressSource) -> [String] {
+        let addresses = source.addresses.map(\.description).joined(separator: ", ")
+        let path = source.aliases.isEmpty ? "" : " (through \(source.aliases.joined(separator: ", ")))"
+        return [
+            source.name, source.lifetime.map { "\($0.components.seconds) s" } ?? "-",
+            source.latency?.millisecondsText ?? "-", (source.problem ?? addresses) + path,
+        ]
+    }
+}
+
+extension Arguments {
+    /// The first operand, where a bare name or address means https.
+    func secureURL() throws -> DirectURL {
+        let text = operands.first?.trimmed ?? ""
+        if let address = try? IPAddress(text), address.family == .ipv6 { return try DirectURL("https://[\(address)]") }
+        return try DirectURL(text.contains("://") ? text : "https://" + text)
+    }
+}
