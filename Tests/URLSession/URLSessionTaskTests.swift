@@ -38,6 +38,19 @@ import Testing
         #expect(style != .async || outcome.response?.url == request.url)
     }
 
+    @Test func theClientCanAnswerAChallenge() async throws {
+        final class Authenticating: DirectURLProtocol {
+            static let stored = LoopbackProtocol.makeClient { $0.options.challengeHandler = { _ in .bearer("key") } }
+            override class var directClient: DirectClient { stored }
+        }
+        let server = try TestServer.answering { request in
+            request.fields["authorization"] == "Bearer key" ? Answer() : Answer(401, ["WWW-Authenticate": "Bearer"])
+        }
+        let outcome = try await URLSession.adapted(Authenticating.self)
+            .run(URLRequest(server.url(), method: "POST"), as: .upload("body".bytes))
+        #expect(outcome.response?.statusCode == 200 && server.requests.map(\.body.text) == ["body", "body"])
+    }
+
     @Test func failuresAreURLErrorsAroundTheClientsOwn() async throws {
         let server = try TestServer.answering(tls: ServerTLS(certificate: TestCertificate(names: ["b.example.test"])))
         let cases: [(String, URLError.Code, DirectError.Code)] = [
