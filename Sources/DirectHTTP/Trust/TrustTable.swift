@@ -17,7 +17,9 @@ final class TrustTable: Sendable {
     init(_ configuration: TrustConfiguration) {
         self.configuration = configuration
         defaultProfile = TrustProfile(policy: configuration.defaultPolicy, exceptions: [])
-        namedProfiles = configuration.policies.mapValues { Self.profile($0, exceptions: [], in: configuration) }
+        namedProfiles = configuration.policies.mapValues {
+            TrustProfile(policy: $0.inheritingAnchors(from: configuration.defaultPolicy), exceptions: [])
+        }
         hasRulesByName =
             !configuration.policies.isEmpty || !configuration.exceptions.isEmpty || configuration.refusesCleartext
             || configuration.refusesNamesWithoutPolicy
@@ -39,21 +41,14 @@ final class TrustTable: Sendable {
         }
         let profile = named ?? defaultProfile
         guard override != nil || !exceptions.isEmpty else { return profile }
-        let key = Key(policy: override ?? profile.policy, exceptions: exceptions)
+        let key = Key(
+            policy: override?.inheritingAnchors(from: profile.policy) ?? profile.policy, exceptions: exceptions)
         return otherProfiles.withLock { profiles in
             if let profile = profiles.use(key) { return profile }
-            let profile = Self.profile(key.policy, exceptions: exceptions, in: configuration)
+            let profile = TrustProfile(policy: key.policy, exceptions: exceptions)
             profiles[key] = profile
             return profile
         }
-    }
-
-    /// A policy that names no anchors takes the default policy's. Falling back to the system's would let a policy that
-    /// only adds pins widen a client that trusts one private root.
-    private static func profile(
-        _ policy: TrustPolicy, exceptions: BaselineExceptions, in configuration: TrustConfiguration
-    ) -> TrustProfile {
-        TrustProfile(policy: policy.inheritingAnchors(from: configuration.defaultPolicy), exceptions: exceptions)
     }
 }
 

@@ -23,6 +23,8 @@ final class Certificate: @unchecked Sendable {
     deinit { X509_free(pointer) }
 
     var der: [UInt8] { OpenSSL.encode { i2d_X509(pointer, $0) } }
+    /// With the uses that a `TRUSTED CERTIFICATE` block allows or forbids.
+    var derWithTrustSettings: [UInt8] { OpenSSL.encode { i2d_X509_AUX(pointer, $0) } }
     var subject: String { Self.text(of: X509_get_subject_name(pointer)) }
     var issuer: String { Self.text(of: X509_get_issuer_name(pointer)) }
     var notBefore: Date { OpenSSL.date(X509_get0_notBefore(pointer)) ?? .distantFuture }

@@ -45,8 +45,10 @@ final class TLSContexts: Sendable {
         guard SSL_CTX_set_cipher_list(pointer, ciphers + "!aNULL:!eNULL:!PSK:!AESCCM") == 1,
             SSL_CTX_set_ciphersuites(
                 pointer, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256") == 1,
-            direct_SSL_CTX_set1_sigalgs_list(pointer, Self.signatures + (isLegacy ? ":ECDSA+SHA1:RSA+SHA1" : "")) == 1
+            direct_SSL_CTX_set1_sigalgs_list(pointer, Self.signatures + (isLegacy ? ":ECDSA+SHA1:RSA+SHA1" : "")) == 1,
+            Self.groups.contains(where: { Self.setGroups($0, on: pointer) })
         else { throw .tlsSetUp }
+        ERR_clear_error()
 
         // OpenSSL still checks that the server holds its certificate's key. The certificate is judged afterwards,
         // when the staple and the SCTs have arrived too.
@@ -57,6 +59,15 @@ final class TLSContexts: Sendable {
         TLSSession.installCallbacks(on: pointer, logsKeys: keyLog != nil)
         return context
     }
+
+    private static func setGroups(_ list: String, on context: OpaquePointer) -> Bool {
+        list.withCString { SSL_CTX_ctrl(context, SSL_CTRL_SET_GROUPS_LIST, 0, UnsafeMutableRawPointer(mutating: $0)) }
+            == 1
+    }
+
+    /// The first list that the library takes is used: its own default where it has a name for that, so that newer
+    /// groups are not lost, and last the curves that FIPS mode leaves.
+    private static let groups = ["DEFAULT", "X25519:P-256:X448:P-384:P-521", "P-256:P-384:P-521"]
 
     private static let signatures =
         "ECDSA+SHA256:ECDSA+SHA384:ECDSA+SHA512:ed25519:ed448:rsa_pss_rsae_sha256:rsa_pss_rsae_sha384:rsa_pss_rsae_sha512:"

@@ -11,6 +11,8 @@ final class TLSSession {
     }
 
     private static let largestRecord = 16 << 10
+    /// OpenSSL answers each request to renegotiate with an alert. These pile up if the server does not read.
+    private static let mostReplyBytes = 16 << 10
 
     private let ssl: OpaquePointer
     private let key: SessionCache.Key
@@ -18,6 +20,7 @@ final class TLSSession {
     private let output: OutputBuffer
     @exclusivity(unchecked) private var input = UnsafeRawBufferPointer(start: nil, count: 0)
     @exclusivity(unchecked) private var hasReceivedData = false
+    @exclusivity(unchecked) private var replyBytes = 0
     private var offered: SessionCache.Entry?
     private var peer: TrustedPeer?
     /// Under TLS 1.2 the ticket comes before the server has been judged.
@@ -146,6 +149,17 @@ final class TLSSession {
 
     /// Consumes all of `bytes`; OpenSSL keeps an unfinished record. Returns how the stream ended, if it has.
     func decrypt(_ bytes: UnsafeRawBufferPointer, into plaintext: OutputBuffer) -> Channel.End? {
+        // The thread is shared, and an error that other code left in its queue would be taken for ours.
+        if ERR_peek_error() != 0 { ERR_clear_error() }
+        let pending = output.count
+        let end = readRecords(bytes, into: plaintext)
+        replyBytes += output.count - pending
+        guard end == nil, replyBytes > Self.mostReplyBytes else { return end }
+        hasFailed = true
+        return .tlsFailed(DirectError(.receiveFailed, "the server keeps asking to renegotiate TLS"))
+    }
+
+    private func readRecords(_ bytes: UnsafeRawBufferPointer, into plaintext: OutputBuffer) -> Channel.End? {
         input = bytes
         defer { input = UnsafeRawBufferPointer(start: nil, count: 0) }
         // Each read returns a whole record, so none is needed just to learn that nothing is left.

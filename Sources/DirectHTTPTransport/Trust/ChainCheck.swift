@@ -23,6 +23,8 @@ struct ChainCheck {
                 guard context != nil, X509_STORE_CTX_init(context, store.pointer, sent[0].pointer, untrusted) == 1,
                     exceptions.contains(.otherKeyUsage) || X509_STORE_CTX_set_default(context, "ssl_server") == 1
                 else { return false }
+                // An anchor that is marked as distrusted for TLS stays so when key usage is not checked.
+                X509_VERIFY_PARAM_set_trust(X509_STORE_CTX_get0_param(context), X509_TRUST_SSL_SERVER)
                 X509_STORE_CTX_set_time(context, 0, time_t(now.timeIntervalSince1970))
                 if !crls.isEmpty { Self.checkRevocation(in: context, against: crlStack) }
                 return X509_verify_cert(context) == 1
@@ -37,17 +39,23 @@ struct ChainCheck {
             let culprit = chain.indices.contains(depth) ? chain[depth] : sent[0]
             throw explain(X509_STORE_CTX_get_error(context), culprit: culprit, isLeaf: depth == 0, now: now)
         }
-        return chain
+        // OpenSSL also takes the obsolete server-gated cryptography usages for serverAuth.
+        let servesTLS = X509_get_extended_key_usage(chain[0].pointer) & UInt32(XKU_SSL_SERVER) != 0
+        guard servesTLS || exceptions.contains(.otherKeyUsage) else {
+            throw explain(X509_V_ERR_INVALID_PURPOSE, culprit: chain[0], isLeaf: true, now: now)
+        }
+        // When the leaf is itself the anchor, OpenSSL leaves above it what the server sent, which nobody vouches for.
+        return X509_STORE_CTX_get_num_untrusted(context) == 0 ? [chain[0]] : chain
     }
 
     private static func checkRevocation(in context: OpaquePointer?, against crls: OpaquePointer?) {
         X509_STORE_CTX_set0_crls(context, crls)
         X509_STORE_CTX_set_flags(context, UInt(X509_V_FLAG_CRL_CHECK | X509_V_FLAG_CRL_CHECK_ALL))
         X509_STORE_CTX_set_verify_cb(context) { isValid, context in
-            let lacksListForIssuer =
-                X509_STORE_CTX_get_error(context) == X509_V_ERR_UNABLE_TO_GET_CRL
-                && X509_STORE_CTX_get_error_depth(context) > 0
-            return lacksListForIssuer ? 1 : isValid
+            // Only the leaf must be covered. A root's list of leaves, say, does not cover the root.
+            let isUncovered = [X509_V_ERR_UNABLE_TO_GET_CRL, X509_V_ERR_DIFFERENT_CRL_SCOPE]
+                .contains(X509_STORE_CTX_get_error(context))
+            return isUncovered && X509_STORE_CTX_get_error_depth(context) > 0 ? 1 : isValid
         }
     }
 

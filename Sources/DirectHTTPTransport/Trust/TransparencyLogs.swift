@@ -68,11 +68,17 @@ public struct TransparencyLogs: Sendable, Hashable {
     public func hash(into hasher: inout Hasher) { hasher.combine(fingerprint) }
 }
 
+/// The keys are spelled out so that an error names them as the file does.
 private struct ListFile: Decodable {
     struct Operator: Decodable {
         let name: String
         let logs: [Entry]?
         let tiledLogs: [Entry]?
+
+        enum CodingKeys: String, CodingKey {
+            case name, logs
+            case tiledLogs = "tiled_logs"
+        }
     }
 
     struct Entry: Decodable {
@@ -82,6 +88,13 @@ private struct ListFile: Decodable {
         let state: [String: StateChange]?
         let temporalInterval: TemporalInterval?
         let previousOperators: [PreviousOperator]?
+
+        enum CodingKeys: String, CodingKey {
+            case description, key, state
+            case logId = "log_id"
+            case temporalInterval = "temporal_interval"
+            case previousOperators = "previous_operators"
+        }
 
         var parsedState: TransparencyLogs.Log.State {
             guard let state, state.count == 1, let (name, change) = state.first else {
@@ -99,18 +112,27 @@ private struct ListFile: Decodable {
     struct TemporalInterval: Decodable {
         let startInclusive: Date
         let endExclusive: Date
+
+        enum CodingKeys: String, CodingKey {
+            case startInclusive = "start_inclusive"
+            case endExclusive = "end_exclusive"
+        }
     }
 
     struct PreviousOperator: Decodable {
         let name: String
         let endTime: Date
+
+        enum CodingKeys: String, CodingKey {
+            case name
+            case endTime = "end_time"
+        }
     }
 
     let operators: [Operator]
 
     static var decoder: JSONDecoder {
         let decoder = JSONDecoder()
-        decoder.keyDecodingStrategy = .convertFromSnakeCase
         decoder.dateDecodingStrategy = .iso8601
         return decoder
     }

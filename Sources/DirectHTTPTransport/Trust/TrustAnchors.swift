@@ -16,7 +16,7 @@ public struct TrustAnchors: Sendable, Hashable {
         init(_ certificates: [Certificate], includesSystem: Bool) {
             self.certificates = certificates
             self.includesSystem = includesSystem
-            fingerprint = Digest.sha256.hash([includesSystem ? 1 : 0] + certificates.flatMap(\.der))
+            fingerprint = Digest.sha256.hash([includesSystem ? 1 : 0] + certificates.flatMap(\.derWithTrustSettings))
         }
     }
 

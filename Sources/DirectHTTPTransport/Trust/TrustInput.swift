@@ -41,13 +41,17 @@ struct TrustInput {
     }
 
     /// Empty if the input is not PEM. Text around the blocks, indentation and blank lines do not matter.
+    /// A block whose first line is commented out with `#` is passed over, as OpenSSL does.
     func blocks() throws(DirectError) -> [Block] {
         var blocks: [Block] = []
         var open: Block?
+        var isInComment = false
         // Splitting at the dashes also copes with files joined without a line end, and with a block on one line.
         let text = String(peerBytes: bytes.asSavedText)
         for piece in text.utf8.split(separator: "-----".utf8).map({ String(decoding: $0, as: UTF8.self) }) {
-            let marker = piece.utf8.count < 80 ? piece.uppercased() : ""
+            let lines = Array(piece.utf8).savedLines.map(\.trimmed)
+            let marker = lines.count == 1 && piece.utf8.count < 80 && !isInComment ? piece.uppercased() : ""
+            isInComment = open == nil && (lines.last?.hasPrefix("#") == true || (isInComment && lines.count == 1))
             if marker.hasPrefix("BEGIN "), open == nil {
                 open = Block(label: String(marker.dropFirst(6)))
             } else if marker.hasPrefix("END "), let block = open.take() {
@@ -55,7 +59,7 @@ struct TrustInput {
             } else if marker.hasPrefix("BEGIN ") {
                 break
             } else {
-                open?.lines += Array(piece.utf8).savedLines.map(\.trimmed).filter { !$0.isEmpty }
+                open?.lines += lines.filter { !$0.isEmpty }
             }
         }
         if let open { throw error("is cut short: its \(open.label.printable) block has no END line") }

@@ -17,7 +17,8 @@ public struct TrustPolicy: Sendable, Hashable {
         public static let required = Stapling(strictness: 2)
     }
 
-    /// What the chain must lead to. Nil takes the anchors of the client's default policy, or else the system's.
+    /// What the chain must lead to. Nil inherits: a request's policy from the name's, that from the client's default
+    /// policy, and that from the system.
     public var anchors: TrustAnchors?
     /// Each set must match a certificate of the verified chain.
     public var pins: [PinSet] = []
@@ -34,6 +35,7 @@ public struct TrustPolicy: Sendable, Hashable {
     /// Accepts a certificate for any name. Anyone who has a certificate from one of the anchors can then intercept.
     public var dangerouslySkipsNameCheck = false
     /// Accepts any certificate, so anyone can intercept. Pins still apply, to the server's own certificate alone.
+    /// Required stapling, revocation lists and transparency need a verified chain, so with this they always refuse.
     public var dangerouslySkipsVerification = false
 
     /// From combined policies: the chain must lead to each of these too.
@@ -62,6 +64,8 @@ public struct TrustPolicy: Sendable, Hashable {
         return policy
     }
 
+    /// Falling back to the system's anchors instead would let a policy that only adds pins widen one that trusts a
+    /// single private root.
     package func inheritingAnchors(from other: TrustPolicy) -> TrustPolicy {
         var policy = self
         if anchors == nil { (policy.anchors, policy.furtherAnchors) = (other.anchors, other.furtherAnchors) }

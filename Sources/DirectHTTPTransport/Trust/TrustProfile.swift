@@ -69,6 +69,7 @@ package final class TrustProfile: Sendable {
                 throw DirectError(.certificateInvalid, "the server sent no certificate")
             }
             guard !policy.dangerouslySkipsVerification else {
+                try refuseDemandsThatNeedAChain()
                 // The handshake proves possession of the leaf's key and nothing about the rest.
                 for pins in policy.pins { try pins.check([leaf], name: name, now: now) }
                 return Verdict(accepting: TrustedPeer(chain: chain, validUntil: leaf.notAfter))
@@ -94,5 +95,17 @@ package final class TrustProfile: Sendable {
         } catch {
             return Verdict(refusing: chain, because: error)
         }
+    }
+
+    /// Passing over a check that was asked for would look as if it had been made.
+    private func refuseDemandsThatNeedAChain() throws(DirectError) {
+        func refusal(_ code: DirectError.Code, _ subject: String) -> DirectError {
+            DirectError(
+                code, "\(subject) cannot be checked while verification is skipped",
+                advice: "Verify the certificate, or drop that demand.")
+        }
+        guard policy.stapling != .required else { throw refusal(.stapleInvalid, "a stapled OCSP response") }
+        guard policy.revocationLists.isEmpty else { throw refusal(.revocationUnknown, "revocation lists") }
+        guard policy.transparency.isEmpty else { throw refusal(.transparencyNotMet, "certificate transparency") }
     }
 }

@@ -13,6 +13,8 @@ struct TrustArguments: Sendable {
 
     /// Nil for the system's.
     func anchors() throws -> TrustAnchors? {
+        // An unset shell variable must not turn "only these" into the system's roots.
+        guard anchorFolders?.allSatisfy({ $0 == ":" }) != true else { throw Failure.usage("--capath names no folder.") }
         let all =
             try (anchorFile.map { [try TrustAnchors(file: $0)] } ?? [])
             + (anchorFolders ?? "").split(separator: ":").map { try TrustAnchors(directory: String($0)) }
@@ -43,15 +45,23 @@ struct TrustArguments: Sendable {
         return try text.split(separator: ";").map { try Pin(String($0)) }
     }
 
-    /// As in curl, a password follows the first colon that no backslash escapes.
+    /// As in curl, a password follows the first colon that no backslash escapes, and is itself taken as it is.
+    private static func pathAndPassword(in text: String) -> (path: String, password: String?) {
+        var (path, rest) = ("", text.unicodeScalars[...])
+        while let next = rest.popFirst() {
+            guard next != ":" else { return (path, String(rest)) }
+            let isEscape = next == "\\" && (rest.first == ":" || rest.first == "\\")
+            path.unicodeScalars.append(isEscape ? rest.removeFirst() : next)
+        }
+        return (path, nil)
+    }
+
     private func identity() throws -> ClientIdentity? {
         guard let certificate else {
             guard keyFile == nil else { throw Failure.usage("--key needs --cert.") }
             return nil
         }
-        let masked = certificate.replacing("\\:", with: "\0")
-        let path = (masked.cut(at: ":")?.before ?? masked).replacing("\0", with: ":")
-        let password = masked.cut(at: ":")?.after.replacing("\0", with: "\\:")
+        let (path, password) = Self.pathAndPassword(in: certificate)
         guard isPKCS12 ?? [".p12", ".pfx"].contains(path.suffix(4).lowercased()) else {
             return try ClientIdentity(certificateFile: path, keyFile: keyFile, password: password)
         }
