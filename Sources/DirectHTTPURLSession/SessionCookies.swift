@@ -39,11 +39,11 @@ struct SessionCookies: Sendable {
     }
 
     func store(_ lines: [String], answering request: URLRequest) {
-        guard accepts, request.httpShouldHandleCookies, let storage, let url = request.url, let host = url.host else {
+        guard accepts, request.httpShouldHandleCookies, let storage, let url = request.url else {
             return
         }
         for line in lines where line.utf8.count <= Self.maxCookieBytes {
-            guard let cookie = Self.cookie(from: line, host: host) else { continue }
+            guard let cookie = Self.cookie(from: line, url: url) else { continue }
             let known = cookies(atHostOf: request)
             guard known.count < Self.maxCookiesPerHost || known.contains(where: cookie.replaces) else { continue }
             storage.setCookies([cookie], for: url, mainDocumentURL: request.mainDocumentURL)
@@ -55,26 +55,20 @@ struct SessionCookies: Sendable {
     }
 
     /// Foundation's parser ignores `Max-Age`, which servers log users out with, and splits values at commas.
-    private static func cookie(from line: String, host: String) -> HTTPCookie? {
-        let parts = line.split(separator: ";", omittingEmptySubsequences: false)
-        let (name, value) = pair(parts[0])
-        guard !name.isEmpty, parts[0].contains("=") else { return nil }
-        let attributes = Dictionary(parts.dropFirst().map(pair).map { ($0.name.lowercased(), $0.value) }) { $1 }
-
-        var properties: [HTTPCookiePropertyKey: Any] = [.name: name, .value: value, .domain: host, .path: "/"]
-        if let path = attributes["path"], path.hasPrefix("/") { properties[.path] = path }
-        if let domain = attributes["domain"]?.lowercased().trimmingPrefix("."), !domain.isEmpty {
-            let isShareable = domain.contains(".") && IPAddress(parsing: host) == nil
-            guard isShareable || domain == host.lowercased() else { return nil }
-            if isShareable { properties[.domain] = ".\(domain)" }
+    private static func cookie(from line: String, url: URL) -> HTTPCookie? {
+        guard let url = try? DirectURL(url.absoluteString),
+            let cookie = Cookie(
+                setCookie: ArraySlice(line.utf8), from: url, now: unixTime(), isPublicSuffix: PublicSuffix.test)
+        else { return nil }
+        var properties: [HTTPCookiePropertyKey: Any] = [
+            .name: cookie.name, .value: cookie.value, .domain: (cookie.includesSubdomains ? "." : "") + cookie.domain,
+            .path: cookie.path,
+        ]
+        if let expires = cookie.expires {
+            properties[.expires] = expires <= Date() ? .distantPast : min(expires, .distantFuture)
         }
-        if let age = attributes["max-age"].flatMap(Int.init) {
-            properties[.expires] = age > 0 ? min(Date() + TimeInterval(age), .distantFuture) : Date.distantPast
-        } else if let date = attributes["expires"] {
-            properties[.expires] = date
-        }
-        if attributes["secure"] != nil { properties[.secure] = "TRUE" }
-        if attributes["httponly"] != nil { properties[HTTPCookiePropertyKey("HttpOnly")] = "TRUE" }
+        if cookie.isSecure { properties[.secure] = "TRUE" }
+        if cookie.isHTTPOnly { properties[HTTPCookiePropertyKey("HttpOnly")] = "TRUE" }
         return HTTPCookie(properties: properties)
     }
 

@@ -23,7 +23,10 @@ struct Failure: Error {
             if let advice = error.advice, case let own = Self.advice(for: error), own != advice {
                 message = message.dropLast(advice.count + 1) + (own.map { " " + $0 } ?? "")
             }
-            self.init(exitCode: Self.exitCodes[error.code] ?? (error.phase == .tls ? 60 : 1), message)
+            let isFromStaple = error.code == .certificateRevoked && error.reason.contains("stapled")
+            self.init(
+                exitCode: Self.exitCodes[isFromStaple ? .stapleInvalid : error.code] ?? (error.phase == .tls ? 60 : 1),
+                message)
         default:
             self.init(exitCode: 1, "\(error)")
         }
@@ -43,7 +46,13 @@ struct Failure: Error {
         case .certificateSelfSigned, .certificateUnknownRoot:
             error.advice?.replacing("make it a trust anchor", with: "trust it with --cacert")
         case .redirectRefused, .requestBodyFailed: nil
-        default: error.advice?.contains("options.") == true ? nil : error.advice
+        default:
+            // Exceptions to the baseline have no flag.
+            error.advice?.contains("options.") == true
+                ? nil
+                : error.advice?.replacing(
+                    #/(, or|; for that,| For one below 1\.2,) allow \.\w+ for this name/#, with: ""
+                ).replacing("..", with: ".")
         }
     }
 

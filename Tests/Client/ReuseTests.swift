@@ -34,6 +34,14 @@ import Testing
         #expect(server.connectionCount == 1)
     }
 
+    @Test(arguments: Wire.allCases, ["", "220 ready\r\n"]) func aServerThatHangsUpOrSpeaksFirstFailsTheRequest(
+        wire: Wire, greeting: String
+    ) async throws {
+        let server = try TestServer(wire, tls: nil) { try $0.write(greeting) }
+        _ = try await client.failure(of: server.request())
+        #expect(server.connectionCount <= 1 + ResendRule.budget)
+    }
+
     @Test func a408OnAnIdleConnectionEvictsItQuietly() async throws {
         let isIdle = Latch()
         let server = try TestServer { peer in

@@ -19,7 +19,7 @@ struct Program: Sendable {
     init(path: String) { self.path = path }
 
     init(_ name: String) {
-        let folders = (ProcessInfo.processInfo.environment["PATH"] ?? "").split(separator: ":") + ["/usr/sbin"]
+        let folders = (ProcessInfo.processInfo.environment["PATH"] ?? "").components(separatedBy: ":") + ["/usr/sbin"]
         path = folders.map { "\($0)/\(name)" }.first(where: FileManager.default.isExecutableFile) ?? name
     }
 

@@ -17,7 +17,7 @@ public struct ClientEvent: Sendable {
         public static let requestStarted = Kind(description: "requestStarted")
         /// More of the request's body was handed to the connection. Has `progress`.
         public static let uploadProgressed = Kind(description: "uploadProgressed")
-        /// A response's head came from the network. Has `response` and `metrics`.
+        /// A response's head came, from the server or the cache. Has `response` and `metrics`.
         public static let responseReceived = Kind(description: "responseReceived")
         /// More of the final response's body was read. Has `progress`, counted before decoding.
         public static let downloadProgressed = Kind(description: "downloadProgressed")

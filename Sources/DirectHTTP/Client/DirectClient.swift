@@ -74,6 +74,8 @@ public final class DirectClient: Sendable {
         await lazyEngine.load()?.shutdown()
     }
 
+    package func finishBackgroundWork() async { await lazyEngine.load()?.background.finish() }
+
     var engine: Engine {
         get throws(DirectError) {
             if let engine = lazyEngine.load() { return engine }

@@ -1,6 +1,7 @@
 /// What a running client consists of: its configuration in working form, and the state that its calls share.
 final class Engine: Sendable {
     let transport: Transport
+    let background = BackgroundTasks()
     let resolvers: ResolverChain
     let routes: RouteMap
     let addressFilter: AddressFilter?
@@ -47,6 +48,7 @@ final class Engine: Sendable {
     }
 
     func shutdown() async {
+        await background.finish()
         await resolvers.save()
         await transport.close()
     }

@@ -27,6 +27,10 @@ public struct RequestOptions: Sendable {
 
     /// Where cookies are kept and taken from.
     public var cookieJar: CookieJar?
+    /// Where responses are cached.
+    public var cache: ResponseCache?
+    /// How the cache is used. Default: `.standard`.
+    public var cacheMode: CacheMode?
     /// Which proxies are used.
     public var proxies: ProxyRules?
     /// When a failed request is tried again.

@@ -15,6 +15,8 @@ struct Settings: Sendable {
     var credentials: Credentials?
     var challengeHandler: AuthenticationChallenge.Handler?
     var cookieJar: CookieJar?
+    var cache: ResponseCache?
+    var cacheMode = CacheMode.standard
     var proxies: ProxyRules?
     var retries: RetryPolicy?
     var observers: [Observation.Observer] = []
@@ -60,6 +62,8 @@ struct Settings: Sendable {
         if let value = options.credentials { credentials = value }
         if let value = options.challengeHandler { challengeHandler = value }
         if let value = options.cookieJar { cookieJar = value }
+        if let value = options.cache { cache = value }
+        if let value = options.cacheMode { cacheMode = value }
         if let value = options.proxies { proxies = value }
         if let value = options.retries { retries = value }
         if let value = options.observer { observers.append(value) }

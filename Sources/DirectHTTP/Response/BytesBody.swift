@@ -21,7 +21,5 @@ final class BytesBody: BodySource {
         return bytes.isEmpty ? nil : bytes
     }
 
-    func collect(upTo limit: Int) async throws -> [UInt8] { try await Self.gather(upTo: limit, from: next) }
-
     func close() { unread.withLock { $0 = nil } }
 }

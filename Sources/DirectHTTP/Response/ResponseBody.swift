@@ -46,6 +46,7 @@ struct CallRecord: Sendable {
     var resolverFailures: [DirectError.ResolverFailure] = []
     var resendCount = 0
     var retryCount = 0
+    var cacheStatus: CacheStatus?
     var serverMayHaveSeenRequest = false
 
     func metrics(from summary: BodySummary) -> RequestMetrics {
@@ -55,6 +56,7 @@ struct CallRecord: Sendable {
         metrics.resolverFailures = resolverFailures
         metrics.resendCount = resendCount
         metrics.retryCount = retryCount
+        metrics.cacheStatus = cacheStatus
         metrics.totalInterval = (summary.endedAt ?? .now) - started
         return metrics
     }

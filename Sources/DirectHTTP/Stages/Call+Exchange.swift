@@ -16,10 +16,6 @@ extension Call {
         let started = try await route(&plan, of: request)
         guard let head = started.head else { throw DirectError(.emptyReply, "the exchange ended without a response") }
         keepCookies(of: head, from: request.url)
-        observation?.report(.responseReceived) { event in
-            event.response = ResponseHead(head, url: request.url)
-            event.metrics = record.metrics(from: started.exchange.summary)
-        }
         return Reply(head: head, body: started.exchange)
     }
 

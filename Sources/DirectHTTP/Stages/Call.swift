@@ -3,11 +3,17 @@ struct Reply {
     var head: IncomingHead
     var body: any BodySource
 
-    /// Reads a few bytes of a body that nobody wants, if that saves an HTTP/1 connection, and lets go of it.
+    /// Reads a few bytes of a body that nobody wants, if that saves an HTTP/1 connection or fills the cache, and
+    /// lets go of it.
     func discard(by deadline: Instant) async {
         defer { body.close() }
         let (limit, body) = (16 << 10, body)
-        guard head.version != .http2, body.summary.endedAt == nil, head.bodyLength ?? 0 <= limit else { return }
+        guard head.bodyLength ?? 0 <= limit else { return }
+        guard body.summary.endedAt == nil else {
+            _ = try? await body.collect(upTo: limit)
+            return
+        }
+        guard head.version != .http2 || body is StoringBody else { return }
         _ = try? await withDeadline(min(deadline, .now + .milliseconds(100)), orThrow: .deadlinePassed) {
             try await body.collect(upTo: limit)
         }
@@ -47,6 +53,13 @@ struct Call {
         record.started = outer.record.started
         deadline = record.started + settings.totalTimeout
         observation = outer.observation ?? observation
+    }
+
+    /// A copy for work that goes on when this call has returned, with a time of its own and no observers.
+    func inBackground(for time: Interval) -> Call {
+        var call = self
+        (call.deadline, call.observation) = (.now + time, nil)
+        return call
     }
 
     /// Lends the response to `read`, and frees it afterwards.

@@ -49,7 +49,5 @@ final class ObservedBody: BodySource {
         return chunk
     }
 
-    func collect(upTo limit: Int) async throws -> [UInt8] { try await Self.gather(upTo: limit, from: next) }
-
     func close() { source.close() }
 }

@@ -124,6 +124,8 @@ extension DirectError {
         public static let bodyUnavailable = Code("bodyUnavailable")
         /// A download was answered with a status outside 200 to 299.
         public static let unexpectedStatus = Code("unexpectedStatus")
+        /// The cache mode is `.cacheOnly`, and the cache has no response.
+        public static let notInCache = Code("notInCache")
         /// There were more redirects than the policy allows.
         public static let tooManyRedirects = Code("tooManyRedirects")
         /// A redirect could not be followed safely.

@@ -15,6 +15,7 @@ extension DirectError {
         case .redirectRefused: -1010
         case .unexpectedStatus: -1011
         case .fileFailed: -3003
+        case .notInCache: -1008
         case .decodingFailed: -1015
         case .invalidResponse, .headTooLarge: -1017
         case .requestBodyFailed: -1021

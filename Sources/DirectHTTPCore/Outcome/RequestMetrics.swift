@@ -12,6 +12,8 @@ public struct RequestMetrics: Sendable {
     public package(set) var resolver: String?
     /// The resolvers that were passed over before it, and why.
     public package(set) var resolverFailures: [DirectError.ResolverFailure] = []
+    /// What part the cache had. Nil without a cache.
+    public package(set) var cacheStatus: CacheStatus?
     /// The connection that carried the exchange, once there was one.
     public package(set) var connection: ConnectionInfo?
     /// Whether the connection had been given to another request before.

@@ -6,11 +6,6 @@ package struct RetryRule: Sendable {
     package var statuses: Set<Int>
     package var retriesAnyMethod: Bool
 
-    private static let passingFailures: Set<DirectError.Code> = [
-        .timedOut, .nameNotResolved, .connectFailed, .sendFailed, .receiveFailed, .emptyReply, .truncatedResponse,
-        .http2ConnectionFailed, .http2StreamFailed,
-    ]
-
     package init(maxRetries: Int, firstDelay: Interval, maxDelay: Interval, statuses: Set<Int>, retriesAnyMethod: Bool)
     {
         self.maxRetries = maxRetries
@@ -22,7 +17,7 @@ package struct RetryRule: Sendable {
 
     /// `jitter` is a random number from 0 to 1. Nil gives up.
     package func delay(after error: DirectError, method: RequestMethod, retries: Int, jitter: Double) -> Interval? {
-        guard Self.passingFailures.contains(error.code), mayRepeat(method) || !error.serverMayHaveSeenRequest else {
+        guard error.isPassing, mayRepeat(method) || !error.serverMayHaveSeenRequest else {
             return nil
         }
         return backOff(retries: retries, jitter: jitter)
@@ -51,6 +46,16 @@ package struct RetryRule: Sendable {
     private func backOff(retries: Int, jitter: Double) -> Interval? {
         guard retries < maxRetries else { return nil }
         return min(firstDelay.scaled(by: Double(1 << min(retries, 40))), maxDelay).scaled(by: 0.5 + jitter / 2)
+    }
+}
+
+extension DirectError {
+    /// Whether the network or the server may well do better in a moment.
+    package var isPassing: Bool {
+        [
+            .timedOut, .nameNotResolved, .connectFailed, .sendFailed, .receiveFailed, .emptyReply, .truncatedResponse,
+            .http2ConnectionFailed, .http2StreamFailed,
+        ].contains(code)
     }
 }
 

@@ -31,7 +31,8 @@ struct CalendarTime {
 /// The three date formats of RFC 9110, section 5.6.7.
 package enum HTTPDate {
     package static func parse(_ text: String) -> UnixTime? {
-        let words = Array(text.utf8).split(separator: .space)
+        let words = Array(text.utf8).split(
+            separator: .space, omittingEmptySubsequences: text.utf8.dropFirst(3).first == .space)
         let parts: [ArraySlice<UInt8>]
         switch words.count {
         case 6 where words[5].equalsIgnoringCase("gmt") && words[0].last == UInt8(ascii: ",") && words[3].count == 4:

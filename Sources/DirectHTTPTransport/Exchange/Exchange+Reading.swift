@@ -22,6 +22,8 @@ package protocol BodySource: AnyObject, Sendable {
 }
 
 extension BodySource {
+    package func collect(upTo limit: Int) async throws -> [UInt8] { try await Self.gather(upTo: limit, from: next) }
+
     package static func gather(upTo limit: Int, from next: () async throws -> [UInt8]?) async throws -> [UInt8] {
         var body: [UInt8] = []
         while let chunk = try await next() {

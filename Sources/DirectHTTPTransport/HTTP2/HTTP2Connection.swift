@@ -83,10 +83,8 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         guard streams.detach(exchange.streamID) != nil, !isClosed else { return }
         session.reset(exchange.streamID, code: .cancel)
         // A caller who gave up on a silent connection may be the only sign that a middlebox has dropped it.
-        if timedOut || loop.now - lastReceived >= pingTimeout {
-            probe()
-            member.setCapacity(0)
-        }
+        if timedOut || loop.now - lastReceived >= pingTimeout { probe() }
+        if timedOut { member.setCapacity(0) }
         scheduleFlush()
     }
 

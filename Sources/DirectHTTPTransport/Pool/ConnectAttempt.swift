@@ -1,4 +1,3 @@
-import CDirectOpenSSL
 import DirectHTTPCore
 
 /// Takes one address from `connect` to a trusted channel. No other code hands a channel to a protocol, which is why
@@ -147,17 +146,7 @@ final class ConnectAttempt: ChannelDelegate, @unchecked Sendable {
             let version = try negotiatedVersion(session)
             session.didSettleTrust(in: trusted)
             channel.secure(with: session)
-            var tls = session.summary(peer: trusted)
-            if !tls.isResumed {
-                let evidence = session.evidence
-                let embedded = evidence.certificates.first.flatMap {
-                    OpaquePointer(X509_get_ext_d2i($0.pointer, NID_ct_precert_scts, nil, nil))
-                }
-                defer { SCT_LIST_free(embedded) }
-                tls.timestampCount = max(evidence.timestamps.count, OpenSSL.elements(of: embedded).count)
-                tls.hasStaple = evidence.staple != nil
-            }
-            succeed(version, tls: tls)
+            succeed(version, tls: session.summary(peer: trusted))
         }
     }
 

@@ -79,6 +79,11 @@ package struct Origin: Sendable, Hashable {
         self.options = options
     }
 
+    /// How the server is trusted and who we are to it, in a form that another process arrives at too.
+    package var trustFingerprint: String {
+        isSecure ? "\(trust.fingerprint) \(verifiedName.text) \(options.identity?.fingerprint ?? "")" : ""
+    }
+
     var isSecure: Bool { url.isSecure }
     var host: Host { url.parts.host }
     var verifiedName: Host { options.verifiedName ?? host }

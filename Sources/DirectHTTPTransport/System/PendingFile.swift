@@ -40,9 +40,9 @@ package final class PendingFile: Sendable {
     }
 
     /// Without `isDurable`, a power cut may leave the name with part of the contents.
-    package func commit(isDurable: Bool = true) throws(SystemError) {
+    package func commit(as otherPath: String? = nil, isDurable: Bool = true) throws(SystemError) {
         if isDurable { try systemCall { fsync(descriptor) } }
-        try systemCall { rename(temporaryPath, path) }
+        try systemCall { rename(temporaryPath, otherPath ?? path) }
     }
 }
 

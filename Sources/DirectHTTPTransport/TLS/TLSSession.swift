@@ -54,6 +54,8 @@ final class TLSSession {
     private func configure(for origin: Origin) -> Bool {
         let (policy, protocols) = (origin.trust.policy, origin.options.protocols)
         let isLegacy = origin.trust.exceptions.contains(.oldTLSVersions) && policy.minimumTLSVersion == .v12
+        // Asking for SCTs also asks for a staple, which may carry some.
+        let asksForTimestamps = policy.stapling != .ignored || !policy.transparency.isEmpty
         let offer = Array(
             ((protocols.allowsHTTP2 ? "\u{2}h2" : "") + (protocols.allowsHTTP1 ? "\u{8}http/1.1" : "")).utf8)
         return direct_SSL_set_min_proto_version(ssl, isLegacy ? TLS1_VERSION : policy.minimumTLSVersion.wireValue) == 1
@@ -61,7 +63,7 @@ final class TLSSession {
             && SSL_set_alpn_protos(ssl, offer, UInt32(offer.count)) == 0
             && origin.serverName.map { direct_SSL_set_tlsext_host_name(ssl, $0) == 1 } ?? true
             && (policy.stapling == .ignored || direct_SSL_set_tlsext_status_type(ssl, TLSEXT_STATUSTYPE_ocsp) == 1)
-            && (policy.transparency.isEmpty || SSL_enable_ct(ssl, Int32(SSL_CT_VALIDATION_PERMISSIVE)) == 1)
+            && (!asksForTimestamps || SSL_enable_ct(ssl, Int32(SSL_CT_VALIDATION_PERMISSIVE)) == 1)
     }
 
     // MARK: The handshake
@@ -89,11 +91,10 @@ final class TLSSession {
         defer { ERR_clear_error() }
         var staple: UnsafePointer<UInt8>?
         let stapleSize = direct_SSL_get_tlsext_status_ocsp_resp(ssl, &staple)
-        let wantsTimestamps = !key.origin.trust.policy.transparency.isEmpty
         return Evidence(
             certificates: OpenSSL.elements(of: SSL_get_peer_cert_chain(ssl)).map(Certificate.init(sharing:)),
             staple: stapleSize > 0 ? Array(UnsafeBufferPointer(start: staple, count: stapleSize)) : nil,
-            timestamps: wantsTimestamps ? OpenSSL.elements(of: SSL_get0_peer_scts(ssl)).map(SignedTimestamp.init) : [])
+            timestamps: OpenSSL.elements(of: SSL_get0_peer_scts(ssl)).map(SignedTimestamp.init))
     }
 
     /// Answers the server's request with our certificate, or with none.
@@ -129,12 +130,17 @@ final class TLSSession {
     }
 
     func summary(peer: TrustedPeer) -> ConnectionInfo.TLS {
-        ConnectionInfo.TLS(
+        var summary = ConnectionInfo.TLS(
             version: OpenSSL.text(SSL_get_version(ssl)) ?? "",
             cipher: OpenSSL.text(SSL_CIPHER_standard_name(SSL_get_current_cipher(ssl))) ?? "",
             serverName: key.origin.serverName, applicationProtocol: applicationProtocol,
             isResumed: SSL_session_reused(ssl) == 1
         ) { peer.chain.map(\.facts) }
+        if !summary.isResumed {
+            let evidence = evidence
+            (summary.timestampCount, summary.hasStaple) = (evidence.timestamps.count, evidence.staple != nil)
+        }
+        return summary
     }
 
     // MARK: Records

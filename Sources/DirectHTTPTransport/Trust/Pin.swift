@@ -45,6 +45,8 @@ public struct Pin: Sendable, Hashable {
         self.isOfWholeCertificate = isOfWholeCertificate
     }
 
+    fileprivate var fingerprint: String { String(hex: hash) }
+
     fileprivate func matches(_ certificate: Certificate) -> Bool {
         hash == (isOfWholeCertificate ? Digest.sha256.hash(certificate.der) : certificate.publicKeyHash)
     }
@@ -78,6 +80,9 @@ public struct PinSet: Sendable, Hashable {
         set.reporter = Reporter(report)
         return set
     }
+
+    /// Empty for a set that only reports.
+    var fingerprint: String { reporter == nil ? pins.map(\.fingerprint).sorted().joined(separator: "|") : "" }
 
     func check(_ chain: [Certificate], name: Host, now: Date) throws(DirectError) {
         guard now < expires ?? .distantFuture, !pins.contains(where: { chain.contains(where: $0.matches) }) else {

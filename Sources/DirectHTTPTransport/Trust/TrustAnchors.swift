@@ -52,6 +52,7 @@ public struct TrustAnchors: Sendable, Hashable {
 
     public func hash(into hasher: inout Hasher) { hasher.combine(storage.fingerprint.prefix(8)) }
 
+    var fingerprint: String { String(hex: storage.fingerprint) }
     var isLoaded: Bool { !storage.includesSystem || storage.store.load() != nil }
 
     /// Why the system's roots are missing, if these anchors need them and they are.

@@ -55,6 +55,14 @@ package final class TrustProfile: Sendable {
         self.exceptions = exceptions
     }
 
+    /// Which servers this accepts, as far as the caller has chosen, in a form that another process arrives at too.
+    var fingerprint: String {
+        let waivers = [policy.dangerouslySkipsVerification, policy.dangerouslySkipsNameCheck, policy.handler != nil]
+        let parts =
+            waivers.map { $0 ? "1" : "0" } + policy.allAnchors.map(\.fingerprint) + policy.pins.map(\.fingerprint)
+        return parts.joined(separator: " ")
+    }
+
     var isLoaded: Bool { policy.dangerouslySkipsVerification || policy.allAnchors.allSatisfy(\.isLoaded) }
 
     func load() async {

@@ -9,11 +9,13 @@ struct StateArguments: Sendable {
     var proxy: String?
     var noProxy: String?
     var retries = 0
+    var cacheFolder: String?
 
     func apply(to configuration: inout DirectClient.Configuration) throws {
         configuration.options.cookieJar = try makeCookieJar()
         configuration.options.credentials = try login.map(credentials)
         configuration.options.proxies = try proxies()
+        configuration.options.cache = try cacheFolder.map { try .disk(folder: $0) }
         if retries > 0 {
             configuration.options.retries = RetryPolicy(
                 maxRetries: retries, firstDelay: .seconds(1), maxDelay: .seconds(600), budgetShare: Double(retries),
@@ -87,5 +89,6 @@ extension Flag {
             Flag("proxy", "x", value: "URL", "Use this http, socks5 or socks5h proxy") { $0.state.proxy = $1 },
             Flag("noproxy", value: "HOST[,...]", "Reach these hosts without a proxy") { $0.state.noProxy = $1 },
             Flag("retry", value: "COUNT", "Try again after passing failures") { $0.state.retries = try $1.count() },
+            Flag("cache-dir", value: "DIR", "Cache responses in this folder") { $0.state.cacheFolder = $1 },
         ])
 }

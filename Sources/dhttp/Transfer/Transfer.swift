@@ -11,7 +11,7 @@ struct TransferSummary: Sendable {
     var position = 0
     var url: DirectURL?
     var lastRequest: DirectRequest?
-    /// Every response that came from the network.
+    /// Every response, those of redirects and challenges too.
     var hops: [Hop] = []
     var head: ResponseHead?
     var metrics: RequestMetrics?
@@ -112,7 +112,7 @@ final class Transfer: Sendable {
         }
         guard event.kind == .responseReceived, let head = event.response, let metrics = event.metrics else { return }
         update { $0.hops.append(TransferSummary.Hop(head: head, metrics: metrics)) }
-        if let request { Verbose.show(request, metrics: metrics, response: head) }
+        if arguments.output.isVerbose { Verbose.show(request, metrics: metrics, response: head) }
         do { try writeHeadLines([Array(head.statusLine.utf8)] + head.headerFields.lines + [[]]) } catch {
             state.withLock { $0.headFailure = Failure(error) }
         }

@@ -2,12 +2,14 @@ import DirectHTTP
 
 /// `-v`: one hop's connection, request and response, with secrets hidden.
 enum Verbose {
-    static func show(_ request: DirectRequest, metrics: RequestMetrics?, response: ResponseHead?) {
+    static func show(_ request: DirectRequest?, metrics: RequestMetrics?, response: ResponseHead?) {
         for failure in metrics?.resolverFailures ?? [] { note("Passed over \(failure.resolver): \(failure.error)") }
-        guard let metrics, let connection = metrics.connection else { return }
-        show(connection, metrics: metrics)
-        let target = request.url.path + (request.url.query.map { "?" + $0 } ?? "")
-        show("\(request.method) \(target) \(connection.version)", request.headerFields, marker: ">")
+        if let request, let metrics, let connection = metrics.connection {
+            show(connection, metrics: metrics)
+            let target = request.url.path + (request.url.query.map { "?" + $0 } ?? "")
+            show("\(request.method) \(target) \(connection.version)", request.headerFields, marker: ">")
+        }
+        if let status = metrics?.cacheStatus, response != nil { note("Cache: \(status)") }
         if let response { show(response.statusLine, response.headerFields, marker: "<") }
     }
 

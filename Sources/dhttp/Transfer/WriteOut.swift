@@ -72,7 +72,8 @@ struct WriteOut {
             ("urlnum", JSON(summary.position)),
             ("scheme", JSON(url?.scheme.uppercased())), ("method", JSON(summary.lastRequest?.method.rawValue)),
             ("filename_effective", JSON(summary.outputPath)), ("exitcode", JSON(summary.failure?.exitCode ?? 0)),
-            ("errormsg", JSON(summary.failure?.message)),
+            ("cache", JSON(summary.metrics?.cacheStatus?.description)),
+            ("num_retries", JSON(summary.metrics?.retryCount ?? 0)), ("errormsg", JSON(summary.failure?.message)),
         ]
     }
 
@@ -83,7 +84,10 @@ struct WriteOut {
             ("remote_port", JSON(connection?.remote.port ?? 0)),
             ("local_ip", JSON(connection?.local?.address.description ?? "")),
             ("local_port", JSON(connection?.local?.port ?? 0)),
-            ("num_connects", JSON(summary.hops.count { !$0.metrics.isConnectionReused })),
+            (
+                "num_connects",
+                JSON(summary.hops.count { $0.metrics.connection != nil && !$0.metrics.isConnectionReused })
+            ),
             ("num_certs", JSON(connection?.tls?.certificates.count ?? 0)),
         ]
     }

@@ -1,0 +1,33 @@
+/// How a request uses the cache. The counterparts in `URLRequest.CachePolicy` are named.
+public struct CacheMode: Sendable, Hashable {
+    private enum Kind { case standard, revalidate, reload, preferCache, cacheOnly, bypass }
+
+    private let kind: Kind
+
+    /// As HTTP's rules say (`useProtocolCachePolicy`).
+    public static let standard = CacheMode(kind: .standard)
+    /// Ask the server whether a stored response still holds, however fresh it is (`reloadRevalidatingCacheData`).
+    public static let revalidate = CacheMode(kind: .revalidate)
+    /// Fetch anew and store the result (`reloadIgnoringLocalCacheData`).
+    public static let reload = CacheMode(kind: .reload)
+    /// Use a stored response however old it is, and fetch only if there is none (`returnCacheDataElseLoad`).
+    public static let preferCache = CacheMode(kind: .preferCache)
+    /// Use a stored response however old it is, and fail if there is none (`returnCacheDataDontLoad`).
+    public static let cacheOnly = CacheMode(kind: .cacheOnly)
+    /// Neither use nor store a response. An unsafe method still invalidates.
+    public static let bypass = CacheMode(kind: .bypass)
+}
+
+/// What part the cache had in a response.
+public struct CacheStatus: Sendable, Hashable, CustomStringConvertible {
+    public let description: String
+
+    /// The response came from the server.
+    public static let miss = CacheStatus(description: "miss")
+    /// A fresh response came from the cache, and nothing was sent.
+    public static let hit = CacheStatus(description: "hit")
+    /// The server confirmed the stored response with a 304.
+    public static let revalidated = CacheStatus(description: "revalidated")
+    /// A response past its lifetime came from the cache, as it or the request allowed.
+    public static let stale = CacheStatus(description: "stale")
+}

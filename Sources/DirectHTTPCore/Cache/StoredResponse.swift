@@ -1,0 +1,165 @@
+/// A response's head in a private cache, and the rules of RFC 9111 for keeping and using it.
+package struct StoredResponse: Sendable {
+    package enum Use: Equatable {
+        case serve(CacheStatus)
+        case serveAndRefresh
+        case validate
+    }
+
+    private static let cacheableByDefault: Set = [200, 203, 204, 300, 301, 308, 404, 405, 410, 414, 501]
+    private static let understood = cacheableByDefault.union([302, 303, 307])
+    private static let unstoredFields = [
+        "connection", "keep-alive", "proxy-connection", "te", "transfer-encoding", "upgrade", "proxy-authenticate",
+        "proxy-authentication-info", "proxy-authorization",
+    ]
+    private static let longestHeuristicLifetime = 86_400
+
+    package private(set) var head: IncomingHead
+    package private(set) var requestTime: UnixTime
+    package private(set) var responseTime: UnixTime
+
+    package init(_ head: IncomingHead, requestTime: UnixTime, responseTime: UnixTime) {
+        self.head = head
+        self.head.fields = Self.storable(head.fields)
+        self.requestTime = requestTime
+        self.responseTime = responseTime
+    }
+
+    // MARK: Storing (section 3)
+
+    package var mayBeStored: Bool {
+        let (control, status) = (CacheControl(head.fields), head.status.code)
+        guard status != 206, status != 304, !selectingNames.contains("*"),
+            control.has("must-understand") ? Self.understood.contains(status) : !control.has("no-store")
+        else { return false }
+        return Self.cacheableByDefault.contains(status)
+            || ["max-age", "public", "private"].contains(where: control.has)
+            || head.fields.contains("expires")
+    }
+
+    /// Section 3.2. The fields that describe the stored bytes stay as they are.
+    package mutating func freshen(with notModified: IncomingHead, requestTime: UnixTime, responseTime: UnixTime) {
+        var update = Self.storable(notModified.fields)
+        for name in ["content-length", "content-encoding", "content-range"] { update[name] = nil }
+        head.fields.removeAll {
+            $0.equalsIgnoringCase("age") || $0.equalsIgnoringCase("date") || update.contains(String(peerBytes: $0))
+        }
+        for field in update { head.fields.append(field.name, bytes: field.bytes) }
+        (self.requestTime, self.responseTime) = (requestTime, responseTime)
+    }
+
+    private static func storable(_ fields: HeaderFields) -> HeaderFields {
+        let names = Set(unstoredFields + fields.tokens("connection"))
+        var fields = fields
+        fields.removeAll { names.contains(String(peerBytes: $0).asciiLowercased) }
+        return fields
+    }
+
+    // MARK: Selecting (section 4.1)
+
+    /// What two requests must agree on to share this response.
+    package func selection(by request: HeaderFields) -> String {
+        selectingNames.map { name in
+            guard request.contains(name) else { return name }
+            let isCaseless = name == "accept-language" || name == "accept-encoding"
+            let members = request.rawValues(name).flatMap { $0.split(separator: UInt8(ascii: ",")) }.map {
+                String(hex: $0.trimming())
+            }
+            return "\(name):\((isCaseless ? request.tokens(name) : members).joined(separator: ","))"
+        }.joined(separator: "\n")
+    }
+
+    /// A coded body suits only those who accept the coding, even if the server forgets to say so.
+    private var selectingNames: [String] {
+        Set(head.fields.tokens("vary") + (head.fields.contains("content-encoding") ? ["accept-encoding"] : [])).sorted()
+    }
+
+    // MARK: Using (section 4.2)
+
+    package func use(for request: HeaderFields, mode: CacheMode, now: UnixTime) -> Use {
+        let (control, asked, age) = (CacheControl(head.fields), CacheControl(request), age(at: now))
+        let staleness = age - lifetime
+        if mode == .preferCache || mode == .cacheOnly { return .serve(staleness < 0 ? .hit : .stale) }
+        let hasPragma = !request.contains("cache-control") && request.tokens("pragma").contains("no-cache")
+        guard mode != .revalidate, !control.has("no-cache"), !asked.has("no-cache"), !hasPragma else {
+            return .validate
+        }
+        if staleness < 0, control.has("immutable") { return .serve(.hit) }
+        guard asked.seconds("max-age").map({ age <= $0 && $0 > 0 }) ?? true,
+            asked.seconds("min-fresh").map({ -staleness >= $0 }) ?? true
+        else { return .validate }
+        if staleness < 0 { return .serve(.hit) }
+        guard !control.has("must-revalidate") else { return .validate }
+        if staleness <= asked.seconds("max-stale", otherwise: .max) ?? -1 { return .serve(.stale) }
+        return staleness < control.seconds("stale-while-revalidate") ?? 0 ? .serveAndRefresh : .validate
+    }
+
+    /// RFC 5861, section 4.
+    package func mayStandInForError(for request: HeaderFields, now: UnixTime) -> Bool {
+        let control = CacheControl(head.fields)
+        guard !control.has("must-revalidate"), !control.has("no-cache"),
+            let allowed = CacheControl(request).seconds("stale-if-error") ?? control.seconds("stale-if-error")
+        else { return false }
+        return age(at: now) - lifetime <= allowed
+    }
+
+    package func head(at now: UnixTime) -> IncomingHead {
+        var head = head
+        head.fields["Age"] = String(age(at: now))
+        return head
+    }
+
+    private var date: UnixTime { head.fields[values: "date"].first.flatMap(HTTPDate.parse) ?? responseTime }
+
+    private var lifetime: Int {
+        let control = CacheControl(head.fields)
+        if let maxAge = control.seconds("max-age") { return maxAge }
+        if let expires = head.fields["expires"] { return HTTPDate.parse(expires).map { $0 - date } ?? 0 }
+        guard Self.cacheableByDefault.contains(head.status.code) || control.has("public"),
+            let modified = head.fields["last-modified"].flatMap(HTTPDate.parse)
+        else { return 0 }
+        return min((date - modified) / 10, Self.longestHeuristicLifetime)
+    }
+
+    /// A clock that was set back gives no response a new lease.
+    private func age(at now: UnixTime) -> Int {
+        let stated = head.fields.tokens("age").first.flatMap(CacheControl.seconds(in:)) ?? 0
+        let initial = max(0, responseTime - date, stated + responseTime - requestTime)
+        return min(initial + abs(now - responseTime), CacheControl.longestTime)
+    }
+
+    // MARK: Validating (section 4.3)
+
+    package func addValidators(to request: inout HeaderFields) {
+        for (validator, condition) in [("etag", "If-None-Match"), ("last-modified", "If-Modified-Since")] {
+            guard let value = head.fields.rawValues(validator).first, !value.contains(where: \.isControl) else {
+                continue
+            }
+            request.append(condition, bytes: Array(value))
+        }
+    }
+
+    /// A 304 that names another version confirms nothing.
+    package func isConfirmed(by notModified: IncomingHead) -> Bool {
+        let tags = [head, notModified].compactMap { $0.fields["etag"].map { $0.dropFirst($0.hasPrefix("W/") ? 2 : 0) } }
+        return tags.count < 2 || tags[0] == tags[1]
+    }
+}
+
+/// A `Range` that asks for one run of bytes (RFC 9110, section 14.1.2).
+package enum ByteRange {
+    /// Nil for several runs, or for one that a body of this length cannot satisfy.
+    package static func parse(_ text: String, length: Int) -> Range<Int>? {
+        var first = Array(text.utf8).dropFirst(6)
+        guard text.utf8.prefix(6).equalsIgnoringCase("bytes="), let last = first.removeSuffix(from: "-") else {
+            return nil
+        }
+        if first.isEmpty {
+            return last.decimalValue.flatMap { $0 > 0 && length > 0 ? max(0, length - $0)..<length : nil }
+        }
+        guard let start = first.decimalValue, let end = last.isEmpty ? length : last.decimalValue, start <= end,
+            start < length
+        else { return nil }
+        return start..<min(end + 1, length)
+    }
+}
