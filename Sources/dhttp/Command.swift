@@ -26,6 +26,14 @@ struct Subcommand: Sendable {
             name: "inspect", operands: "URL",
             summary: "Probes every address from every resolver, and explains each verdict", flags: Flag.diagnosis
         ) { try await InspectCommand($0).run() },
+        Subcommand(
+            name: "load", operands: "URL...", summary: "Puts each address under load, and reports on each",
+            flags: Flag.load
+        ) { try await LoadCommand($0).run() },
+        Subcommand(
+            name: "report", operands: "FILE...", summary: "Merges results of load --format json, and draws them",
+            flags: Flag.report
+        ) { try ReportCommand($0).run() },
     ]
 }
 

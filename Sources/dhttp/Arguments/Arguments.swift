@@ -9,6 +9,7 @@ struct Arguments: Sendable {
     var trust = TrustArguments()
     var resolving = ResolvingArguments()
     var state = StateArguments()
+    var load = LoadArguments()
     /// From `--ip`.
     var addresses: [IPAddress] = []
     var wantsHelp = false

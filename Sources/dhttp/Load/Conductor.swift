@@ -1,0 +1,85 @@
+import Dispatch
+import Glibc
+import Synchronization
+
+private let caughtSignal = Atomic<Int32>(0)
+
+/// A thread beside the loops that tells them when requests are due, draws the progress line and watches for signals.
+///
+/// It sleeps in the kernel until the exact time, which is both finer and cheaper than a `Task.sleep` per request.
+final class Conductor: Sendable {
+    /// At high rates one tick starts several requests.
+    private static let shortestPause = 250
+    private static let longestPause = 20_000
+
+    private let shared: LoadWorker.Shared
+    private let workers: [LoadWorker]
+    private let showsProgress: Bool
+    private let isOver = Atomic(false)
+
+    /// The signal that ended the run, if one did.
+    static var signal: Int32? {
+        let number = caughtSignal.load(ordering: .relaxed)
+        return number == 0 ? nil : number
+    }
+
+    init(_ shared: LoadWorker.Shared, workers: [LoadWorker], showsProgress: Bool) {
+        (self.shared, self.workers, self.showsProgress) = (shared, workers, showsProgress)
+    }
+
+    /// Runs the workers, each on its loop, and returns the CPU time that was used while measuring.
+    func run(on loops: [any TaskExecutor]) async -> Int {
+        Self.catchSignals()
+        let cpuAtLaunch = LoadClock.cpuTime
+        let work = Task {
+            await withDiscardingTaskGroup { group in
+                for (worker, loop) in zip(workers, loops) {
+                    group.addTask(executorPreference: loop) { await worker.run() }
+                }
+            }
+            isOver.store(true, ordering: .releasing)
+        }
+        let cpuAtStart: Int? = await withCheckedContinuation { continuation in
+            DispatchQueue(label: "dhttp.conductor").async { continuation.resume(returning: self.conduct(work)) }
+        }
+        await work.value
+        return LoadClock.cpuTime - (shared.plan.arguments.warmUp == 0 ? cpuAtLaunch : cpuAtStart ?? cpuAtLaunch)
+    }
+
+    /// Returns the process's CPU time when measuring started.
+    private func conduct(_ work: Task<Void, Never>) -> Int? {
+        var progress = showsProgress ? ProgressLine(shared) : nil
+        var cpuAtStart: Int?
+        while !isOver.load(ordering: .acquiring) {
+            if Self.signal != nil || shared.mistake.withLock({ $0 != nil }) { work.cancel() }
+            let now = LoadClock.now
+            var next = now + Self.longestPause
+            if now < shared.start {
+                next = min(next, shared.start)
+            } else {
+                cpuAtStart = cpuAtStart ?? LoadClock.cpuTime
+            }
+            if let schedule = shared.schedule {
+                for worker in workers { worker.ticks.continuation.yield() }
+                let number = schedule.firstNumber(after: now)
+                if number < schedule.numbers.upperBound { next = min(next, schedule.time(of: number)) }
+            }
+            progress?.update(at: now, from: workers)
+            LoadClock.sleep(until: max(next, now + Self.shortestPause))
+        }
+        progress?.clear()
+        return cpuAtStart
+    }
+
+    /// The first Ctrl-C ends the run with a report, and the second ends the process.
+    private static func catchSignals() {
+        // Its first use initialises the global, which a handler must not do.
+        caughtSignal.store(0, ordering: .relaxed)
+        for number in [SIGINT, SIGTERM] {
+            Glibc.signal(number) { number in
+                caughtSignal.store(number, ordering: .relaxed)
+                if number == SIGINT { Glibc.signal(number, SIG_DFL) }
+            }
+        }
+    }
+}

@@ -1,0 +1,49 @@
+import Dispatch
+import Synchronization
+
+/// The line on the terminal that shows how a run is going.
+struct ProgressLine {
+    /// Writes on a queue of its own, so that a terminal that is paused cannot hold up the schedule.
+    private final class Screen: Sendable {
+        let queue = DispatchQueue(label: "dhttp.progress")
+        let isBusy = Atomic(false)
+    }
+
+    private static let interval = 500_000
+
+    private let shared: LoadWorker.Shared
+    private let screen = Screen()
+    private var last = (time: LoadClock.now, ended: 0, latency: 0)
+
+    init(_ shared: LoadWorker.Shared) { self.shared = shared }
+
+    mutating func update(at now: Int, from workers: [LoadWorker]) {
+        guard now - last.time >= Self.interval else { return }
+        let ended = workers.reduce(0) { $0 + $1.ended.load(ordering: .relaxed) }
+        let failed = workers.reduce(0) { $0 + $1.failed.load(ordering: .relaxed) }
+        let latency = workers.reduce(0) { $0 &+ $1.totalLatency.load(ordering: .relaxed) }
+        defer { last = (now, ended, latency) }
+        guard now > shared.start else { return show("warming up, \(Self.seconds(shared.start - now)) s left") }
+        let (plan, fresh) = (shared.plan, ended - last.ended)
+        let parts = [
+            Self.seconds(now - shared.start) + (plan.duration.map { " of " + Self.seconds($0) } ?? "") + " s",
+            ended.grouped + (plan.requests.map { " of " + $0.grouped } ?? "") + " done",
+            (Double(fresh) * 1e6 / Double(now - max(last.time, shared.start))).rateText + "/s",
+            fresh == 0 ? nil : "mean " + ((latency &- last.latency) / fresh).timeText, "\(failed.grouped) failed",
+            shared.schedule.map { "\(max(0, $0.firstNumber(after: now) - ended).grouped) pending" },
+        ]
+        show(parts.compactMap(\.self).joined(separator: "  "))
+    }
+
+    func clear() { screen.queue.sync { Terminal.showStatus("") } }
+
+    private func show(_ line: String) {
+        guard !screen.isBusy.exchange(true, ordering: .relaxed) else { return }
+        screen.queue.async { [screen] in
+            Terminal.showStatus(line)
+            screen.isBusy.store(false, ordering: .relaxed)
+        }
+    }
+
+    private static func seconds(_ time: Int) -> String { (Double(time) / 1e6).fixed(1) }
+}

@@ -1,0 +1,115 @@
+/// The result of one run or of several. Times are microseconds, and points in time count from the Unix epoch.
+struct LoadReport: Codable, Sendable, Equatable {
+    /// One `dhttp load` process.
+    struct Run: Codable, Sendable, Equatable {
+        var id: String
+        var machine: String
+        /// The first request's method and URL, without the query, which may hold a secret.
+        var target: String
+        var urlCount: Int
+        var connections: Int
+        var streams: Int
+        var threads: Int
+        /// Requests a second. Nil for a closed loop.
+        var rate: Double?
+        var startedAt = 0
+        var endedAt = 0
+        var scheduled = 0
+        /// Requests that had a free connection and still started late.
+        var lateStarts = 0
+        var cpuTime = 0
+        /// How many cores the loops could have used.
+        var cores = 1
+        var wasInterrupted = false
+
+        var cpuShare: Double { Double(cpuTime) / Double(max(1, endedAt - startedAt)) / Double(cores) }
+
+        fileprivate var isSound: Bool {
+            [urlCount, connections, streams, threads, scheduled, lateStarts, cpuTime, cores].allSatisfy(isCount)
+                && cores > 0 && startedAt >= 0 && startedAt <= endedAt && endedAt <= latestTime
+                && (0...1e9).contains(rate ?? 0)
+        }
+    }
+
+    // Within these limits no sum over a report, or over two, can overflow.
+    static let largestCount = 1 << 48
+    static let latestTime = 1 << 55
+    static let mostAddresses = 4096
+    static let mostRuns = 4096
+
+    static func isCount(_ number: Int) -> Bool { (0...largestCount).contains(number) }
+
+    var runs: [Run] = []
+    /// By address and port.
+    var addresses: [String: Tally] = [:]
+    var phases = PhaseTimes()
+    var timeline = Timeline()
+
+    var total: Tally { addresses.values.reduce(into: Tally()) { $0.add($1) } }
+    var scheduled: Int { runs.reduce(0) { $0 + $1.scheduled } }
+    var startedAt: Int { runs.map(\.startedAt).min() ?? 0 }
+    var endedAt: Int { runs.map(\.endedAt).max() ?? 0 }
+    var seconds: Double { Double(max(1, endedAt - startedAt)) / 1e6 }
+
+    /// What makes it unfit to show or to merge, if anything does.
+    var flaw: String? {
+        guard (1...Self.mostRuns).contains(runs.count) else { return "it must have 1 to \(Self.mostRuns) runs" }
+        guard addresses.count <= Self.mostAddresses else { return "it has over \(Self.mostAddresses) addresses" }
+        guard runs.allSatisfy(\.isSound), Self.isCount(scheduled) else { return "a run's figures are impossible" }
+        guard Set(runs.map(\.id)).count == runs.count else { return "the same run is there twice" }
+        guard addresses.values.allSatisfy(\.isSound) else { return "an address's figures are impossible" }
+        guard addresses.values.reduce(0, { $0 + $1.outcomes }) == scheduled else {
+            return "its outcomes do not add up to the scheduled requests"
+        }
+        guard phases.named.allSatisfy({ $0.times.count <= scheduled }) else { return "its phases are impossible" }
+        return timeline.isSound ? nil : "its timeline is impossible"
+    }
+
+    mutating func add(_ other: LoadReport) {
+        runs = (runs + other.runs).sorted { ($0.startedAt, $0.id) < ($1.startedAt, $1.id) }
+        for (address, tally) in other.addresses { addresses[address, default: Tally()].add(tally) }
+        phases.add(other.phases)
+        timeline.add(other.timeline)
+    }
+}
+
+extension LoadReport {
+    /// A start that is this late is not down to the timer's grain.
+    static let noticeableLag = 10_000
+
+    /// Reasons not to take the figures as the server's.
+    var warnings: [String] {
+        var warnings: [String] = []
+        for run in runs {
+            let generator = runs.count == 1 ? "The generator" : "The generator on \(run.machine)"
+            if run.cpuShare >= 0.9, run.endedAt - run.startedAt >= 500_000 {
+                warnings.append(
+                    "\(generator) was the bottleneck: it used \(run.cpuShare.percentText) of its "
+                        + "\(run.cores.counting("core")). Add --threads or machines.")
+            } else if run.lateStarts * 100 > run.scheduled {
+                warnings.append(
+                    "\(generator) was a bottleneck: it started \(run.lateStarts.counting("request")) over "
+                        + "\(Self.noticeableLag.timeText) late with a connection free. Give it a quieter machine.")
+            }
+        }
+        let total = total
+        if total.unsent > 0 || (runs.contains { $0.rate != nil } && phases.lag.percentile(99) > Self.noticeableLag) {
+            warnings.append(
+                "The schedule was not kept: requests started up to \(phases.lag.max.timeText) late"
+                    + (total.unsent > 0 ? ", and \(total.unsent.grouped) never did" : "")
+                    + ". If the server can take more at once, raise -c or -m.")
+        }
+        if total.localErrors > 0 {
+            warnings.append(
+                "\(total.localErrors.counting("request")) failed on the generator's side, for want of ports, files "
+                    + "or a source address. Lower -c, raise ulimit -n, or check --sources.")
+        }
+        if runs.contains(where: { $0.streams > 1 }), total.connections.keys.contains(where: { $0.contains("1.") }) {
+            warnings.append("-m has no effect on HTTP/1 connections: the extra requests waited for their turn.")
+        }
+        if runs.map(\.startedAt).max() ?? 0 > runs.map(\.endedAt).min() ?? 0 {
+            warnings.append("The runs did not all overlap, and rates are over their whole span. Use --start-at.")
+        }
+        return warnings
+    }
+}

@@ -1,0 +1,111 @@
+import FoundationEssentials
+
+/// The JSON form of a report.
+enum ReportFile {
+    private static let format = "dhttp-load"
+    private static let version = 1
+
+    private struct Header: Codable {
+        let format: String
+        let version: Int
+    }
+
+    /// Counts what holds histograms before any is built, since a few bytes of JSON can stand for 30 KiB.
+    private struct Outline: Decodable {
+        struct Skipped: Decodable {}
+        struct Slots: Decodable { let slots: [Skipped] }
+
+        let addresses: [String: Skipped]
+        let timeline: Slots
+    }
+
+    /// For scripts. It follows from the rest, so it is never read back.
+    private struct Summary: Encodable {
+        let seconds: Double
+        let scheduled: Int
+        let responses: Int
+        let failures: Int
+        let errorRate: Double
+        let responsesPerSecond: Double
+        let latency: [String: Int]
+        let serviceTime: [String: Int]
+        let warnings: [String]
+
+        init(_ report: LoadReport) {
+            func figures(of times: Histogram) -> [String: Int] {
+                times.count == 0 ? [:] : Dictionary(uniqueKeysWithValues: times.figures)
+            }
+            let total = report.total
+            (seconds, scheduled, warnings) = (report.seconds, report.scheduled, report.warnings)
+            (responses, failures, errorRate) = (total.responses, total.failures, total.errorRate)
+            responsesPerSecond = Double(total.responses) / report.seconds
+            (latency, serviceTime) = (figures(of: total.latency), figures(of: total.serviceTime))
+        }
+    }
+
+    private struct Document: Encodable {
+        let report: LoadReport
+
+        func encode(to encoder: any Encoder) throws {
+            try Header(format: format, version: version).encode(to: encoder)
+            try ["summary": Summary(report)].encode(to: encoder)
+            try report.encode(to: encoder)
+        }
+    }
+
+    /// One line.
+    static func text(of report: LoadReport) throws -> String {
+        let encoder = JSONEncoder()
+        encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
+        let text = String(decoding: try encoder.encode(Document(report: report)), as: UTF8.self)
+        // JSON allows these controls in a string, and terminals act on them.
+        return text.unicodeScalars.reduce(into: "") { result, scalar in
+            let isControl = (0x7F...0x9F).contains(scalar.value)
+            result += isControl ? "\\u00" + String(scalar.value, radix: 16) : String(scalar)
+        } + "\n"
+    }
+
+    /// Adds the report in `text`, or the one on each of its lines, as a launcher collects them.
+    static func merge(_ text: String, named name: String, into merged: inout LoadReport) throws(Failure) {
+        let lines = text.utf8.split(separator: 0x0A).filter { $0.contains { $0 > 0x20 } }
+        let isOnePerLine = lines.count > 1 && lines[0].last { $0 > 0x20 } == UInt8(ascii: "}")
+        for (index, document) in (isOnePerLine ? lines.map { Data($0) } : [Data(text.utf8)]).enumerated() {
+            let source = isOnePerLine ? "report \(index + 1) of \"\(name)\"" : "\"\(name)\""
+            merged.add(try report(in: document, from: source))
+            if let flaw = merged.flaw { throw .cannotRead("Cannot merge \(source): with it, \(flaw).") }
+        }
+    }
+
+    private static func report(in data: Data, from source: String) throws(Failure) -> LoadReport {
+        func unusable(_ reason: String) -> Failure { .cannotRead("Cannot use \(source): \(reason).") }
+        func decode<Value: Decodable>(_: Value.Type) throws(Failure) -> Value {
+            do { return try JSONDecoder().decode(Value.self, from: data) } catch { throw unusable(explain(error)) }
+        }
+        let header = try decode(Header.self)
+        guard header.format == format else { throw unusable("it is not from dhttp load --format json") }
+        guard header.version == version else {
+            throw unusable("its format has version \(header.version), and this dhttp reads version \(version)")
+        }
+        let outline = try decode(Outline.self)
+        guard outline.addresses.count <= LoadReport.mostAddresses, outline.timeline.slots.count <= Timeline.mostSlots
+        else { throw unusable("it has too many addresses or time slots") }
+        let report = try decode(LoadReport.self)
+        if let flaw = report.flaw { throw unusable(flaw) }
+        return report
+    }
+
+    private static func explain(_ error: any Error) -> String {
+        func place(_ path: [any CodingKey]) -> String { path.map(\.stringValue).joined(separator: ".").shortened }
+        switch error as? DecodingError {
+        case .keyNotFound(let key, let context) where key.stringValue != "format":
+            return "\(place(context.codingPath + [key])) is missing"
+        case .typeMismatch(_, let context) where !context.codingPath.isEmpty,
+            .valueNotFound(_, let context) where !context.codingPath.isEmpty:
+            return "\(place(context.codingPath)) has the wrong type"
+        case .dataCorrupted(let context) where !context.codingPath.isEmpty:
+            return "in \(place(context.codingPath)), \(context.debugDescription.shortened)"
+        default:
+            return "it is damaged, or not from dhttp load --format json"
+        }
+    }
+}
