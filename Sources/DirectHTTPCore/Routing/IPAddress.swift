@@ -9,11 +9,16 @@ public struct IPAddress: Sendable, Hashable {
 
     /// Whether this is an IPv4 or an IPv6 address.
     public let family: Family
-    package let bits: UInt128
+    // Halves, because Swift 6.3 unbalances the stack on x86-64 when an async call passes a UInt128 on it.
+    private let high: UInt64
+    private let low: UInt64
+
+    package var bits: UInt128 { UInt128(high) << 64 | UInt128(low) }
 
     package init(family: Family, bits: UInt128) {
         self.family = family
-        self.bits = bits
+        high = UInt64(bits >> 64)
+        low = UInt64(truncatingIfNeeded: bits)
     }
 
     /// Parses dotted decimal, or IPv6 with or without brackets.
