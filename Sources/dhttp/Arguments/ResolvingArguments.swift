@@ -105,7 +105,7 @@ extension Flag {
         ])
 
     /// The flags of `resolve` and `inspect`.
-    static let diagnosis = [result, resolving, route, trust, request, general]
+    static let diagnosis = [result, resolving, route, trust, request, state, general]
 
     private static let result = Group(
         title: "Result",

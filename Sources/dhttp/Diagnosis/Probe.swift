@@ -18,7 +18,7 @@ struct Probe: Sendable {
     var tls: ConnectionInfo.TLS? { metrics?.connection?.tls }
 }
 
-/// Connects to addresses one by one. It never sends a request.
+/// Connects to one address at each call. It never sends a request.
 struct Prober: Sendable {
     private let url: DirectURL
     private let judge: DirectClient
@@ -41,6 +41,8 @@ struct Prober: Sendable {
         var request = DirectRequest(url: url)
         request.options.addresses = [address]
         do { probe.metrics = try await judge.preconnect(for: request) } catch let error as DirectError {
+            // A fault in the flags says nothing of the address.
+            guard error.phase != .setup else { throw error }
             probe.failure = error.attempts.first?.error ?? error
             probe.certificate = error.certificates.first
             guard error.phase == .tls, error.code != .timedOut else { return probe }
