@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Starts nginx on loopback with two names and two certificates on one address, and shows dhttp against it.
+# Starts nginx on loopback with two names and two certificates on one address, an HTTPDNS stand-in and an impostor,
+# and shows dhttp against them.
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/..")
 PATH=$root/.build/release:$PATH:/usr/sbin
-unset http_proxy https_proxy HTTPS_PROXY all_proxy ALL_PROXY
+unset http_proxy https_proxy HTTPS_PROXY all_proxy ALL_PROXY DHTTP_HTTPDNS_SECRET DHTTP_HTTPDNS_KEY
 
 site=$(mktemp -d)
 nginx_id=
@@ -18,13 +19,14 @@ is_listening() { (exec 3<>"/dev/tcp/127.0.0.1/$1") 2>/dev/null; }
 port=8443
 while is_listening $port; do port=$((port + 1)); done
 
-"$root/Scripts/make-certificates.sh" . a.example.test b.example.test
+"$root/Scripts/make-certificates.sh" . a.example.test b.example.test dns.example.test portal.test
 seq -f '{"id":%g,"name":"item","active":true}' 20000 >items.json
 
+# Usage: server NAME [ADDRESS]
 server() {
     cat <<CONFIGURATION
     server {
-        listen 127.0.0.1:$port ssl http2;
+        listen ${2:-127.0.0.1}:$port ssl http2;
         server_name $1;
         ssl_certificate $1.pem;
         ssl_certificate_key $1.key;
@@ -34,6 +36,10 @@ server() {
 CONFIGURATION
 }
 
+# The stand-in's one answer, in the form of Alibaba's v2 interface. The first address is the impostor's.
+mkdir v2
+echo '{"code":"success","data":{"answers":[{"dn":"a.example.test","v4":{"ips":["127.0.0.2","127.0.0.1"],"ttl":60}}]}}' >v2/d
+
 cat >nginx.conf <<CONFIGURATION
 daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {}
@@ -42,6 +48,8 @@ http {
     client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
 $(server b.example.test)
 $(server a.example.test)
+$(server portal.test 127.0.0.2)
+$(server dns.example.test 127.0.0.3)
 }
 CONFIGURATION
 nginx -p "$site" -c "$site/nginx.conf" 2>nginx.log &
@@ -75,3 +83,15 @@ for version in --http1.1 --http2; do
     cmp got.json items.json
     echo "Decoded to $(wc -c <got.json) bytes, the same as the file served."
 done
+
+httpdns=(--httpdns alibaba --httpdns-account 100000 --httpdns-endpoint "https://dns.example.test:$port"
+    --resolve "dns.example.test:$port:127.0.0.3" --no-system-dns --cacert ca.pem)
+
+say "Now the addresses come from HTTPDNS, here a local stand-in. The first of its two has been hijacked."
+show 0 dhttp resolve a.example.test "${httpdns[@]}"
+
+say "An address wins only once its certificate is verified, so the request succeeds and the impostor never sees it."
+show 0 dhttp "https://a.example.test:$port/hello" -w 'Answered by %{remote_ip}\n' "${httpdns[@]}"
+
+say "inspect shows why, and exits with the code that the bad address would give."
+show 60 dhttp inspect "https://a.example.test:$port/" "${httpdns[@]}"
