@@ -60,8 +60,9 @@ extension LoadReport {
 
     @Test func aSlowAddressIsMarked() {
         let (quick, slow) = (Array(900..<1000), Array(9000..<9100))
-        let tables = ReportTables(LoadReport(id: "", latencies: ["a": quick, "b": slow, "c": quick]))
-        #expect(tables.addresses.dropFirst().map(\.last) == ["", "slow", ""])
+        let tables = ReportTables(
+            LoadReport(id: "", latencies: ["a": quick, "b": slow, "c": quick, "d": quick + slow.prefix(20)]))
+        #expect(tables.addresses.dropFirst().map(\.last) == ["", "slow", "", "slow"])
     }
 
     @Test func aBusyOrLateGeneratorIsCalledOut() {

@@ -55,6 +55,7 @@ final class LoadWorker: @unchecked Sendable {
     private let shared: Shared
     /// From then on nobody would wake a caller that waits.
     private var hasStoppedWaking = false
+    private var lastTick = 0
     @exclusivity(unchecked) private var lanes: [Lane]
     @exclusivity(unchecked) private var calls = 0
 
@@ -168,6 +169,7 @@ final class LoadWorker: @unchecked Sendable {
     private func wakeCallers() async {
         for await _ in ticks.stream {
             let now = LoadClock.now
+            if !Task.isCancelled { lastTick = now }
             for lane in lanes.indices {
                 while !lanes[lane].idle.isEmpty, case .start(let number) = lanes[lane].share?.step(at: now) {
                     lanes[lane].idle.removeLast().resume(returning: number)
@@ -188,7 +190,8 @@ final class LoadWorker: @unchecked Sendable {
 
     private func countUnsent(in lane: Lane) {
         guard let share = lane.share else { return }
-        let (started, unsent) = share.account(at: LoadClock.now)
+        // What became due after an interrupted run's last tick was never offered to a caller.
+        let (started, unsent) = share.account(at: Task.isCancelled ? lastTick : LoadClock.now)
         scheduled += started + unsent
         // The requests repeat, so one pass over them attributes any backlog.
         let period = shared.targets.requests.count

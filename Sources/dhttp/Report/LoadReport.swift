@@ -92,12 +92,12 @@ extension LoadReport {
                         + "\(Self.noticeableLag.timeText) late with a connection free. Give it a quieter machine.")
             }
         }
-        let total = total
+        let (total, isGeneratorBound) = (total, !warnings.isEmpty)
         if total.unsent > 0 || (runs.contains { $0.rate != nil } && phases.lag.percentile(99) > Self.noticeableLag) {
             warnings.append(
                 "The schedule was not kept: requests started up to \(phases.lag.max.timeText) late"
                     + (total.unsent > 0 ? ", and \(total.unsent.grouped) never did" : "")
-                    + ". If the server can take more at once, raise -c or -m.")
+                    + (isGeneratorBound ? "." : ". If the server can take more at once, raise -c or -m."))
         }
         if total.localErrors > 0 {
             warnings.append(

@@ -19,6 +19,7 @@ struct ReportTables {
     var overview: [(name: String, value: String)] {
         func flow(_ bytes: Int) -> String { Int(min(1e18, Double(bytes) / report.seconds)).bytesText + "/s" }
         let asked = report.runs.compactMap(\.rate).reduce(0, +)
+        let (cpuTime, sent) = (report.runs.reduce(0) { $0 + $1.cpuTime }, report.scheduled - total.unsent)
         let ending = report.runs.contains(where: \.wasInterrupted) ? ", interrupted" : ""
         let opened = total.connections.sorted { $0.key < $1.key }.map { "\($1.grouped) \($0.shortened)" }
         return [
@@ -29,6 +30,7 @@ struct ReportTables {
                     + (isOpenLoop ? " of \(asked.rateText) asked for" : "")
             ),
             ("Failed", "\(total.failures.grouped) (\(total.errorRate.percentText))"),
+            ("Generator CPU", sent == 0 ? "-" : (cpuTime / sent).timeText + " a request"),
             ("Traffic", "\(flow(total.bytesReceived)) in, \(flow(total.bytesSent)) out"),
             (
                 "New connections",
@@ -41,11 +43,11 @@ struct ReportTables {
     var times: Table {
         let latencies =
             isOpenLoop || report.runs.contains { $0.streams > 1 && report.phases.lag.percentile(99) > 1000 }
-            ? [("from intended start", total.latency), ("from actual start", total.serviceTime)]
+            ? [("from intended", total.latency), ("from actual", total.serviceTime)]
             : [("whole request", total.latency)]
         let phases = report.phases.named.dropFirst(latencies.count == 1 ? 1 : 0).map { ("- " + $0.name, $0.times) }
-        return [["LATENCY"] + total.latency.figures.map(\.0)]
-            + (latencies + phases).filter { $1.count > 0 }.map { [$0] + $1.figures.map(\.1.timeText) }
+        return [["LATENCY"] + total.latency.figures.dropFirst().map(\.0)]
+            + (latencies + phases).filter { $1.count > 0 }.map { [$0] + $1.figures.dropFirst().map(\.1.timeText) }
     }
 
     var outcomes: Table {
@@ -54,7 +56,7 @@ struct ReportTables {
             ((Tally.localKinds.contains(kind) ? "local: " : "error: ") + kind, errors.count, errors.example)
         }
         rows += [
-            ("unsent", total.unsent, "were due, and found no free connection before the end"),
+            ("unsent", total.unsent, "found no free connection in time"),
             ("interrupted", total.interrupted, "were under way at the signal"),
         ]
         return [["OUTCOME", "COUNT", "SHARE", ""]]
@@ -66,14 +68,14 @@ struct ReportTables {
     /// Times are from the actual start, so that they are the address's own doing.
     var addresses: Table {
         let measured = report.addresses.values.map(\.serviceTime).filter { $0.count > 0 }
-        let usual = [50.0, 99].map { percent in
+        let usual = [50.0, 90, 99].map { percent in
             (percent, measured.map { $0.percentile(percent) }.sorted().dropFirst(max(0, measured.count - 1) / 2).first)
         }
         let rows = report.addresses.sorted { $0.key < $1.key }.map { address, tally in
             let times = tally.serviceTime
             let failures = tally.badStatuses + tally.errorCount - tally.localErrors
             // A tail of fewer than ten samples is chance.
-            let isSlow = usual.prefix(times.count < 1000 ? 1 : 2).contains { percent, time in
+            let isSlow = usual.prefix(times.count < 100 ? 1 : times.count < 1000 ? 2 : 3).contains { percent, time in
                 times.percentile(percent) > 2 * (time ?? 0) + 1000
             }
             let notes = [
@@ -91,14 +93,14 @@ struct ReportTables {
     }
 
     var generators: Table {
-        [["GENERATOR", "LOAD", "CPU", "PER REQUEST"]]
+        [["GENERATOR", "LOAD", "CPU"]]
             + report.runs.map { run in
                 [
                     run.machine.shortened,
                     "-c \(run.connections) -m \(run.streams) --threads \(run.threads)"
                         + (run.rate.map { " at \($0.rateText)/s" } ?? ""),
                     "\((run.cpuShare * 100).fixed(0))% of \(run.cores.counting("core"))",
-                    run.scheduled == 0 ? "-" : (run.cpuTime / run.scheduled).timeText,
+
                 ]
             }
     }
