@@ -16,7 +16,7 @@ demo: build
 
 bench: build
 	@Scripts/install-packages.sh bench
-	swift build -c release --package-path Benchmarks --static-swift-stdlib
+	swift build -c release --package-path Benchmarks --disable-build-manifest-caching --static-swift-stdlib
 	python3 Benchmarks/run.py $(BENCH_FLAGS)
 
 lint:

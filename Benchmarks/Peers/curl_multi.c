@@ -27,6 +27,7 @@ static long number(const char *name) { return atol(text(name)); }
 static size_t collect(char *bytes, size_t one, size_t count, void *context) {
     Transfer *transfer = context;
     if (transfer->size + one * count > expected_size) return 0;
+    if (!transfer->body) transfer->body = malloc(expected_size);
     memcpy(transfer->body + transfer->size, bytes, count);
     transfer->size += count;
     return count;
@@ -50,7 +51,6 @@ static int set_timer(CURLM *multi, long milliseconds, void *context) {
 static CURL *make_handle(void) {
     CURL *easy = curl_easy_init();
     Transfer *transfer = calloc(1, sizeof *transfer);
-    transfer->body = malloc(expected_size + 1);
     long is_http2 = !strcmp(text("protocol"), "h2");
     curl_easy_setopt(easy, CURLOPT_URL, text("url"));
     curl_easy_setopt(easy, CURLOPT_CONNECT_TO, curl_slist_append(NULL, "::127.0.0.1:"));
@@ -114,7 +114,8 @@ int main(int count, char **words) {
                 fprintf(stderr, "%s, status %ld, %zu bytes\n", curl_easy_strerror(message->data.result), status, transfer->size);
                 return 1;
             }
-            transfer->size = 0;
+            free(transfer->body);
+            *transfer = (Transfer){0};
             curl_multi_remove_handle(multi, easy);
             if (started++ < total) curl_multi_add_handle(multi, easy);
         }

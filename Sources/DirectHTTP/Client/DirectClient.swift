@@ -30,10 +30,10 @@ public final class DirectClient: Sendable {
         var call = try Call(request, engine: engine)
         let limit = call.settings.maxBodyBytes
         return try await call.perform(request) { head, body in
-            let bytes = try await body.collect(upTo: limit)
-            let summary = body.source.summary
-            return DirectResponse(
-                head: head, body: bytes, trailers: summary.trailers, metrics: body.record.metrics(from: summary))
+            if let (bytes, summary) = body.source.takeIfWhole(upTo: limit) {
+                return body.response(head, bytes, summary)
+            }
+            return body.response(head, try await body.collect(upTo: limit), body.source.summary)
         }
     }
 

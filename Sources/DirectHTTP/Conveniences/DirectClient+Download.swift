@@ -20,7 +20,7 @@ extension DirectClient {
             } catch {
                 throw body.explain(error)
             }
-            return DirectResponse(head: head, body: [], trailers: body.trailers, metrics: body.metrics)
+            return body.response(head, [], body.source.summary)
         }
     }
 }

@@ -16,7 +16,7 @@ public struct RequestBody: Sendable {
     package let source: UploadSource
     private let useOnce: UseOnce?
 
-    private init(bytes: [UInt8]) { (length, source, useOnce) = (bytes.count, .bytes(bytes), nil) }
+    @usableFromInline init(bytes: [UInt8]) { (length, source, useOnce) = (bytes.count, .bytes(bytes), nil) }
 
     package init(length: Int?, isReplayable: Bool, produce: @escaping @Sendable (UploadPipe) async throws -> Void) {
         let useOnce = isReplayable ? nil : UseOnce()
@@ -34,7 +34,9 @@ public struct RequestBody: Sendable {
     }
 
     /// Bytes in memory.
-    public static func bytes(_ bytes: some Sequence<UInt8>) -> RequestBody { RequestBody(bytes: Array(bytes)) }
+    @inlinable public static func bytes(_ bytes: some Sequence<UInt8>) -> RequestBody {
+        RequestBody(bytes: Array(bytes))
+    }
 
     /// Text, as UTF-8.
     public static func text(_ text: String) -> RequestBody { bytes(text.utf8) }

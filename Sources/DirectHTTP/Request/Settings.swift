@@ -25,6 +25,12 @@ struct Settings: Sendable {
     var maxContentCodings = 5
     var maxZstdWindowBytes = 8 << 20
 
+    /// Whether any stage between redirects and the route has work to do.
+    var usesStages: Bool {
+        retries != nil || credentials != nil || challengeHandler != nil || cookieJar != nil || cache != nil
+            || cacheMode == .cacheOnly
+    }
+
     mutating func apply(_ options: RequestOptions) throws(DirectError) {
         if let value = options.addresses { addresses = value }
         if let value = options.trust { trust = value }

@@ -4,10 +4,16 @@ import Synchronization
 ///
 /// Unchecked: `stack` is touched only by the one reader that `isBeingRead` admits.
 final class DecodedBody: BodySource, @unchecked Sendable {
-    private static let chunkSizes = 4 << 10...256 << 10
+    private static let chunkSizes = 4 << 10...128 << 10
+
+    /// A coded body up to this size is awaited whole when it is collected, and then decoded in one go.
+    private static let largestAwaited = 1 << 20
+    /// About what text and JSON shrink by.
+    private static let usualRatio = 8
 
     private let source: any BodySource
     private let makeStack: @Sendable () throws(DirectError) -> DecoderStack
+    private let codedLength: Int?
     private let deadline: Instant
     private let isBeingRead = Atomic(false)
     private let isClosed = Atomic(false)
@@ -17,11 +23,13 @@ final class DecodedBody: BodySource, @unchecked Sendable {
     private var chunkSize = chunkSizes.lowerBound
     private var failure: DirectError?
 
-    init(_ source: any BodySource, fields: HeaderFields, settings: Settings, deadline: Instant, pool: DecoderPool) {
+    init(_ source: any BodySource, head: IncomingHead, settings: Settings, deadline: Instant, pool: DecoderPool) {
         self.source = source
         self.deadline = deadline
+        codedLength = head.bodyLength
         makeStack = {
-            [limit = settings.maxContentCodings, window = settings.maxZstdWindowBytes] () throws(DirectError) in
+            [fields = head.fields, limit = settings.maxContentCodings, window = settings.maxZstdWindowBytes] ()
+                throws(DirectError) in
             DecoderStack(try ContentCoding.stack(of: fields, limit: limit), windowLimit: window, pool: pool)
         }
     }
@@ -40,7 +48,9 @@ final class DecodedBody: BodySource, @unchecked Sendable {
     func next() async throws -> [UInt8]? { try await next(collectingUpTo: nil) }
 
     func collect(upTo limit: Int) async throws -> [UInt8] {
-        try await Self.gather(upTo: limit) { try await next(collectingUpTo: limit) }
+        try await Self.gather(upTo: limit, expecting: min(codedLength ?? 0, Self.largestAwaited) * Self.usualRatio) {
+            try await next(collectingUpTo: limit)
+        }
     }
 
     private func next(collectingUpTo limit: Int?) async throws -> [UInt8]? {
@@ -60,13 +70,16 @@ final class DecodedBody: BodySource, @unchecked Sendable {
                 }
                 continue
             }
-            guard let bytes = try await source.next() else {
+            let awaitsWhole = limit != nil && stack == nil && (1...Self.largestAwaited).contains(codedLength ?? 0)
+            guard
+                let bytes = awaitsWhole ? try await source.collect(upTo: Self.largestAwaited) : try await source.next()
+            else {
                 try stack?.finish()
                 return nil
             }
             if stack == nil { stack = try makeStack() }
             stack?.feed(bytes)
-            chunkSize = max(chunkSize, (bytes.count * 8).clamped(to: Self.chunkSizes))
+            chunkSize = max(chunkSize, (bytes.count * Self.usualRatio).clamped(to: Self.chunkSizes))
         }
     }
 

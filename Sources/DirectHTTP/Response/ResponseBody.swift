@@ -28,6 +28,10 @@ public struct ResponseBody: AsyncSequence, Sendable {
     /// What has been measured so far. Final once the body has ended.
     public var metrics: RequestMetrics { record.metrics(from: source.summary) }
 
+    @inline(__always) func response(_ head: ResponseHead, _ bytes: [UInt8], _ summary: BodySummary) -> DirectResponse {
+        DirectResponse(head: head, body: bytes, trailers: summary.trailers, metrics: record.metrics(from: summary))
+    }
+
     func explain(_ error: any Error) -> any Error {
         guard var error = error as? DirectError else { return error }
         error.phase = .body
@@ -52,8 +56,9 @@ struct CallRecord: Sendable {
     func metrics(from summary: BodySummary) -> RequestMetrics {
         var metrics = summary.metrics
         metrics.resolveInterval = resolveInterval
-        metrics.resolver = resolver
-        metrics.resolverFailures = resolverFailures
+        if resolver != nil || !resolverFailures.isEmpty {
+            (metrics.resolver, metrics.resolverFailures) = (resolver, resolverFailures)
+        }
         metrics.resendCount = resendCount
         metrics.retryCount = retryCount
         metrics.cacheStatus = cacheStatus

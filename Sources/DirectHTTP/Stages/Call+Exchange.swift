@@ -6,14 +6,14 @@ extension Call {
     }
 
     mutating func fetch(_ request: DirectRequest) async throws -> Reply {
-        var plan = try plan(for: request)
+        let plan = try plan(for: request)
         if let observation {
             observation.reportStart(of: request, as: plan.head)
             plan.onUploadProgress = { [length = request.body?.length] in
                 observation.reportProgress(.uploadProgressed, $0, of: length)
             }
         }
-        let started = try await route(&plan, of: request)
+        let started = try await route(plan, of: request)
         guard let head = started.head else { throw DirectError(.emptyReply, "the exchange ended without a response") }
         keepCookies(of: head, from: request.url)
         return Reply(head: head, body: started.exchange)
@@ -31,14 +31,16 @@ extension Call {
             defaultFields: offersCodings ? engine.decodingFields : engine.plainFields,
             content: request.body.map { $0.length.map(OutgoingHead.Content.length) ?? .unknownLength } ?? .none)
 
-        var connection = settings.connection
-        if connection.identity == nil { connection.identity = engine.identities.identity(for: request.url) }
         let trust = try engine.trust.profile(for: request.url, override: settings.trust)
-        var plan = ExchangePlan(
-            head: head, body: request.body?.source, origin: Origin(of: request.url, trust: trust, options: connection),
+        let plan = ExchangePlan(
+            head: head, body: request.body?.source,
+            origin: Origin(of: request.url, trust: trust, options: settings.connection),
             demand: Demand(
                 addresses: [], connectTimeout: settings.connectTimeout,
                 freshness: settings.reusesConnections ? .any : .exclusive))
+        if settings.connection.identity == nil, let identity = engine.identities.identity(for: request.url) {
+            plan.origin.options.identity = identity
+        }
         plan.limits = settings.limits
         plan.deadline = deadline
         plan.silenceTimeout = settings.silenceTimeout
@@ -48,30 +50,30 @@ extension Call {
     }
 
     /// Runs the exchange, and again where `ResendRule` allows.
-    mutating func exchange(_ plan: inout ExchangePlan, of request: DirectRequest) async throws -> Started {
+    mutating func exchange(_ plan: ExchangePlan, of request: DirectRequest) async throws -> Started {
         var rule = ResendRule()
         var mayHaveBeenSeen = false
-        func decide(_ loss: ResendRule.Loss?, _ demand: inout Demand) -> Bool {
+        func decide(_ loss: ResendRule.Loss?) -> Bool {
             guard let loss,
                 case .resend(let onNewConnection) = rule.decide(
                     after: loss, isIdempotent: request.method.isIdempotent,
                     canReplayBody: request.body?.canBeSent ?? true)
             else { return false }
-            if onNewConnection, demand.freshness == .any { demand.freshness = .new }
+            if onNewConnection, plan.demand.freshness == .any { plan.demand.freshness = .new }
             return true
         }
         while true {
             let exchange = Exchange(plan, on: worker)
             do {
                 let head = try await exchange.run()
-                guard let head, decide(Self.loss(in: head, from: exchange), &plan.demand) else {
+                guard let head, decide(Self.loss(in: head, from: exchange)) else {
                     return Started(exchange: exchange, head: head)
                 }
                 exchange.close()
             } catch var error {
                 mayHaveBeenSeen = mayHaveBeenSeen || error.serverMayHaveSeenRequest
                 error.serverMayHaveSeenRequest = mayHaveBeenSeen
-                guard decide(error.loss, &plan.demand) else { throw error }
+                guard decide(error.loss) else { throw error }
             }
             record.resendCount += 1
         }

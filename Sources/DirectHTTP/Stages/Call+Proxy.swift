@@ -2,7 +2,7 @@ extension Call {
     /// A chosen address is honoured through a tunnel. The proxy is left to resolve a name only where nothing on our
     /// side has a say in the address.
     mutating func route(
-        _ plan: inout ExchangePlan, of request: DirectRequest, through proxy: Proxy, to host: Host, fixed: [IPAddress]?
+        _ plan: ExchangePlan, of request: DirectRequest, through proxy: Proxy, to host: Host, fixed: [IPAddress]?
     ) async throws -> Started {
         let proxyAddresses = try await addresses(of: proxy)
         let mayDelegate =
@@ -12,7 +12,7 @@ extension Call {
             plan.origin.proxy = ProxyRoute(proxy, purpose: .tunnelToAddress)
             plan.demand.proxyAddresses = proxyAddresses
             do {
-                return try await dial(&plan, of: request, host: host, fixed: fixed)
+                return try await dial(plan, of: request, host: host, fixed: fixed)
             } catch let error as DirectError where mayDelegate && error.code == .nameNotResolved {
                 // Behind a proxy the system's resolver often knows nothing, so the proxy stands in for it.
                 guard resolvers.last is SystemResolver else { throw error }
@@ -29,7 +29,7 @@ extension Call {
         plan.origin.dialPort = proxy.port
         plan.demand = Demand(
             addresses: proxyAddresses, connectTimeout: settings.connectTimeout, freshness: plan.demand.freshness)
-        return try await exchange(&plan, of: request)
+        return try await exchange(plan, of: request)
     }
 
     /// The address filter does not apply: a proxy is the operator's choice, and is usually on a private network.

@@ -1,9 +1,8 @@
 extension Call {
-    mutating func followRedirects(from first: DirectRequest) async throws -> (ResponseHead, Reply) {
-        var reply = try await retry(first)
-        var head = ResponseHead(reply.head, url: first.url)
-        guard RedirectRule.isRedirect(head.status), let limit = settings.redirects.limit else { return (head, reply) }
-
+    /// Replaces the response to `first` with the one that its redirects lead to.
+    mutating func followRedirects(from first: DirectRequest, head: inout ResponseHead, reply: inout Reply) async throws
+    {
+        guard let limit = settings.redirects.limit else { return }
         let policy = settings.redirects
         var request = first
         while true {
@@ -18,14 +17,14 @@ extension Call {
                 error.metrics = reply.body.summary.metrics
                 throw error.during(.redirect)
             }
-            guard let next else { return (head, reply) }
+            guard let next else { return }
 
             await reply.discard(by: deadline)
             var history = Swift.exchange(&head.redirects, with: [])
             history.append(Redirect(head: head, metrics: record.metrics(from: reply.body.summary)))
             request = next
             try beginHop(request)
-            reply = try await retry(request)
+            reply = try await hop(request)
             head = ResponseHead(reply.head, url: request.url)
             head.redirects = history
         }
@@ -71,7 +70,7 @@ extension Call {
     }
 
     private mutating func beginHop(_ request: DirectRequest) throws(DirectError) {
-        record.url = request.url
+        (record.url, record.resolveInterval, record.resolver, record.resolverFailures) = (request.url, .zero, nil, [])
         settings = request.url.hasSameHostAndPort(as: firstURL) ? engine.settings : engine.unboundSettings
         if !request.url.hasSameOrigin(as: firstURL) { (settings.credentials, settings.challengeHandler) = (nil, nil) }
         try settings.apply(request.options)

@@ -1,7 +1,14 @@
 extension Call {
     /// Finds addresses for a request and runs its exchange there.
-    mutating func route(_ plan: inout ExchangePlan, of request: DirectRequest) async throws -> Started {
-        (record.resolveInterval, record.resolver, record.resolverFailures) = (.zero, nil, [])
+    @inline(__always) mutating func route(_ plan: ExchangePlan, of request: DirectRequest) async throws -> Started {
+        guard let addresses = settings.addresses, settings.proxies == nil, engine.routes.isEmpty else {
+            return try await findRoute(plan, of: request)
+        }
+        plan.demand.addresses = try permitted(addresses)
+        return try await exchange(plan, of: request)
+    }
+
+    private mutating func findRoute(_ plan: ExchangePlan, of request: DirectRequest) async throws -> Started {
         var host = request.url.parts.host
         var fixed = settings.addresses
         if !engine.routes.isEmpty {
@@ -9,24 +16,26 @@ extension Call {
             (host, plan.origin.dialPort, fixed) = (destination.host, destination.port, fixed ?? destination.addresses)
         }
         guard let proxy = settings.proxies?.proxy(for: request.url) else {
-            return try await dial(&plan, of: request, host: host, fixed: fixed)
+            return try await dial(plan, of: request, host: host, fixed: fixed)
         }
-        return try await route(&plan, of: request, through: proxy, to: host, fixed: fixed)
+        return try await route(plan, of: request, through: proxy, to: host, fixed: fixed)
     }
 
-    mutating func dial(_ plan: inout ExchangePlan, of request: DirectRequest, host: Host, fixed: [IPAddress]?)
+    @inline(__always) mutating func dial(
+        _ plan: ExchangePlan, of request: DirectRequest, host: Host, fixed: [IPAddress]?
+    )
         async throws -> Started
     {
         guard let addresses = fixed ?? host.address.map({ [$0] }) else {
-            return try await resolveAndRun(&plan, of: request, host: host)
+            return try await resolveAndRun(plan, of: request, host: host)
         }
         plan.demand.addresses = try permitted(addresses)
-        return try await exchange(&plan, of: request)
+        return try await exchange(plan, of: request)
     }
 
     /// Moves on to the next resolver's addresses for as long as no connection comes of the last. Nothing has been
     /// sent then, so this is safe for any method.
-    private mutating func resolveAndRun(_ plan: inout ExchangePlan, of request: DirectRequest, host: Host) async throws
+    private mutating func resolveAndRun(_ plan: ExchangePlan, of request: DirectRequest, host: Host) async throws
         -> Started
     {
         var search = ResolverChain.Search(for: host, in: engine.resolvers)
@@ -48,7 +57,7 @@ extension Call {
                     settings.connectTimeout, candidate.hasSuccessor ? connectTimeout : .forever)
                 plan.demand.addresses = try permitted(untried)
                 record.resolver = candidate.resolverName
-                let started = try await exchange(&plan, of: request)
+                let started = try await exchange(plan, of: request)
                 search.succeeded(with: candidate)
                 return started
             } catch let error as DirectError where error.blamesAddresses && Instant.now < deadline {

@@ -82,9 +82,13 @@ struct Call {
         }
     }
 
-    mutating func open(_ request: DirectRequest) async throws -> InterceptedResponse {
+    @inline(__always) mutating func open(_ request: DirectRequest) async throws -> InterceptedResponse {
         do {
-            var (head, reply) = try await followRedirects(from: request)
+            var reply = try await hop(request)
+            var head = ResponseHead(reply.head, url: request.url)
+            if RedirectRule.isRedirect(head.status) {
+                try await followRedirects(from: request, head: &head, reply: &reply)
+            }
             if let observation {
                 reply.body = ObservedBody(reply.body, length: reply.head.bodyLength, observation: observation)
             }
@@ -94,11 +98,18 @@ struct Call {
         }
     }
 
+    /// Even a stage that only passes a request on costs an async call, so they are skipped together if all are off.
+    @inline(__always) mutating func hop(_ request: DirectRequest) async throws -> Reply {
+        let usesStages =
+            settings.usesStages || observation != nil || request.url.hasCredentials || firstURL.hasCredentials
+        return usesStages ? try await retry(request) : try await fetch(request)
+    }
+
     mutating func preconnect(for request: DirectRequest) async throws -> RequestMetrics {
         do {
-            var plan = try plan(for: request)
+            let plan = try plan(for: request)
             plan.isPreconnect = true
-            return record.metrics(from: try await route(&plan, of: request).exchange.summary)
+            return record.metrics(from: try await route(plan, of: request).exchange.summary)
         } catch let error as DirectError {
             throw record.complete(error)
         }
@@ -109,7 +120,7 @@ struct Call {
             ContentCoding.isApplied(in: reply.head.fields)
         else { return reply.body }
         return DecodedBody(
-            reply.body, fields: reply.head.fields, settings: settings, deadline: deadline, pool: worker.decoders)
+            reply.body, head: reply.head, settings: settings, deadline: deadline, pool: worker.decoders)
     }
 
     /// Runs the caller's own async code, which the call's deadline and cancellation must be able to end.

@@ -54,3 +54,10 @@ extension BidirectionalCollection<UInt8> {
         return rest
     }
 }
+
+extension Slice<UnsafeRawBufferPointer> {
+    /// Compares with a lower-case word, ignoring case.
+    @inlinable @inline(__always) package func matches(_ word: StaticString) -> Bool {
+        count == word.utf8CodeUnitCount && indices.allSatisfy { self[$0].lowercased == word.utf8Start[$0 - startIndex] }
+    }
+}

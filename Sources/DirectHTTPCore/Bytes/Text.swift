@@ -1,6 +1,6 @@
 extension String {
     /// Reads a peer's bytes as UTF-8 or, if they are not, as Latin-1, so that no byte is replaced.
-    package init(peerBytes bytes: some Collection<UInt8>) {
+    @inlinable package init(peerBytes bytes: some Collection<UInt8>) {
         self = String(validating: bytes, as: UTF8.self) ?? String(UnicodeScalarView(bytes.map(Unicode.Scalar.init)))
     }
 

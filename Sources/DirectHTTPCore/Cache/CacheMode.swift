@@ -20,14 +20,19 @@ public struct CacheMode: Sendable, Hashable {
 
 /// What part the cache had in a response.
 public struct CacheStatus: Sendable, Hashable, CustomStringConvertible {
-    public let description: String
+    private enum Kind { case miss, hit, revalidated, stale }
+
+    private let kind: Kind
+
+    /// Such as `hit`.
+    public var description: String { "\(kind)" }
 
     /// The response came from the server.
-    public static let miss = CacheStatus(description: "miss")
+    public static let miss = CacheStatus(kind: .miss)
     /// A fresh response came from the cache, and nothing was sent.
-    public static let hit = CacheStatus(description: "hit")
+    public static let hit = CacheStatus(kind: .hit)
     /// The server confirmed the stored response with a 304.
-    public static let revalidated = CacheStatus(description: "revalidated")
+    public static let revalidated = CacheStatus(kind: .revalidated)
     /// A response past its lifetime came from the cache, as it or the request allowed.
-    public static let stale = CacheStatus(description: "stale")
+    public static let stale = CacheStatus(kind: .stale)
 }

@@ -71,11 +71,6 @@ private struct FramingFields {
 }
 
 extension Slice<UnsafeRawBufferPointer> {
-    /// Compares with a lower-case word, ignoring case.
-    @inline(__always) fileprivate func matches(_ word: StaticString) -> Bool {
-        count == word.utf8CodeUnitCount && indices.allSatisfy { self[$0].lowercased == word.utf8Start[$0 - startIndex] }
-    }
-
     @inline(__always) fileprivate func forEachMember(_ body: (Self) -> Void) {
         var rest = self
         while let comma = rest.firstIndex(of: UInt8(ascii: ",")) {

@@ -88,9 +88,10 @@ public struct HeaderFields: Sendable {
 
     private func index(of name: String, from start: Int) -> Int? {
         let length = name.utf8.count
-        return entries.indices.dropFirst(start).first {
-            entries[$0].name.count == length && storage[entries[$0].name].equalsIgnoringCase(name)
+        for index in start..<entries.count where entries[index].name.count == length {
+            if storage[entries[index].name].equalsIgnoringCase(name) { return index }
         }
+        return nil
     }
 }
 

@@ -17,18 +17,29 @@ package protocol BodySource: AnyObject, Sendable {
     func next() async throws -> [UInt8]?
     /// All that is left.
     func collect(upTo limit: Int) async throws -> [UInt8]
+    /// The same without suspending, if the body has ended well and is within the limit, as a small one usually has.
+    func takeIfWhole(upTo limit: Int) -> ([UInt8], BodySummary)?
     /// Frees whatever the body holds. Reading afterwards fails.
     func close()
 }
 
 extension BodySource {
+    package func takeIfWhole(upTo _: Int) -> ([UInt8], BodySummary)? { nil }
+
     package func collect(upTo limit: Int) async throws -> [UInt8] { try await Self.gather(upTo: limit, from: next) }
 
-    package static func gather(upTo limit: Int, from next: () async throws -> [UInt8]?) async throws -> [UInt8] {
+    package static func gather(upTo limit: Int, expecting size: Int = 0, from next: () async throws -> [UInt8]?)
+        async throws -> [UInt8]
+    {
         var body: [UInt8] = []
         while let chunk = try await next() {
             guard chunk.count <= limit - body.count else { throw DirectError.bodyTooLarge(limit) }
-            if body.isEmpty { body = chunk } else { body += chunk }
+            guard !body.isEmpty else {
+                body = chunk
+                continue
+            }
+            body.reserveCapacity(min(size, limit))
+            body += chunk
         }
         return body
     }
@@ -81,6 +92,8 @@ extension Exchange: BodySource {
             }
         }
     }
+
+    package func takeIfWhole(upTo limit: Int) -> ([UInt8], BodySummary)? { mailbox.takeIfWhole(upTo: limit) }
 
     package func close() {
         if mailbox.close() { cancel() }

@@ -1,29 +1,5 @@
 import DirectHTTPCore
 
-/// All that is fixed about an exchange before it starts.
-package struct ExchangePlan: Sendable {
-    package var head: OutgoingHead
-    package var body: UploadSource?
-    package var origin: Origin
-    package var demand: Demand
-    package var limits = ResponseLimits()
-    package var deadline = Instant.never
-    package var silenceTimeout = Interval.forever
-    package var continueTimeout = Interval.zero
-    package var requiresCloseNotify = false
-    /// Is told on the loop how much of the body has been sent.
-    package var onUploadProgress: (@Sendable (Int) -> Void)?
-    /// Ends as soon as there is a connection, having sent nothing.
-    package var isPreconnect = false
-
-    package init(head: OutgoingHead, body: UploadSource?, origin: Origin, demand: Demand) {
-        self.head = head
-        self.body = body
-        self.origin = origin
-        self.demand = demand
-    }
-}
-
 /// One request and its response on one connection. This file is the loop's side; `Exchange+Reading` is the caller's.
 ///
 /// Unchecked: the two sides meet only in `mailbox`. Every `var` is touched on the loop alone.

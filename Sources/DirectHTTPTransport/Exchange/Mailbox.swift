@@ -71,7 +71,7 @@ struct Mailbox: ~Copyable, Sendable {
         let now = Instant.now
         update { state in
             state.summary.metrics = metrics
-            state.summary.trailers = trailers
+            if !trailers.isEmpty { state.summary.trailers = trailers }
             state.summary.endedAt = now
         }
     }
@@ -126,6 +126,13 @@ struct Mailbox: ~Copyable, Sendable {
         }
     }
 
+    func takeIfWhole(upTo limit: Int) -> ([UInt8], BodySummary)? {
+        state.withLock { state in
+            guard state.hasEnded, state.failure == nil, !state.isClosed, state.bytes.count <= limit else { return nil }
+            return (exchange(&state.bytes, with: []), state.summary)
+        }
+    }
+
     func collect(upTo limit: Int) throws -> Collected {
         try state.withLock { state in
             guard !state.isClosed else { throw DirectError.bodyClosed }
@@ -145,7 +152,7 @@ struct Mailbox: ~Copyable, Sendable {
     /// Returns whether the loop still has to be told.
     func close() -> Bool {
         state.withLock { state in
-            state.bytes = []
+            if !state.bytes.isEmpty { state.bytes = [] }
             return !exchange(&state.isClosed, with: true) && !state.hasEnded
         }
     }

@@ -196,14 +196,14 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
 
 extension HTTP2Connection: HTTP2SessionDelegate {
     func headerBlockBegan(on stream: Int32) {
-        block = HeaderBlock()
         blockOwner = streams[stream]
+        if let blockOwner { block.begin(limits: blockOwner.plan.limits) }
     }
 
     func headerReceived(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer, on _: Int32) -> Bool {
-        guard let exchange = blockOwner else { return false }
-        do { try block.add(name: name, value: value, limits: exchange.plan.limits) } catch {
-            exchange.abort(error)
+        guard blockOwner != nil else { return false }
+        do { try block.add(name: name, value: value) } catch {
+            blockOwner?.abort(error)
             return false
         }
         return true
@@ -220,10 +220,9 @@ extension HTTP2Connection: HTTP2SessionDelegate {
     func frameReceived(_ frame: HTTP2Session.Frame) {
         switch frame.kind {
         case .headers:
-            let block = exchange(&block, with: HeaderBlock())
             guard let exchange = blockOwner.take() else { return }
             exchange.received(frame.size)
-            receive(block, for: exchange)
+            receiveBlock(for: exchange)
             if frame.endsStream { finish(exchange, trailers: block.status == nil ? block.fields : HeaderFields()) }
         case .data:
             guard let exchange = streams[frame.stream] else { return }
@@ -275,7 +274,7 @@ extension HTTP2Connection: HTTP2SessionDelegate {
         member.release()
     }
 
-    private func receive(_ block: HeaderBlock, for exchange: Exchange) {
+    private func receiveBlock(for exchange: Exchange) {
         guard let status = block.status else { return }
         guard status >= 200 else {
             guard streams.countInterim(on: exchange.streamID) <= exchange.plan.limits.interimResponses else {

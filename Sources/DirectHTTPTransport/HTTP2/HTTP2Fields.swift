@@ -35,38 +35,3 @@ enum HTTP2Fields {
         return !connectionFields.contains { name.equalsIgnoringCase($0) }
     }
 }
-
-/// Gathers one header block into the same single buffer that an HTTP/1 head lives in.
-struct HeaderBlock {
-    private var storage: [UInt8] = []
-    private var entries: [HeaderFields.Entry] = []
-    private(set) var status: Int?
-    private(set) var contentLength: Int?
-
-    /// nghttp2 has checked the order and the syntax of the fields.
-    mutating func add(
-        name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer, limits: ResponseLimits
-    ) throws(DirectError) {
-        guard name.first != UInt8(ascii: ":") else {
-            status = value.decimalValue
-            return
-        }
-        let value = UnsafeRawBufferPointer(rebasing: value.trimming())
-        guard entries.count < limits.fields else { throw limits.tooManyFields }
-        // Each field counts as it would in HTTP/1: with a colon, a space and a line end.
-        guard storage.count + name.count + value.count + 4 * (entries.count + 1) <= limits.headBytes else {
-            throw limits.headTooLarge
-        }
-        if entries.isEmpty {
-            storage.reserveCapacity(480)
-            entries.reserveCapacity(16)
-        }
-        if name.count == 14, name.equalsIgnoringCase("content-length") { contentLength = value.decimalValue }
-        let start = storage.count
-        storage.append(bytes: name)
-        storage.append(bytes: value)
-        entries.append(HeaderFields.Entry(name: start..<start + name.count, value: start + name.count..<storage.count))
-    }
-
-    var fields: HeaderFields { HeaderFields(storage: storage, entries: entries) }
-}

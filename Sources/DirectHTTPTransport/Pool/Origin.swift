@@ -70,7 +70,7 @@ package struct Origin: Sendable, Hashable {
     package var dialPort: UInt16
     package var proxy: ProxyRoute?
     let trust: TrustProfile
-    let options: ConnectionOptions
+    package var options: ConnectionOptions
 
     package init(of url: DirectURL, trust: TrustProfile, options: ConnectionOptions) {
         self.url = url

@@ -83,7 +83,9 @@ final class Channel: Watcher, LoopWork, TimerTarget {
     private func transmit(_ bytes: UnsafeRawBufferPointer) {
         guard sendFailure == nil else { return }
         let sent = backlog.isEmpty ? send(bytes) : 0
-        if sent < bytes.count, sendFailure == nil { backlog += bytes.assumingMemoryBound(to: UInt8.self)[sent...] }
+        if sent < bytes.count, sendFailure == nil {
+            backlog += UnsafeRawBufferPointer(rebasing: bytes[sent...]).assumingMemoryBound(to: UInt8.self)
+        }
     }
 
     private func send(_ bytes: UnsafeRawBufferPointer) -> Int {

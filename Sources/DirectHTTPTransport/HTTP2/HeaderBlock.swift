@@ -1,0 +1,42 @@
+import DirectHTTPCore
+
+/// Gathers a connection's header blocks, one at a time, into the same single buffer that an HTTP/1 head lives in.
+struct HeaderBlock {
+    private static let usualSize = 1 << 10
+
+    private var storage = OutputBuffer(capacity: usualSize)
+    private var entries: [HeaderFields.Entry] = []
+    private var limits = ResponseLimits()
+    private(set) var status: Int?
+    private(set) var contentLength: Int?
+
+    mutating func begin(limits: ResponseLimits) {
+        if storage.count > 16 * Self.usualSize { self = HeaderBlock() }
+        storage.removeAll()
+        entries.removeAll(keepingCapacity: true)
+        (self.limits, status, contentLength) = (limits, nil, nil)
+    }
+
+    /// nghttp2 has checked the order and the syntax of the fields, and that their names are in lower case.
+    mutating func add(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer) throws(DirectError) {
+        guard name.first != UInt8(ascii: ":") else {
+            status = value.decimalValue
+            return
+        }
+        let value = UnsafeRawBufferPointer(rebasing: value.trimming())
+        let (start, middle) = (storage.count, storage.count + name.count)
+        guard entries.count < limits.fields else { throw limits.tooManyFields }
+        // Each field counts as it would in HTTP/1: with a colon, a space and a line end.
+        guard middle + value.count + 4 * (entries.count + 1) <= limits.headBytes else { throw limits.headTooLarge }
+        if name[...].matches("content-length") { contentLength = value.decimalValue }
+        storage.append(name)
+        storage.append(value)
+        entries.append(HeaderFields.Entry(name: start..<middle, value: middle..<storage.count))
+    }
+
+    var fields: HeaderFields {
+        HeaderFields(
+            storage: Array(storage.bytes.assumingMemoryBound(to: UInt8.self)),
+            entries: entries.withUnsafeBufferPointer(Array.init))
+    }
+}
