@@ -1,4 +1,4 @@
-SWIFT_SOURCES := Package.swift Sources Tests Benchmarks/Package.swift Benchmarks/Sources
+SWIFT_SOURCES := Package.swift Sources Tests Benchmarks/Package.swift Benchmarks/Sources/*-bench Benchmarks/Peers
 
 .PHONY: build test demo bench lint format
 

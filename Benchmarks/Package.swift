@@ -9,6 +9,9 @@ let package = Package(
     ],
     targets: [
         .executableTarget(
-            name: "direct-bench", dependencies: [.product(name: "DirectHTTP", package: "swift-direct-http")])
+            name: "direct-bench", dependencies: [.product(name: "DirectHTTP", package: "swift-direct-http")]),
+        // The parsers are not public, so their sources are compiled here again, through a link.
+        .target(name: "CoreCopy"),
+        .executableTarget(name: "core-bench", dependencies: ["CoreCopy"]),
     ]
 )

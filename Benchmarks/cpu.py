@@ -22,18 +22,18 @@ class Work:
 
 MEBIBYTE: dict[str, object] = {"upload": 1 << 20}
 WORKS = [
-    Work("HTTP/1.1, 1 KiB, 64 connections", "h2load", "/1k", "h1", 64, 150_000, (1.2, 1.4)),
-    Work("HTTP/2, 1 KiB, 100 streams", "h2load", "/1k", "h2", 100, 150_000, (1.0, 1.2)),
-    Work("HTTP/1.1, 1 KiB, one at a time", "libcurl", "/1k", "h1", 1, 25_000, (0.75, 1.0)),
-    Work("HTTP/1.1, 1 MiB down", "libcurl", "/1m", "h1", 4, 1_500, (0.95, 1.0)),
-    Work("HTTP/2, 1 MiB down", "libcurl", "/1m", "h2", 4, 1_500, (0.95, 1.0)),
-    Work("HTTP/1.1, 1 MiB up", "libcurl", "/upload", "h1", 4, 1_500, (0.95, 1.0), MEBIBYTE),
-    Work("HTTP/2, 1 MiB up", "libcurl", "/upload", "h2", 4, 1_500, (0.95, 1.0), MEBIBYTE),
-    Work("1 MB of gzipped JSON", "libcurl", "/json", "h1", 4, 800, (0.5, 0.5), {"gzip": 1}),
-    Work("New connection, full handshake", "libcurl", "/1k", "h1", 1, 1_000, (1.0, 1.0), {"handshake": "full"}),
-    Work("New connection, resumed", "libcurl", "/1k", "h1", 1, 1_000, (1.0, 1.0), {"handshake": "resumed"}),
-    Work("HTTP/1.1, 1 KiB, 640 connections", "h2load", "/1k", "h1", 640, 150_000, None),
-    Work("HTTP/1.1, 1 KiB, 6,400 connections", "h2load", "/1k", "h1", 6_400, 150_000, None),
+    Work("HTTP/1.1, 1 KiB, 64 connections", "h2load", "/1k", "h1", 64, 120_000, (1.2, 1.4)),
+    Work("HTTP/2, 1 KiB, 100 streams", "h2load", "/1k", "h2", 100, 120_000, (1.0, 1.2)),
+    Work("HTTP/1.1, 1 KiB, one at a time", "libcurl", "/1k", "h1", 1, 20_000, (0.75, 1.0)),
+    Work("HTTP/1.1, 1 MiB down", "libcurl", "/1m", "h1", 4, 1_000, (0.95, 1.0)),
+    Work("HTTP/2, 1 MiB down", "libcurl", "/1m", "h2", 4, 1_000, (0.95, 1.0)),
+    Work("HTTP/1.1, 1 MiB up", "libcurl", "/upload", "h1", 4, 1_000, (0.95, 1.0), MEBIBYTE),
+    Work("HTTP/2, 1 MiB up", "libcurl", "/upload", "h2", 4, 1_000, (0.95, 1.0), MEBIBYTE),
+    Work("1 MB of gzipped JSON", "libcurl", "/json", "h1", 4, 500, (0.5, 0.5), {"gzip": 1}),
+    Work("New connection, full handshake", "libcurl", "/1k", "h1", 1, 600, (1.0, 1.0), {"handshake": "full"}),
+    Work("New connection, resumed", "libcurl", "/1k", "h1", 1, 600, (1.0, 1.0), {"handshake": "resumed"}),
+    Work("HTTP/1.1, 1 KiB, 640 connections", "h2load", "/1k", "h1", 640, 120_000, None),
+    Work("HTTP/1.1, 1 KiB, 6,400 connections", "h2load", "/1k", "h1", 6_400, 120_000, None),
 ]
 
 
@@ -52,22 +52,42 @@ def build_curl_peer(rig: Rig, prefix: Path | None) -> Path:
     return rig.compile("Peers/curl_multi.c", *flags, "-lcurl")
 
 
-def commands(work: Work, rig: Rig, curl: Path) -> dict[str, list[object]]:
+def share_openssl(rig: Rig, prefix: Path | None) -> Path | None:
+    """A folder from which DirectHTTP loads the OpenSSL that the libcurl in `prefix` uses, and nothing else of it."""
+    if not prefix or not (prefix / "lib/libssl.so.3").exists():
+        return None
+    folder = rig.folder / "openssl"
+    folder.mkdir()
+    for name in ("libssl.so.3", "libcrypto.so.3"):
+        (folder / name).symlink_to((prefix / "lib" / name).resolve())
+    return folder
+
+
+def commands(work: Work, rig: Rig, curl: Path, openssl: Path | None) -> dict[str, list[object]]:
     arguments = rig.arguments(
         work.path, protocol=work.protocol, concurrency=work.concurrency, requests=work.requests, **work.extras
     )
     clients: dict[str, list[object]] = {caller: [BENCH, *arguments, f"caller={caller}"] for caller in ("loop", "async")}
-    if work.targets:
+    if work.peer == "libcurl":
         clients["libcurl"] = [curl, *arguments]
-    if work.peer == "h2load":
+        if openssl:
+            clients["same"] = ["env", f"LD_LIBRARY_PATH={openssl}", *clients["loop"]]
+    else:
         shape = ["--h1", "-c", work.concurrency] if work.protocol == "h1" else ["-m", work.concurrency]
-        clients["h2load"] = ["h2load", *shape, "-n", work.requests, f"--connect-to=127.0.0.1:{rig.port}", rig.url(work.path)]
+        clients["h2load"] = [
+            "h2load",
+            *shape,
+            "-n",
+            work.requests,
+            f"--connect-to=127.0.0.1:{rig.port}",
+            rig.url(work.path),
+        ]
     return clients
 
 
-def compare(work: Work, rig: Rig, curl: Path, runs: int) -> Row:
+def compare(work: Work, rig: Rig, curl: Path, openssl: Path | None, runs: int) -> Row:
     """The clients take turns, so that a change in the machine's speed touches them alike."""
-    clients = commands(work, rig, curl)
+    clients = commands(work, rig, curl, openssl)
     samples: dict[str, list[float]] = {name: [] for name in clients}
     for _ in range(runs):
         for name, command in clients.items():
@@ -78,7 +98,7 @@ def compare(work: Work, rig: Rig, curl: Path, runs: int) -> Row:
     return Row(work, {name: statistics.median(values) for name, values in samples.items()})
 
 
-HEADING = "| Work | Peer | Peer's µs | On the loop | Ordinary caller | libcurl's µs |\n|---|---|--:|--:|--:|--:|"
+HEADING = "| Work | Peer | Peer's µs | On the loop | Ordinary caller | On the loop, with libcurl's OpenSSL |\n|---|---|--:|--:|--:|--:|"
 
 
 def line(row: Row) -> str:
@@ -87,6 +107,6 @@ def line(row: Row) -> str:
         missed = f", over {target}×" if target and row.ratio(client) > target else ""
         return f"{row.ratio(client):.2f}×{missed}"
 
-    curl = f"{row.costs['libcurl']:.1f}" if "libcurl" in row.costs else ""
-    cells = [row.work.title, row.work.peer, f"{row.costs[row.work.peer]:.1f}", cell("loop", 0), cell("async", 1), curl]
+    same = cell("same", 0) if "same" in row.costs else ""
+    cells = [row.work.title, row.work.peer, f"{row.costs[row.work.peer]:.1f}", cell("loop", 0), cell("async", 1), same]
     return f"| {' | '.join(cells)} |"

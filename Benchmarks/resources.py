@@ -70,22 +70,40 @@ def idle_connections(rig: Rig) -> bool:
             assert client.stdout and client.stdout.readline() == b"idle\n"
 
             def cpu_nanoseconds() -> int:
-                return sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{client.pid}/task").glob("*/schedstat"))
+                return sum(
+                    int(file.read_text().split()[0]) for file in Path(f"/proc/{client.pid}/task").glob("*/schedstat")
+                )
 
             time.sleep(0.5)
             before = cpu_nanoseconds()
             time.sleep(3)
-            return len(os.listdir(f"/proc/{client.pid}/fd")), status_kib(client.pid, "VmRSS"), cpu_nanoseconds() - before
+            return (
+                len(os.listdir(f"/proc/{client.pid}/fd")),
+                status_kib(client.pid, "VmRSS"),
+                cpu_nanoseconds() - before,
+            )
 
     (few, few_kib, _), (many, many_kib, cpu) = hold(100), hold(10_100)
     each = (many_kib - few_kib) / (many - few)
-    print(f"{many - few:,} idle TLS connections: {each:.1f} KiB resident each, {max(0, cpu) / 1e6:.1f} ms of CPU in 3 s.")
+    print(
+        f"{many - few:,} idle TLS connections: {each:.1f} KiB resident each, {max(0, cpu) / 1e6:.1f} ms of CPU in 3 s."
+    )
     return each <= 32
 
 
 def start_up(rig: Rig, curl: str) -> bool:
-    flags = ["-s", "-o", "/dev/null", "--noproxy", "*", "--cacert", rig.folder / "ca.pem", "--connect-to", "::127.0.0.1:"]
+    flags = [
+        "-s",
+        "-o",
+        "/dev/null",
+        "--noproxy",
+        "*",
+        "--cacert",
+        rig.folder / "ca.pem",
+        "--connect-to",
+        "::127.0.0.1:",
+    ]
     pairs = [[measure([program, *flags, rig.url("/1k")]).wall for program in (DHTTP, curl)] for _ in range(40)]
     ours, theirs = (statistics.median(times) * 1000 for times in zip(*pairs))
     print(f"One HTTPS request from start to exit: dhttp {ours:.1f} ms, curl {theirs:.1f} ms ({ours / theirs:.2f}×).")
-    return ours <= 1.5 * theirs
+    return bool(ours <= 1.5 * theirs)

@@ -36,6 +36,7 @@ http {{
     server {{ listen unix:{folder}/local; return 204; }}
     server {{
         listen 127.0.0.1:{port} ssl http2 backlog=8192;
+        listen 127.0.0.1:{cleartext_port};
         ssl_certificate {name}.pem; ssl_certificate_key {name}.key;
         ssl_protocols TLSv1.3; ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256; ssl_ecdh_curve X25519;
         gzip_static on; proxy_http_version 1.1;
@@ -75,6 +76,7 @@ def measure(command: Sequence[object], environment: Mapping[str, str] | None = N
 class Rig:
     folder: Path
     port: int
+    cleartext_port: int
 
     def url(self, path: str) -> str:
         return f"https://{NAME}:{self.port}{path}"
@@ -98,7 +100,12 @@ def write_files(folder: Path) -> None:
     (folder / "1m").write_bytes(generator.randbytes(1 << 20))
     words = [generator.randbytes(4).hex() for _ in range(500)]
     records = [
-        {"id": index, "name": " ".join(generator.choices(words, k=3)), "price": generator.randrange(10**5), "sold": True}
+        {
+            "id": index,
+            "name": " ".join(generator.choices(words, k=3)),
+            "price": generator.randrange(10**5),
+            "sold": True,
+        }
         for index in range(12_200)
     ]
     text = json.dumps(records).encode()
@@ -136,9 +143,8 @@ def wait_until_listening(port: int) -> None:
 def start() -> Iterator[Rig]:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
+        port, cleartext_port = first.getsockname()[1], second.getsockname()[1]
     with tempfile.TemporaryDirectory() as name, socket.socket(socket.AF_UNIX) as sink:
         folder = Path(name)
         subprocess.run([HERE.parent / "Scripts/make-certificates.sh", folder, NAME], check=True)
@@ -146,11 +152,13 @@ def start() -> Iterator[Rig]:
         sink.bind(str(folder / "sink.socket"))
         sink.listen()
         threading.Thread(target=run_sink, args=(sink,), daemon=True).start()
-        (folder / "nginx.conf").write_text(CONFIGURATION.format(folder=folder, port=port, name=NAME))
+        (folder / "nginx.conf").write_text(
+            CONFIGURATION.format(folder=folder, port=port, cleartext_port=cleartext_port, name=NAME)
+        )
         program = shutil.which("nginx") or "/usr/sbin/nginx"
         with subprocess.Popen(pinned([program, "-p", folder, "-c", folder / "nginx.conf"], core=0)) as nginx:
             try:
                 wait_until_listening(port)
-                yield Rig(folder, port)
+                yield Rig(folder, port, cleartext_port)
             finally:
                 nginx.kill()

@@ -5,24 +5,41 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import chart
 import cpu
+import others
 import resources
 import rig
+
+RESULTS = rig.HERE / ".build"
 
 
 def compare_cpu(bench: rig.Rig, options: argparse.Namespace) -> bool:
     curl = cpu.build_curl_peer(bench, options.curl_prefix)
-    print(rig.measure([curl, "requests=0"]).output)
-    print(cpu.HEADING)
+    openssl = cpu.share_openssl(bench, options.curl_prefix)
+    lines, rows = [rig.measure([curl, "requests=0"]).output, cpu.HEADING], []
+    print(*lines, sep="\n")
     for work in cpu.WORKS:
         if options.only in work.title:
-            print(cpu.line(cpu.compare(work, bench, curl, options.runs)), flush=True)
+            rows.append(cpu.compare(work, bench, curl, openssl, options.runs))
+            lines.append(cpu.line(rows[-1]))
+            print(lines[-1], flush=True)
+    (RESULTS / "performance.md").write_text("\n".join(lines) + "\n")
+    if rows:
+        (RESULTS / "performance.svg").write_text(chart.draw(rows))
+    return True
+
+
+def time_core() -> bool:
+    print(rig.measure([rig.BENCH.with_name("core-bench")]).output, end="")
     return True
 
 
 def main() -> int:
     parts: dict[str, Callable[[rig.Rig, argparse.Namespace], bool]] = {
         "cpu": compare_cpu,
+        "others": lambda bench, options: others.show(bench, options.runs),
+        "core": lambda bench, _: time_core(),
         "allocations": lambda bench, _: resources.allocations(bench),
         "calls": lambda bench, _: resources.system_calls(bench),
         "idle": lambda bench, _: resources.idle_connections(bench),

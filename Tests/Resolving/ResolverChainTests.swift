@@ -58,28 +58,33 @@ import Testing
         #expect(try await client.send(server.byName()).metrics.resolver == "second")
     }
 
-    @Test(arguments: [true, false]) func silenceLeavesTimeForTheNextResolver(ofResolver: Bool) async throws {
-        let server = try TestServer.answering(port: freePort())
-        let hole = try BlackHole(address: .loopback(2), port: server.port)
-        let first = ScriptedResolver("first", [hole.endpoint.address])
-        if ofResolver { first.hold() }
-        defer { first.release() }
-        let client = DirectClient.resolving(with: first, ScriptedResolver("second", [.loopback]))
-        let response = try await client.send(server.byName().with { $0.options.totalTimeout = .seconds(6) })
-        #expect(response.metrics.resolver == "second")
-        withExtendedLifetime(hole) {}
+    /// This and the next have a real deadline to keep, so they get a process whose threads no other test is using.
+    @Test(arguments: [true, false]) func silenceLeavesTimeForTheNextResolver(ofResolver: Bool) async {
+        await #expect(processExitsWith: .success) { [ofResolver = ofResolver as Bool] in
+            let server = try TestServer.answering(port: freePort())
+            let hole = try BlackHole(address: .loopback(2), port: server.port)
+            let first = ScriptedResolver("first", [hole.endpoint.address])
+            if ofResolver { first.hold() }
+            defer { first.release() }
+            let client = DirectClient.resolving(with: first, ScriptedResolver("second", [.loopback]))
+            let response = try await client.send(server.byName().with { $0.options.totalTimeout = .seconds(6) })
+            #expect(response.metrics.resolver == "second")
+            withExtendedLifetime(hole) {}
+        }
     }
 
-    @Test func aSlowResolverIsReturnedToWhenNoOtherHelps() async throws {
-        let server = try TestServer.answering()
-        let (slow, empty) = (ScriptedResolver("slow", [.loopback]), ScriptedResolver("empty", []))
-        slow.hold()
-        let client = DirectClient.resolving(with: slow, empty)
-        async let response = client.send(server.byName().with { $0.options.totalTimeout = .seconds(6) })
-        try await empty.asked.wait { !$0.isEmpty }
-        slow.release()
-        #expect(try await response.metrics.resolver == "slow")
-        #expect(slow.count == 1)
+    @Test func aSlowResolverIsReturnedToWhenNoOtherHelps() async {
+        await #expect(processExitsWith: .success) {
+            let server = try TestServer.answering()
+            let (slow, empty) = (ScriptedResolver("slow", [.loopback]), ScriptedResolver("empty", []))
+            slow.hold()
+            let client = DirectClient.resolving(with: slow, empty)
+            async let response = client.send(server.byName().with { $0.options.totalTimeout = .seconds(6) })
+            try await empty.asked.wait { !$0.isEmpty }
+            slow.release()
+            #expect(try await response.metrics.resolver == "slow")
+            #expect(slow.count == 1)
+        }
     }
 
     @Test func aResolverHasABudgetAndARequestADeadline() async throws {

@@ -195,7 +195,7 @@ extension Answer {
         let (cache, jar) = (try CachingClient(.memory), CookieJar())
         let server = try TestServer.answering(wire) {
             $0.target == "/"
-                ? Answer(301, ["Location": "/to", "Cache-Control": "max-age=60", "Set-Cookie": "a=b"], body: "moved")
+                ? Answer(301, ["Location": "/to", "Cache-Control": "max-age=60", "Set-Cookie": "a=b"])
                 : .cacheable()
         }
         let request = try server.request().with { $0.options.cookieJar = jar }

@@ -77,12 +77,16 @@ public final class DirectClient: Sendable {
     package func finishBackgroundWork() async { await lazyEngine.load()?.background.finish() }
 
     var engine: Engine {
-        get throws(DirectError) {
+        @inline(__always) get throws(DirectError) {
             if let engine = lazyEngine.load() { return engine }
-            return try startLock.withLock { _ throws(DirectError) in
-                if let engine = lazyEngine.load() { return engine }
-                return lazyEngine.storeIfNil(try Engine(configuration, identities: identities))
-            }
+            return try start()
+        }
+    }
+
+    private func start() throws(DirectError) -> Engine {
+        try startLock.withLock { _ throws(DirectError) in
+            if let engine = lazyEngine.load() { return engine }
+            return lazyEngine.storeIfNil(try Engine(configuration, identities: identities))
         }
     }
 }

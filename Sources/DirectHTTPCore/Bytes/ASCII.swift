@@ -58,6 +58,10 @@ extension BidirectionalCollection<UInt8> {
 extension Slice<UnsafeRawBufferPointer> {
     /// Compares with a lower-case word, ignoring case.
     @inlinable @inline(__always) package func matches(_ word: StaticString) -> Bool {
-        count == word.utf8CodeUnitCount && indices.allSatisfy { self[$0].lowercased == word.utf8Start[$0 - startIndex] }
+        guard endIndex &- startIndex == word.utf8CodeUnitCount else { return false }
+        for offset in 0..<word.utf8CodeUnitCount where base[startIndex &+ offset].lowercased != word.utf8Start[offset] {
+            return false
+        }
+        return true
     }
 }

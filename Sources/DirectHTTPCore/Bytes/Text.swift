@@ -1,6 +1,10 @@
 extension String {
     /// Reads a peer's bytes as UTF-8 or, if they are not, as Latin-1, so that no byte is replaced.
     @inlinable package init(peerBytes bytes: some Collection<UInt8>) {
+        guard bytes.contains(where: { $0 > 0x7F }) else {
+            self.init(decoding: bytes, as: UTF8.self)
+            return
+        }
         self = String(validating: bytes, as: UTF8.self) ?? String(UnicodeScalarView(bytes.map(Unicode.Scalar.init)))
     }
 

@@ -44,7 +44,7 @@ struct SectionParser {
         var entries: [HeaderFields.Entry] = []
         while true {
             let start = index
-            while bytes[index].isToken { index &+= 1 }
+            index = UnsafeRawBufferPointer(bytes).indexOfTokenEnd(from: index)
             if index > start {
                 guard entries.count < limits.fields else { throw limits.tooManyFields }
                 if entries.isEmpty { entries.reserveCapacity(16) }

@@ -26,7 +26,7 @@ struct SectionReader {
         var index = 0
         while index < bytes.count {
             if position == .inLine {
-                index = bytes.indexOfLowByte(from: index)
+                index = bytes.indexOfPossibleLastLineEnd(from: index)
                 guard index < bytes.count else { break }
             }
             switch (bytes[index], position) {
@@ -38,21 +38,5 @@ struct SectionReader {
             index += 1
         }
         return nil
-    }
-}
-
-extension UnsafeRawBufferPointer {
-    /// The first byte at or after `start` that is CR or lower, which covers CR, LF and NUL; `count` if there is none.
-    @inline(__always) func indexOfLowByte(from start: Int) -> Int {
-        var index = start
-        while index &+ 8 <= count {
-            let word = UInt64(littleEndian: loadUnaligned(fromByteOffset: index, as: UInt64.self))
-            // Subtracting borrows into the top bit of each byte below 0x0E; the lowest such bit is never a false one.
-            let matches = (word &- 0x0E0E_0E0E_0E0E_0E0E) & ~word & 0x8080_8080_8080_8080
-            if matches != 0 { return index &+ matches.trailingZeroBitCount / 8 }
-            index &+= 8
-        }
-        while index < count, self[index] > .carriageReturn { index &+= 1 }
-        return index
     }
 }

@@ -3,6 +3,9 @@ import Glibc
 
 /// `getaddrinfo`, which blocks.
 package enum SystemLookup {
+    /// `EAI_NODATA`, which glibc declares only as a GNU extension.
+    private static let noAddressForName: Int32 = -5
+
     package static func addresses(of name: String) throws(DirectError) -> [IPAddress] {
         var hints = addrinfo()
         hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
@@ -11,7 +14,7 @@ package enum SystemLookup {
         guard result != EAI_SYSTEM else {
             throw SystemError(errno).explained(.resolverFailed, "ask the system resolver")
         }
-        guard result != EAI_NONAME else { return [] }
+        guard result != EAI_NONAME, result != noAddressForName else { return [] }
         guard result == 0, let list else {
             throw DirectError(.resolverFailed, "getaddrinfo failed: \(String(cString: gai_strerror(result)))")
         }

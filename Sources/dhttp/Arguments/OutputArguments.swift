@@ -10,6 +10,8 @@ struct OutputArguments: Sendable {
     var writeOut: String?
     var maxBodyBytes = Int.max
     var showsTimings = false
+    /// From a subcommand's `--format`.
+    var printsJSON = false
 }
 
 extension Flag {

@@ -16,8 +16,6 @@ struct ResolvingArguments: Sendable {
     var dnsServers: [String] = []
     var cacheFile: String?
     var usesSystemResolver = true
-    /// From `--format`, which only subcommands take.
-    var printsJSON = false
 
     func apply(to configuration: inout DirectClient.Configuration, trust: TrustArguments) throws {
         configuration.resolving.usesSystemResolver = usesSystemResolver
@@ -112,7 +110,7 @@ extension Flag {
         flags: [
             Flag("format", value: "text|json", "The form of the result (default text)") { arguments, value in
                 guard ["text", "json"].contains(value.lowercased()) else { throw BadValue(expected: "text or json") }
-                arguments.resolving.printsJSON = value.lowercased() == "json"
+                arguments.output.printsJSON = value.lowercased() == "json"
             }
         ] + output.flags.filter { ["silent", "show-error"].contains($0.name) })
 

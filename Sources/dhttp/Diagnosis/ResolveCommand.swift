@@ -13,7 +13,7 @@ struct ResolveCommand {
 
     func run() async throws -> Int32 {
         let sources = try await AddressSource.all(for: url, configuration: arguments.makeConfiguration(for: [url]))
-        if arguments.resolving.printsJSON {
+        if arguments.output.printsJSON {
             let result = JSON.object([("name", JSON(url.host)), ("resolvers", .array(sources.map(\.json)))])
             try Output.standard.write(result.text + "\n")
         } else if !sources.isEmpty {

@@ -31,7 +31,7 @@ struct Presenter {
     func show(_ report: LoadReport) throws {
         if page !== Output.standard {
             try Output.standard.write(
-                arguments.resolving.printsJSON ? ReportFile.text(of: report) : ReportTables(report).text)
+                arguments.output.printsJSON ? ReportFile.text(of: report) : ReportTables(report).text)
         }
         try page?.write(ReportPage(report).html)
         guard !arguments.output.isSilent else { return }
