@@ -1,7 +1,7 @@
 import DirectHTTP
 import Testing
 
-@Suite struct BasicsTests {
+@Suite(.takesTurns) struct BasicsTests {
     let client = DirectClient.testing()
 
     @Test(arguments: Wire.allCases, [true, false])

@@ -3,7 +3,7 @@ import DirectHTTP
 import Foundation
 import Testing
 
-@Suite struct ConnectingTests {
+@Suite(.takesTurns) struct ConnectingTests {
     let client = DirectClient.testing()
 
     @Test func whenEveryAddressRefusesEachCauseIsGiven() async throws {

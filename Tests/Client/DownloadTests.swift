@@ -1,7 +1,7 @@
 import DirectHTTP
 import Testing
 
-@Suite struct DownloadTests {
+@Suite(.takesTurns) struct DownloadTests {
     let client = DirectClient.testing()
 
     @Test(arguments: Wire.allCases, ["identity", "gzip"]) func aLargeBodyArrivesWholeCollectedOrStreamed(
@@ -129,5 +129,34 @@ import Testing
         }
         let error = try await client.failure(of: server.request())
         #expect(error.code == .decodingFailed && error.phase == .body && error.reason.contains(coding))
+    }
+
+    @Test func aStreamThatDecodesToNothingForEverIsAnErrorThatStays() async throws {
+        func manyTimes(_ member: [UInt8]) -> [UInt8] { Array(repeatElement(member, count: 2000).joined()).gzipped }
+        let bomb = manyTimes(manyTimes(manyTimes(manyTimes([UInt8]().gzipped))))
+        let server = try TestServer.answering {
+            Answer(fields: ["Content-Encoding": $0.target == "/" ? "gzip,gzip,gzip,gzip,gzip" : "other"], body: bomb)
+        }
+        for path in ["/", "/unknown"] {
+            try await client.stream(server.request(path)) { _, body in
+                for _ in 0..<2 {
+                    let error = await #expect(throws: DirectError.self) { try await body.first { _ in true } }
+                    #expect(error?.code == .decodingFailed)
+                }
+            }
+        }
+    }
+
+    @Test func theTotalTimeoutEndsTheDecodingOfABodyThatHasAllArrived() async throws {
+        func manyTimes(_ member: [UInt8]) -> [UInt8] { Array(repeatElement(member, count: 2000).joined()).gzipped }
+        let bomb = manyTimes(manyTimes(manyTimes([UInt8](repeating: 0, count: 100_000).gzipped)))
+        let server = try TestServer.answering { _ in
+            Answer(fields: ["Content-Encoding": "gzip,gzip,gzip,gzip"], body: bomb)
+        }
+        let request = try server.request().with { $0.options.totalTimeout = .milliseconds(500) }
+        let error = await #expect(throws: DirectError.self) {
+            try await client.stream(request) { try await $1.reduce(0) { $0 + $1.count } }
+        }
+        #expect(error?.code == .timedOut)
     }
 }

@@ -3,7 +3,7 @@ import Foundation
 import Testing
 
 /// Time-outs, cancellation, shutting down, and peers that hang up.
-@Suite struct EndingTests {
+@Suite(.takesTurns) struct EndingTests {
     let client = DirectClient.testing()
 
     @Test(arguments: Wire.allCases, [true, false]) func silenceTimesOut(wire: Wire, inBody: Bool) async throws {

@@ -1,7 +1,7 @@
 import DirectHTTP
 import Testing
 
-@Suite struct HTTP2Tests {
+@Suite(.takesTurns) struct HTTP2Tests {
     let client = DirectClient.testing()
 
     func sendTogether(_ count: Int, to server: TestServer, with client: DirectClient) async throws {
@@ -230,5 +230,21 @@ import Testing
         let error = try await client.failure(
             of: server.request().with { $0.options.silenceTimeout = .milliseconds(200) })
         #expect(error.code == .timedOut || error.code == .http2ConnectionFailed)
+    }
+
+    @Test func anUploadThatTheWindowHoldsUpIsTheServersSilence() async throws {
+        let (outgoing, writer) = AsyncStream<[UInt8]>.makeStream()
+        let server = try TestServer(.http2) { peer in
+            _ = try peer.readHead()
+            try peer.send(
+                Frame(kind: .settings, payload: [0, 4] + Frame.word(0)), Frame(kind: .ping, payload: noise(8)))
+            try peer.awaitFrame(.ping)
+            writer.yield([1])
+            peer.waitForClose()
+        }
+        let request = try server.request(method: .post, body: .stream(outgoing)).with {
+            $0.options.silenceTimeout = .milliseconds(100)
+        }
+        #expect(try await client.failure(of: request).code == .timedOut)
     }
 }

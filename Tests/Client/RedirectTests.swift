@@ -1,7 +1,7 @@
 import DirectHTTP
 import Testing
 
-@Suite struct RedirectTests {
+@Suite(.takesTurns) struct RedirectTests {
     let client = DirectClient.testing()
 
     @Test(

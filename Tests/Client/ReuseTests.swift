@@ -1,7 +1,7 @@
 import DirectHTTP
 import Testing
 
-@Suite struct ReuseTests {
+@Suite(.takesTurns) struct ReuseTests {
     let client = DirectClient.testing()
 
     @Test(arguments: Wire.allCases, [true, false])

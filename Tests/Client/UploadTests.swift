@@ -10,7 +10,7 @@ extension AsyncStream<[UInt8]> {
     }
 }
 
-@Suite struct UploadTests {
+@Suite(.takesTurns) struct UploadTests {
     let client = DirectClient.testing()
 
     /// Never ends, and counts what has been taken from it.

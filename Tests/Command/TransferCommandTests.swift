@@ -23,7 +23,7 @@ struct CommandRunner {
     }
 }
 
-@Suite struct TransferCommandTests {
+@Suite(.takesTurns) struct TransferCommandTests {
     let dhttp = CommandRunner()
 
     @Test(.needs("nginx"), arguments: ["--http1.1", "--http2"]) func theMainJobWorksAgainstNginx(version: String)

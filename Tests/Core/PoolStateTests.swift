@@ -1,7 +1,7 @@
 import DirectHTTPCore
 import Testing
 
-@Suite struct PoolStateTests {
+@Suite(.takesTurns) struct PoolStateTests {
     let a = Demand(addresses: [.loopback(1)], connectTimeout: .seconds(1))
     let b = Demand(addresses: [.loopback(2)], connectTimeout: .seconds(1))
 

@@ -1,7 +1,7 @@
 import DirectHTTPCore
 import Testing
 
-@Suite struct ResponseParserTests {
+@Suite(.takesTurns) struct ResponseParserTests {
     struct Outcome: Equatable {
         var interim: [Int] = []
         var head: IncomingHead?

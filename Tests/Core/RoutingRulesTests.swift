@@ -1,7 +1,7 @@
 import DirectHTTPCore
 import Testing
 
-@Suite struct RoutingRulesTests {
+@Suite(.takesTurns) struct RoutingRulesTests {
     let one = IPAddress.loopback(1)
     let two = IPAddress.loopback(2)
     let three = IPAddress.loopback(3)

@@ -2,7 +2,7 @@ import DirectHTTP
 import Foundation
 import Testing
 
-@Suite struct URLTests {
+@Suite(.takesTurns) struct URLTests {
     @Test(arguments: [
         ("HTTPS://Example.TEST:443/a/./b/../c?x=' y#z z", "https://example.test/a/c?x=%27%20y#z%20z"),
         (" http:\\\\a.test\\b\t\n ", "http://a.test/b"), ("http://a.test.:080", "http://a.test./"),

@@ -1,7 +1,7 @@
 import DirectHTTP
 import Testing
 
-@Suite struct RealServerTests {
+@Suite(.takesTurns) struct RealServerTests {
     let client = DirectClient.testing()
     let text = sampleJSON(records: 20_000)
 

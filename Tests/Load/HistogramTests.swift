@@ -16,7 +16,7 @@ func scatteredTimes(_ count: Int, seed: Int) -> [Int] {
     return (0..<count).map { _ in Int(exp2(Double.random(in: 0..<26, using: &generator))) }
 }
 
-@Suite struct HistogramTests {
+@Suite(.takesTurns) struct HistogramTests {
     @Test(arguments: 1...3) func percentilesAreNeverLowAndUnderOnePercentHigh(seed: Int) {
         let values = scatteredTimes(10_000, seed: seed).sorted()
         let histogram = Histogram(of: values)

@@ -4,7 +4,7 @@ import Testing
 
 @testable import dhttp
 
-@Suite struct LoadCommandTests {
+@Suite(.takesTurns) struct LoadCommandTests {
     let dhttp = CommandRunner()
 
     /// Reading the report also checks that every scheduled request has exactly one outcome.

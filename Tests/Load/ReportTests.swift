@@ -27,7 +27,7 @@ extension LoadReport {
     }
 }
 
-@Suite struct ReportTests {
+@Suite(.takesTurns) struct ReportTests {
     private static let fixturePath = URL(fileURLWithPath: #filePath + "/../../Fixtures/load-report-v1.json")
         .standardized
     private let fixture: String

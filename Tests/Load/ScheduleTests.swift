@@ -2,7 +2,7 @@ import Testing
 
 @testable import dhttp
 
-@Suite struct ScheduleTests {
+@Suite(.takesTurns) struct ScheduleTests {
     private static let second = 1_000_000
 
     /// One caller on a fake clock. Returns how late each request started.

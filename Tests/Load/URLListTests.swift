@@ -4,7 +4,7 @@ import Testing
 
 @testable import dhttp
 
-@Suite struct URLListTests {
+@Suite(.takesTurns) struct URLListTests {
     private let scratch = try! Scratch()
 
     private func read(_ bytes: [UInt8], base: String? = "https://a.test/x?y") throws -> [String] {

@@ -2,7 +2,7 @@ import DirectHTTP
 import Foundation
 import Testing
 
-@Suite struct AnswerCacheTests {
+@Suite(.takesTurns) struct AnswerCacheTests {
     let clock = Watched(Instant.now)
     let resolver = ScriptedResolver("first", [.loopback])
 

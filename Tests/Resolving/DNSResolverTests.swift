@@ -2,7 +2,7 @@ import DirectHTTPResolvers
 import Foundation
 import Testing
 
-@Suite struct DNSResolverTests {
+@Suite(.takesTurns) struct DNSResolverTests {
     @Test(.needs("unbound"), arguments: [nil, DoHResolver.Format.get, .post])
     func unboundIsUnderstood(format: DoHResolver.Format?) async throws {
         let unbound = try await Daemon.unbound(overHTTPS: format != nil)

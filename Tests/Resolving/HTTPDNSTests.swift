@@ -2,7 +2,7 @@ import DirectHTTPResolvers
 import Foundation
 import Testing
 
-@Suite struct HTTPDNSTests {
+@Suite(.takesTurns) struct HTTPDNSTests {
     enum Vendor: CaseIterable {
         case v1Plain, v1, v2Plain, v2, v2CBC, v2GCM, tencent, tencentAES, tencentDES
 

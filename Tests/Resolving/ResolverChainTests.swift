@@ -2,7 +2,7 @@ import DirectHTTP
 import Foundation
 import Testing
 
-@Suite struct ResolverChainTests {
+@Suite(.takesTurns) struct ResolverChainTests {
     let clock = Watched(Instant.now)
 
     enum BadAnswer: CaseIterable { case outage, empty, deadAddress, noTLS, impostor }

@@ -2,7 +2,7 @@ import DirectHTTPResolvers
 import Testing
 
 /// The formats alone, without sockets.
-@Suite struct ResolverFormatTests {
+@Suite(.takesTurns) struct ResolverFormatTests {
     static let key = "000102030405060708090a0b0c0d0e0f"
     static let iv = "101112131415161718191a1b1c1d1e1f"
     static let sealed = "12cf259cc4f738cdbed557447a85eecb7a48d74d2de02f9b29a9365eb500d5b7"

@@ -2,7 +2,7 @@ import DirectHTTP
 import Foundation
 import Testing
 
-@Suite struct ResolvingCommandTests {
+@Suite(.takesTurns) struct ResolvingCommandTests {
     let runner = CommandRunner()
     let server = try! TestServer.answering(.http2, port: freePort())
 

@@ -2,7 +2,7 @@ import DirectHTTP
 import Foundation
 import Testing
 
-@Suite struct SavedAnswersTests {
+@Suite(.takesTurns) struct SavedAnswersTests {
     let scratch = try! Scratch()
     let server = try! TestServer.answering(port: freePort())
     let warnings = Watched<[String]>([])

@@ -1,7 +1,7 @@
 import DirectHTTP
 import Testing
 
-@Suite struct AuthenticationTests {
+@Suite(.takesTurns) struct AuthenticationTests {
     let client = DirectClient.testing()
 
     /// Checks a Digest answer for user `u` and password `p`. curl's answers pass it too.

@@ -3,7 +3,7 @@ import Foundation
 import Testing
 
 /// Interprets the public http-tests/cache-tests suite against a real server, on a fake clock.
-@Suite struct CacheConformanceTests {
+@Suite(.takesTurns) struct CacheConformanceTests {
     /// Each with its reason, which docs/cache.md repeats.
     static let expectedMisses: Set = [
         // A response with an unknown transfer coding is refused.

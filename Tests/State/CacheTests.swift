@@ -44,7 +44,7 @@ extension Answer {
     }
 }
 
-@Suite struct CacheTests {
+@Suite(.takesTurns) struct CacheTests {
     @Test(arguments: StoreKind.allCases, Wire.allCases) func aResponseIsServedUntilStaleAndThenValidated(
         kind: StoreKind, wire: Wire
     ) async throws {
@@ -135,9 +135,11 @@ extension Answer {
         #expect(try await cache.client.send(failing).status == 503)
     }
 
-    @Test(arguments: StoreKind.allCases) func aBodyThatIsCutOrLeftUnreadIsNotStored(kind: StoreKind) async throws {
+    @Test(arguments: StoreKind.allCases, [true, false]) func aBodyThatIsCutOrLeftUnreadIsNotStored(
+        kind: StoreKind, isSecure: Bool
+    ) async throws {
         let cache = try CachingClient(kind)
-        let server = try TestServer { peer in
+        let server = try TestServer(tls: isSecure ? ServerTLS() : nil) { peer in
             let request = try peer.readRequest()
             let framing = request.target == "/unconfirmed" ? "" : "Content-Length: 9\r\n"
             try peer.write("HTTP/1.1 200 OK\r\nCache-Control: max-age=60\r\n\(framing)\r\npart")

@@ -2,7 +2,7 @@ import DirectHTTP
 import Foundation
 import Testing
 
-@Suite struct CookieTests {
+@Suite(.takesTurns) struct CookieTests {
     let now = Watched(1_800_000_000)
 
     func makeJar(_ limits: CookieLimits = CookieLimits()) -> CookieJar {
@@ -163,5 +163,13 @@ import Testing
         }
         #expect(seen == [[], ["ours=1", "s=a b"], ["ours=1", "theirs=1", "s=a b"]])
         #expect(try FileManager.default.attributesOfItem(atPath: scratch["jar"])[.posixPermissions] as? Int == 0o600)
+    }
+
+    @Test func whateverIsKeptCanBeSavedAndLoadedAgain() throws {
+        let (jar, copy) = (makeJar(), makeJar())
+        jar.setCookie("a=b; Path=/\u{301}", from: try DirectURL("https://a.test/"))
+        jar.setCookie("long=1", from: try DirectURL("https://a.test/\(String(repeating: "x", count: 1024))/page"))
+        try copy.load(jar.fileContents)
+        #expect(copy.cookies == jar.cookies && jar.cookies.map(\.name) == ["a"])
     }
 }

@@ -2,7 +2,7 @@ import DirectHTTP
 import Foundation
 import Testing
 
-@Suite struct DiskCacheTests {
+@Suite(.takesTurns) struct DiskCacheTests {
     @Test func onlyTheOwnerCanReadIt() async throws {
         let (cache, server) = (try CachingClient(.disk), try TestServer.answering { _ in .cacheable() })
         _ = try await cache.status(server.request())

@@ -3,7 +3,7 @@ import Foundation
 import Testing
 
 /// Interceptors, observers and the conveniences.
-@Suite struct ExtensionTests {
+@Suite(.takesTurns) struct ExtensionTests {
     struct Tagging: Interceptor {
         let tag: String
 
@@ -136,5 +136,17 @@ import Testing
             }?.code == .fileFailed)
         try await client.download(server.request(), to: path)
         #expect(try scratch.read("file") == body && scratch.files == [path])
+    }
+
+    @Test func anInterceptorCanLowerTheBodysLimit() async throws {
+        struct Limiting: Interceptor {
+            func intercept(_ request: DirectRequest, next: Next) async throws -> InterceptedResponse {
+                try await next(request.with { $0.options.maxBodyBytes = 1 })
+            }
+        }
+        let server = try TestServer.answering()
+        #expect(
+            try await DirectClient.testing { $0.interceptors = [Limiting()] }.failure(of: server.request()).code
+                == .bodyTooLarge)
     }
 }

@@ -1,7 +1,7 @@
 import DirectHTTP
 import Testing
 
-@Suite struct ProxyTests {
+@Suite(.takesTurns) struct ProxyTests {
     let client = DirectClient.testing()
 
     static func start(_ scheme: String) async throws -> Daemon {
@@ -149,5 +149,20 @@ import Testing
                 flags + ["--no-system-dns", "--ip", "127.0.0.1", server.url()], environment: environment)
             #expect(result.status == status, "\(flags) \(environment): \(result.errors)")
         }
+    }
+
+    @Test func aSilentAddressOfTheProxyGivesWayToTheNext() async throws {
+        let proxy = try TestServer.answering(tls: nil, port: freePort()) { _ in Answer(403) }
+        let hole = try BlackHole(address: .loopback(2), port: proxy.port)
+        let client = try DirectClient.testing {
+            ($0.options.proxies, $0.connections.raceDelay) = (
+                .all(try Proxy("proxy.test:\(proxy.port)")), .milliseconds(10)
+            )
+            try $0.routes.add(host: "proxy.test", addresses: [hole.endpoint.address, .loopback])
+        }
+        #expect(
+            try await client.failure(
+                of: DirectRequest(url: "https://a.test/").with { $0.options.addresses = [.loopback] }
+            ).reason.contains("403"))
     }
 }

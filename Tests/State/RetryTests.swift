@@ -1,7 +1,7 @@
 import DirectHTTP
 import Testing
 
-@Suite struct RetryTests {
+@Suite(.takesTurns) struct RetryTests {
     let rule = RetryRule(
         maxRetries: 4, firstDelay: .seconds(1), maxDelay: .seconds(5), statuses: [503], retriesAnyMethod: false)
 

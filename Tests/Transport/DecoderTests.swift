@@ -1,7 +1,7 @@
 import DirectHTTP
 import Testing
 
-@Suite struct DecoderTests {
+@Suite(.takesTurns) struct DecoderTests {
     let text = sampleJSON(records: 12)
     let pool = DecoderPool()
 

@@ -3,7 +3,7 @@ import DirectHTTP
 import Foundation
 import Testing
 
-@Suite struct CertificateMatrixTests {
+@Suite(.takesTurns) struct CertificateMatrixTests {
     struct Row: Sendable, CustomTestStringConvertible {
         let testDescription: String
         let code: DirectError.Code?

@@ -1,7 +1,7 @@
 import DirectHTTP
 import Testing
 
-@Suite struct ClientIdentityTests {
+@Suite(.takesTurns) struct ClientIdentityTests {
     let ann = TestCertificate.user("Ann", issuer: .issuingAuthority)
     let bob = TestCertificate.user("Bob")
 

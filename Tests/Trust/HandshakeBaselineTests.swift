@@ -3,7 +3,7 @@ import DirectHTTP
 import Foundation
 import Testing
 
-@Suite struct HandshakeBaselineTests {
+@Suite(.takesTurns) struct HandshakeBaselineTests {
     static let oldVersion = ServerTLS(maxVersion: TLS1_1_VERSION)
     static let keyTransport = ServerTLS(certificate: .site(key: .rsa(2048)), maxVersion: TLS1_2_VERSION)
         .limited(toCiphers: "AES128-GCM-SHA256")

@@ -2,7 +2,7 @@ import DirectHTTP
 import Foundation
 import Testing
 
-@Suite struct PinTests {
+@Suite(.takesTurns) struct PinTests {
     let leaf = TestCertificate.chainedServer
 
     @Test(arguments: Wire.allCases) func aPinMatchesAnyCertificateOfTheVerifiedChain(wire: Wire) async throws {

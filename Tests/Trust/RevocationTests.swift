@@ -2,7 +2,7 @@ import CDirectOpenSSL
 import DirectHTTP
 import Testing
 
-@Suite struct RevocationTests {
+@Suite(.takesTurns) struct RevocationTests {
     struct Row: Sendable, CustomTestStringConvertible {
         let testDescription: String
         let code: DirectError.Code?

@@ -1,7 +1,7 @@
 import DirectHTTP
 import Testing
 
-@Suite struct TransparencyTests {
+@Suite(.takesTurns) struct TransparencyTests {
     let one = TestLog("one")
     let two = TestLog("two") { $0.isTiled = true }
 

@@ -2,7 +2,7 @@ import CDirectOpenSSL
 import DirectHTTP
 import Testing
 
-@Suite struct TrustFlagTests {
+@Suite(.takesTurns) struct TrustFlagTests {
     let dhttp = CommandRunner()
     var scratch: Scratch { dhttp.scratch }
 

@@ -1,7 +1,7 @@
 import DirectHTTP
 import Testing
 
-@Suite struct TrustHandlerTests {
+@Suite(.takesTurns) struct TrustHandlerTests {
     func policy(_ decide: @escaping @Sendable (TrustHandler.Challenge) async -> TrustHandler.Decision) -> TrustPolicy {
         .changing { $0.handler = TrustHandler(decide) }
     }

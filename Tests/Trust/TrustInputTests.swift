@@ -2,7 +2,7 @@ import DirectHTTP
 import Foundation
 import Testing
 
-@Suite struct TrustInputTests {
+@Suite(.takesTurns) struct TrustInputTests {
     typealias Reader = @Sendable (String) throws -> Any
 
     static let readers: [String: Reader] = [

@@ -3,7 +3,7 @@ import DirectHTTP
 import Foundation
 import Testing
 
-@Suite struct TrustPolicyTests {
+@Suite(.takesTurns) struct TrustPolicyTests {
     let foreign = TrustPolicy(anchors: TestCertificate.foreignRoot.anchors)
 
     @Test(arguments: Wire.allCases) func twoNamesOnOneAddressEachGetTheirOwnPolicy(wire: Wire) async throws {

@@ -4,7 +4,7 @@ import Testing
 
 @testable import DirectHTTPTransport
 
-@Suite struct TrustReuseTests {
+@Suite(.takesTurns) struct TrustReuseTests {
     let client = DirectClient.testing()
     let careless = TrustPolicy.changing { $0.dangerouslySkipsVerification = true }
 

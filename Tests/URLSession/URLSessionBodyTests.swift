@@ -3,7 +3,7 @@ import Foundation
 import FoundationNetworking
 import Testing
 
-@Suite struct URLSessionBodyTests {
+@Suite(.takesTurns) struct URLSessionBodyTests {
     static let large = noise(3_000_000)
 
     @Test(.needs("nginx"), arguments: CallStyle.allCases) func fetchesFromBothOfNginxsNames(style: CallStyle)

@@ -3,7 +3,7 @@ import Foundation
 import FoundationNetworking
 import Testing
 
-@Suite struct URLSessionChoiceTests {
+@Suite(.takesTurns) struct URLSessionChoiceTests {
     final class OnlyA: DirectURLProtocol {
         static let stored = LoopbackProtocol.makeClient { $0.userAgent = "only-a" }
         override class var directClient: DirectClient { stored }

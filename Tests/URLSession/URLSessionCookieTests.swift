@@ -3,7 +3,7 @@ import Foundation
 import FoundationNetworking
 import Testing
 
-@Suite struct URLSessionCookieTests {
+@Suite(.takesTurns) struct URLSessionCookieTests {
     /// Sets `lines` at /set, and answers everything with the cookies it got.
     static func server(setting lines: [String] = [], tls: ServerTLS? = ServerTLS()) throws -> TestServer {
         try TestServer.answering(tls: tls) { request in

@@ -3,7 +3,7 @@ import Foundation
 import FoundationNetworking
 import Testing
 
-@Suite struct URLSessionRedirectTests {
+@Suite(.takesTurns) struct URLSessionRedirectTests {
     let server: TestServer
 
     init() throws {

@@ -3,7 +3,7 @@ import Foundation
 import FoundationNetworking
 import Testing
 
-@Suite struct URLSessionTaskTests {
+@Suite(.takesTurns) struct URLSessionTaskTests {
     /// Sends the start of a body, and no more.
     static func stalling() throws -> TestServer {
         try TestServer { peer in

@@ -3,6 +3,7 @@ struct CacheSlot: Sendable {
     let key: String
     private let cache: ResponseCache
     private let fields: HeaderFields
+    private let isSecure: Bool
     /// What separates requests whatever `Vary` says: how the server is trusted, and who is asking.
     private let partition: String
 
@@ -10,6 +11,7 @@ struct CacheSlot: Sendable {
         self.cache = cache
         key = Self.key(for: plan.head.url)
         fields = plan.head.allFields
+        isSecure = plan.head.url.isSecure
         partition = "\(plan.origin.trustFingerprint)\n\(fields["host"] ?? "")\n\(fields["authorization"] ?? "")\n"
     }
 
@@ -27,7 +29,11 @@ struct CacheSlot: Sendable {
     func store(_ reply: Reply, requestTime: UnixTime) async -> Reply {
         let response = StoredResponse(reply.head, requestTime: requestTime, responseTime: now)
         var reply = reply
-        if let storing = await storing(reply.body, length: reply.head.bodyLength, as: response) {
+        // Over cleartext, nothing tells a body that the close ends from one that it cuts.
+        let isFramed =
+            reply.head.bodyLength != nil || reply.head.version == .http2
+            || reply.head.fields.contains("transfer-encoding")
+        if isFramed || isSecure, let storing = await storing(reply.body, length: reply.head.bodyLength, as: response) {
             reply.body = storing
         } else if reply.head.status.code == 200 {
             // Whatever was stored has been superseded.

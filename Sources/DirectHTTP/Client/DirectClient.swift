@@ -28,8 +28,9 @@ public final class DirectClient: Sendable {
         try gate.enter()
         defer { gate.leave() }
         var call = try Call(request, engine: engine)
-        let limit = call.settings.maxBodyBytes
+        let givenLimit = call.settings.maxBodyBytes
         return try await call.perform(request) { head, body in
+            let limit = body.record.maxBodyBytes ?? givenLimit
             if let (bytes, summary) = body.source.takeIfWhole(upTo: limit) {
                 return body.response(head, bytes, summary)
             }

@@ -2,12 +2,14 @@ import Synchronization
 
 /// Undoes a body's content codings in the reader's task, as it asks. Only compressed bytes ever wait.
 ///
-/// Unchecked: `stack` is touched only by the one reader that `isBeingRead` admits.
+/// Unchecked: each `var` is touched only by the one reader that `isBeingRead` admits.
 final class DecodedBody: BodySource, @unchecked Sendable {
     private static let chunkSizes = 4 << 10...128 << 10
 
     /// A coded body up to this size is awaited whole when it is collected, and then decoded in one go.
     private static let largestAwaited = 1 << 20
+    /// Stacked codings can turn a few bytes into terabytes that the last one decodes to nothing.
+    private static let longestBarrenRun = 4 << 20
     /// About what text and JSON shrink by.
     private static let usualRatio = 8
 
@@ -21,6 +23,7 @@ final class DecodedBody: BodySource, @unchecked Sendable {
     /// Made at the first byte: a response without any has an empty body, whatever its fields say.
     private var stack: DecoderStack?
     private var chunkSize = chunkSizes.lowerBound
+    private var largestFeed = 0
     private var failure: DirectError?
 
     init(_ source: any BodySource, head: IncomingHead, settings: Settings, deadline: Instant, pool: DecoderPool) {
@@ -56,17 +59,28 @@ final class DecodedBody: BodySource, @unchecked Sendable {
     private func next(collectingUpTo limit: Int?) async throws -> [UInt8]? {
         guard !isBeingRead.exchange(true, ordering: .acquiring) else { throw DirectError.secondReader }
         defer { isBeingRead.store(false, ordering: .releasing) }
+        if let failure { throw failure }
+        do { return try await nextChunk(collectingUpTo: limit) } catch let error as DirectError {
+            // Input may have been lost, so reading on must not look like a clean end.
+            failure = error
+            throw error
+        }
+    }
+
+    private func nextChunk(collectingUpTo limit: Int?) async throws -> [UInt8]? {
+        let fedBefore = stack?.totalInput ?? 0
         while true {
-            if let failure { throw failure }
             guard !isClosed.load(ordering: .relaxed) else { throw DirectError.bodyClosed }
             guard !Task.isCancelled else { throw DirectError.cancelled }
+            guard deadline == .never || Instant.now < deadline else { throw DirectError.deadlinePassed }
             if let stack, let chunk = try decode(with: stack) {
                 guard chunk.isEmpty else { return chunk }
-                // Such a step is bounded, but there may be any number of them.
-                guard Instant.now < deadline else { throw DirectError.deadlinePassed }
                 // Coding adds a little to data that does not compress.
                 if let limit, stack.largestInput - limit > limit / 8 + (64 << 10) {
                     throw DirectError.bodyTooLarge(limit)
+                }
+                guard stack.totalInput - fedBefore <= Self.longestBarrenRun + largestFeed else {
+                    throw DirectError(.decodingFailed, "the body goes on and on without decoding to anything")
                 }
                 continue
             }
@@ -79,6 +93,7 @@ final class DecodedBody: BodySource, @unchecked Sendable {
             }
             if stack == nil { stack = try makeStack() }
             stack?.feed(bytes)
+            largestFeed = max(largestFeed, bytes.count)
             chunkSize = max(chunkSize, (bytes.count * Self.usualRatio).clamped(to: Self.chunkSizes))
         }
     }
@@ -86,17 +101,12 @@ final class DecodedBody: BodySource, @unchecked Sendable {
     /// Nil if more input is needed.
     private func decode(with stack: DecoderStack) throws -> [UInt8]? {
         var step = DecoderStack.Step.needsInput
-        do {
-            let chunk = try [UInt8](unsafeUninitializedCapacity: chunkSize) { buffer, count in
-                step = try stack.step(into: UnsafeMutableRawBufferPointer(buffer))
-                if case .produced(let produced) = step { count = produced }
-            }
-            decodedCount.add(chunk.count, ordering: .relaxed)
-            if chunk.count == chunkSize { chunkSize = min(2 * chunkSize, Self.chunkSizes.upperBound) }
-            return step == .needsInput ? nil : chunk
-        } catch let error as DirectError {
-            failure = error
-            throw error
+        let chunk = try [UInt8](unsafeUninitializedCapacity: chunkSize) { buffer, count in
+            step = try stack.step(into: UnsafeMutableRawBufferPointer(buffer))
+            if case .produced(let produced) = step { count = produced }
         }
+        decodedCount.add(chunk.count, ordering: .relaxed)
+        if chunk.count == chunkSize { chunkSize = min(2 * chunkSize, Self.chunkSizes.upperBound) }
+        return step == .needsInput ? nil : chunk
     }
 }

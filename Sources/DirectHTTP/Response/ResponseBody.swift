@@ -50,6 +50,8 @@ struct CallRecord: Sendable {
     var resolverFailures: [DirectError.ResolverFailure] = []
     var resendCount = 0
     var retryCount = 0
+    /// That of the last hop, which an interceptor or the redirect hook may have changed.
+    var maxBodyBytes: Int?
     var cacheStatus: CacheStatus?
     var serverMayHaveSeenRequest = false
 

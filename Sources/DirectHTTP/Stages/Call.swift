@@ -89,6 +89,7 @@ struct Call {
             if RedirectRule.isRedirect(head.status) {
                 try await followRedirects(from: request, head: &head, reply: &reply)
             }
+            record.maxBodyBytes = settings.maxBodyBytes
             if let observation {
                 reply.body = ObservedBody(reply.body, length: reply.head.bodyLength, observation: observation)
             }

@@ -32,7 +32,7 @@ extension Cookie {
             domain: url.parts.host.bareName, path: givenPath ?? Self.defaultPath(of: url),
             isSecure: attributes["secure"] != nil,
             isHTTPOnly: attributes["httponly"] != nil)
-        guard isWellFormed, url.isSecure || !isSecure,
+        guard isWellFormed, path.utf8.count <= Self.longestAttribute, url.isSecure || !isSecure,
             keepsPromiseOfName(namesDomain: attributes["domain"] != nil, path: givenPath),
             attributes["domain"].map({ widen(to: $0, from: url.parts.host, isPublicSuffix: isPublicSuffix) }) ?? true
         else { return nil }

@@ -50,7 +50,7 @@ package enum NetscapeCookieFile {
             expiry: isSession ? nil : seconds.decimalValue ?? .max, domain: host.bareName,
             includesSubdomains: includesSubdomains && host.address == nil, path: String(peerBytes: fields[2]),
             isSecure: isSecure)
-        guard cookie.isWellFormed, cookie.path.hasPrefix("/") else {
+        guard cookie.isWellFormed, fields[2].first == UInt8(ascii: "/") else {
             throw problem("its path, name or value cannot be sent")
         }
         return cookie

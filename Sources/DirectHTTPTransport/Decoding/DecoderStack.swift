@@ -63,6 +63,8 @@ package final class DecoderStack {
     /// The most that any one layer has been fed.
     package var largestInput: Int { layers.reduce(0) { max($0, $1.bytesFed) } }
 
+    package var totalInput: Int { layers.reduce(0) { $0 + $1.bytesFed } }
+
     /// Only after `needsInput`.
     package func feed(_ bytes: [UInt8]) { feed(bytes, to: 0) }
 

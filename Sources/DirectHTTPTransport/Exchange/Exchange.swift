@@ -92,6 +92,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     private func resumeUpload() {
         guard case .carried(let connection) = place else { return }
         bodyHeldUntil = nil
+        upload?.isStarved = false
         madeProgress()
         connection.resumeUpload(of: self)
     }

@@ -20,7 +20,7 @@ struct Upload {
     private var pipe: UploadPipe?
     private var producer: Task<Void, Never>?
     /// Whether the caller's code, not the peer, is what the upload waits for.
-    private(set) var isStarved = false
+    var isStarved = false
 
     init(_ source: UploadSource, content: OutgoingHead.Content, onMore: @escaping @Sendable () -> Void) {
         if case .length(let length) = content { remaining = length }

@@ -4,7 +4,7 @@ import DirectHTTPCore
 /// no request byte can leave before trust is settled.
 ///
 /// Unchecked: other threads only hand it back to its loop.
-final class ConnectAttempt: ChannelDelegate, @unchecked Sendable {
+final class ConnectAttempt: ChannelDelegate, TimerTarget, @unchecked Sendable {
     struct Success {
         let channel: Channel
         let version: ProtocolVersion
@@ -22,6 +22,7 @@ final class ConnectAttempt: ChannelDelegate, @unchecked Sendable {
     private var channel: Channel
     /// Where the socket goes: the endpoint itself, or each of a proxy's addresses until one accepts.
     private var firstHops: ArraySlice<Endpoint>
+    private var hopTimer = LoopTimer()
     private var tunnel: TunnelHandshake?
     private let started = Instant.now
     private var completion: Completion?
@@ -43,7 +44,25 @@ final class ConnectAttempt: ChannelDelegate, @unchecked Sendable {
         firstHops =
             proxyAddresses.isEmpty ? [endpoint] : proxyAddresses.map { Endpoint(address: $0, port: proxyPort) }[...]
         channel = try Self.connect(toFirstOf: &firstHops, origin: origin, worker: worker)
+        watchFirstHop()
+    }
+
+    /// A proxy's addresses take turns instead of racing, so each is given longer than a head start.
+    private func watchFirstHop() {
         channel.delegate = self
+        let patience = Interval(worker.shared.settings.raceDelay).scaled(by: 4)
+        hopTimer.set(at: firstHops.count > 1 ? .now + patience : .never, for: self, on: worker.loop)
+    }
+
+    func timerFired() { tryNextHop() }
+
+    private func tryNextHop() {
+        channel.close()
+        firstHops.removeFirst()
+        perform { () throws(DirectError) in
+            channel = try Self.connect(toFirstOf: &firstHops, origin: origin, worker: worker)
+            watchFirstHop()
+        }
     }
 
     private static func connect(toFirstOf hops: inout ArraySlice<Endpoint>, origin: Origin, worker: Worker)
@@ -72,6 +91,7 @@ final class ConnectAttempt: ChannelDelegate, @unchecked Sendable {
     func abandon() {
         guard completion.take() != nil else { return }
         waitingTask?.cancel()
+        hopTimer.cancel(on: worker.loop)
         channel.close()
     }
 
@@ -79,6 +99,7 @@ final class ConnectAttempt: ChannelDelegate, @unchecked Sendable {
 
     func channelBecameWritable() {
         guard connected == nil, tunnel == nil else { return }
+        hopTimer.cancel(on: worker.loop)
         tunnel = origin.proxy?.handshake(for: endpoint)
         if let tunnel { tunnel.opening.withUnsafeBytes(channel.write) } else { reachedServer() }
     }
@@ -113,11 +134,7 @@ final class ConnectAttempt: ChannelDelegate, @unchecked Sendable {
         case _ where tunnel != nil:
             fail(DirectError(.proxyFailed, "the proxy closed the connection before the tunnel was open"))
         case _ where connected == nil && firstHops.count > 1:
-            firstHops.removeFirst()
-            perform { () throws(DirectError) in
-                channel = try Self.connect(toFirstOf: &firstHops, origin: origin, worker: worker)
-                channel.delegate = self
-            }
+            tryNextHop()
         case .broken(let error, _) where connected == nil:
             fail(error.explained(.connectFailed, origin.proxy.map { "connect to the proxy \($0.proxy)" } ?? "connect"))
         case .broken(let error, _):

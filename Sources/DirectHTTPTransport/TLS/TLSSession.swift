@@ -21,6 +21,7 @@ final class TLSSession {
     @exclusivity(unchecked) private var input = UnsafeRawBufferPointer(start: nil, count: 0)
     @exclusivity(unchecked) private var hasReceivedData = false
     @exclusivity(unchecked) private var replyBytes = 0
+    @exclusivity(unchecked) private var holdsSpareBuffer = false
     private var offered: SessionCache.Entry?
     private var peer: TrustedPeer?
     /// Under TLS 1.2 the ticket comes before the server has been judged.
@@ -116,6 +117,7 @@ final class TLSSession {
     }
 
     private func keep(_ ticket: SessionCache.Ticket) {
+        holdsSpareBuffer = true
         guard let peer else {
             earlyTicket = ticket
             return
@@ -179,6 +181,9 @@ final class TLSSession {
             }
             plaintext.commit(count)
             hasReceivedData = true
+            // Reading a ticket sets up a write buffer, which OpenSSL would keep until the next write. Freeing is safe
+            // only here, between two records.
+            if holdsSpareBuffer, input.isEmpty { holdsSpareBuffer = SSL_free_buffers(ssl) != 1 }
         }
         return nil
     }
