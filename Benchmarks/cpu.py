@@ -1,7 +1,7 @@
 """Client CPU per request, beside the peers."""
 
 import statistics
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rig import BENCH, Rig, measure
@@ -87,14 +87,20 @@ def commands(work: Work, rig: Rig, curl: Path, openssl: Path | None) -> dict[str
 
 def compare(work: Work, rig: Rig, curl: Path, openssl: Path | None, runs: int) -> Row:
     """The clients take turns, so that a change in the machine's speed touches them alike."""
-    clients = commands(work, rig, curl, openssl)
-    samples: dict[str, list[float]] = {name: [] for name in clients}
+
+    def cpu_time(name: str, requests: int) -> float:
+        usage = measure(commands(replace(work, requests=requests), rig, curl, openssl)[name])
+        if name == "h2load" and f"{requests} 2xx" not in usage.output:
+            raise SystemExit(f"h2load failed:\n{usage.output}")
+        return usage.cpu
+
+    # Thousands of handshakes would hide the requests, so a run that does little else is taken off.
+    opening = work.concurrency if work.concurrency > 100 else 0
+    samples: dict[str, list[float]] = {name: [] for name in commands(work, rig, curl, openssl)}
     for _ in range(runs):
-        for name, command in clients.items():
-            usage = measure(command)
-            if name == "h2load" and f"{work.requests} 2xx" not in usage.output:
-                raise SystemExit(f"h2load failed:\n{usage.output}")
-            samples[name].append(usage.cpu / work.requests * 1e6)
+        for name, costs in samples.items():
+            spent = cpu_time(name, work.requests + opening) - (cpu_time(name, opening) if opening else 0)
+            costs.append(spent / work.requests * 1e6)
     return Row(work, {name: statistics.median(values) for name, values in samples.items()})
 
 

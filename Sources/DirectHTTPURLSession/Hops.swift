@@ -6,6 +6,12 @@ import Synchronization
 ///
 /// The delegate is asked from here because Foundation traps when a protocol reports a redirect.
 final class Hops: Sendable {
+    /// The default policy is left out, so that the client's own mode holds.
+    private static let cacheModes: [URLRequest.CachePolicy: CacheMode] = [
+        .reloadIgnoringLocalCacheData: .reload, .reloadIgnoringLocalAndRemoteCacheData: .reload,
+        .reloadRevalidatingCacheData: .revalidate, .returnCacheDataElseLoad: .preferCache,
+        .returnCacheDataDontLoad: .cacheOnly,
+    ]
     /// The session's fields of these names reach a later hop only if the redirect itself keeps them.
     private static let firstHopFields: Set = [
         "authorization", "proxy-authorization", "cookie", "host", "content-type", "content-length",
@@ -34,6 +40,7 @@ final class Hops: Sendable {
         }
         var first = try begin(request, body: body)
         first.options.setTimeouts(of: request, in: link.session.configuration)
+        first.options.cacheMode = Self.cacheModes[request.cachePolicy]
         first.options.redirects = .follow(allowsDowngrade: true) { try await self.redirect(after: $0, to: $1) }
         if body != nil, link.listener != nil { first.options.observer = UploadProgress(link).observe }
         return first

@@ -72,6 +72,11 @@ import Testing
         #expect(try await server.refusal(under: .changing { $0.stapling = .ignored }) == nil)
     }
 
+    @Test(arguments: staples) func theCommandExits91ForAnyBadStaple(row: Row) async throws {
+        let server = try TestServer.answering(tls: tls.stapling(row.staple.der))
+        #expect(try await CommandRunner()("--cert-status", server.url()).status == (row.code == nil ? 0 : 91))
+    }
+
     @Test(.needs("openssl"), arguments: staples) func opensslReadsEachStapleTheSameWay(row: Row) async throws {
         let scratch = try Scratch()
         let result = try await Program("openssl").run([

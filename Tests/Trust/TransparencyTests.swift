@@ -109,4 +109,16 @@ import Testing
         #expect(
             try await TestServer.answering().refusal(under: policy([one], minimumLogs: 0))?.code == .transparencyNotMet)
     }
+
+    @Test(arguments: TestLog.Delivery.allCases) func inspectCountsTheSCTsAndSeesTheStaple(delivery: TestLog.Delivery)
+        async throws
+    {
+        let server = try server([one, two], delivery)
+        let result = try await CommandRunner().run([
+            "inspect", "--no-system-dns", "--ip", "127.0.0.1", "--format", "json", server.url(),
+        ])
+        #expect(
+            result.status == 0 && result.text.contains("\"scts\":2,\"staple\":\(delivery == .stapled)"),
+            "\(result.text)")
+    }
 }

@@ -46,4 +46,23 @@ import Testing
             URLRequest(server.url(host: "127.0.0.1")))
         #expect(outcome.body.text.hasPrefix("DirectHTTP/"))
     }
+
+    final class Caching: DirectURLProtocol {
+        static let stored = LoopbackProtocol.makeClient { $0.options.cache = .memory() }
+        override class var directClient: DirectClient { stored }
+    }
+
+    @Test func theCachePolicyAppliesToTheClientsCache() async throws {
+        let (server, session) = (try TestServer.answering { _ in .cacheable() }, URLSession.adapted(Caching.self))
+        var counts: [Int] = []
+        for policy: URLRequest.CachePolicy in [
+            .returnCacheDataDontLoad, .useProtocolCachePolicy, .useProtocolCachePolicy, .reloadIgnoringLocalCacheData,
+        ] {
+            var request = try URLRequest(server.url())
+            request.cachePolicy = policy
+            _ = try await session.run(request)
+            counts.append(server.requests.count)
+        }
+        #expect(counts == [0, 1, 1, 2])
+    }
 }

@@ -129,7 +129,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     /// Wakes the reader. Connections call it once per read, so that a small response needs a single wake-up.
     func publish() {
         guard status != nil, case .carried(let connection) = place else { return }
-        mailbox.publish(metrics, grantSize: connection.receiveWindow / 4)
+        worker.loop.wake(mailbox.publish(metrics, grantSize: connection.receiveWindow / 4))
     }
 
     func readerTook(_ count: Int) {
@@ -171,7 +171,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
 
     func finish(trailers: HeaderFields = HeaderFields()) {
         guard leave() else { return }
-        mailbox.finish(metrics, trailers: trailers)
+        worker.loop.wake(mailbox.finish(metrics, trailers: trailers))
     }
 
     /// Ends the exchange from our side, wherever it is.
@@ -214,7 +214,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         }
         guard leave() else { return }
         error.metrics = metrics
-        mailbox.fail(error, metrics)
+        worker.loop.wake(mailbox.fail(error, metrics))
     }
 
     private func leave() -> Bool {

@@ -60,32 +60,33 @@ struct Mailbox: ~Copyable, Sendable {
         }
     }
 
-    func publish(_ metrics: RequestMetrics, grantSize: Int) {
+    /// This and the next two return the reader if it must now be woken.
+    func publish(_ metrics: RequestMetrics, grantSize: Int) -> Reader? {
         update { state in
             state.summary.metrics = metrics
             state.grantSize = grantSize
         }
     }
 
-    func finish(_ metrics: RequestMetrics, trailers: HeaderFields) {
+    func finish(_ metrics: RequestMetrics, trailers: HeaderFields) -> Reader? {
         let now = Instant.now
-        update { state in
+        return update { state in
             state.summary.metrics = metrics
             if !trailers.isEmpty { state.summary.trailers = trailers }
             state.summary.endedAt = now
         }
     }
 
-    func fail(_ error: DirectError, _ metrics: RequestMetrics) {
+    func fail(_ error: DirectError, _ metrics: RequestMetrics) -> Reader? {
         state.withLock { $0.failure = error }
-        finish(metrics, trailers: HeaderFields())
+        return finish(metrics, trailers: HeaderFields())
     }
 
-    @inline(__always) private func update(_ change: (inout State) -> Void) {
+    @inline(__always) private func update(_ change: (inout State) -> Void) -> Reader? {
         state.withLock { state in
             change(&state)
             return state.hasNews ? state.reader.take() : nil
-        }?.resume(returning: true)
+        }
     }
 
     // MARK: The reader's side

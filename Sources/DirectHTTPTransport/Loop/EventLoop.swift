@@ -50,6 +50,7 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     @exclusivity(unchecked) private var watchers: [(token: UInt64, watcher: any Watcher)?] = []
     @exclusivity(unchecked) private var deadlines = DeadlineHeap()
     @exclusivity(unchecked) private var timerTargets: [(any TimerTarget)?] = []
+    @exclusivity(unchecked) private var readersToWake: [Mailbox.Reader] = []
     private var watchCount: UInt32 = 0
 
     package init() throws(DirectError) {
@@ -95,6 +96,12 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     /// Runs `work` after the current events, outside any callback that is now on the stack.
     func schedule(_ work: some LoopWork) { ready.append(.work(work)) }
 
+    /// Readers are woken together once the events are handled. One by one, each would rouse a thread of its own and
+    /// come back with its next request alone, in a write of its own.
+    func wake(_ reader: Mailbox.Reader?) {
+        if let reader { readersToWake.append(reader) }
+    }
+
     func watch(_ descriptor: Int32, _ watcher: some Watcher) throws(SystemError) {
         // The count tells a late event for a closed descriptor from one for its successor.
         watchCount &+= 1
@@ -133,7 +140,7 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
             let hadWork = runReady()
             fireTimers()
             if eventCount > 0 || hadWork { lastActivity = now }
-            guard ready.isEmpty, prepareToSleep() else {
+            guard ready.isEmpty, readersToWake.isEmpty, prepareToSleep() else {
                 patience = .zero
                 continue
             }
@@ -162,6 +169,8 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     private func runReady() -> Bool {
         var batch = exchange(&spare, with: [])
         defer { spare = batch }
+        for reader in readersToWake { reader.resume(returning: true) }
+        readersToWake.removeAll(keepingCapacity: true)
         takeInbox(into: &batch)
         var hadWork = runAll(&batch)
         for _ in 0..<4 where !ready.isEmpty {
