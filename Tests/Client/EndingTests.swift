@@ -1,3 +1,4 @@
+import CDirectOpenSSL
 import DirectHTTP
 import Foundation
 import Testing
@@ -162,6 +163,15 @@ import Testing
         }
         #expect(outcomes.count { $0 } == 20)
         try await server.waitUntilDisconnected()
+    }
+
+    /// A handler that is registered first runs last, when OpenSSL would have cleaned up.
+    @Test(arguments: [true, false]) func opensslStaysUsableWhileTheProcessExits(startsWithAnchors: Bool) async {
+        await #expect(processExitsWith: .success) { [startsWithAnchors = startsWithAnchors as Bool] in
+            atexit { if SSL_CTX_new(TLS_client_method()) == nil { _exit(1) } }
+            if startsWithAnchors { _ = try? TrustAnchors(bytes: [1]) } else { _ = try DirectClient().taskExecutors }
+            SSL_CTX_free(SSL_CTX_new(TLS_client_method()))
+        }
     }
 
     /// In a process of its own, where nothing else opens descriptors or has touched SIGPIPE.

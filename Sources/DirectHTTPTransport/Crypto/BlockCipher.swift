@@ -11,6 +11,7 @@ package enum BlockCipher: Sendable {
 
     /// The IV is random unless one is given. Nil if a length is wrong or OpenSSL lacks the cipher.
     package func seal(_ plaintext: [UInt8], key: [UInt8], iv: [UInt8]? = nil) -> [UInt8]? {
+        OpenSSL.start()
         let iv = iv ?? (0..<ivLength).map { _ in UInt8.random(in: 0 ... .max) }
         var tag = [UInt8](repeating: 0, count: tagLength)
         return run(plaintext, key: key, iv: iv, tag: &tag, encrypts: true).map { iv + $0 + tag }
@@ -18,6 +19,7 @@ package enum BlockCipher: Sendable {
 
     /// Nil if the padding or the tag shows that the message is not from this key.
     package func open(_ sealed: [UInt8], key: [UInt8]) -> [UInt8]? {
+        OpenSSL.start()
         guard sealed.count >= ivLength + tagLength else { return nil }
         var tag = Array(sealed.suffix(tagLength))
         return run(

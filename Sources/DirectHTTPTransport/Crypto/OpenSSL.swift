@@ -4,6 +4,12 @@ import FoundationEssentials
 
 /// Conversions between OpenSSL's conventions and Swift's.
 enum OpenSSL {
+    private static let isStarted = OPENSSL_init_crypto(UInt64(OPENSSL_INIT_NO_ATEXIT), nil) == 1
+
+    /// Comes before any other call. Otherwise OpenSSL frees its locks when the process exits, and a loop that is
+    /// still closing the connections of a dropped client crashes on them.
+    static func start() { _ = isStarted }
+
     /// Empties this thread's error queue and returns its first reason, which is the root cause.
     static func takeError() -> (library: Int32, reason: Int32, text: String) {
         let code = ERR_get_error()

@@ -17,7 +17,10 @@ final class TLSContexts: Sendable {
     let keyLog: (@Sendable (String) -> Void)?
     private let contexts = Mutex<[BaselineExceptions: Context]>([:])
 
-    init(keyLog: (@Sendable (String) -> Void)?) { self.keyLog = keyLog }
+    init(keyLog: (@Sendable (String) -> Void)?) {
+        OpenSSL.start()
+        self.keyLog = keyLog
+    }
 
     func context(for exceptions: BaselineExceptions) throws(DirectError) -> Context {
         let relevant = exceptions.intersection([.oldTLSVersions, .noForwardSecrecy, .weakKeys])

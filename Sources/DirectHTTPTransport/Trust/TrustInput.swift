@@ -30,6 +30,7 @@ struct TrustInput {
     }
 
     private init(_ bytes: [UInt8], name: String, code: DirectError.Code) throws(DirectError) {
+        OpenSSL.start()
         self.bytes = bytes
         self.name = name
         self.code = code
