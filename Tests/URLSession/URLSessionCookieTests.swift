@@ -36,9 +36,15 @@ import Testing
         ])
         let (plain, session) = (try Self.server(tls: nil), URLSession.adapted())
         #expect(try await session.run(URLRequest(server.url("/set"))).error == nil)
+        #if PublicSuffix
+            let (kept, shared) = ("site=1", "site=1")
+        #else
+            // Without the list, both cookies that name a domain above the host stay with the host.
+            let (kept, shared) = ("site=1; tld=1", "")
+        #endif
         let expectations = [
-            server.url("/app/x"): "path=1; host=1; safe=1; site=1", server.url("/apple"): "host=1; safe=1; site=1",
-            plain.url(): "host=1; site=1", server.url(host: "b.example.test"): "site=1",
+            server.url("/app/x"): "path=1; host=1; safe=1; \(kept)", server.url("/apple"): "host=1; safe=1; \(kept)",
+            plain.url(): "host=1; \(kept)", server.url(host: "b.example.test"): shared,
         ]
         for (url, cookies) in expectations { #expect(try await session.run(URLRequest(url)).body.text == cookies) }
     }
