@@ -128,7 +128,7 @@ final class TLSSession {
     var applicationProtocol: String? {
         var (name, count): (UnsafePointer<UInt8>?, UInt32) = (nil, 0)
         SSL_get0_alpn_selected(ssl, &name, &count)
-        return count > 0 ? String(peerBytes: UnsafeBufferPointer(start: name, count: Int(count))) : nil
+        return count > 0 ? String(peerBytes: UnsafeBufferPointer(start: name, count: Int(count))).printable : nil
     }
 
     func summary(peer: TrustedPeer) -> ConnectionInfo.TLS {
