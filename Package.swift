@@ -16,6 +16,7 @@ let package = Package(
         .executable(name: "dhttp", targets: ["dhttp"]),
     ],
     traits: [
+        .default(enabledTraits: ["PublicSuffix"]),
         .trait(name: "Brotli", description: "Decode br bodies. Needs libbrotli-dev."),
         .trait(name: "Zstd", description: "Decode zstd bodies. Needs libzstd-dev."),
         .trait(name: "ISAL", description: "Decode gzip with SIMD. Needs libisal-dev."),

@@ -1,4 +1,6 @@
-// Hides the deprecated calls, so that using one fails to compile.
+// Hides the calls that 3.0 deprecated, so that using one fails to compile. What later versions deprecate stays
+// declared, without a warning, so that a new OpenSSL breaks nobody's build.
+#define OPENSSL_API_COMPAT 30000
 #define OPENSSL_NO_DEPRECATED
 
 #include <openssl/ct.h>

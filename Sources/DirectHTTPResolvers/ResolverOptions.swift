@@ -8,6 +8,8 @@ public struct ResolverOptions: Sendable {
     public var routes = RouteMap()
     /// Whether the system resolver is asked for a server's name that has no addresses otherwise.
     public var usesSystemResolver = true
+    /// Whether a token may go to an http endpoint that is not on loopback.
+    public var allowsCleartextToken = false
     /// How long a server may be silent before the next is asked too. It also bounds the wait for the second of the A
     /// and AAAA answers.
     public var retryDelay = Duration.seconds(1)

@@ -27,11 +27,14 @@ open class DirectURLProtocol: URLProtocol {
 
     private var link: TaskLink?
 
-    /// Takes http and https URLs whose host passes `takes(host:)`.
+    /// Takes the URLs whose host passes `takes(host:)`. That includes ws and wss, which then fail: Foundation would
+    /// connect without the client's routes and trust.
     public override class func canInit(with request: URLRequest) -> Bool {
-        guard let url = request.url, ["http", "https"].contains(url.scheme?.lowercased()) else { return false }
+        guard let url = request.url, let scheme = url.scheme,
+            ["http", "https", "ws", "wss"].contains(scheme.lowercased())
+        else { return false }
         // A URL that does not parse is taken and fails, or an odd spelling would escape the client's trust rules.
-        guard let host = try? DirectURL(url.absoluteString).host else { return true }
+        guard let host = try? DirectURL("http" + url.absoluteString.dropFirst(scheme.count)).host else { return true }
         return takes(host: host.hasSuffix(".") ? String(host.dropLast()) : host)
     }
 

@@ -12,17 +12,23 @@ final class Hops: Sendable {
         .reloadRevalidatingCacheData: .revalidate, .returnCacheDataElseLoad: .preferCache,
         .returnCacheDataDontLoad: .cacheOnly,
     ]
-    /// The session's fields of these names reach a later hop only if the redirect itself keeps them.
-    private static let firstHopFields: Set = [
-        "authorization", "proxy-authorization", "cookie", "host", "content-type", "content-length",
-    ]
+    /// The session's storage keeps the cookies. The client's own jar would share them among sessions, so it is
+    /// overridden with one that takes none.
+    private static let closedJar = {
+        var limits = CookieLimits()
+        limits.maxCookieBytes = 0
+        return CookieJar(limits: limits)
+    }()
 
     private let link: TaskLink
     private let cookies: SessionCookies
+    /// The client's, which holds before the delegate is asked.
+    private let policy: RedirectPolicy
     /// The request of the hop under way, without the storage's cookies.
     private let current: Mutex<URLRequest>
 
-    init(_ request: URLRequest, link: TaskLink) {
+    init(_ request: URLRequest, link: TaskLink, policy: RedirectPolicy) {
+        self.policy = policy
         self.link = link
         cookies = SessionCookies(link.session.configuration)
         current = Mutex(cookies.removingStored(from: request))
@@ -33,7 +39,7 @@ final class Hops: Sendable {
     func first() async throws -> DirectRequest {
         var request = current.withLock { $0 }
         let body = try await DirectRequest.Body(of: request, upload: link.internals.upload, link: link)
-        addSessionFields(to: &request, except: [])
+        addSessionFields(to: &request) { _ in true }
         // As Foundation does.
         if request.httpMethod == "POST", body != nil, request.value(forHTTPHeaderField: "Content-Type") == nil {
             request.setValue("application/x-www-form-urlencoded", forHTTPHeaderField: "Content-Type")
@@ -41,7 +47,13 @@ final class Hops: Sendable {
         var first = try begin(request, body: body)
         first.options.setTimeouts(of: request, in: link.session.configuration)
         first.options.cacheMode = Self.cacheModes[request.cachePolicy]
-        first.options.redirects = .follow(allowsDowngrade: true) { try await self.redirect(after: $0, to: $1) }
+        first.options.cookieJar = Self.closedJar
+        var redirects = policy
+        // `redirect` makes each hop's cookies anew, and has other advice about a downgrade.
+        redirects.crossing = policy.crossing.forwarding("Cookie")
+        redirects.allowsDowngrade = true
+        redirects.handler = { try await self.redirect(after: $0, to: $1) }
+        first.options.redirects = redirects
         if body != nil, link.listener != nil { first.options.observer = UploadProgress(link).observe }
         return first
     }
@@ -55,18 +67,17 @@ final class Hops: Sendable {
 
     private func begin(_ request: URLRequest, body: DirectRequest.Body?) throws -> DirectRequest {
         current.withLock { $0 = request }
-        var fields = HeaderFields()
-        for (name, value) in (request.allHTTPHeaderFields ?? [:]).sorted(by: <) { fields.append(name, value) }
+        var fields = request.headerFields
         fields["Cookie"] = cookies.field(for: request)
         return try DirectRequest(
             method: RequestMethod(rawValue: request.httpMethod ?? "GET"), url: request.url?.absoluteString ?? "",
             headerFields: fields, body: body)
     }
 
-    private func addSessionFields(to request: inout URLRequest, except excluded: Set<String>) {
+    private func addSessionFields(to request: inout URLRequest, where isAdded: (_ name: String) -> Bool) {
         for (key, value) in link.session.configuration.httpAdditionalHeaders ?? [:] {
             let name = "\(key.base)"
-            guard !excluded.contains(name.lowercased()), request.value(forHTTPHeaderField: name) == nil else {
+            guard isAdded(name), request.value(forHTTPHeaderField: name) == nil else {
                 continue
             }
             request.setValue("\(value)", forHTTPHeaderField: name)
@@ -76,9 +87,26 @@ final class Hops: Sendable {
     // MARK: Redirects
 
     private func redirect(after head: ResponseHead, to next: DirectRequest) async throws -> DirectRequest? {
+        let response = try receive(head)
+        var next = next
+        next.headerFields["Cookie"] = current.withLock { $0.value(forHTTPHeaderField: "Cookie") }
+        next.headerFields = policy.crossing.headers(
+            next.headerFields, for: next.url, inheriting: next.headerFields, from: head.url)
+        let inherited = next
+        if let handler = policy.handler {
+            guard let changed = try await handler(head, next) else { return nil }
+            next = changed
+        }
         let proposal = try proposal(for: next)
-        guard var chosen = try await consultDelegates(about: proposal, after: receive(head)) else { return nil }
-        addSessionFields(to: &chosen, except: Self.firstHopFields)
+        guard var chosen = try await consultDelegates(about: proposal, after: response) else { return nil }
+        // A delegate's new request gets the session's headers as far as they have come, but not those of a body.
+        addSessionFields(to: &chosen) { !$0.lowercased().hasPrefix("content-") && inherited.headerFields.contains($0) }
+        let url = try DirectURL(chosen.url?.absoluteString ?? "")
+        let allowed = policy.crossing.headers(
+            chosen.headerFields, for: url, inheriting: inherited.headerFields, from: inherited.url)
+        for header in chosen.headerFields where !allowed.contains(header.name) {
+            chosen.setValue(nil, forHTTPHeaderField: header.name)
+        }
 
         var body = next.body
         if chosen.httpBody != proposal.httpBody || chosen.httpBodyStream != nil {
@@ -88,7 +116,7 @@ final class Hops: Sendable {
         }
         var request = try begin(chosen, body: body)
         request.options = next.options
-        guard request.url.isSecure || !head.url.isSecure else {
+        guard request.url.isSecure || !head.url.isSecure || policy.allowsDowngrade else {
             throw DirectError(
                 .redirectRefused, "the redirect leads from https to http (\(request.url.host))",
                 advice: "To go there all the same, stop the redirect in the delegate and start a new task.")
@@ -98,13 +126,10 @@ final class Hops: Sendable {
 
     private func proposal(for next: DirectRequest) throws -> URLRequest {
         let previous = current.withLock { $0 }
-        var fields = next.headerFields
-        if fields.contains("cookie") { fields["Cookie"] = previous.value(forHTTPHeaderField: "Cookie") }
-
         var proposal = URLRequest(
             url: try URL(next.url), cachePolicy: previous.cachePolicy, timeoutInterval: previous.timeoutInterval)
         proposal.httpMethod = next.method.rawValue
-        proposal.allHTTPHeaderFields = fields.joinedByName
+        proposal.allHTTPHeaderFields = next.headerFields.joinedByName
         proposal.httpShouldHandleCookies = previous.httpShouldHandleCookies
         proposal.mainDocumentURL = previous.mainDocumentURL
         if next.body != nil, link.internals.upload == nil { proposal.httpBody = previous.httpBody }
@@ -128,6 +153,12 @@ final class Hops: Sendable {
             request = answer
         }
         return request
+    }
+}
+
+extension URLRequest {
+    fileprivate var headerFields: HeaderFields {
+        (allHTTPHeaderFields ?? [:]).sorted(by: <).reduce(into: HeaderFields()) { $0.append($1.key, $1.value) }
     }
 }
 

@@ -14,7 +14,12 @@ struct Load: Sendable {
     init(_ request: URLRequest, link: TaskLink, client: DirectClient, owner: URLProtocol) throws {
         self.link = link
         self.client = client
-        hops = Hops(request, link: link)
+        hops = Hops(request, link: link, policy: client.configuration.options.redirects ?? .follow())
+        guard link.session.configuration.connectionProxyDictionary?.isEmpty ?? true else {
+            throw DirectError(
+                .invalidConfiguration, "the session's connectionProxyDictionary cannot be honoured",
+                advice: "Remove it, and set options.proxies on the client.")
+        }
         switch link.task {
         case is URLSessionDataTask:
             download = nil
@@ -25,7 +30,9 @@ struct Load: Sendable {
         default:
             throw DirectError(
                 .unsupportedScheme, "only data, upload and download tasks can be sent through DirectURLProtocol",
-                advice: "Give a WebSocket task a ws or wss URL, which is left to Foundation.")
+                advice:
+                    "For a WebSocket task, use a session without this protocol. It has none of the client's routes or trust."
+            )
         }
     }
 
@@ -73,8 +80,6 @@ struct Load: Sendable {
     }
 
     private func save(_ body: StreamedBody, of response: HTTPURLResponse, to download: DownloadFile) async throws {
-        let isCoded = response.value(forHTTPHeaderField: "Content-Encoding") != nil
-        let expected = isCoded ? NSURLSessionTransferSizeUnknown : response.expectedContentLength
         let file = try download.create()
         var written: Int64 = 0
         for try await chunk in body {
@@ -86,7 +91,7 @@ struct Load: Sendable {
             try await link.tellDelegate { [written] in
                 delegate.urlSession(
                     link.session, downloadTask: task, didWriteData: Int64(chunk.count), totalBytesWritten: written,
-                    totalBytesExpectedToWrite: expected)
+                    totalBytesExpectedToWrite: response.expectedContentLength)
             }
         }
     }

@@ -1,11 +1,14 @@
 import Foundation
 import FoundationNetworking
+import Synchronization
 
 /// A session's cookie storage, read and written on every hop.
 struct SessionCookies: Sendable {
     /// RFC 6265, section 6.1, with the count that browsers use. The storage has no limits of its own.
     private static let maxCookieBytes = 4096
     private static let maxCookiesPerHost = 180
+    /// Hashes of the Secure cookies that have been in any storage, to recognise one that was deleted meanwhile.
+    private static let seenSecure = Mutex(BoundedMap<Int, Bool>(capacity: 16_384))
 
     private let storage: HTTPCookieStorage?
     private let sends: Bool
@@ -17,14 +20,17 @@ struct SessionCookies: Sendable {
         accepts = configuration.httpCookieAcceptPolicy != .never
     }
 
-    /// Foundation has put all the host's cookies on a new task's request, whatever their path, expiry or `Secure`.
+    /// When it makes a task, Foundation replaces `Cookie` with all the host's stored cookies, if there are any, whatever
+    /// their path, expiry or `Secure`. So the header is either the caller's or Foundation's, and one pair tells which.
     func removingStored(from request: URLRequest) -> URLRequest {
-        let stored = Set(cookies(atHostOf: request).map(\.name))
-        guard sends, !stored.isEmpty, let field = request.value(forHTTPHeaderField: "Cookie") else { return request }
-        let own = field.split(separator: ";").map(Self.pair).filter { !stored.contains($0.name) }
+        guard sends, let header = request.value(forHTTPHeaderField: "Cookie") else { return request }
+        let stored = Set(cookies(atHostOf: request).map(\.pair))
+        let isCleartext = request.url?.scheme?.lowercased() != "https"
+        let isFoundations = header.components(separatedBy: "; ").contains { pair in
+            stored.contains(pair) || (isCleartext && Self.seenSecure.withLock { $0[pair.hashValue] } != nil)
+        }
         var request = request
-        let rest = own.map { "\($0.name)=\($0.value)" }.joined(separator: "; ")
-        request.setValue(rest.isEmpty ? nil : rest, forHTTPHeaderField: "Cookie")
+        if isFoundations { request.setValue(nil, forHTTPHeaderField: "Cookie") }
         return request
     }
 
@@ -34,7 +40,7 @@ struct SessionCookies: Sendable {
         guard sends, request.httpShouldHandleCookies, let url = request.url else { return own }
         let stored = cookies(atHostOf: request).filter { $0.applies(to: url) }
             .sorted { ($1.path.count, $0.name) < ($0.path.count, $1.name) }
-        let parts = (own.map { [$0] } ?? []) + stored.map { "\($0.name)=\($0.value)" }
+        let parts = (own.map { [$0] } ?? []) + stored.map(\.pair)
         return parts.isEmpty ? nil : parts.joined(separator: "; ")
     }
 
@@ -46,12 +52,22 @@ struct SessionCookies: Sendable {
             guard let cookie = Self.cookie(from: line, url: url) else { continue }
             let known = cookies(atHostOf: request)
             guard known.count < Self.maxCookiesPerHost || known.contains(where: cookie.replaces) else { continue }
+            guard url.scheme?.lowercased() == "https" || !(storage.cookies ?? []).contains(where: cookie.shadows) else {
+                continue
+            }
+            Self.remember([cookie])
             storage.setCookies([cookie], for: url, mainDocumentURL: request.mainDocumentURL)
         }
     }
 
     private func cookies(atHostOf request: URLRequest) -> [HTTPCookie] {
-        request.url.flatMap { storage?.cookies(for: $0) } ?? []
+        let cookies = request.url.flatMap { storage?.cookies(for: $0) } ?? []
+        Self.remember(cookies)
+        return cookies
+    }
+
+    private static func remember(_ cookies: [HTTPCookie]) {
+        for cookie in cookies where cookie.isSecure { seenSecure.withLock { $0[cookie.pair.hashValue] = true } }
     }
 
     /// Foundation's parser ignores `Max-Age`, which servers log users out with, and splits values at commas.
@@ -71,15 +87,22 @@ struct SessionCookies: Sendable {
         if cookie.isHTTPOnly { properties[HTTPCookiePropertyKey("HttpOnly")] = "TRUE" }
         return HTTPCookie(properties: properties)
     }
-
-    private static func pair(_ text: Substring) -> (name: String, value: String) {
-        let name = text.prefix { $0 != "=" }
-        let value = text[name.endIndex...].dropFirst()
-        return (name.trimmingCharacters(in: .whitespaces), value.trimmingCharacters(in: .whitespaces))
-    }
 }
 
 extension HTTPCookie {
+    fileprivate var pair: String { "\(name)=\(value)" }
+
+    /// As in the client's jar: whether this would replace a Secure cookie, or be sent before it.
+    fileprivate func shadows(_ other: HTTPCookie) -> Bool {
+        guard other.isSecure, other.name == name, other.expiresDate ?? .distantFuture >= Date() else { return false }
+        let domains = [domain, other.domain].map { "." + $0.drop { $0 == "." } }
+        return (domains[0].hasSuffix(domains[1]) || domains[1].hasSuffix(domains[0])) && other.covers(path)
+    }
+
+    private func covers(_ target: String) -> Bool {
+        path == "/" || target == path || target.hasPrefix(path.hasSuffix("/") ? path : path + "/")
+    }
+
     fileprivate func replaces(_ other: HTTPCookie) -> Bool {
         (name, domain, path) == (other.name, other.domain, other.path)
     }
@@ -89,7 +112,6 @@ extension HTTPCookie {
         guard !isSecure || url.scheme?.lowercased() == "https", expiresDate ?? .distantFuture >= Date() else {
             return false
         }
-        let target = url.path(percentEncoded: true)
-        return path == "/" || target == path || target.hasPrefix(path.hasSuffix("/") ? path : path + "/")
+        return covers(url.path(percentEncoded: true))
     }
 }

@@ -17,7 +17,8 @@ import Testing
 
     @Test(arguments: [
         ("https://a.example.test/", true), ("HTTP://A.Example.Test.:8080/", true), ("https://b.example.test/", false),
-        ("https://a.example.test@b.example.test/", false), ("wss://a.example.test/", false), ("file:///a", false),
+        ("https://a.example.test@b.example.test/", false), ("wss://a.example.test/", true),
+        ("ws://b.example.test/", false), ("file:///a", false),
     ])
     func theFilterSeesOneSpellingOfAHost(url: String, isTaken: Bool) throws {
         #expect(OnlyA.canInit(with: try URLRequest(url)) == isTaken)
@@ -64,5 +65,20 @@ import Testing
             counts.append(server.requests.count)
         }
         #expect(counts == [0, 1, 1, 2])
+    }
+
+    @Test func aCachedResponseSetsNoCookie() async throws {
+        let server = try TestServer.answering { _ in .cacheable("public, max-age=60", ["Set-Cookie": "id=first"]) }
+        let sessions = [URLSession.adapted(Caching.self), .adapted(Caching.self)]
+        for session in sessions { _ = try await session.run(URLRequest(server.url())) }
+        #expect(server.requests.count == 1)
+        #expect(sessions.map { $0.configuration.httpCookieStorage?.cookies?.count } == [1, 0])
+    }
+
+    @Test func aSessionsProxyIsNotBypassed() async throws {
+        let server = try TestServer.answering()
+        let session = URLSession.adapted { $0.connectionProxyDictionary = ["HTTPSProxy": "127.0.0.1", "HTTPSPort": 1] }
+        #expect(try await session.run(URLRequest(server.url())).cause?.code == .invalidConfiguration)
+        #expect(server.connectionCount == 0)
     }
 }

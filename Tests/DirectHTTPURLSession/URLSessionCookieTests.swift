@@ -77,4 +77,47 @@ import Testing
         let names = try #require(session.configuration.httpCookieStorage?.cookies).map(\.name)
         #expect(names.count == 180 && !names.contains("huge"))
     }
+
+    @Test func cleartextCannotReplaceASecureCookie() async throws {
+        let secure = try Self.server(setting: ["id=real; Secure"])
+        let plain = try Self.server(setting: ["id=forged"], tls: nil)
+        let session = URLSession.adapted()
+        for server in [secure, plain] { _ = try await session.run(URLRequest(server.url("/set"))) }
+        #expect(try await session.run(URLRequest(secure.url())).body.text == "id=real")
+    }
+
+    @Test func aSecureCookieThatIsDeletedBeforeResumingStaysOffCleartext() async throws {
+        let secure = try Self.server(setting: ["id=real; Secure"])
+        let plain = try Self.server(tls: nil)
+        let recorder = SessionRecorder()
+        let session = URLSession.adapted(delegate: recorder)
+        _ = try await session.run(URLRequest(secure.url("/set")))
+        let task = session.dataTask(with: try URLRequest(plain.url()))
+        let storage = try #require(session.configuration.httpCookieStorage)
+        for cookie in storage.cookies ?? [] { storage.deleteCookie(cookie) }
+        task.resume()
+        #expect(try await recorder.outcome().body.text == "")
+    }
+
+    @Test func theCallersOwnCookieGoesBeforeAStoredOneOfItsName() async throws {
+        let server = try Self.server(setting: ["id=stored"])
+        let recorder = SessionRecorder()
+        let session = URLSession.adapted(delegate: recorder)
+        let task = session.dataTask(
+            with: try URLRequest(server.url()) { $0.setValue("id=own", forHTTPHeaderField: "Cookie") })
+        _ = try await session.run(URLRequest(server.url("/set")))
+        task.resume()
+        #expect(try await recorder.outcome().body.text == "id=own; id=stored")
+    }
+
+    final class WithJar: DirectURLProtocol {
+        static let stored = LoopbackProtocol.makeClient { $0.options.cookieJar = CookieJar() }
+        override class var directClient: DirectClient { stored }
+    }
+
+    @Test func theClientsJarJoinsNoSessions() async throws {
+        let server = try Self.server(setting: ["id=1"])
+        _ = try await URLSession.adapted(WithJar.self).run(URLRequest(server.url("/set")))
+        #expect(try await URLSession.adapted(WithJar.self).run(URLRequest(server.url())).body.text == "")
+    }
 }

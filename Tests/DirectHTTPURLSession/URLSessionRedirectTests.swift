@@ -31,12 +31,14 @@ import Testing
             $0.httpBody = Data("new".utf8)
         }
         let session = URLSession.adapted(delegate: SessionRecorder { _ in other }) {
-            $0.httpAdditionalHeaders = ["Authorization": "secret", "X-App": "1"]
+            $0.httpAdditionalHeaders = ["Authorization": "secret", "X-App": "1", "Accept-Language": "fr"]
         }
         #expect(try await session.run(URLRequest(server.url("/302"))).response?.url == other.url)
         let last = try #require(server.requests.last)
         #expect(last.method == "PUT" && last.body.text == "new" && last.serverName == "b.example.test")
-        #expect(last.fields["authorization"] == nil && last.fields["x-app"] == "1")
+        #expect(last.fields["authorization"] == nil)
+        #expect(last.fields["x-app"] == nil)
+        #expect(last.fields["accept-language"] == "fr")
     }
 
     @Test func anAsyncCallsDelegateAndTheSessionsAreBothAsked() async throws {
@@ -79,5 +81,31 @@ import Testing
             $0.httpBodyStream = InputStream(data: Data("once".utf8))
         }
         #expect(try await session.run(streamed).cause?.code == .redirectRefused)
+    }
+
+    final class NeverRedirecting: DirectURLProtocol {
+        static let stored = LoopbackProtocol.makeClient { $0.options.redirects = .follow { _, _ in nil } }
+        override class var directClient: DirectClient { stored }
+    }
+
+    @Test func theClientsRedirectPolicyHolds() async throws {
+        let outcome = try await URLSession.adapted(NeverRedirecting.self).run(URLRequest(server.url("/302")))
+        #expect(outcome.response?.statusCode == 302)
+    }
+
+    @Test func whatADelegateLeavesInARequestForAnotherHostStaysBehind() async throws {
+        let other = URL(string: server.url("/other", host: "b.example.test"))
+        let recorder = SessionRecorder { proposal in
+            var request = proposal
+            request.url = other
+            request.setValue("chosen", forHTTPHeaderField: "X-New")
+            return request
+        }
+        let session = URLSession.adapted(delegate: recorder) { $0.httpAdditionalHeaders = ["X-Tenant-Pass": "secret"] }
+        _ = try await session.run(URLRequest(server.url("/302")) { $0.setValue("a=b", forHTTPHeaderField: "Cookie") })
+        let last = try #require(server.requests.last)
+        #expect(last.fields["x-tenant-pass"] == nil)
+        #expect(last.fields["cookie"] == nil)
+        #expect(last.fields["x-new"] == "chosen")
     }
 }

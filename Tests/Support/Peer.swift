@@ -95,6 +95,27 @@ final class Peer {
         SSL_do_handshake(ssl)
     }
 
+    /// The records of a session ticket that is too long for one. The caller sends them.
+    func makeSplitTicket() -> [[UInt8]] {
+        SSL_SESSION_set1_ticket_appdata(SSL_get_session(ssl), noise(1000), 1000)
+        SSL_ctrl(ssl, SSL_CTRL_SET_MAX_SEND_FRAGMENT, 512, nil)
+        var rest = TestCertificate.output { memory in
+            let wire = SSL_get_wbio(ssl)
+            BIO_up_ref(wire)
+            BIO_up_ref(memory)
+            SSL_set0_wbio(ssl, memory)
+            sendTicket()
+            SSL_set0_wbio(ssl, wire)
+            return 1
+        }
+        var records: [[UInt8]] = []
+        while !rest.isEmpty {
+            records.append(Array(rest.prefix(5 + Int(rest[3]) << 8 + Int(rest[4]))))
+            rest.removeFirst(records[records.count - 1].count)
+        }
+        return records
+    }
+
     private func fill() throws {
         let bytes =
             ssl == nil

@@ -4,15 +4,14 @@ struct CacheSlot: Sendable {
     private let cache: ResponseCache
     private let fields: HeaderFields
     private let isSecure: Bool
-    /// What separates requests whatever `Vary` says: how the server is trusted, and who is asking.
-    private let partition: String
+    private let origin: Origin
 
     init(in cache: ResponseCache, for plan: ExchangePlan) {
         self.cache = cache
         key = Self.key(for: plan.head.url)
         fields = plan.head.allFields
         isSecure = plan.head.url.isSecure
-        partition = "\(plan.origin.trustFingerprint)\n\(fields["host"] ?? "")\n\(fields["authorization"] ?? "")\n"
+        origin = plan.origin
     }
 
     static func key(for url: DirectURL) -> String {
@@ -24,6 +23,20 @@ struct CacheSlot: Sendable {
     var now: UnixTime { cache.clock() }
 
     func find() async -> CacheEntry? { await cache.store.entry(for: key) { $0.variant == variant(of: $0.response) } }
+
+    /// An entry of version 1, which does not say whose cookies or keys fetched it. It may be served only once the
+    /// server has confirmed it for this request, which a date cannot do: users' pages can share one.
+    func findVersion1() async -> CacheEntry? {
+        let partition =
+            "\(origin.version1TrustFingerprint)\n\(fields["host"] ?? "")\n\(fields["authorization"] ?? "")\n"
+        var entry = await cache.store.entry(for: key) { record in
+            record.variant == Self.hash(partition + record.response.selection(by: fields))
+                && (record.response.isPublic || record.response.head.fields.contains("etag"))
+        }
+        let isPublic = entry?.record.response.isPublic == true
+        entry?.isForThisUser = isPublic
+        return entry
+    }
 
     /// Returns the reply with a body that stores itself, if it may be stored.
     func store(_ reply: Reply, requestTime: UnixTime) async -> Reply {
@@ -59,8 +72,13 @@ struct CacheSlot: Sendable {
         return StoringBody(body, record: record, writer: writer, largest: cache.store.largestBody)
     }
 
+    /// What separates requests whatever `Vary` says: how the server is trusted and, unless the response is public,
+    /// every header that could say who is asking.
     private func variant(of response: StoredResponse) -> String {
-        Self.hash(partition + response.selection(by: fields))
+        let identifying = response.isPublic ? [] : fields.filter { !HarmlessHeaders.contains($0.name) }
+        let user = identifying.map { "\($0.name.asciiLowercased):\(String(hex: $0.bytes))" }.sorted()
+        let parts = ["2", origin.trustFingerprint, fields["host"] ?? "", user.joined(separator: " ")]
+        return Self.hash((parts + [response.selection(by: fields)]).joined(separator: "\n"))
     }
 }
 

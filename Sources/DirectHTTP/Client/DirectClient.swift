@@ -82,12 +82,14 @@ public final class DirectClient: Sendable {
     }
 
     private func start() throws(DirectError) -> Engine {
-        try started.withLock { started throws(DirectError) in
-            if let started { return started }
+        let (engine, isNew) = try started.withLock { started throws(DirectError) in
+            if let started { return (started, false) }
             let engine = try Engine(configuration, identities: identities)
             started = engine
             running.store(.passUnretained(engine), ordering: .releasing)
-            return engine
+            return (engine, true)
         }
+        if isNew, let warning = engine.resolvers.loadWarning { configuration.warningHandler(warning) }
+        return engine
     }
 }

@@ -18,7 +18,7 @@ final class Engine: Sendable {
         var options = configuration.options
         var trust = configuration.trust
         // A policy for all requests must also hold wherever they are redirected, which is what the default one does.
-        if let policy = options.trust.take() { trust.defaultPolicy = policy }
+        if let policy = options.trust.take() { trust.defaultPolicy = policy.narrowing(trust.defaultPolicy) }
         self.trust = TrustTable(trust)
         self.identities = identities
 

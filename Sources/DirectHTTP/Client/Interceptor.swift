@@ -20,9 +20,9 @@ public struct InterceptedResponse: Sendable {
     /// The head.
     public var head: ResponseHead
     /// The body. An interceptor that reads it must return a new response with the bytes.
-    public let body: StreamedBody
+    public internal(set) var body: StreamedBody
 
-    /// A response made of bytes at hand.
+    /// A response made of bytes at hand. In place of one from `next`, it keeps the metrics and trailers of that one.
     public init(head: ResponseHead, body: [UInt8]) {
         self.init(head: head, body: StreamedBody(source: BytesBody(body), record: CallRecord(url: head.url)))
     }

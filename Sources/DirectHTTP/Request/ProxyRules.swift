@@ -1,5 +1,3 @@
-import Glibc
-
 extension Proxy {
     /// Parses `[scheme://][user:password@]host[:port]`. The scheme is `http` (the default), `socks5`, or `socks5h`
     /// for a SOCKS proxy that resolves names. The default port is 1080.
@@ -39,7 +37,7 @@ public struct ProxyRules: Sendable {
     /// Upper case counts too, except `HTTP_PROXY`, which a CGI program's caller could set with a header.
     public static func environment(noProxy: String? = nil) throws(DirectError) -> ProxyRules {
         func variable(_ names: [String]) -> (name: String, value: String)? {
-            names.compactMap { name in getenv(name).map { (name, String(cString: $0)) } }.first { !$0.1.isEmpty }
+            names.compactMap { name in DirectHTTPTransport.environment(name).map { (name, $0) } }.first
         }
         func proxy(_ names: String...) throws(DirectError) -> Proxy? {
             guard let (name, value) = variable(names + ["all_proxy", "ALL_PROXY"]) else { return nil }

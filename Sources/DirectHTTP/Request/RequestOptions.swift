@@ -6,25 +6,25 @@
 public struct RequestOptions: Sendable {
     // MARK: Bound to the URL's host and port
 
-    // These hold on a redirect to the same host and port, and on no other.
+    // These hold on a redirect to the same host and port, or from http to https on its default ports, and on no other.
 
     /// Dial these addresses and ask no resolver, even if they all fail.
-    public var addresses: [IPAddress]?
+    public var addresses: [IPAddress]? { didSet { inherited.remove(.addresses) } }
     /// The name sent as SNI. Default: the URL's host.
-    public var serverName: ServerName?
+    public var serverName: ServerName? { didSet { inherited.remove(.serverName) } }
     /// The name or address that the certificate must be for. Default: the URL's host.
-    public var verifiedName: String?
-    /// The trust policy, instead of the one that the client has for the name.
-    public var trust: TrustPolicy?
-    /// The client certificate, instead of the one that the client has for the name.
-    public var identity: ClientIdentity?
+    public var verifiedName: String? { didSet { inherited.remove(.verifiedName) } }
+    /// A trust policy that adds to the one that the client has for the name.
+    public var trust: TrustPolicy? { didSet { inherited.remove(.trust) } }
+    /// The client certificate. A request's holds before the one for its name, and that before the client's.
+    public var identity: ClientIdentity? { didSet { inherited.remove(.identity) } }
 
     // MARK: Bound to the URL's origin
 
     /// What to authenticate with, unless the request has an `Authorization` field. Default: those in the URL.
-    public var credentials: Credentials?
+    public var credentials: Credentials? { didSet { inherited.remove(.credentials) } }
     /// Is asked for credentials when the server answers 401.
-    public var challengeHandler: AuthenticationChallenge.Handler?
+    public var challengeHandler: AuthenticationChallenge.Handler? { didSet { inherited.remove(.challengeHandler) } }
 
     // MARK: Stages that are off unless set
 
@@ -69,9 +69,10 @@ public struct RequestOptions: Sendable {
 
     /// Default: `.follow()`.
     public var redirects: RedirectPolicy?
-    /// Whether content codings are offered and undone. The response's fields stay as they came. Default: true.
+    /// Whether content codings are offered and undone. Default: true.
     public var decodesContent: Bool?
-    /// Whether a body that only the close delimits fails unless TLS confirms that close. Default: false.
+    /// Whether a body that only the close delimits fails unless TLS confirms that close, or its coding is undone to
+    /// a proper end. Default: true.
     public var requiresCloseNotify: Bool?
 
     /// Is told of each event of a call. A request's observer is told as well as the client's, not instead.
@@ -99,15 +100,43 @@ public struct RequestOptions: Sendable {
 
     static let inheriting = Boxed(RequestOptions())
 
-    /// These options, less those that are bound to what `url` does not share with `first`.
-    func redirected(from first: DirectURL, to url: DirectURL) -> RequestOptions {
+    private struct Bound: OptionSet {
+        let rawValue: UInt8
+
+        static let addresses = Bound(rawValue: 1)
+        static let serverName = Bound(rawValue: 2)
+        static let verifiedName = Bound(rawValue: 4)
+        static let trust = Bound(rawValue: 8)
+        static let identity = Bound(rawValue: 16)
+        static let credentials = Bound(rawValue: 32)
+        static let challengeHandler = Bound(rawValue: 64)
+        static let all = Bound(rawValue: 127)
+    }
+
+    /// The bound options that a redirect brought along, and that its handler has not set since.
+    private var inherited: Bound = []
+
+    /// These options, less those that are bound to what `url` does not share with `source`.
+    func redirected(from source: DirectURL, to url: DirectURL, by rule: CrossOriginRule) -> RequestOptions {
         var options = self
-        if !url.hasSameOrigin(as: first) { (options.credentials, options.challengeHandler) = (nil, nil) }
-        if !url.hasSameHostAndPort(as: first) {
-            (options.addresses, options.serverName, options.verifiedName) = (nil, nil, nil)
-            (options.trust, options.identity) = (nil, nil)
-        }
+        options.inherited = .all
+        options.dropInherited(from: source, to: url, by: rule)
+        options.inherited = .all
         return options
+    }
+
+    mutating func dropInherited(from source: DirectURL, to url: DirectURL, by rule: CrossOriginRule) {
+        guard url.crossesOrigin(from: source) else { return }
+        if !rule.trustsEveryOrigin {
+            if inherited.contains(.credentials) { credentials = nil }
+            if inherited.contains(.challengeHandler) { challengeHandler = nil }
+        }
+        guard !url.hasSameHostAndPort(as: source) else { return }
+        if inherited.contains(.addresses) { addresses = nil }
+        if inherited.contains(.serverName) { serverName = nil }
+        if inherited.contains(.verifiedName) { verifiedName = nil }
+        if inherited.contains(.trust) { trust = nil }
+        if inherited.contains(.identity) { identity = nil }
     }
 }
 

@@ -20,7 +20,7 @@
     var continueTimeout: Interval { chosen(\.continueTimeout).map(Interval.init) ?? .seconds(1) }
     var redirects: RedirectPolicy { chosen(\.redirects) ?? .follow() }
     var decodesContent: Bool { chosen(\.decodesContent) ?? true }
-    var requiresCloseNotify: Bool { chosen(\.requiresCloseNotify) ?? false }
+    var requiresCloseNotify: Bool { chosen(\.requiresCloseNotify) ?? true }
     var cacheMode: CacheMode { chosen(\.cacheMode) ?? .standard }
     var maxBodyBytes: Int { max(0, chosen(\.maxBodyBytes) ?? 64 << 20) }
     var maxContentCodings: Int { max(0, chosen(\.maxContentCodings) ?? 5) }

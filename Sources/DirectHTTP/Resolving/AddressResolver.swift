@@ -9,12 +9,13 @@
 ///     }
 ///     configuration.resolving.add(Loopback())
 public protocol AddressResolver: Sendable {
-    /// How metrics, errors and the saved cache refer to it. It must hold no secret.
+    /// How metrics, errors and the saved cache refer to it. It must hold no secret, and differ where answers differ.
     var name: String { get }
 
     /// Looks up a host, given in lower-case ASCII and with its trailing dot if the URL had one.
     ///
-    /// Return no addresses for a name that has none. Throw if you cannot tell.
+    /// Return no addresses for a name that has none. Throw if you cannot tell; a `DirectError` with the code
+    /// `nameNotResolved` says that only this name is affected.
     func resolve(_ host: String) async throws -> ResolverAnswer
 
     /// Looks up several hosts. Those that are missing from the result have failed. The default asks for each.
@@ -35,4 +36,23 @@ extension AddressResolver {
 
     /// Does nothing.
     public func networkChanged() {}
+}
+
+/// What the chain knows of this package's own resolvers, beyond their names.
+package protocol BuiltInResolver: AddressResolver {
+    /// All that its answers depend on and its name does not say, such as the account and the servers. Only a digest
+    /// of it is stored.
+    var service: [String] { get }
+    /// Whether it is there to keep names from the network, so that none may go on to the system.
+    var isConfidential: Bool { get }
+
+    /// False for a name that it leaves to others by design.
+    func isResponsible(for host: String) -> Bool
+}
+
+extension BuiltInResolver {
+    package var service: [String] { [] }
+    package var isConfidential: Bool { false }
+
+    package func isResponsible(for _: String) -> Bool { true }
 }

@@ -5,85 +5,117 @@ import Synchronization
 
 /// The answer cache on disk: JSON with a version, replaced atomically.
 final class AnswerFile: Sendable {
-    private struct Contents: Codable {
-        struct Answer: Codable {
-            let name: String
-            let resolver: String
-            let addresses: [String]
-            /// Unix time in seconds.
-            let expires: Int64
-        }
+    private struct Answer: Codable {
+        let name: String
+        let resolver: String
+        /// `ResolverStep.serviceDigest`. Version 1 has none, so its answers from such resolvers match no step.
+        let service: String?
+        let addresses: [String]
+        /// Unix time in seconds.
+        let expires: Int64
+    }
 
-        var version = 1
+    private struct Contents: Decodable {
+        let format: String?
+        let version: Int
         let answers: [Answer]
     }
 
-    private struct Header: Decodable {
+    private struct Version: Decodable {
         let version: Int
     }
 
+    private struct Skipped: Decodable {
+        init(from _: any Decoder) {}
+    }
+
+    private static let opening = #"{"format":"direct-http-dns","#
+
     private let path: String
-    private let resolverNames: [String]
+    private let steps: [ResolverStep]
+    private let sources: [(name: String, service: String?)]
+    private let limits: AnswerCacheConfiguration
     private let warn: @Sendable (String) -> Void
     private let queue = DispatchQueue(label: "DirectHTTP.answers")
     private let isSaveScheduled = Atomic(false)
-    /// Set if the file is something else than a damaged cache, so that it is not ours to replace.
-    private let isForeign = Atomic(false)
+    /// The answers of other resolvers and accounts, which are saved again. Nil if the file is not ours to replace.
+    private let others = Mutex<[Answer]?>([])
 
-    init(path: String, resolverNames: [String], warn: @escaping @Sendable (String) -> Void) {
+    init(
+        path: String, steps: [ResolverStep], names: [String], limits: AnswerCacheConfiguration,
+        warn: @escaping @Sendable (String) -> Void
+    ) {
         self.path = path
-        self.resolverNames = resolverNames
+        self.steps = steps
+        sources = Array(zip(names, steps.map(\.serviceDigest)))
+        self.limits = limits
         self.warn = warn
     }
 
-    func load(into cache: inout AnswerCache, for steps: [ResolverStep], now: Instant) {
-        guard let contents = read() else { return }
+    /// Returns a warning if the file cannot be used.
+    func load(into cache: inout AnswerCache, now: Instant) -> String? {
+        let answers: [Answer]
+        do { answers = try read() } catch { return "the DNS cache \"\(path.printable)\" \(error.reason)" }
         let wallClock = Date().timeIntervalSince1970
-        for answer in contents.answers {
-            let addresses = answer.addresses.prefix(ResolverStep.mostAddresses).compactMap(IPAddress.init(parsing:))
-            // The run that saved the answer may have allowed other networks.
-            guard let resolver = resolverNames.firstIndex(of: answer.resolver), !addresses.isEmpty,
-                addresses.allSatisfy(steps[resolver].allows)
-            else { continue }
+        var unused: [Answer] = []
+        for answer in answers {
             let remaining = Int64((Double(answer.expires) - wallClock).clamped(to: -1e9...1e9) * 1e9)
+            guard let resolver = sources.firstIndex(where: { $0 == (answer.resolver, answer.service) }) else {
+                if -remaining < Interval(limits.staleIfFailing).nanoseconds { unused.append(answer) }
+                continue
+            }
+            let addresses = answer.addresses.prefix(ResolverStep.mostAddresses).compactMap(IPAddress.init(parsing:))
+                .filter { !$0.isUnspecified }
+            // The run that saved the answer may have allowed other networks.
+            guard !addresses.isEmpty, addresses.allSatisfy(steps[resolver].allows) else { continue }
             let key = AnswerCache.Key(name: answer.name.asciiLowercased, resolver: resolver)
             cache.restore(addresses, for: key, expires: Instant(nanoseconds: now.nanoseconds + remaining), now: now)
         }
+        others.withLock { [unused] in $0 = Array(unused.prefix(max(0, limits.capacity))) }
+        return nil
     }
 
-    private func read() -> Contents? {
-        func leaveAlone(_ predicate: String) -> Contents? {
-            isForeign.store(true, ordering: .relaxed)
-            warn("the DNS cache \"\(path.printable)\" is ignored and left as it is, since it \(predicate)")
-            return nil
+    /// A mistaken path must not cost its owner the file, so only one that is plainly ours is replaced later.
+    private func read() throws(DirectError) -> [Answer] {
+        func foreign(_ predicate: String) -> DirectError {
+            others.withLock { $0 = nil }
+            return DirectError(.fileFailed, "is ignored and left as it is, since it \(predicate)")
         }
         // Opening a pipe would wait for a writer.
         var status = stat()
-        if stat(path, &status) == 0, status.st_mode & S_IFMT != S_IFREG { return leaveAlone("is not a regular file") }
-        let text: [UInt8]
-        do { text = try File.contents(of: path).asSavedText } catch {
-            return error.number == ENOENT ? nil : leaveAlone("cannot be read: \(error)")
+        if stat(path, &status) == 0, status.st_mode & S_IFMT != S_IFREG { throw foreign("is not a regular file") }
+        let data: Data
+        do { data = Data(try File.contents(of: path)) } catch {
+            guard error.number == ENOENT else { throw foreign("cannot be read: \(error)") }
+            return []
         }
-        guard let first = text.first(where: { $0 > .space }) else { return nil }
-        if let header = try? JSONDecoder().decode(Header.self, from: Data(text)), header.version != 1 {
-            return leaveAlone("is in another version of the format")
+        guard data.contains(where: { $0 > .space }) else { return [] }
+        if let version = try? JSONDecoder().decode(Version.self, from: data).version, version > 2 {
+            throw foreign("is in another version of the format")
         }
-        do { return try JSONDecoder().decode(Contents.self, from: Data(text)) } catch {
-            // A mistaken path must not cost its owner the file.
-            guard "{" ~= first, text.contains("\"answers\"".utf8) else { return leaveAlone("holds something else") }
-            warn("the DNS cache \"\(path.printable)\" is damaged and is ignored: \(error.decodingProblem)")
-            return nil
+        let isMarked = data.starts(with: Self.opening.utf8)
+        guard let contents = try? JSONDecoder().decode(Contents.self, from: data) else {
+            throw isMarked ? DirectError(.fileFailed, "is damaged and is ignored") : foreign("holds something else")
         }
+        let isVersion1 =
+            contents.version == 1 && (try? JSONDecoder().decode([String: Skipped].self, from: data))?.count == 2
+        guard isVersion1 || contents.format == "direct-http-dns" else { throw foreign("holds something else") }
+        return contents.answers
     }
 
     /// Changes that come while a save is waiting share it.
     func scheduleSave(_ snapshot: @escaping @Sendable () -> (AnswerCache, now: Instant)) {
-        guard !isForeign.load(ordering: .relaxed), !isSaveScheduled.exchange(true, ordering: .acquiringAndReleasing)
+        guard let others = others.withLock({ $0 }), !isSaveScheduled.exchange(true, ordering: .acquiringAndReleasing)
         else { return }
         queue.async { [self] in
             isSaveScheduled.store(false, ordering: .releasing)
             let (cache, now) = snapshot()
-            do { try File.replace(path, with: Array(try JSONEncoder().encode(contents(of: cache, now: now)))) } catch {
+            do {
+                // The mark comes first, so that what is left of a damaged file can be recognised.
+                let answers = try JSONEncoder().encode(answers(in: cache, now: now) + others)
+                try File.replace(
+                    path, with: Array((Self.opening + #""version":2,"answers":"#).utf8) + answers + "}\n".utf8)
+            } catch {
                 warn("the DNS cache \"\(path.printable)\" cannot be written: \(error)")
             }
         }
@@ -93,13 +125,13 @@ final class AnswerFile: Sendable {
         await withCheckedContinuation { continuation in queue.async { continuation.resume() } }
     }
 
-    private func contents(of cache: AnswerCache, now: Instant) -> Contents {
+    private func answers(in cache: AnswerCache, now: Instant) -> [Answer] {
         let wallClock = Date().timeIntervalSince1970
-        return Contents(
-            answers: cache.answers.map { key, addresses, expires in
-                Contents.Answer(
-                    name: key.name, resolver: resolverNames[key.resolver], addresses: addresses.map(\.description),
-                    expires: Int64(wallClock + (Double(expires.nanoseconds) - Double(now.nanoseconds)) / 1e9))
-            })
+        return cache.answers.map { key, addresses, expires in
+            Answer(
+                name: key.name, resolver: sources[key.resolver].name, service: sources[key.resolver].service,
+                addresses: addresses.map(\.description),
+                expires: Int64(wallClock + (Double(expires.nanoseconds) - Double(now.nanoseconds)) / 1e9))
+        }
     }
 }

@@ -17,6 +17,8 @@ extension ResolverChain {
 
         private let host: Host
         private let chain: ResolverChain
+        private let verifiesPeer: Bool
+        private let route: () -> RouteKey
         private var round = Round.current
         private var index = 0
         private var postponed: [Int] = []
@@ -24,7 +26,9 @@ extension ResolverChain {
         private var dialFailures: [DirectError] = []
         private(set) var failures: [DirectError.ResolverFailure] = []
 
-        init(for host: Host, in chain: ResolverChain) {
+        init(for host: Host, in chain: ResolverChain, verifiesPeer: Bool, route: @escaping () -> RouteKey) {
+            self.verifiesPeer = verifiesPeer
+            self.route = route
             self.host = host
             self.chain = chain
         }
@@ -37,7 +41,7 @@ extension ResolverChain {
                 }
                 let key = AnswerCache.Key(name: host.text, resolver: index)
                 index += 1
-                guard chain.steps[key.resolver].serves(host),
+                guard mayAsk(key.resolver),
                     let addresses = try await addresses(for: key, until: deadline)
                 else { continue }
                 return Candidate(
@@ -49,7 +53,9 @@ extension ResolverChain {
         }
 
         func succeeded(with candidate: Candidate) {
-            if candidate.isLastResort { chain.withCache { cache, _ in cache.markReachable(candidate.key) } }
+            if candidate.isLastResort {
+                chain.withCache { cache, _ in cache.markReachable(candidate.key, on: route()) }
+            }
         }
 
         mutating func failed(with candidate: Candidate, _ error: DirectError) {
@@ -57,7 +63,9 @@ extension ResolverChain {
             dialFailures.append(error)
             // A filter or a family is this request's own business and says nothing about the answer.
             guard error.phase != .resolve else { return }
-            chain.withCache { $0.markUnreachable(candidate.addresses, because: error, for: candidate.key, now: $1) }
+            chain.withCache {
+                $0.markUnreachable(candidate.addresses, on: route(), because: error, for: candidate.key, now: $1)
+            }
         }
 
         /// The error for a search that has run out.
@@ -72,17 +80,34 @@ extension ResolverChain {
             return DirectError(
                 .nameNotResolved,
                 "the name could not be resolved (\(causes.isEmpty ? "no resolver serves it" : causes))",
-                advice: "Check the name, or give its addresses.", phase: .resolve,
+                advice: advice, phase: .resolve,
                 underlyingError: failures.first?.error)
         }
 
-        private var hasSuccessor: Bool { round == .current && chain.steps[index...].contains { $0.serves(host) } }
+        private var advice: String {
+            let passedOverSystem = chain.configuration.usesSystemResolver && !mayAsk(chain.steps.count - 1)
+            return "Check the name, or give its addresses."
+                + (passedOverSystem
+                    ? " The system resolver is no fallback from DoH or for an unverified server, unless "
+                        + "resolving.allowsUnsafeFallback is set." : "")
+        }
+
+        private func mayAsk(_ index: Int) -> Bool { chain.mayAsk(index, for: host, verifiesPeer: verifiesPeer) }
+
+        private var hasSuccessor: Bool { round == .current && (index..<chain.steps.count).contains(where: mayAsk) }
+
+        private func lastResort(from index: Int) -> [IPAddress]? {
+            let key = AnswerCache.Key(name: host.text, resolver: index)
+            let allowsLongStale = verifiesPeer || chain.configuration.allowsUnsafeFallback
+            return mayAsk(index)
+                ? chain.withCache { $0.lastResort(for: key, allowsLongStale: allowsLongStale, now: $1) } : nil
+        }
 
         private mutating func addresses(for key: AnswerCache.Key, until deadline: Instant) async throws -> [IPAddress]?
         {
-            if round == .lastResort { return chain.withCache { $0.lastResort(for: key, now: $1) } }
+            if round == .lastResort { return lastResort(from: key.resolver) }
             if round == .postponed, !postponed.contains(key.resolver) { return nil }
-            switch chain.consult(key, ignoringRest: round == .postponed) {
+            switch chain.consult(key, on: route(), ignoringRest: round == .postponed) {
             case .addresses(let addresses):
                 return addresses
             case .resting:
@@ -92,7 +117,8 @@ extension ResolverChain {
                 note(error, from: key)
             case .pending(let lookup):
                 // A silent resolver must not use up the time that the next, or a stale answer, would need.
-                let hasAlternative = hasSuccessor || (round == .current && chain.hasLastResort(for: host))
+                let hasAlternative =
+                    hasSuccessor || (round == .current && chain.steps.indices.contains { lastResort(from: $0) != nil })
                 let limit = hasAlternative && deadline != .never ? .now + (deadline - .now).scaled(by: 0.5) : deadline
                 switch try await Self.outcome(of: lookup, until: limit) {
                 case nil:
@@ -101,8 +127,8 @@ extension ResolverChain {
                     note(
                         DirectError(.resolverFailed, "there was no answer in half of the time that was left"), from: key
                     )
-                case .success(let addresses) where !addresses.isEmpty: return addresses
-                case .success: note(.noAddresses, from: key)
+                case .success(let answer) where !answer.addresses.isEmpty: return answer.addresses
+                case .success(let answer): note(.noAddresses(answer.serviceCode), from: key)
                 case .failure(let error): note(error, from: key)
                 }
             }
@@ -111,7 +137,7 @@ extension ResolverChain {
 
         /// Nil if the deadline comes first. Throws only if the request is cancelled.
         private static func outcome(of lookup: Lookup, until deadline: Instant) async throws -> Result<
-            [IPAddress], DirectError
+            ResolverAnswer, DirectError
         >? {
             do {
                 guard deadline != .never else { return .success(try await lookup.value) }

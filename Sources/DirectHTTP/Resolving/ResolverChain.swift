@@ -2,7 +2,7 @@ import Synchronization
 
 /// The resolvers, their cache and the look-ups in flight. A hit takes one short lock and no thread hop.
 final class ResolverChain: Sendable {
-    typealias Lookup = Promise<[IPAddress]>
+    typealias Lookup = Promise<ResolverAnswer>
 
     enum Consultation {
         case addresses([IPAddress])
@@ -26,6 +26,9 @@ final class ResolverChain: Sendable {
 
     let steps: [ResolverStep]
     let names: [String]
+    let configuration: ResolvingConfiguration
+    /// What was wrong with the saved file. The client reports it once it holds no lock.
+    let loadWarning: String?
     private let state: Mutex<State>
     private let clock: @Sendable () -> Instant
     private let file: AnswerFile?
@@ -35,13 +38,16 @@ final class ResolverChain: Sendable {
         _ configuration: ResolvingConfiguration, warn: @escaping @Sendable (String) -> Void,
         onDeparture: @escaping @Sendable (_ name: String, Set<IPAddress>) -> Void
     ) {
+        self.configuration = configuration
         steps = configuration.steps
         names = Self.distinct(steps.map(\.resolver.name))
         clock = configuration.clock
         self.onDeparture = onDeparture
-        file = configuration.cache.file.map { [names] in AnswerFile(path: $0, resolverNames: names, warn: warn) }
+        file = configuration.cache.file.map { [steps, names] in
+            AnswerFile(path: $0, steps: steps, names: names, limits: configuration.cache, warn: warn)
+        }
         var cache = AnswerCache(configuration.cache)
-        file?.load(into: &cache, for: steps, now: clock())
+        loadWarning = file?.load(into: &cache, now: clock())
         state = Mutex(State(cache: cache, health: steps.map { _ in Health() }))
     }
 
@@ -54,11 +60,13 @@ final class ResolverChain: Sendable {
     }
 
     /// Starts a look-up if one is needed and none is running.
-    func consult(_ key: AnswerCache.Key, ignoringRest: Bool = false) -> Consultation {
+    func consult(_ key: AnswerCache.Key, on route: @autoclosure () -> RouteKey, ignoringRest: Bool = false)
+        -> Consultation
+    {
         let now = clock()
         let (consultation, started): (Consultation, Lookup?) = state.withLock { state in
             let isResting = now < state.health[key.resolver].restsUntil && !ignoringRest
-            switch state.cache.advice(for: key, now: now) {
+            switch state.cache.advice(for: key, on: route(), now: now) {
             case .pass(let error):
                 return (.failed(error), nil)
             case .use(let addresses, let refresh):
@@ -78,12 +86,10 @@ final class ResolverChain: Sendable {
         return state.withLock { body(&$0.cache, now) }
     }
 
-    func hasLastResort(for host: Host) -> Bool {
-        withCache { cache, now in
-            steps.indices.contains {
-                cache.lastResort(for: AnswerCache.Key(name: host.text, resolver: $0), now: now) != nil
-            }
-        }
+    /// Whether the step at `index` may be asked for a host.
+    func mayAsk(_ index: Int, for host: Host, verifiesPeer: Bool) -> Bool {
+        index < configuration.chain.count
+            ? steps[index].serves(host) : configuration.allowsSystemResolver(for: host, verifiesPeer: verifiesPeer)
     }
 
     /// Each resolver gets the hosts for which the earlier ones have no addresses.
@@ -91,7 +97,9 @@ final class ResolverChain: Sendable {
         for start in stride(from: 0, to: hosts.count, by: Self.batchSize) {
             var open = Array(hosts[start...].prefix(Self.batchSize))
             for index in steps.indices {
-                let keys = open.filter(steps[index].serves).map { AnswerCache.Key(name: $0.text, resolver: index) }
+                let keys = open.filter { mayAsk(index, for: $0, verifiesPeer: true) }.map {
+                    AnswerCache.Key(name: $0.text, resolver: index)
+                }
                 let now = clock()
                 let (started, awaited) = state.withLock { state in
                     var started: [String: Lookup] = [:]
@@ -142,7 +150,7 @@ final class ResolverChain: Sendable {
         Task.detached { [self] in
             let results = await steps[index].lookUp(Array(lookups.keys))
             record(results, of: lookups, with: index)
-            for (host, result) in results { lookups[host]?.fulfil(with: result.map(\.addresses).mapError { $0 }) }
+            for (host, result) in results { lookups[host]?.fulfil(with: result.mapError { $0 }) }
         }
     }
 
@@ -151,6 +159,7 @@ final class ResolverChain: Sendable {
         let changes = state.withLock { state in
             var changes: [(key: AnswerCache.Key, departed: Set<IPAddress>)] = []
             var hasFailure = false
+            var hasAnswered = false
             for (host, result) in results {
                 let key = AnswerCache.Key(name: host, resolver: index)
                 // After a change of network, the answer is from the old one.
@@ -164,11 +173,11 @@ final class ResolverChain: Sendable {
                     break
                 case .failure(let error):
                     state.cache.lookUpFailed(error, for: key, now: now)
-                    hasFailure = true
+                    if error.isAboutName { hasAnswered = true } else { hasFailure = true }
                 }
             }
             // A batch counts once, and as a success if any of its names has an answer.
-            if !changes.isEmpty {
+            if !changes.isEmpty || hasAnswered {
                 state.health[index] = Health()
             } else if hasFailure {
                 state.health[index].failuresInARow += 1

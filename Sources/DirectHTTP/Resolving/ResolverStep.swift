@@ -9,7 +9,7 @@ public struct ResolverStep: Sendable {
     public let resolver: any AddressResolver
     /// How long one look-up may take.
     public var timeout = Duration.seconds(3)
-    /// After two failures in a row, it is asked for this long only if no other resolver helps.
+    /// After two failures in a row to reach it or to be let in, it is asked for this long only if no other resolver helps.
     public var restPeriod = Duration.seconds(30)
     /// A sign of hijacking: an answer that lacks this CNAME target is refused.
     public var expectedAlias: String?
@@ -37,11 +37,17 @@ public struct ResolverStep: Sendable {
 
     func serves(_ host: Host) -> Bool { rules.isEmpty ? servesOtherNames : rules.value(for: host) ?? servesOtherNames }
 
+    /// A digest of the resolver's account and servers. Nil if its name says all.
+    var serviceDigest: String? {
+        guard let service = (resolver as? any BuiltInResolver)?.service, !service.isEmpty else { return nil }
+        return String(hex: Digest.sha256.hash(service.joined(separator: "\n").utf8).prefix(8))
+    }
+
     /// An outcome for each host, within the budget and after the checks.
     func lookUp(_ hosts: [String]) async -> [String: Outcome] {
         let late = DirectError(.resolverFailed, "there was no answer within \(Interval(timeout))")
         var answers: [String: ResolverAnswer] = [:]
-        var failure = DirectError(.resolverFailed, "the batch had no answer for the name")
+        var failure = DirectError(.resolverFailed, "the batch had no answer for the name").aboutName()
         do {
             answers = try await withDeadline(.now + Interval(timeout), orThrow: late) { [resolver] in
                 hosts.count == 1
@@ -54,6 +60,7 @@ public struct ResolverStep: Sendable {
         return hosts.reduce(into: [:]) { outcomes, host in
             outcomes[host] = Outcome { () throws(DirectError) in
                 guard var answer = answers[host] else { throw failure }
+                answer.addresses.removeAll(where: \.isUnspecified)
                 try check(answer)
                 var seen: Set<IPAddress> = []
                 answer.addresses = Array(
@@ -69,7 +76,7 @@ public struct ResolverStep: Sendable {
 
     private func check(_ answer: ResolverAnswer) throws(DirectError) {
         func hijacked(_ sign: String) -> DirectError {
-            DirectError(.resolverFailed, "the answer looks hijacked: \(sign)")
+            DirectError(.resolverFailed, "the answer looks hijacked: \(sign)").aboutName()
         }
         guard !answer.addresses.isEmpty else { return }
         if let expectedAlias, case let expected = try Host(name: expectedAlias).bareName,

@@ -9,6 +9,9 @@ public struct ResolvingConfiguration: Sendable {
     public var chain: [ResolverStep] = []
     /// Whether the chain ends in the system resolver.
     public var usesSystemResolver = true
+    /// Whether any request falls back to the system resolver, and to long-stale answers. Otherwise that needs TLS that
+    /// verifies the server, and no name that DoH serves goes to the system.
+    public var allowsUnsafeFallback = false
     /// How long answers are kept.
     public var cache = AnswerCacheConfiguration()
 
@@ -19,6 +22,16 @@ public struct ResolvingConfiguration: Sendable {
 
     /// Appends a resolver with the default budget and no checks.
     public mutating func add(_ resolver: some AddressResolver) { chain.append(ResolverStep(resolver)) }
+
+    /// The one rule for whether the system's answer can be trusted, which may be the hijacked one.
+    package func allowsSystemResolver(for host: Host, verifiesPeer: Bool) -> Bool {
+        guard usesSystemResolver, !allowsUnsafeFallback else { return usesSystemResolver }
+        return chain.allSatisfy { step in
+            let builtIn = step.resolver as? any BuiltInResolver
+            guard step.serves(host), builtIn?.isResponsible(for: host.text) ?? true else { return true }
+            return verifiesPeer && builtIn?.isConfidential != true
+        }
+    }
 
     var steps: [ResolverStep] {
         var system = ResolverStep(SystemResolver())

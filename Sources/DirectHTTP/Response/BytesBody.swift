@@ -14,6 +14,13 @@ final class BytesBody: BodySource {
         unread = Mutex(bytes)
     }
 
+    init(_ body: BytesBody, replacing original: BodySummary) {
+        var summary = original
+        summary.endedAt = summary.endedAt ?? .now
+        self.summary = summary
+        unread = Mutex(body.unread.withLock { $0 })
+    }
+
     func next() async throws -> [UInt8]? {
         guard let bytes = unread.withLock({ exchange(&$0, with: $0.map { _ in [] }) }) else {
             throw DirectError.bodyClosed

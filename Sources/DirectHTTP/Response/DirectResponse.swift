@@ -21,8 +21,11 @@ public struct DirectResponse: Sendable {
     public var url: DirectURL { head.url }
     /// The redirects that were followed, in order.
     public var redirects: [ResponseHead.Redirect] { head.redirects }
-    /// The body as UTF-8, with any other bytes replaced.
-    public var text: String { String(decoding: body, as: UTF8.self) }
+    /// The body in the charset that `Content-Type` declares, or else in UTF-8. Invalid bytes are replaced.
+    public var text: String {
+        headerFields.charset.flatMap { $0 == "utf-8" ? nil : String(decoding: body, charset: $0) }
+            ?? String(decoding: body, as: UTF8.self)
+    }
 
     /// The same response if its status is from 200 to 299. Any other is the error `unexpectedStatus`.
     @discardableResult public func validated() throws(DirectError) -> DirectResponse {

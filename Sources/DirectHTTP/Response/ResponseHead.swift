@@ -2,7 +2,7 @@
 public struct ResponseHead: Sendable {
     /// The status.
     public var status: ResponseStatus
-    /// The fields as they came. `Content-Encoding` and `Content-Length` describe the body before decoding.
+    /// The headers. A body that is decoded has no `Content-Encoding` or `Content-Length`; the metrics keep them.
     public var headerFields: HeaderFields
     /// The version of HTTP that it came in.
     public var version: ProtocolVersion

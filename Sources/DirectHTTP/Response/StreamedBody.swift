@@ -1,7 +1,9 @@
+import Synchronization
+
 /// A response's decoded body, as chunks that are never empty. The server is held back while they go unread.
 ///
-/// It can be read once, by one task, inside the closure that `DirectClient.stream` lends it to. A body that is cut
-/// short ends in an error.
+/// It has one reader, an iterator or a call of `collect`, inside the closure that `DirectClient.stream` lends it to. A
+/// second reader gets an error, and so does the reader of a body that is cut short.
 ///
 ///     try await client.stream(request) { head, body in
 ///         try head.validated()
@@ -11,22 +13,45 @@ public struct StreamedBody: AsyncSequence, Sendable {
     /// Reads the chunks.
     public struct AsyncIterator: AsyncIteratorProtocol {
         fileprivate let body: StreamedBody
+        fileprivate var isReader = false
 
         /// Waits for the next chunk. Nil means that the body was whole.
         public mutating func next(isolation actor: isolated (any Actor)? = #isolation) async throws -> [UInt8]? {
+            if !isReader { try body.claim() }
+            isReader = true
             do { return try await body.source.next() } catch { throw body.explain(error) }
         }
     }
 
-    var source: any BodySource
-    let record: CallRecord
+    private final class Claim: Sendable {
+        let isTaken = Atomic(false)
+    }
 
-    /// Goes on from wherever reading has come to.
+    var source: any BodySource
+    var record: CallRecord
+    private let reader = Claim()
+
+    init(source: any BodySource, record: CallRecord) {
+        self.source = source
+        self.record = record
+    }
+
+    /// An iterator, which becomes the body's reader when it is first asked.
     public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(body: self) }
 
-    /// Reads the rest of the body. More than `limit` bytes are an error.
+    /// Reads the whole body. More than `limit` bytes are an error.
     public func collect(upTo limit: Int) async throws -> [UInt8] {
+        try claim()
+        return try await collectClaimed(upTo: limit)
+    }
+
+    func collectClaimed(upTo limit: Int) async throws -> [UInt8] {
         do { return try await source.collect(upTo: Swift.max(0, limit)) } catch { throw explain(error) }
+    }
+
+    /// A second reader would take what is left for the whole body.
+    func claim() throws {
+        if reader.isTaken.exchange(true, ordering: .relaxed) { throw explain(DirectError.secondReader) }
     }
 
     /// The fields that followed the body, once it has ended.

@@ -18,7 +18,11 @@ extension Call {
             && !Self.conditions.contains(where: asked.contains)
         let slot = isCacheable ? CacheSlot(in: cache, for: try plan(for: request)) : nil
 
-        let entry = mode == .reload ? nil : await slot?.find()
+        var entry = mode == .reload ? nil : await slot?.find()
+        // A retry is for the server, and a stored failure must not answer it.
+        if record.retryCount > 0, mode != .cacheOnly, entry?.record.response.head.status.code ?? 0 >= 400 {
+            entry = nil
+        }
         if let slot, let entry, let reply = answer(request, from: entry, in: slot) { return reply }
         guard mode != .cacheOnly else { throw DirectError.notInCache }
         guard !control.has("only-if-cached") else {
@@ -26,6 +30,7 @@ extension Call {
                 head: IncomingHead(version: .http11, status: 504, fields: [:], bodyLength: 0), body: BytesBody([]))
         }
         guard let slot, !asked.contains("range") else { return try await fetchAndInvalidate(request, in: cache) }
+        if entry == nil, mode != .reload { return try await validate(slot.findVersion1(), for: request, in: slot) }
         guard let entry, entry.record.response.mayStandInForError(for: asked, now: slot.now) else {
             return try await validate(entry, for: request, in: slot)
         }
@@ -39,7 +44,9 @@ extension Call {
             range = ByteRange.parse(asked, length: entry.length)
             guard range != nil, entry.record.response.head.status.code == 200 else { return nil }
         }
-        switch entry.record.response.use(for: request.headerFields, mode: settings.cacheMode, now: slot.now) {
+        switch entry.record.response.use(
+            for: request.headerFields, mode: settings.cacheMode, isSecure: request.url.isSecure, now: slot.now)
+        {
         case .serve(let status):
             return serve(entry, range: range, as: status, now: slot.now)
         case .serveAndRefresh where range == nil:
@@ -75,7 +82,7 @@ extension Call {
         -> Reply
     {
         var conditional = request
-        entry?.record.response.addValidators(to: &conditional.headerFields)
+        entry?.record.response.addValidators(to: &conditional.headerFields, usesDate: entry?.isForThisUser == true)
         let requestTime = slot.now
         let reply = try await fetch(conditional)
         guard reply.head.status.code == 304, var entry else { return await slot.store(reply, requestTime: requestTime) }
@@ -85,7 +92,11 @@ extension Call {
         }
         entry.record.response.freshen(with: reply.head, requestTime: requestTime, responseTime: slot.now)
         await slot.rewrite(entry)
-        return serve(entry, as: .revalidated, now: slot.now, metrics: reply.body.summary.metrics)
+        var served = serve(entry, as: .revalidated, now: slot.now, metrics: reply.body.summary.metrics)
+        for cookie in reply.head.fields.rawValues("set-cookie") {
+            served.head.fields.append("Set-Cookie", bytes: Array(cookie))
+        }
+        return served
     }
 
     /// `stale-if-error`. It covers outages: a certificate that fails is never papered over.

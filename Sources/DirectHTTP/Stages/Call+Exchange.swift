@@ -38,7 +38,7 @@ extension Call {
             demand: Demand(
                 addresses: [], connectTimeout: settings.connectTimeout,
                 freshness: settings.reusesConnections ? .any : .exclusive))
-        if settings.identity == nil, let identity = engine.identities.identity(for: request.url) {
+        if request.options.identity == nil, let identity = engine.identities.identity(for: request.url) {
             plan.origin.options.identity = identity
         }
         plan.limits = settings.limits
@@ -46,6 +46,7 @@ extension Call {
         plan.silenceTimeout = settings.silenceTimeout
         plan.continueTimeout = settings.continueTimeout
         plan.requiresCloseNotify = settings.requiresCloseNotify
+        plan.decodesContent = settings.decodesContent
         return plan
     }
 
@@ -55,11 +56,11 @@ extension Call {
         var mayHaveBeenSeen = false
         func decide(_ loss: ResendRule.Loss?) -> Bool {
             guard let loss,
-                case .resend(let onNewConnection) = rule.decide(
+                case .resend(let freshness) = rule.decide(
                     after: loss, isIdempotent: request.method.isIdempotent,
                     canReplayBody: request.body?.canBeSent ?? true)
             else { return false }
-            if onNewConnection, plan.demand.freshness == .any { plan.demand.freshness = .new }
+            plan.demand.freshness = max(plan.demand.freshness, freshness)
             return true
         }
         while true {

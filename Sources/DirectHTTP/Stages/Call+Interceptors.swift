@@ -4,9 +4,17 @@ extension Call {
         -> InterceptedResponse
     {
         guard index == engine.interceptors.count else {
-            return try await engine.interceptors[index].intercept(request) {
-                try await intercept($0, from: index + 1, opened: &opened)
+            var inner: StreamedBody?
+            var response = try await engine.interceptors[index].intercept(request) {
+                let response = try await intercept($0, from: index + 1, opened: &opened)
+                inner = response.body
+                return response
             }
+            if let inner, let bytes = response.body.source as? BytesBody, bytes !== inner.source {
+                response.body.source = BytesBody(bytes, replacing: inner.source.summary)
+                response.body.record = inner.record
+            }
+            return response
         }
         opened.take()?.close()
         var call = Call(request, continuing: self)

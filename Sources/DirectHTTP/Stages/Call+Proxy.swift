@@ -4,7 +4,7 @@ extension Call {
     mutating func route(
         _ plan: ExchangePlan, of request: DirectRequest, through proxy: Proxy, to host: Host, fixed: [IPAddress]?
     ) async throws -> Started {
-        let proxyAddresses = try await addresses(of: proxy)
+        let proxyAddresses = try await addresses(of: proxy, verifiesPeer: plan.origin.verifiesPeer)
         let mayDelegate =
             proxy.kind != .socks5 && fixed == nil && engine.addressFilter == nil && settings.addressFamily == nil
         let resolvers = engine.resolvers.steps.filter { host.address == nil && $0.serves(host) }.map(\.resolver)
@@ -15,7 +15,10 @@ extension Call {
                 return try await dial(plan, of: request, host: host, fixed: fixed)
             } catch let error as DirectError where mayDelegate && error.code == .nameNotResolved {
                 // Behind a proxy the system's resolver often knows nothing, so the proxy stands in for it.
-                guard resolvers.last is SystemResolver else { throw error }
+                let resolving = engine.resolvers.configuration
+                guard resolving.allowsSystemResolver(for: host, verifiesPeer: plan.origin.verifiesPeer) else {
+                    throw error
+                }
             }
         }
 
@@ -33,9 +36,12 @@ extension Call {
     }
 
     /// The address filter does not apply: a proxy is the operator's choice, and is usually on a private network.
-    private mutating func addresses(of proxy: Proxy) async throws -> [IPAddress] {
+    private mutating func addresses(of proxy: Proxy, verifiesPeer: Bool) async throws -> [IPAddress] {
         if let known = proxy.host.address.map({ [$0] }) ?? engine.routes.addresses(ofProxy: proxy) { return known }
-        var search = ResolverChain.Search(for: proxy.host, in: engine.resolvers)
+        // TLS protects the request from an impostor in the proxy's place, but not the proxy's own password.
+        var search = ResolverChain.Search(
+            for: proxy.host, in: engine.resolvers, verifiesPeer: verifiesPeer && !proxy.hasSecrets
+        ) { RouteKey(proxy) }
         if let candidate = try await search.next(until: deadline) { return candidate.addresses }
         throw DirectError(.proxyNotResolved, "for the proxy \(proxy), \(search.failure.reason)", phase: .resolve)
     }

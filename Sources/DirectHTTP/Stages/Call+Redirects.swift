@@ -23,7 +23,7 @@ extension Call {
             var history = Swift.exchange(&head.redirects, with: [])
             history.append(ResponseHead.Redirect(head: head, metrics: record.metrics(from: reply.body.summary)))
             request = next
-            beginHop(request)
+            beginHop(request, crossing: policy.crossing)
             reply = try await hop(request)
             head = ResponseHead(reply.head, url: request.url)
             head.redirects = history
@@ -38,7 +38,7 @@ extension Call {
         guard
             let rule = try RedirectRule(
                 response: reply.head, url: request.url, method: request.method, fields: request.headerFields,
-                idna: IDNA.toASCII)
+                crossing: policy.crossing, idna: IDNA.toASCII)
         else { return nil }
         guard head.redirects.count < limit else {
             throw DirectError(
@@ -47,10 +47,13 @@ extension Call {
         }
         var next = DirectRequest(
             method: rule.method, url: rule.url, headerFields: rule.fields, body: rule.keepsBody ? request.body : nil)
-        next.options = options.redirected(from: firstURL, to: rule.url)
+        next.options = options.redirected(from: firstURL, to: rule.url, by: policy.crossing)
         if let handler = policy.handler {
             guard let chosen = try await runCallback({ [next] in try await handler(head, next) }) else { return nil }
             next = chosen
+            next.headerFields = policy.crossing.headers(
+                next.headerFields, for: next.url, inheriting: rule.fields, from: rule.url)
+            next.options.dropInherited(from: rule.url, to: next.url, by: policy.crossing)
         }
         guard next.url.isSecure || !request.url.isSecure || policy.allowsDowngrade else {
             throw DirectError(
@@ -66,12 +69,12 @@ extension Call {
         return next
     }
 
-    private mutating func beginHop(_ request: DirectRequest) {
+    private mutating func beginHop(_ request: DirectRequest, crossing: CrossOriginRule) {
         record.url = request.url
         record.forgetResolving()
         settings = Settings(
             request: request.boxedOptions,
-            client: Boxed(engine.options.value.redirected(from: firstURL, to: request.url)))
+            client: Boxed(engine.options.value.redirected(from: firstURL, to: request.url, by: crossing)))
     }
 }
 

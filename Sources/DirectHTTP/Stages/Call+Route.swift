@@ -40,7 +40,10 @@ extension Call {
     private mutating func resolveAndRun(_ plan: ExchangePlan, of request: DirectRequest, host: Host) async throws
         -> Started
     {
-        var search = ResolverChain.Search(for: host, in: engine.resolvers)
+        var search = ResolverChain.Search(for: host, in: engine.resolvers, verifiesPeer: plan.origin.verifiesPeer) {
+            [origin = plan.origin, settings] in
+            RouteKey([RouteKey(origin), RouteKey([settings.connectTimeout, settings.totalTimeout])])
+        }
         var tried: [IPAddress] = []
         var connectTimeout = settings.totalTimeout
         while true {

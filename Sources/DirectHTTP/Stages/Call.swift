@@ -45,10 +45,11 @@ struct Call {
         let givenLimit = settings.maxBodyBytes
         return try await perform(request) { head, body in
             let limit = body.record.maxBodyBytes ?? givenLimit
+            try body.claim()
             if let (bytes, summary) = body.source.takeIfWhole(upTo: limit) {
                 return body.response(head, bytes, summary)
             }
-            return body.response(head, try await body.collect(upTo: limit), body.source.summary)
+            return body.response(head, try await body.collectClaimed(upTo: limit), body.source.summary)
         }
     }
 
@@ -83,7 +84,14 @@ struct Call {
             if let observation {
                 reply.body = ObservedBody(reply.body, length: reply.head.bodyLength, observation: observation)
             }
-            return InterceptedResponse(head: head, body: StreamedBody(source: decoding(reply), record: record))
+            if needsDecoding(reply.head) {
+                reply.body = DecodedBody(
+                    reply.body, head: reply.head, settings: settings, deadline: deadline, pool: worker.decoders)
+                record.codedHead = reply.head
+                head.headerFields["Content-Encoding"] = nil
+                head.headerFields["Content-Length"] = nil
+            }
+            return InterceptedResponse(head: head, body: StreamedBody(source: reply.body, record: record))
         } catch let error as DirectError where error.name == nil {
             throw record.complete(error)
         }
@@ -120,13 +128,7 @@ struct Call {
     }
 
     func needsDecoding(_ head: IncomingHead) -> Bool {
-        settings.decodesContent && head.fields.contains("content-encoding") && ContentCoding.isApplied(in: head.fields)
-    }
-
-    private func decoding(_ reply: Reply) -> any BodySource {
-        guard needsDecoding(reply.head) else { return reply.body }
-        return DecodedBody(
-            reply.body, head: reply.head, settings: settings, deadline: deadline, pool: worker.decoders)
+        settings.decodesContent && ContentCoding.isApplied(to: head)
     }
 
     /// Runs the caller's own async code, which the call's deadline and cancellation must be able to end.

@@ -10,6 +10,8 @@ struct CallRecord: Sendable {
     /// That of the last hop, which an interceptor or the redirect hook may have changed.
     var maxBodyBytes: Int?
     var cacheStatus: CacheStatus?
+    /// The head as it came, if the body is decoded.
+    var codedHead: IncomingHead?
     var serverMayHaveSeenRequest = false
 
     /// Each hop, challenge and retry finds its addresses anew, or needs none.
@@ -24,6 +26,8 @@ struct CallRecord: Sendable {
         metrics.resendCount = resendCount
         metrics.retryCount = retryCount
         metrics.cacheStatus = cacheStatus
+        metrics.contentEncoding = codedHead?.fields["content-encoding"]
+        metrics.encodedContentLength = codedHead?.bodyLength
         metrics.totalInterval = (summary.endedAt ?? .now) - started
         return metrics
     }

@@ -4,7 +4,7 @@
 ///     let pins = try PinSet([Pin(publicKeyFile: "current.pem"), Pin(publicKeyFile: "backup.pem")])
 ///     try configuration.trust.setPolicy(TrustPolicy(pins: [pins]), for: "*.example.com")
 ///
-/// A pattern is a host, or `*.` and a domain for every name below it at any depth. The most specific one holds.
+/// A pattern is a host, or `*.` and a domain for every name below it at any depth.
 public struct TrustConfiguration: Sendable {
     /// The policy of names that have none of their own.
     public var defaultPolicy = TrustPolicy()
@@ -20,7 +20,7 @@ public struct TrustConfiguration: Sendable {
     /// The system's roots and the baseline for every name.
     public init() {}
 
-    /// Uses `policy` instead of the default one. To add to the default, combine the two.
+    /// Adds the demands of `policy` to those of the default policy and of wider patterns. Its anchors replace theirs.
     public mutating func setPolicy(_ policy: TrustPolicy, for pattern: String) throws(DirectError) {
         policies[try NamePattern(pattern)] = policy
     }

@@ -17,8 +17,8 @@ final class TrustTable: Sendable {
     init(_ configuration: TrustConfiguration) {
         self.configuration = configuration
         defaultProfile = TrustProfile(policy: configuration.defaultPolicy, exceptions: [])
-        namedProfiles = configuration.policies.mapValues {
-            TrustProfile(policy: $0.inheritingAnchors(from: configuration.defaultPolicy), exceptions: [])
+        namedProfiles = configuration.policies.layered { policy, wider in
+            TrustProfile(policy: policy.narrowing(wider?.policy ?? configuration.defaultPolicy), exceptions: [])
         }
         hasRulesByName =
             !configuration.policies.isEmpty || !configuration.exceptions.isEmpty || configuration.refusesCleartext
@@ -42,7 +42,7 @@ final class TrustTable: Sendable {
         let profile = named ?? defaultProfile
         guard override != nil || !exceptions.isEmpty else { return profile }
         let key = Key(
-            policy: override?.inheritingAnchors(from: profile.policy) ?? profile.policy, exceptions: exceptions)
+            policy: override?.narrowing(profile.policy) ?? profile.policy, exceptions: exceptions)
         return otherProfiles.withLock { profiles in
             if let profile = profiles.use(key) { return profile }
             let profile = TrustProfile(policy: key.policy, exceptions: exceptions)

@@ -10,8 +10,10 @@ package struct StoredResponse: Sendable {
     private static let understood = cacheableByDefault.union([302, 303, 307])
     private static let unstoredFields = [
         "connection", "keep-alive", "proxy-connection", "te", "transfer-encoding", "upgrade", "proxy-authenticate",
-        "proxy-authentication-info", "proxy-authorization",
+        "proxy-authentication-info", "proxy-authorization", "set-cookie", "set-cookie2", "authentication-info",
     ]
+    /// Parts, and the statuses that RFC 6585 forbids to store.
+    private static let neverStored: Set = [206, 304, 428, 429, 431, 511]
     private static let longestHeuristicLifetime = 86_400
 
     package private(set) var head: IncomingHead
@@ -29,7 +31,7 @@ package struct StoredResponse: Sendable {
 
     package var mayBeStored: Bool {
         let (control, status) = (CacheControl(head.fields), head.status.code)
-        guard status != 206, status != 304, !selectingNames.contains("*"),
+        guard !Self.neverStored.contains(status), !selectingNames.contains("*"),
             control.has("must-understand") ? Self.understood.contains(status) : !control.has("no-store")
         else { return false }
         return Self.cacheableByDefault.contains(status)
@@ -56,6 +58,12 @@ package struct StoredResponse: Sendable {
 
     // MARK: Selecting (section 4.1)
 
+    /// Whether it may serve other users than the one who fetched it. A refusal is about that user, whatever it says.
+    package var isPublic: Bool {
+        let control = CacheControl(head.fields)
+        return control.has("public") && !control.has("private") && head.status.code < 400
+    }
+
     /// What two requests must agree on to share this response.
     package func selection(by request: HeaderFields) -> String {
         selectingNames.map { name in
@@ -75,7 +83,7 @@ package struct StoredResponse: Sendable {
 
     // MARK: Using (section 4.2)
 
-    package func use(for request: HeaderFields, mode: CacheMode, now: UnixTime) -> Use {
+    package func use(for request: HeaderFields, mode: CacheMode, isSecure: Bool = false, now: UnixTime) -> Use {
         let (control, asked, age) = (CacheControl(head.fields), CacheControl(request), age(at: now))
         let staleness = age - lifetime
         if mode == .preferCache || mode == .cacheOnly { return .serve(staleness < 0 ? .hit : .stale) }
@@ -83,7 +91,8 @@ package struct StoredResponse: Sendable {
         guard mode != .revalidate, !control.has("no-cache"), !asked.has("no-cache"), !hasPragma else {
             return .validate
         }
-        if staleness < 0, control.has("immutable") { return .serve(.hit) }
+        // RFC 8246, section 3: over cleartext, anyone could make a forgery last.
+        if staleness < 0, isSecure, control.has("immutable") { return .serve(.hit) }
         guard asked.seconds("max-age").map({ age <= $0 && $0 > 0 }) ?? true,
             asked.seconds("min-fresh").map({ -staleness >= $0 }) ?? true
         else { return .validate }
@@ -129,8 +138,9 @@ package struct StoredResponse: Sendable {
 
     // MARK: Validating (section 4.3)
 
-    package func addValidators(to request: inout HeaderFields) {
-        for (validator, condition) in [("etag", "If-None-Match"), ("last-modified", "If-Modified-Since")] {
+    package func addValidators(to request: inout HeaderFields, usesDate: Bool = true) {
+        let validators = [("etag", "If-None-Match"), ("last-modified", "If-Modified-Since")]
+        for (validator, condition) in validators.prefix(usesDate ? 2 : 1) {
             guard let value = head.fields.rawValues(validator).first, !value.contains(where: \.isControl) else {
                 continue
             }

@@ -51,9 +51,11 @@ package struct CookieStore: Sendable {
         guard cookie.nameBytes.count + cookie.valueBytes.count <= limits.maxCookieBytes,
             isFromSecureURL || !shadowsSecureCookie(cookie, now: now)
         else { return }
+        let countBefore = count
         insert(cookie, now: now)
+        guard count > countBefore else { return }
         if byDomain[cookie.domain]?.count ?? 0 > limits.maxPerDomain { evict(from: [cookie.domain], now: now) }
-        if count > limits.maxCount { evict(from: Array(byDomain.keys), now: now) }
+        if count > max(countBefore, limits.maxCount) { evict(from: Array(byDomain.keys), now: now) }
     }
 
     /// Takes a user's own cookies whatever the limits, since saving the jar again must not lose them.

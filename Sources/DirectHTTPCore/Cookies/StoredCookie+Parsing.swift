@@ -1,6 +1,6 @@
 extension StoredCookie {
-    /// Whether a domain is one under which anyone can register. Nil where no list is at hand.
-    package typealias PublicSuffixTest = @Sendable (String) -> Bool
+    /// Whether anyone can register under `domain`, or under a name between it and `host`. Nil where no list is at hand.
+    package typealias PublicSuffixTest = @Sendable (_ domain: String, _ host: String) -> Bool
 
     private static let longestAttribute = 1024
 
@@ -66,7 +66,7 @@ extension StoredCookie {
         guard host.address == nil else { return wider == domain }
         guard Self.name(domain, isWithin: wider) else { return false }
         guard let isPublicSuffix else { return true }
-        guard !isPublicSuffix(wider) else { return wider == domain }
+        guard !isPublicSuffix(wider, domain) else { return wider == domain }
         (domain, includesSubdomains) = (wider, true)
         return true
     }

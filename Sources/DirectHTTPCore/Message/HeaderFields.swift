@@ -97,13 +97,17 @@ public struct HeaderFields: Sendable {
 
 extension HeaderFields: RandomAccessCollection {
     /// One name and its value.
-    public struct Field: Sendable, Hashable {
+    public struct Field: Sendable, Hashable, CustomStringConvertible, CustomReflectable {
         /// The name, in the case it was given or received in.
         public let name: String
         /// The value, byte for byte.
         public let bytes: [UInt8]
         /// The value read as UTF-8 or, if it is not or has over 256 combining marks in a row, as Latin-1.
         public var value: String { String(peerBytes: bytes) }
+        /// The name, and the value if it is known to be harmless.
+        public var description: String { Redactor.line(self) }
+        /// Empty, so that `dump` shows no secret either.
+        public var customMirror: Mirror { Mirror(self, children: []) }
     }
 
     /// Zero.
@@ -128,12 +132,8 @@ extension HeaderFields: Equatable, ExpressibleByDictionaryLiteral, CustomStringC
         left.elementsEqual(right) { $0.name.utf8.equalsIgnoringCase($1.name) && $0.bytes == $1.bytes }
     }
 
-    /// The fields with credentials and cookies hidden, safe to log.
-    public var description: String {
-        let secrets = ["authorization", "proxy-authorization", "cookie", "set-cookie"]
-        let lines = map { "\($0.name): \(secrets.contains($0.name.asciiLowercased) ? "<hidden>" : $0.value)".printable }
-        return "[\(lines.joined(separator: ", "))]"
-    }
+    /// The fields, with only the values that are known to be harmless. It is safe to log.
+    public var description: String { "[\(map(Redactor.line).joined(separator: ", "))]" }
 
     /// Empty, so that `dump` shows no secret either.
     public var customMirror: Mirror { Mirror(self, children: []) }

@@ -104,7 +104,7 @@ extension HeaderFields {
         for entry in entries {
             let name = storage[entry.name]
             guard !name.isEmpty, name.allSatisfy(\.isToken) else {
-                throw DirectError(.invalidRequest, "\(String(peerBytes: name).quoted) is not a valid field name")
+                throw DirectError(.invalidRequest, "\(Redactor.name(name).quoted) is not a valid header name")
             }
             guard !storage[entry.value].contains(where: { $0.isControl && $0 != .tab }) else {
                 throw DirectError(

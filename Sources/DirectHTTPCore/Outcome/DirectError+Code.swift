@@ -120,7 +120,7 @@ extension DirectError {
         public static let decodingFailed = Code("decodingFailed")
         /// The body is larger than may be collected.
         public static let bodyTooLarge = Code("bodyTooLarge")
-        /// A streamed body was read outside its scope, or by two tasks at once.
+        /// A streamed body was read outside its scope, or by a second reader.
         public static let bodyUnavailable = Code("bodyUnavailable")
         /// A download, or a response that was `validated()`, has a status outside 200 to 299.
         public static let unexpectedStatus = Code("unexpectedStatus")

@@ -69,6 +69,7 @@ public struct DirectError: Error, Sendable {
         var underlyingError: (any Error)?
         var certificates: [PeerCertificate] = []
         var loss: ResendRule.Loss?
+        var isAboutName = false
     }
 
     /// Every function that can throw one reserves room for it, also when all goes well.
@@ -124,6 +125,15 @@ public struct DirectError: Error, Sendable {
     package var loss: ResendRule.Loss? {
         get { details.value.loss }
         set { details.value.loss = newValue }
+    }
+
+    /// Whether a resolver that failed so is working, and only cannot answer for this name.
+    package var isAboutName: Bool { details.value.isAboutName || code == .nameNotResolved }
+
+    package func aboutName() -> DirectError {
+        var error = self
+        error.details.value.isAboutName = true
+        return error
     }
 
     /// Makes an error, as a resolver of your own may want to.

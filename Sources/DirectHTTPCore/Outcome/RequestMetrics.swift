@@ -32,7 +32,11 @@ public struct RequestMetrics: Sendable {
     public package(set) var bodyBytesReceived = 0
     /// Bytes of the response's body after decoding.
     public var bodyBytesDecoded: Int { decodedByteCount ?? bodyBytesReceived }
-    /// Whether only the close marked the body's end, and TLS did not confirm it. Such a body may have been cut.
+    /// The `Content-Encoding` that was undone, and removed from the response's headers.
+    public package(set) var contentEncoding: String?
+    /// The `Content-Length` that was removed with it, if there was one.
+    public package(set) var encodedContentLength: Int?
+    /// Whether only the close marked the body's end, and TLS did not confirm it.
     public package(set) var endedWithoutCloseNotify = false
 
     package init() {}

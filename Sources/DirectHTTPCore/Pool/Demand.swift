@@ -1,6 +1,6 @@
 /// What a request asks of a connection to its origin.
 package struct Demand: Sendable, Equatable {
-    package enum Freshness: Sendable {
+    package enum Freshness: Sendable, Comparable {
         case any
         /// A connection that has carried nothing before.
         case new

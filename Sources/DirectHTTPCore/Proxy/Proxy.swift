@@ -44,6 +44,8 @@ public struct Proxy: Sendable, Hashable, CustomStringConvertible, CustomReflecta
         self.fields = fields
     }
 
+    package var hasSecrets: Bool { !(user + password).isEmpty || !fields.isEmpty }
+
     /// The scheme, host and port.
     public var description: String { "\(kind.rawValue)://\(host.text):\(port)" }
 
@@ -54,5 +56,7 @@ public struct Proxy: Sendable, Hashable, CustomStringConvertible, CustomReflecta
     public func hash(into hasher: inout Hasher) {
         hasher.combine(host)
         hasher.combine(port)
+        hasher.combine(kind)
+        hasher.combine(user + password)
     }
 }

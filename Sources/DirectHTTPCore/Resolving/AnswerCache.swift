@@ -24,10 +24,21 @@ package struct AnswerCache: Sendable {
         var expires = Instant.zero
         /// The latest look-up's failure, and until when it is not tried again.
         var failure: (error: DirectError, until: Instant)?
-        /// Why none of the addresses gave a connection, and until when others are preferred.
-        var unreachable: (error: DirectError, count: Int, until: Instant)?
+        /// The service's code for having no addresses.
+        var denial: String?
+        /// Oldest first.
+        var outages: [Outage] = []
     }
 
+    /// Why none of the addresses gave a connection on one route, and until when others are preferred there.
+    private struct Outage {
+        let route: RouteKey
+        let error: DirectError
+        let count: Int
+        let until: Instant
+    }
+
+    private static let maxOutages = 16
     private static let pauseAfterFailure = Interval.seconds(1)
     private static let quietThatForgives = Interval.seconds(300)
 
@@ -41,26 +52,28 @@ package struct AnswerCache: Sendable {
         staleWhileRefreshing = Interval(settings.staleWhileRefreshing)
     }
 
-    package mutating func advice(for key: Key, now: Instant) -> Advice {
+    package mutating func advice(for key: Key, on route: @autoclosure () -> RouteKey? = nil, now: Instant) -> Advice {
         guard let entry = entries.use(key) else { return .lookUp }
         let isPaused = now < entry.failure?.until ?? .zero
         if let addresses = entry.addresses {
-            if addresses.isEmpty, now < entry.expires { return .pass(.noAddresses) }
+            if addresses.isEmpty, now < entry.expires { return .pass(.noAddresses(entry.denial)) }
             if !addresses.isEmpty, now < entry.expires + staleWhileRefreshing {
-                guard let unreachable = entry.unreachable, now < unreachable.until else {
+                guard let outage = entry.outages.first(where: { now < $0.until && $0.route == route() }) else {
                     return .use(addresses, refresh: now >= entry.refreshAt && !isPaused)
                 }
-                if now < entry.expires { return .pass(unreachable.error) }
+                if now < entry.expires { return .pass(outage.error) }
             }
         }
         return isPaused ? entry.failure.map { .pass($0.error) } ?? .lookUp : .lookUp
     }
 
-    /// Addresses that are stale, or that failed lately, for when no resolver has better ones.
-    package func lastResort(for key: Key, now: Instant) -> [IPAddress]? {
-        guard let entry = entries[key], entry.addresses?.isEmpty == false,
-            now < entry.expires + Interval(settings.staleIfFailing)
-        else { return nil }
+    /// Addresses that are stale, or that failed lately, for when no resolver has better ones. Long stale ones may
+    /// have a new owner by now.
+    package func lastResort(for key: Key, allowsLongStale: Bool = true, now: Instant) -> [IPAddress]? {
+        let staleness = min(Interval(settings.staleIfFailing), allowsLongStale ? .forever : staleWhileRefreshing)
+        guard let entry = entries[key], entry.addresses?.isEmpty == false, now < entry.expires + staleness else {
+            return nil
+        }
         return entry.addresses
     }
 
@@ -72,9 +85,10 @@ package struct AnswerCache: Sendable {
         let lifetime = Interval(min(max(answer.lifetime, settings.minLifetime), longest))
         let earlier = entries[key]
         var entry = Entry(
-            addresses: answer.addresses, refreshAt: now + lifetime.scaled(by: 0.75), expires: now + lifetime)
+            addresses: answer.addresses, refreshAt: now + lifetime.scaled(by: 0.75), expires: now + lifetime,
+            denial: answer.serviceCode)
         let (before, after) = (Set(earlier?.addresses ?? []), Set(answer.addresses))
-        if before == after { entry.unreachable = earlier?.unreachable }
+        if before == after { entry.outages = earlier?.outages ?? [] }
         entries[key] = entry
         return before.subtracting(after)
     }
@@ -87,21 +101,24 @@ package struct AnswerCache: Sendable {
 
     /// None of `addresses` gave a trusted connection. Without effect if the answer has changed since.
     package mutating func markUnreachable(
-        _ addresses: [IPAddress], because error: DirectError, for key: Key, now: Instant
+        _ addresses: [IPAddress], on route: RouteKey, because error: DirectError, for key: Key, now: Instant
     ) {
         guard var entry = entries[key], Set(entry.addresses ?? []) == Set(addresses),
-            now >= entry.unreachable?.until ?? .zero
+            case let last = entry.outages.first(where: { $0.route == route }), now >= last?.until ?? .zero
         else { return }
         // Successes are not reported, to keep them cheap. A long quiet after the last rest stands for one.
-        let earlier = entry.unreachable.flatMap { now < $0.until + Self.quietThatForgives ? $0.count : nil }
-        let count = (earlier ?? 0) + 1
+        let count = (last.flatMap { now < $0.until + Self.quietThatForgives ? $0.count : nil } ?? 0) + 1
         // The answer may be a hijacker's, whose lifetime is not to be waited out.
         entry.refreshAt = min(entry.refreshAt, now)
-        entry.unreachable = (error, count, now + AddressHealth.rest(afterFailures: count))
+        let outage = Outage(
+            route: route, error: error, count: count, until: now + AddressHealth.rest(afterFailures: count))
+        entry.outages = entry.outages.filter { $0.route != route }.suffix(Self.maxOutages - 1) + [outage]
         entries[key] = entry
     }
 
-    package mutating func markReachable(_ key: Key) { entries[key]?.unreachable = nil }
+    package mutating func markReachable(_ key: Key, on route: RouteKey) {
+        entries[key]?.outages.removeAll { $0.route == route }
+    }
 
     package mutating func removeAll() { entries.removeAll() }
 
@@ -118,7 +135,8 @@ package struct AnswerCache: Sendable {
 }
 
 extension DirectError {
-    package static var noAddresses: DirectError {
-        DirectError(.nameNotResolved, "the name has no addresses", phase: .resolve)
+    package static func noAddresses(_ serviceCode: String?) -> DirectError {
+        DirectError(
+            .nameNotResolved, "the name has no addresses" + (serviceCode.map { " (\($0))" } ?? ""), phase: .resolve)
     }
 }

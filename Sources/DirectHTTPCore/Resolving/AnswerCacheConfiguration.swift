@@ -8,7 +8,8 @@ public struct AnswerCacheConfiguration: Sendable {
     public var maxNegativeLifetime = Duration.seconds(30)
     /// How long after it expires an answer is still used at once, while a new one is fetched.
     public var staleWhileRefreshing = Duration.seconds(60)
-    /// How long after it expires an answer is still used if no resolver has anything better.
+    /// How long after it expires an answer is still used if no resolver has anything better, by requests
+    /// whose server is verified.
     public var staleIfFailing = Duration.seconds(86_400)
     /// The most answers kept. Those used longest ago go first.
     public var capacity = 4096

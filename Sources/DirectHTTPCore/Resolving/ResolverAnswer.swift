@@ -6,6 +6,8 @@ public struct ResolverAnswer: Sendable, Hashable {
     public var lifetime: Duration
     /// The CNAME targets that led to the addresses, in lower case and without a trailing dot.
     public var aliases: [String]
+    /// The service's own word for why addresses are missing.
+    package var serviceCode: String?
 
     /// Makes an answer.
     public init(addresses: [IPAddress], lifetime: Duration = .seconds(60), aliases: [String] = []) {

@@ -12,10 +12,10 @@ public struct AddressOrder: Sendable, Hashable {
     public static let spread = AddressOrder(kind: .spread)
 }
 
-/// A short memory of how each address has served a name, so that the next race starts with the better ones.
+/// A short memory of how each address has served a route, so that the next race starts with the better ones.
 package struct AddressHealth: Sendable {
     private struct Key: Hashable {
-        let name: String
+        let route: RouteKey
         let endpoint: Endpoint
     }
 
@@ -34,8 +34,8 @@ package struct AddressHealth: Sendable {
     /// The rest doubles with each failure in a row, from 10 seconds to a little over 5 minutes.
     package static func rest(afterFailures count: Int) -> Interval { .seconds(10 << min(count - 1, 5)) }
 
-    package mutating func succeeded(_ name: String, at endpoint: Endpoint, in time: Interval) {
-        update(name, endpoint) { record in
+    package mutating func succeeded(_ route: RouteKey, at endpoint: Endpoint, in time: Interval) {
+        update(route, endpoint) { record in
             // Smoothed, so that one slow handshake does not decide.
             let earlier = record.connectTime == .zero ? time : record.connectTime
             record.connectTime = Interval(nanoseconds: (3 * earlier.nanoseconds + time.nanoseconds) / 4)
@@ -44,8 +44,8 @@ package struct AddressHealth: Sendable {
     }
 
     /// Failures during a rest, as of dials that ran side by side, do not lengthen it.
-    package mutating func failed(_ name: String, at endpoint: Endpoint, now: Instant) {
-        update(name, endpoint) { record in
+    package mutating func failed(_ route: RouteKey, at endpoint: Endpoint, now: Instant) {
+        update(route, endpoint) { record in
             guard now >= record.restsUntil else { return }
             record.failures += 1
             record.restsUntil = now + Self.rest(afterFailures: record.failures)
@@ -54,11 +54,11 @@ package struct AddressHealth: Sendable {
 
     /// The order in which to dial. Resting addresses come last but are never left out.
     package mutating func arrange(
-        _ addresses: [IPAddress], by order: AddressOrder, name: String, port: UInt16, now: Instant
+        _ addresses: [IPAddress], by order: AddressOrder, route: RouteKey, port: UInt16, now: Instant
     ) -> [IPAddress] {
         guard addresses.count > 1 else { return addresses }
         var known = addresses.map {
-            (address: $0, record: records[Key(name: name, endpoint: Endpoint(address: $0, port: port))] ?? Record())
+            (address: $0, record: records[Key(route: route, endpoint: Endpoint(address: $0, port: port))] ?? Record())
         }
         switch order.kind {
         case .inOrder: break
@@ -69,12 +69,12 @@ package struct AddressHealth: Sendable {
             AddressRace.interleave(known.filter { $0.record.restsUntil <= now }.map(\.address))
             + AddressRace.interleave(known.filter { $0.record.restsUntil > now }.map(\.address))
         turns += 1
-        update(name, Endpoint(address: arranged[0], port: port)) { [turns] in $0.lastTurn = turns }
+        update(route, Endpoint(address: arranged[0], port: port)) { [turns] in $0.lastTurn = turns }
         return arranged
     }
 
-    private mutating func update(_ name: String, _ endpoint: Endpoint, _ change: (inout Record) -> Void) {
-        let key = Key(name: name, endpoint: endpoint)
+    private mutating func update(_ route: RouteKey, _ endpoint: Endpoint, _ change: (inout Record) -> Void) {
+        let key = Key(route: route, endpoint: endpoint)
         var record = records[key] ?? Record()
         change(&record)
         records[key] = record

@@ -28,6 +28,11 @@ extension IPAddress {
 
     fileprivate var unmapped: IPAddress { family == .ipv6 && bits >> 32 == 0xFFFF ? lowIPv4 : self }
 
+    /// Linux connects such an address to this machine. Filtering resolvers answer with it to block a name.
+    package var isUnspecified: Bool { unmapped.bits == 0 }
+
+    package var isLoopback: Bool { unmapped.family == .ipv4 ? unmapped.bits >> 24 == 127 : bits == 1 }
+
     private var lowIPv4: IPAddress { IPAddress(family: .ipv4, bits: bits & 0xFFFF_FFFF) }
 
     /// Whether the address is globally reachable unicast, by IANA's special-purpose registries. An address that

@@ -11,7 +11,8 @@ package struct RedirectRule {
 
     /// Nil if the response does not redirect.
     package init?(
-        response: IncomingHead, url current: DirectURL, method: RequestMethod, fields: HeaderFields, idna: Host.ToASCII
+        response: IncomingHead, url current: DirectURL, method: RequestMethod, fields: HeaderFields,
+        crossing: CrossOriginRule = CrossOriginRule(), idna: Host.ToASCII
     ) throws(DirectError) {
         guard Self.isRedirect(response.status) else { return nil }
         let locations = response.fields.rawValues("location")
@@ -26,18 +27,12 @@ package struct RedirectRule {
         let code = response.status.code
         keepsBody = code != 303 && !(code <= 302 && method == .post)
         self.method = keepsBody || method == .head ? method : .get
-        self.fields = fields
-        if !keepsBody { remove(Self.bodyFields) }
-        if !url.hasSameOrigin(as: current) { remove(Self.originFields) }
+        self.fields = crossing.headers(fields, for: url, inheriting: fields, from: current)
+        if !keepsBody { self.fields.removeAll { Self.bodyFields.contains(where: $0.equalsIgnoringCase) } }
     }
 
     private static let bodyFields = [
         "content-length", "content-type", "content-encoding", "content-language", "content-location",
         "transfer-encoding", "expect",
     ]
-    private static let originFields = ["authorization", "proxy-authorization", "cookie", "host"]
-
-    private mutating func remove(_ names: [String]) {
-        fields.removeAll { name in names.contains { name.equalsIgnoringCase($0) } }
-    }
 }

@@ -7,13 +7,15 @@ package struct ResendRule {
         case unprocessed(connectionMadeProgress: Bool)
         /// A connection that had been used before ended without a byte of this response.
         case staleConnection
+        /// The connection broke over a response that was, or may have been, another request's.
+        case sharedConnectionBroke
         /// A 421: this connection is the wrong one for the name.
         case misdirected
     }
 
     package enum Decision: Equatable {
         case giveUp
-        case resend(onNewConnection: Bool)
+        case resend(Demand.Freshness)
     }
 
     package static let budget = 3
@@ -23,6 +25,7 @@ package struct ResendRule {
     private var spent = 0
     private var routineRefusals = 0
     private var wasMisdirected = false
+    private var hasSharedBreakage = false
 
     package init() {}
 
@@ -34,20 +37,24 @@ package struct ResendRule {
         case .unprocessed(connectionMadeProgress: true):
             guard routineRefusals < Self.routineRefusalBudget else { return .giveUp }
             routineRefusals += 1
-            return .resend(onNewConnection: false)
+            return .resend(.any)
         case .unprocessed:
-            return spend(onNewConnection: false)
+            return spend(on: .any)
         case .staleConnection:
-            return isIdempotent ? spend(onNewConnection: true) : .giveUp
+            return isIdempotent ? spend(on: .new) : .giveUp
+        case .sharedConnectionBroke:
+            // The second time it gets a connection to itself, where only its own response can break it.
+            defer { hasSharedBreakage = true }
+            return isIdempotent ? spend(on: hasSharedBreakage ? .exclusive : .any) : .giveUp
         case .misdirected:
             defer { wasMisdirected = true }
-            return wasMisdirected ? .giveUp : spend(onNewConnection: true)
+            return wasMisdirected ? .giveUp : spend(on: .new)
         }
     }
 
-    private mutating func spend(onNewConnection: Bool) -> Decision {
+    private mutating func spend(on connection: Demand.Freshness) -> Decision {
         guard spent < Self.budget else { return .giveUp }
         spent += 1
-        return .resend(onNewConnection: onNewConnection)
+        return .resend(connection)
     }
 }

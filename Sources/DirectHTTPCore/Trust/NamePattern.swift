@@ -43,20 +43,25 @@ package struct NameMap<Value: Sendable>: Sendable {
     }
 
     package func value(for host: Host) -> Value? {
-        if let value = exact[host.bareName] { return value }
-        guard !below.isEmpty, host.address == nil else { return nil }
-        var domain = host.bareName[...]
-        while let dot = domain.utf8.firstIndex(of: UInt8(ascii: ".")) {
+        exact[host.bareName] ?? (host.address == nil ? value(above: host.bareName[...]) : nil)
+    }
+
+    /// Makes each value anew from its own and the new value of the next wider pattern.
+    package func layered<Other>(_ transform: (Value, _ wider: Other?) -> Other) -> NameMap<Other> {
+        var map = NameMap<Other>()
+        for (domain, value) in below.sorted(by: { $0.key.utf8.count < $1.key.utf8.count }) {
+            map.below[domain] = transform(value, map.value(above: domain))
+        }
+        for (name, value) in exact { map.exact[name] = transform(value, map.value(above: name[...])) }
+        return map
+    }
+
+    private func value(above name: Substring) -> Value? {
+        var domain = name
+        while !below.isEmpty, let dot = domain.utf8.firstIndex(of: UInt8(ascii: ".")) {
             domain = domain[domain.utf8.index(after: dot)...]
             if let value = below[domain] { return value }
         }
         return nil
-    }
-
-    package func mapValues<Other>(_ transform: (Value) -> Other) -> NameMap<Other> {
-        var map = NameMap<Other>()
-        map.exact = exact.mapValues(transform)
-        map.below = below.mapValues(transform)
-        return map
     }
 }

@@ -69,6 +69,16 @@ public struct DirectURL: Sendable {
         return DirectURL(parts)
     }
 
+    package var withoutCredentials: String { text(userInfo: "") }
+
+    /// Whether a request that moves from `other` to this URL must leave its secrets behind. From http to https on
+    /// one host's default ports, it need not.
+    package func crossesOrigin(from other: DirectURL) -> Bool { !hasSameOrigin(as: other) && !isUpgrade(of: other) }
+
+    package func isUpgrade(of other: DirectURL) -> Bool {
+        isSecure && !other.isSecure && port == 443 && other.port == 80 && host == other.host
+    }
+
     package func hasSameOrigin(as other: DirectURL) -> Bool {
         isSecure == other.isSecure && hasSameHostAndPort(as: other)
     }
@@ -89,8 +99,8 @@ extension DirectURL: Hashable, CustomStringConvertible, CustomReflectable {
     /// Agrees with `==`.
     public func hash(into hasher: inout Hasher) { hasher.combine(parts) }
 
-    /// The URL without its user name and password, safe to log.
-    public var description: String { text(userInfo: "") }
+    /// The URL without its user name, password, query values and fragment. It is safe to log.
+    public var description: String { Redactor.url(withoutCredentials.utf8) }
 
     /// Empty, so that `dump` shows no password either.
     public var customMirror: Mirror { Mirror(self, children: []) }

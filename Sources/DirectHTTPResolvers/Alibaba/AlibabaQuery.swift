@@ -34,6 +34,8 @@ package struct AlibabaQuery: Sendable {
         )
     }
 
+    var identity: [String] { [account, clientAddress?.description ?? ""] }
+
     /// `now` is in Unix seconds, by the service's clock.
     package func lookUp(_ names: [DomainName], now: Int) throws(DirectError) -> Target {
         let (list, expiry) = (names.map(\.text).joined(separator: ","), now + Self.validity)

@@ -15,7 +15,12 @@ package enum AlibabaReply {
     package static func errorCode(in body: [UInt8]) -> String? {
         struct Body: Decodable { let code: String }
         guard let code = (try? decode(Body.self, body))?.code, code.lowercased() != "success" else { return nil }
-        return code.utf8.count <= 64 && code.utf8.allSatisfy(DomainName.isAllowed) ? code : nil
+        return isCode(code) ? code : nil
+    }
+
+    /// Other text may echo the request, and is not shown.
+    private static func isCode(_ text: String) -> Bool {
+        text.utf8.count <= 64 && text.utf8.allSatisfy(DomainName.isAllowed)
     }
 
     package static func v1(_ body: [UInt8]) throws(DirectError) -> [String: ResolverAnswer] {
@@ -28,7 +33,7 @@ package enum AlibabaReply {
         struct Batch: Decodable { let dns: [Entry]? }
         var entries = try decode(Batch.self, body).dns
         if entries == nil { entries = [try decode(Entry.self, body)] }
-        return try merge((entries ?? []).map { ($0.host, ($0.ips ?? []) + ($0.ipsv6 ?? []), $0.ttl) })
+        return try merge((entries ?? []).map { ($0.host, ($0.ips ?? []) + ($0.ipsv6 ?? []), $0.ttl, nil) })
     }
 
     /// `acceptsPlain` is false where only the encryption vouches for the answer.
@@ -36,8 +41,14 @@ package enum AlibabaReply {
         -> [String: ResolverAnswer]
     {
         struct Family: Decodable {
+            enum CodingKeys: String, CodingKey {
+                case ips, ttl
+                case code = "no_ip_code"
+            }
+
             let ips: [String]?
             let ttl: Int?
+            let code: String?
         }
         struct Entry: Decodable {
             let dn: String
@@ -62,7 +73,8 @@ package enum AlibabaReply {
         return try merge(
             payload.answers.flatMap { entry in
                 let families = [entry.v4, entry.v6].compactMap(\.self)
-                return families.isEmpty ? [(entry.dn, [], nil)] : families.map { (entry.dn, $0.ips ?? [], $0.ttl) }
+                return families.isEmpty
+                    ? [(entry.dn, [], nil, nil)] : families.map { (entry.dn, $0.ips ?? [], $0.ttl, $0.code) }
             })
     }
 
@@ -95,12 +107,16 @@ package enum AlibabaReply {
         return schedule
     }
 
-    private static func merge(_ parts: [(name: String, texts: [String], seconds: Int?)]) throws(DirectError)
+    private static func merge(_ parts: [(name: String, texts: [String], seconds: Int?, code: String?)])
+        throws(DirectError)
         -> [String: ResolverAnswer]
     {
         var answers: [String: ResolverAnswer] = [:]
         for part in parts {
-            guard let answer = ResolverAnswer(texts: part.texts, seconds: part.seconds) else { throw junk }
+            guard var answer = ResolverAnswer(texts: part.texts, seconds: part.seconds) else { throw junk }
+            if answer.addresses.isEmpty, let code = part.code, !code.isEmpty {
+                answer.serviceCode = isCode(code) ? code : "Unknown"
+            }
             let name = DomainName.canonical(part.name)
             answers[name] = answers[name]?.merged(with: answer) ?? answer
         }

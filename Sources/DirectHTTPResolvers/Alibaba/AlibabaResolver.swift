@@ -4,7 +4,7 @@ import Synchronization
 /// Alibaba Cloud's HTTPDNS. It follows the published protocol and has not been run against the live service.
 ///
 ///     configuration.resolving.add(try AlibabaResolver(account: "100000", secret: secret))
-public final class AlibabaResolver: AddressResolver, BatchService {
+public final class AlibabaResolver: AddressResolver, BatchService, BuiltInResolver {
     private struct State {
         var schedule = AlibabaSchedule()
         var scheduling: Promise<Void>?
@@ -36,6 +36,8 @@ public final class AlibabaResolver: AddressResolver, BatchService {
 
     /// `alibaba` or `alibaba-v1`.
     public var name: String { query.isV1 ? "alibaba-v1" : "alibaba" }
+
+    package var service: [String] { query.identity + firstServers.map(\.identity) }
 
     /// Requests are signed if there is a `secret`. With a `clientAddress`, the service answers as it would to that one.
     public init(
@@ -145,7 +147,7 @@ public final class AlibabaResolver: AddressResolver, BatchService {
         let error = DirectError(
             .resolverFailed, "the service answered \(code)", advice: Self.refusals[code],
             underlyingError: ServiceError(code: code, status: response.status.code))
-        guard error.advice == nil else { throw Refusal(error: error) }
+        guard error.advice == nil else { throw Refusal(error: code == "InvalidHost" ? error.aboutName() : error) }
         throw error
     }
 

@@ -1,8 +1,5 @@
 /// Turns single questions into a name's answer, over whatever carries them.
 struct DNSLookup: Sendable {
-    /// An answer that lacks one family is soon asked for again.
-    private static let partialLifetime = Duration.seconds(10)
-
     /// How long the second family is awaited once the first has addresses.
     let patience: Duration
     let ask: @Sendable (DNSQuestion) async throws -> DNSReply
@@ -35,7 +32,7 @@ struct DNSLookup: Sendable {
         guard var partial = answers.values.first, !partial.addresses.isEmpty else {
             throw failure ?? DirectError.cancelled
         }
-        partial.lifetime = min(partial.lifetime, Self.partialLifetime)
+        partial.lifetime = min(partial.lifetime, ResolverAnswer.partialLifetime)
         return partial
     }
 

@@ -9,6 +9,7 @@ extension DNSReply {
             // The top five bits say "a response, to a standard query".
             guard replyID == id, flags >> 11 == 0b10000 else { return nil }
             (code, isTruncated) = (flags & 0xF, flags & 0x0200 != 0)
+            isReferral = code == 0 && answers == 0 && flags & 0x0680 == 0
             // A server that cannot read a query, or will not, may leave the question out.
             if questions == 0, [Self.formatError, 2, 4, 5].contains(code) { return }
             guard questions == 1, try reader.name() == question.name.text, try reader.number(2) == question.type,

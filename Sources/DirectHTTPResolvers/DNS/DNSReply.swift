@@ -18,6 +18,8 @@ package struct DNSReply: Sendable {
 
     var code = 0
     package var isTruncated = false
+    /// The server neither recurses nor has authority, so having no records says nothing of the name.
+    var isReferral = false
     var records: [Record] = []
     /// How long the lack of an address holds (RFC 2308, section 5), if the zone's SOA came.
     var negativeSeconds: Int?
@@ -33,6 +35,10 @@ package struct DNSReply: Sendable {
     func checked() throws(DirectError) -> DNSReply {
         guard code == 0 || code == Self.noSuchName else {
             throw DirectError(.resolverFailed, "the server answered \(Self.failureNames[code] ?? "with code \(code)")")
+                .aboutName()
+        }
+        guard !isReferral else {
+            throw DirectError(.resolverFailed, "the server does not recurse, and only refers to others").aboutName()
         }
         guard !isTruncated else { throw DirectError(.resolverFailed, "the reply is truncated") }
         return self
@@ -57,7 +63,7 @@ package struct DNSReply: Sendable {
     }
 
     static var endlessChain: DirectError {
-        DirectError(.resolverFailed, "the name leads through more than \(longestChain) aliases")
+        DirectError(.resolverFailed, "the name leads through more than \(longestChain) aliases").aboutName()
     }
 
     private func alias(of name: String) -> (target: String, seconds: Int)? {

@@ -1,12 +1,13 @@
 /// Plain DNS to servers of your choice: UDP, and TCP for a reply that does not fit.
 ///
 ///     configuration.resolving.add(try DNSResolver(servers: ["192.0.2.53", "[2001:db8::53]:5353"]))
-public struct DNSResolver: AddressResolver {
+public struct DNSResolver: AddressResolver, BuiltInResolver {
     /// A datagram may be lost, so each server is asked this often.
     private static let rounds = 3
 
     /// `dns` and the first server, such as `dns 192.0.2.53:53`.
     public let name: String
+    package let service: [String]
     private let lookup: DNSLookup
 
     /// Each server is an address, with a port if that is not 53. Names are asked for as they are, with no search list.
@@ -14,6 +15,7 @@ public struct DNSResolver: AddressResolver {
         let endpoints = try servers.map(Self.endpoint)
         guard !endpoints.isEmpty else { throw DirectError(.invalidConfiguration, "no DNS server was given") }
         name = "dns \(endpoints[0])"
+        service = endpoints.dropFirst().map(\.description)
         let (loop, rotation) = (try EventLoop(), Rotation<Endpoint>(retryDelay: options.retryDelay))
         lookup = DNSLookup(patience: options.retryDelay) { question in
             try await rotation.ask(endpoints, rounds: Self.rounds) { server in

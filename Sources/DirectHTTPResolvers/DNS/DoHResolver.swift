@@ -2,7 +2,7 @@
 ///
 ///     configuration.resolving.add(try DoHResolver.cloudflare())
 ///     configuration.resolving.add(try DoHResolver(url: "https://dns.example/dns-query", addresses: [address]))
-public struct DoHResolver: AddressResolver {
+public struct DoHResolver: AddressResolver, BuiltInResolver {
     /// How questions are put.
     public struct Format: Sendable, Hashable {
         private let name: String
@@ -42,6 +42,9 @@ public struct DoHResolver: AddressResolver {
     public func resolve(_ host: String) async throws -> ResolverAnswer {
         try await DNSLookup(patience: patience, ask: ask).answer(for: host)
     }
+
+    package var service: [String] { [server.identity] }
+    package var isConfidential: Bool { true }
 
     /// Gives up its connections.
     public func networkChanged() { client.networkChanged() }

@@ -8,10 +8,21 @@ extension ResolverAnswer {
         self.init(addresses: addresses, lifetime: .seconds((seconds ?? 60).clamped(to: 0...Int(Int32.max))))
     }
 
-    /// Joins two families. One without addresses does not shorten the life of the other.
+    /// An answer that lacks one family is soon asked for again.
+    static let partialLifetime = Duration.seconds(10)
+
+    /// Whether addresses are missing because the service could not tell, and not because the name has none.
+    var isInconclusive: Bool { serviceCode.map { !["DomainNotExist", "RRNotExist"].contains($0) } ?? false }
+
+    /// Joins two families. One that has no addresses does not shorten the life of the other.
     func merged(with other: ResolverAnswer) -> ResolverAnswer {
-        guard addresses.isEmpty == other.addresses.isEmpty else { return addresses.isEmpty ? other : self }
+        guard addresses.isEmpty == other.addresses.isEmpty else {
+            var answer = addresses.isEmpty ? other : self
+            if isInconclusive || other.isInconclusive { answer.lifetime = min(answer.lifetime, Self.partialLifetime) }
+            return answer
+        }
         var both = self
+        if !isInconclusive { both.serviceCode = other.serviceCode ?? serviceCode }
         both.addresses += other.addresses
         both.lifetime = min(lifetime, other.lifetime)
         both.aliases += other.aliases.filter { !aliases.contains($0) }
@@ -46,6 +57,10 @@ extension BatchService {
         guard let answer = try await ask(for: [name])[name.text] else {
             throw DirectError(.resolverFailed, "the reply says nothing of the name")
         }
+        if answer.isInconclusive, let code = answer.serviceCode {
+            let cause = AlibabaResolver.ServiceError(code: code, status: 200)
+            throw DirectError(.resolverFailed, "the service answered \(code)", underlyingError: cause).aboutName()
+        }
         return answer
     }
 
@@ -58,7 +73,9 @@ extension BatchService {
                 group.addTask { try await ask(for: Array(names[start...].prefix(Self.batchSize))) }
             }
             while let result = await group.nextResult() {
-                do { found.merge(try result.get()) { first, _ in first } } catch { failure = error }
+                do { found.merge(try result.get().filter { !$0.value.isInconclusive }) { first, _ in first } } catch {
+                    failure = error
+                }
             }
         }
         if found.isEmpty, let failure { throw failure }

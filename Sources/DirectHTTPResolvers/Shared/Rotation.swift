@@ -68,9 +68,11 @@ final class Rotation<Server: Sendable & Equatable & CustomStringConvertible>: Se
         var seen: Set<String> = []
         let causes = failures.map { "\($0.server): \($0.error.reason)" }.filter { seen.insert($0).inserted }
         let errors = failures.map(\.error)
-        return DirectError(
+        let error = DirectError(
             errors.contains { $0.code == .localResourcesExhausted } ? .localResourcesExhausted : .resolverFailed,
             causes.prefix(4).joined(separator: "; ") + (causes.count > 4 ? "; and \(causes.count - 4) more" : ""),
             advice: errors.compactMap(\.advice).first, underlyingError: errors.compactMap(\.underlyingError).first)
+        // Here `nameNotResolved` is about a server's own name.
+        return errors.contains { $0.isAboutName && $0.code == .resolverFailed } ? error.aboutName() : error
     }
 }

@@ -11,6 +11,9 @@ package struct ServiceServer: Sendable, Equatable, CustomStringConvertible, Cust
 
     package var customMirror: Mirror { Mirror(self, children: []) }
 
+    /// May hold a token.
+    var identity: String { ([url.absoluteString] + addresses.map(\.description)).joined(separator: " ") }
+
     /// The same name at another address.
     func moved(to address: IPAddress, port: UInt16?) -> ServiceServer {
         var parts = url.parts

@@ -1,7 +1,7 @@
 /// Tencent Cloud's (DNSPod's) HTTPDNS. It follows the published protocol and has not been run against the live service.
 ///
 ///     configuration.resolving.add(try TencentResolver(.https(token: token)))
-public struct TencentResolver: AddressResolver, BatchService {
+public struct TencentResolver: AddressResolver, BatchService, BuiltInResolver {
     /// How requests are authorised and protected.
     public struct Mode: Sendable {
         fileprivate let account: String?
@@ -36,6 +36,11 @@ public struct TencentResolver: AddressResolver, BatchService {
     /// `tencent`
     public var name: String { "tencent" }
 
+    /// Without an account, only the token tells one customer from another.
+    package var service: [String] {
+        [mode.account ?? mode.secret.text, clientAddress?.description ?? ""] + servers.map(\.identity)
+    }
+
     /// `endpoints`, each a scheme, host and port, replace the built-in address. With a `clientAddress`, the service
     /// answers as it would to that one.
     public init(
@@ -51,6 +56,14 @@ public struct TencentResolver: AddressResolver, BatchService {
         }
         let builtIn = mode.cipher == nil ? "https://119.29.29.99" : "http://119.29.29.98"
         servers = try (endpoints.isEmpty ? [builtIn] : endpoints).map(ServiceServer.init(endpoint:))
+        let exposesToken = servers.contains {
+            !$0.url.isSecure && $0.url.parts.host.address?.isLoopback != true && $0.url.host != "localhost"
+        }
+        guard mode.cipher != nil || !exposesToken || options.allowsCleartextToken else {
+            throw DirectError(
+                .invalidConfiguration, "Tencent's token would go to an http endpoint in clear",
+                advice: "Use https, or set allowsCleartextToken in the resolver's options.")
+        }
         self.mode = mode
         self.clientAddress = clientAddress
         client = try ServiceClient(options)

@@ -56,6 +56,7 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
                 guard budget > 0 else { return channel.loop.schedule(self) }
             }
             flush(for: exchange)
+            if exchange.isOnlyUploading, isRequestWhole { finish(exchange) }
         } catch {
             composed.removeAll()
             exchange.abort(error)
@@ -79,7 +80,10 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
         exchange.sent(composed.count + rest.count)
         channel.write(composed.bytes, followedBy: rest)
         composed.removeAll()
+        exchange.reportUpload()
     }
+
+    private var isRequestWhole: Bool { !hasBodyToSend && channel.isWritable }
 
     // MARK: Receiving
 
@@ -88,6 +92,7 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
     func channelReceived(_ bytes: UnsafeRawBufferPointer) {
         // Whatever an idle connection says, such as a 408, answers no request of ours.
         guard let exchange else { return closeWhenQuiet() }
+        guard !exchange.isOnlyUploading else { return finish(exchange, hasSurplus: true) }
         exchange.received(bytes.count)
         var input = bytes
         do {
@@ -96,11 +101,14 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
                 case .interim(let status): exchange.receiveInterim(status: status)
                 case .head(let head): exchange.receive(head)
                 case .body(let data): try exchange.receive(body: data)
-                case .end(let trailers): return finish(exchange, trailers: trailers, hasSurplus: !input.isEmpty)
+                case .end(let trailers):
+                    guard !isRequestWhole, input.isEmpty, exchange.continuesUpload(afterResponseWith: trailers) else {
+                        return finish(exchange, trailers: trailers, hasSurplus: !input.isEmpty)
+                    }
                 }
             }
             exchange.publish()
-            if exchange.unreadBytes >= receiveWindow { channel.pauseReading() }
+            if exchange.unreadBytes >= receiveWindow, !exchange.isOnlyUploading { channel.pauseReading() }
         } catch {
             exchange.abort(error)
         }
@@ -110,10 +118,9 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
         if exchange.unreadBytes < receiveWindow { channel.resumeReading() }
     }
 
-    private func finish(_ exchange: Exchange, trailers: HeaderFields, hasSurplus: Bool) {
+    private func finish(_ exchange: Exchange, trailers: HeaderFields = HeaderFields(), hasSurplus: Bool = false) {
         self.exchange = nil
-        let requestIsWhole = !hasBodyToSend && channel.isWritable
-        if parser.keepsAlive, requestIsWhole, !hasSurplus, !exchange.endsConnection {
+        if parser.keepsAlive, isRequestWhole, !hasSurplus, !exchange.endsConnection {
             // An earlier part of the same read may have filled the window.
             channel.resumeReading()
             member.release()

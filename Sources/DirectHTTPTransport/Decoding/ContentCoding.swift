@@ -13,7 +13,11 @@ package enum ContentCoding: String, CaseIterable, Sendable {
     /// The value of `Accept-Encoding`.
     package static let advertised = allCases.map(\.rawValue).joined(separator: ", ")
 
-    package static func isApplied(in fields: HeaderFields) -> Bool { !names(in: fields).isEmpty }
+    /// Whether there is a body to decode. A part of a coded body cannot be decoded on its own.
+    package static func isApplied(to head: IncomingHead) -> Bool {
+        head.fields.contains("content-encoding") && head.status.code != 206 && head.bodyLength != 0
+            && !names(in: head.fields).isEmpty
+    }
 
     private static func names(in fields: HeaderFields) -> [String] {
         fields.tokens("content-encoding").filter { $0 != "identity" && $0 != "none" }

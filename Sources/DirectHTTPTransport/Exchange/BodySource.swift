@@ -54,7 +54,10 @@ extension DirectError {
     }
 
     package static var secondReader: DirectError {
-        DirectError(.bodyUnavailable, "two tasks are reading one body", phase: .body)
+        DirectError(
+            .bodyUnavailable, "the body already has a reader",
+            advice: "Keep to one iterator. An interceptor that reads a body must return a new response with the bytes.",
+            phase: .body)
     }
 
     package static var bodyClosed: DirectError {

@@ -26,6 +26,10 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     @exclusivity(unchecked) private var mayBeStale = false
     @exclusivity(unchecked) private(set) var status: Int?
     @exclusivity(unchecked) private var bodyLength = 0
+    @exclusivity(unchecked) private var isDecoded = false
+    @exclusivity(unchecked) private var hasUnreportedUpload = false
+    /// The trailers of a response that is whole, while the upload goes on.
+    @exclusivity(unchecked) private var earlyEnd: HeaderFields?
     /// Body bytes that were delivered and that the reader has not reported as taken.
     @exclusivity(unchecked) private(set) var unreadBytes = 0
     /// For the connection's own use.
@@ -85,9 +89,14 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         }
         guard let piece = try upload?.next(upTo: count) else { return nil }
         metrics.bodyBytesSent += piece.bytes.count
-        plan.onUploadProgress?(metrics.bodyBytesSent)
+        hasUnreportedUpload = true
         madeProgress()
         return piece
+    }
+
+    /// Runs the caller's observer, so it comes only when the loop's buffers are empty again.
+    func reportUpload() {
+        if exchange(&hasUnreportedUpload, with: false) { plan.onUploadProgress?(metrics.bodyBytesSent) }
     }
 
     private func resumeUpload() {
@@ -118,6 +127,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     func receive(_ head: IncomingHead) {
         guard case .carried = place else { return }
         (status, bodyLength) = (head.status.code, head.bodyLength ?? 0)
+        isDecoded = head.bodyLength == nil && plan.decodesContent && ContentCoding.isApplied(to: head)
         if bodyHeldUntil != nil {
             if head.status.isSuccessful { resumeUpload() } else { bodyHeldUntil = .never }
         }
@@ -167,16 +177,27 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
 
     func endsWithoutCloseNotify() throws(DirectError) {
         metrics.endedWithoutCloseNotify = true
-        guard plan.requiresCloseNotify else { return }
+        // Every coding marks its own end, and the decoder insists on that.
+        guard plan.requiresCloseNotify, !(isDecoded && metrics.bodyBytesReceived > 0) else { return }
         throw DirectError(
             .truncatedResponse, "the body has no length and ended without TLS close_notify, so it may have been cut",
-            advice: "To accept such bodies, unset options.requiresCloseNotify.")
+            advice: "To accept such bodies, set options.requiresCloseNotify to false.")
+    }
+
+    /// Whether the response is whole and only the upload is left.
+    var isOnlyUploading: Bool { earlyEnd != nil }
+
+    /// A server that has accepted a request may still be reading it. Returns whether the upload is to go on.
+    func continuesUpload(afterResponseWith trailers: HeaderFields) -> Bool {
+        guard hasBody, status ?? 0 < 300 else { return false }
+        earlyEnd = trailers
+        return true
     }
 
     func finish(trailers: HeaderFields = HeaderFields()) {
         guard leave() else { return }
         if SpareBodies.sizes ~= bodyLength { worker.spareBodies.keep(mailbox.bytes) }
-        worker.loop.wake(mailbox.finish(metrics, trailers: trailers))
+        worker.loop.wake(mailbox.finish(metrics, trailers: earlyEnd ?? trailers))
     }
 
     /// Ends the exchange from our side, wherever it is.
@@ -197,6 +218,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     /// The connection ended under the exchange. Works out whether sending the request again could be safe.
     func connectionLost(_ error: DirectError) {
         guard case .carried(let connection) = place else { return }
+        guard !isOnlyUploading else { return finish() }
         var error = error
         if metrics.bytesReceived == 0, error.phase != .tls {
             if !connection.hasSent(self) {
@@ -226,7 +248,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         if case .ended = place { return false }
         place = .ended
         timer.cancel(on: worker.loop)
-        upload.take()?.stop()
+        upload.take()?.stop(on: worker.loop)
         return true
     }
 }

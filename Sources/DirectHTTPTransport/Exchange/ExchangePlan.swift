@@ -12,7 +12,8 @@ package final class ExchangePlan: @unchecked Sendable {
     @exclusivity(unchecked) package var deadline = Instant.never
     @exclusivity(unchecked) package var silenceTimeout = Interval.forever
     @exclusivity(unchecked) package var continueTimeout = Interval.zero
-    @exclusivity(unchecked) package var requiresCloseNotify = false
+    @exclusivity(unchecked) package var requiresCloseNotify = true
+    @exclusivity(unchecked) package var decodesContent = false
     /// Is told on the loop how much of the body has been sent.
     @exclusivity(unchecked) package var onUploadProgress: (@Sendable (Int) -> Void)?
     /// Ends as soon as there is a connection, having sent nothing.

@@ -94,7 +94,10 @@ struct Mailbox: ~Copyable, Sendable {
     }
 
     func fail(_ error: DirectError, _ metrics: RequestMetrics) -> Reader? {
-        state.withLock { $0.failure = error }
+        state.withLock { state in
+            state.failure = error
+            if error.loss != nil { state.head = nil }
+        }
         return finish(metrics, trailers: HeaderFields())
     }
 

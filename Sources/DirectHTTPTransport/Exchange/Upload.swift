@@ -67,8 +67,9 @@ struct Upload {
         !sourceHasEnded && pending.count == remaining ? max(0, pending.count - 1) : pending.count
     }
 
-    func stop() {
+    /// Cancelling runs the handlers of the caller's sequence, so it waits until the loop is between two writes.
+    func stop(on loop: EventLoop) {
         pipe?.close()
-        producer?.cancel()
+        if let producer { loop.submit { producer.cancel() } }
     }
 }

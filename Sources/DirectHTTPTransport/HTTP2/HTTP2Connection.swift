@@ -19,6 +19,11 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     @exclusivity(unchecked) private var blockOwner: Exchange?
     /// Exchanges that this read has brought something for.
     @exclusivity(unchecked) private var unpublished: [Exchange] = []
+    /// Exchanges that this flush has taken some of the body from.
+    @exclusivity(unchecked) private var uploading: [Exchange] = []
+    /// Exchanges that were answered early and have now written all, until a PING shows that the server has read it.
+    /// Closing before that would reset the connection and take the end of the upload with it.
+    private var unconfirmed: [Exchange] = []
     @exclusivity(unchecked) private var lastReceived: Instant
     @exclusivity(unchecked) private var lastSentStream: Int32 = 0
     @exclusivity(unchecked) private var pingTimer = LoopTimer()
@@ -81,7 +86,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     }
 
     func abandon(_ exchange: Exchange, timedOut: Bool) {
-        guard detach(exchange.streamID) != nil, !isClosed else { return }
+        guard takeUnconfirmed(exchange.streamID) == nil, detach(exchange.streamID) != nil, !isClosed else { return }
         session.reset(exchange.streamID, code: .cancel)
         // A caller who gave up on a silent connection may be the only sign that a middlebox has dropped it.
         if timedOut || loop.now - lastReceived >= pingTimeout { probe() }
@@ -93,6 +98,12 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         guard let exchange = streams.detach(stream) else { return nil }
         member.exchangeLeft()
         return exchange
+    }
+
+    private func takeUnconfirmed(_ stream: Int32) -> Exchange? {
+        guard let index = unconfirmed.firstIndex(where: { $0.streamID == stream }) else { return nil }
+        defer { member.exchangeLeft() }
+        return unconfirmed.remove(at: index)
     }
 
     // MARK: Health
@@ -111,7 +122,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
 
     /// Any stream may be served next, so it is the least that one of them has left and may send.
     var bytesToCome: Int {
-        guard !pingTimer.isSet else { return 0 }
+        guard !pingTimer.isSet, unconfirmed.isEmpty else { return 0 }
         return streams.least {
             session.isSending(on: $0.streamID) ? 0 : min($0.bodyBytesToCome, session.credit(of: $0.streamID))
         }
@@ -124,6 +135,8 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
             member.setCapacity(capacity)
         }
         let failure = session.receive(bytes) ?? (isFlooded ? "it provokes replies faster than it reads them" : nil)
+        // A head that its reader has not seen can still be taken back, and its request sent again.
+        if failure == nil, !session.wantsInput { runOnLoop() }
         for exchange in unpublished { exchange.publish() }
         unpublished.removeAll(keepingCapacity: true)
         guard let failure else { return scheduleFlush() }
@@ -162,6 +175,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         let hasMore = session.send(into: output, upTo: channel.writeSize)
         channel.write(output.bytes)
         output.removeAll()
+        while let exchange = uploading.popLast() { exchange.reportUpload() }
         return hasMore
     }
 
@@ -175,7 +189,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     }
 
     func close(failingWith error: DirectError) {
-        for exchange in streams.exchanges { exchange.abort(error) }
+        for exchange in streams.exchanges + unconfirmed { exchange.abort(error) }
         sayGoodbye(.none)
     }
 
@@ -192,11 +206,14 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         pingTimer.cancel(on: loop)
         if channel.delegate != nil { channel.close() }
         member.connectionClosed()
-        blockOwner = nil
-        for exchange in exchange(&streams, with: StreamTable()).exchanges {
-            if let protocolFailure {
-                exchange.fail(
-                    DirectError(.http2ConnectionFailed, "the server broke the HTTP/2 protocol (\(protocolFailure))"))
+        let culprit = blockOwner.take()
+        let wasShared = streams.count > 1
+        for exchange in exchange(&streams, with: StreamTable()).exchanges + exchange(&unconfirmed, with: []) {
+            if let protocolFailure, !exchange.isOnlyUploading {
+                var error = DirectError(
+                    .http2ConnectionFailed, "the server broke the HTTP/2 protocol (\(protocolFailure))")
+                if wasShared, exchange !== culprit { error.loss = .sharedConnectionBroke }
+                exchange.fail(error)
             } else if let code = peerGoAway?.code, code != .none {
                 exchange.connectionLost(
                     DirectError(.http2ConnectionFailed, "the server ended the connection with \(code)"))
@@ -254,6 +271,8 @@ extension HTTP2Connection: HTTP2SessionDelegate {
         case .goAway(let lastStream, let code):
             peerGoAway = (lastStream, code)
             member.retire()
+        case .pingAcknowledged(let stream):
+            takeUnconfirmed(stream)?.finish()
         case .reset, .other:
             break
         }
@@ -269,23 +288,27 @@ extension HTTP2Connection: HTTP2SessionDelegate {
             detach(frame.stream)?.fail(DirectError(.http2StreamFailed, "the response is malformed (\(code))"))
         case .goAway(_, let code) where code != .none:
             protocolFailure = protocolFailure ?? code.description
-        case .goAway, .settings, .other:
+        case .goAway, .settings, .pingAcknowledged, .other:
             break
         }
     }
 
     func nextData(upTo count: Int, for stream: Int32) -> Upload.Piece? {
         guard let exchange = streams[stream] else { return nil }
+        if uploading.last !== exchange { uploading.append(exchange) }
         do { return try exchange.nextUpload(upTo: count) } catch {
             exchange.abort(error)
             return nil
         }
     }
 
-    /// An exchange that is still attached has not seen END_STREAM, so it has failed whatever the code says.
+    /// An exchange that has not seen END_STREAM has failed, whatever the code says.
     func streamClosed(_ stream: Int32, code: HTTP2ErrorCode) {
         guard let entry = streams.remove(stream) else { return }
-        if let exchange = entry.exchange {
+        if let exchange = entry.exchange, exchange.isOnlyUploading {
+            unconfirmed.append(exchange)
+            session.ping(for: stream)
+        } else if let exchange = entry.exchange {
             let isRefusal = code == .refusedStream && exchange.status == nil
             exchange.fail(
                 isRefusal ? refusal() : DirectError(.http2StreamFailed, "the server reset the stream with \(code)"))
@@ -311,8 +334,13 @@ extension HTTP2Connection: HTTP2SessionDelegate {
     }
 
     private func finish(_ exchange: Exchange, trailers: HeaderFields) {
+        if exchange.hasBody, session.isSending(on: exchange.streamID) || !channel.isWritable,
+            exchange.continuesUpload(afterResponseWith: trailers)
+        {
+            return
+        }
         guard detach(exchange.streamID) != nil else { return }
-        // The response is whole, so the rest of the upload is of no use. Only a reset closes our half.
+        // The request was turned down, so the rest of the upload is of no use. Only a reset closes our half.
         if exchange.hasBody, session.isSending(on: exchange.streamID) {
             session.reset(exchange.streamID, code: .cancel)
         }

@@ -31,6 +31,7 @@ final class HTTP2Session {
         enum Kind {
             case data, headers, settings, other
             case reset(HTTP2ErrorCode)
+            case pingAcknowledged(stream: Int32)
             case goAway(lastStream: Int32, HTTP2ErrorCode)
         }
 
@@ -73,6 +74,8 @@ final class HTTP2Session {
     var isOver: Bool {
         hasFailed || nghttp2_session_want_read(session) == 0 && nghttp2_session_want_write(session) == 0
     }
+
+    var wantsInput: Bool { nghttp2_session_want_read(session) != 0 }
 
     /// The frames other than DATA that wait to be sent.
     var queuedFrameCount: Int { nghttp2_session_get_outbound_queue_size(session) }
@@ -131,7 +134,11 @@ final class HTTP2Session {
     func reset(_ stream: Int32, code: HTTP2ErrorCode) { nghttp2_submit_rst_stream(session, 0, stream, code.rawValue) }
     func grant(_ count: Int, to stream: Int32) { nghttp2_session_consume_stream(session, stream, count) }
     func grantToConnection(_ count: Int) { nghttp2_session_consume_connection(session, count) }
-    func ping() { nghttp2_submit_ping(session, 0, nil) }
+    /// The acknowledgement names `stream` again.
+    func ping(for stream: Int32 = 0) {
+        withUnsafeBytes(of: Int64(stream)) { _ = nghttp2_submit_ping(session, 0, $0.cBytes) }
+    }
+
     func goAway(code: HTTP2ErrorCode) { nghttp2_session_terminate_session(session, code.rawValue) }
 }
 
@@ -199,6 +206,9 @@ extension HTTP2Session.Frame {
         case NGHTTP2_HEADERS: kind = .headers
         case NGHTTP2_SETTINGS: kind = .settings
         case NGHTTP2_RST_STREAM: kind = .reset(HTTP2ErrorCode(rawValue: frame.pointee.rst_stream.error_code))
+        case NGHTTP2_PING where UInt32(header.flags) & NGHTTP2_FLAG_ACK.rawValue != 0:
+            let stream = withUnsafeBytes(of: frame.pointee.ping.opaque_data) { $0.loadUnaligned(as: Int64.self) }
+            kind = .pingAcknowledged(stream: Int32(truncatingIfNeeded: stream))
         case NGHTTP2_GOAWAY:
             let goAway = frame.pointee.goaway
             kind = .goAway(lastStream: goAway.last_stream_id, HTTP2ErrorCode(rawValue: goAway.error_code))

@@ -52,6 +52,7 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     @exclusivity(unchecked) private var lastActivity = Instant.zero
     /// The latest time at which the queue takes its next turn.
     @exclusivity(unchecked) private var sleepsUntil = Instant.never
+    @exclusivity(unchecked) private var isRunningJob = false
     private var watchCount: UInt32 = 0
 
     package init() throws(DirectError) {
@@ -81,7 +82,13 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     /// Runs `work` at once if this thread is the loop, or may stand in for it while it sleeps. That spares waking a
     /// thread only to have it send a request and sleep again, but comes before any events that are waiting.
     func run(_ work: some LoopWork & Sendable, mayStandIn: Bool) {
-        guard !isCurrent else { return work.runOnLoop() }
+        guard !isCurrent else {
+            // Only a job is sure to have none of the loop's own calls below it. A callback may be in the middle of a write.
+            guard exchange(&isRunningJob, with: false) else { return submit(.work(work)) }
+            work.runOnLoop()
+            isRunningJob = true
+            return
+        }
         guard mayStandIn, inbox.withLock({ $0.needsWake }) else { return submit(.work(work)) }
         let leavesWork = seat.withLockIfAvailable { _ in
             whileSeated {
@@ -218,7 +225,10 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
         defer { batch.removeAll(keepingCapacity: true) }
         for item in batch {
             switch item {
-            case .job(let job): job.runSynchronously(on: asUnownedTaskExecutor())
+            case .job(let job):
+                isRunningJob = true
+                job.runSynchronously(on: asUnownedTaskExecutor())
+                isRunningJob = false
             case .work(let work): work.runOnLoop()
             case .call(let call): call()
             }

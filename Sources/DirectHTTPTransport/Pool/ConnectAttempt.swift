@@ -90,7 +90,7 @@ final class ConnectAttempt: ChannelDelegate, TimerTarget, @unchecked Sendable {
 
     func abandon() {
         guard completion.take() != nil else { return }
-        waitingTask?.cancel()
+        if let waitingTask { worker.loop.submit { waitingTask.cancel() } }
         hopTimer.cancel(on: worker.loop)
         channel.close()
     }
@@ -119,7 +119,7 @@ final class ConnectAttempt: ChannelDelegate, TimerTarget, @unchecked Sendable {
         guard origin.isSecure else { return succeed(origin.options.protocols.allowsHTTP1 ? .http11 : .http2, tls: nil) }
         perform { () throws(DirectError) in
             let key = SessionCache.Key(origin: origin, address: endpoint.address)
-            session = try TLSSession(for: key, shared: worker.shared, output: worker.loop.buffers.encrypted)
+            session = try TLSSession(for: key, shared: worker.shared, loop: worker.loop)
             try continueHandshake()
         }
     }

@@ -36,7 +36,7 @@ final class Dial: TimerTarget {
         proxyAddresses = demand.proxyAddresses
         let addresses = worker.shared.health.withLock { [started] in
             $0.arrange(
-                demand.addresses, by: worker.shared.settings.addressOrder, name: origin.host.bareName,
+                demand.addresses, by: worker.shared.settings.addressOrder, route: RouteKey(origin),
                 port: origin.dialPort, now: started)
         }
         race = AddressRace(
@@ -101,7 +101,7 @@ final class Dial: TimerTarget {
         attempts.removeAll { $0.endpoint == endpoint }
         race.failed(endpoint.address, error, now: .now)
         guard error.code != .localResourcesExhausted else { return }
-        worker.shared.health.withLock { $0.failed(origin.host.bareName, at: endpoint, now: .now) }
+        worker.shared.health.withLock { $0.failed(RouteKey(origin), at: endpoint, now: .now) }
     }
 
     private func won(_ success: ConnectAttempt.Success, at endpoint: Endpoint) {
@@ -109,7 +109,7 @@ final class Dial: TimerTarget {
             slower.abandon()
             record(slower.unfinished(.timedOut), at: slower.endpoint)
         }
-        worker.shared.health.withLock { $0.succeeded(origin.host.bareName, at: endpoint, in: .now - success.started) }
+        worker.shared.health.withLock { $0.succeeded(RouteKey(origin), at: endpoint, in: .now - success.started) }
         let info = ConnectionInfo(
             remote: endpoint, proxy: origin.proxy.map { _ in success.firstHop }, local: success.channel.localEndpoint,
             version: success.version, tls: success.tls,

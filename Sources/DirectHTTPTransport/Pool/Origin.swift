@@ -18,8 +18,18 @@ package struct Origin: Sendable, Hashable {
 
     /// How the server is trusted and who we are to it, in a form that another process arrives at too.
     package var trustFingerprint: String {
-        isSecure ? "\(trust.fingerprint) \(verifiedName.text) \(options.identity?.fingerprint ?? "")" : ""
+        isSecure ? "\(trust.fingerprint) \(serverName ?? "") \(peersFingerprint)" : ""
     }
+
+    /// The same as version 1 of the disk cache knew it.
+    package var version1TrustFingerprint: String {
+        isSecure ? "\(TrustProfile.acceptance(by: trust.policy)) \(peersFingerprint)" : ""
+    }
+
+    private var peersFingerprint: String { "\(verifiedName.text) \(options.identity?.fingerprint ?? "")" }
+
+    /// Whether only the holder of the name's certificate can answer.
+    package var verifiesPeer: Bool { isSecure && !trust.policy.skipsNameCheck }
 
     var isSecure: Bool { url.isSecure }
     var host: Host { url.parts.host }
@@ -44,5 +54,7 @@ package struct Origin: Sendable, Hashable {
         hasher.combine(dialPort)
         hasher.combine(ObjectIdentifier(trust))
         hasher.combine(options)
+        hasher.combine(isSecure)
+        hasher.combine(proxy?.proxy)
     }
 }

@@ -36,6 +36,8 @@ final class Channel: Watcher, LoopWork, TimerTarget {
     @exclusivity(unchecked) private var tls: TLSSession?
     /// What the kernel has not taken yet.
     @exclusivity(unchecked) private var backlog: ArraySlice<UInt8> = []
+    /// What TLS cannot take until it has read more.
+    @exclusivity(unchecked) private var unencrypted: [UInt8] = []
     /// What arrived together with the end of a handshake.
     @exclusivity(unchecked) private var earlyInput: [UInt8]?
     @exclusivity(unchecked) private var mayHaveInput = false
@@ -65,7 +67,7 @@ final class Channel: Watcher, LoopWork, TimerTarget {
     var localEndpoint: Endpoint? { wire.localEndpoint }
 
     /// Writers wait for this, which is what bounds the backlog.
-    var isWritable: Bool { state == .open && backlog.isEmpty && sendFailure == nil }
+    var isWritable: Bool { state == .open && backlog.isEmpty && unencrypted.isEmpty && sendFailure == nil }
 
     func secure(with session: TLSSession) { tls = session }
 
@@ -88,10 +90,23 @@ final class Channel: Watcher, LoopWork, TimerTarget {
             if !rest.isEmpty { transmit(rest) }
             return
         }
-        guard bytes.isEmpty || tls.encrypt(bytes), rest.isEmpty || tls.encrypt(rest) else {
-            return sendFailed(.protocolError)
-        }
+        encrypt(bytes, with: tls)
+        encrypt(rest, with: tls)
         flushCiphertext()
+    }
+
+    private func encrypt(_ bytes: UnsafeRawBufferPointer, with tls: TLSSession) {
+        guard sendFailure == nil else { return }
+        switch unencrypted.isEmpty ? tls.encrypt(bytes) : .needsInput {
+        case .done: break
+        case .needsInput: unencrypted.append(bytes: bytes)
+        case .failed: sendFailed(.protocolError)
+        }
+    }
+
+    private func writeUnencrypted() {
+        exchange(&unencrypted, with: []).withUnsafeBytes(write)
+        if isWritable { delegate?.channelBecameWritable() }
     }
 
     /// Sends what TLS has written into the loop's buffer.
@@ -227,6 +242,7 @@ final class Channel: Watcher, LoopWork, TimerTarget {
             if plaintext.count > 0 { delegate?.channelReceived(plaintext.bytes) }
             if let ending { return end(ending) }
         }
+        if !unencrypted.isEmpty { writeUnencrypted() }
     }
 
     /// For when `bytesToCome` has shrunk other than by reading.

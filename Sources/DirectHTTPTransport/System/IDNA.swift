@@ -8,10 +8,12 @@ package enum IDNA {
     /// UTS #46 without the transitional mappings, as URLs use it.
     @Sendable package static func toASCII(_ name: String) throws(DirectError) -> String {
         #if IDNA
+            // Tables from before Unicode 15.1 map the capital sharp s to "ss", which is another host.
+            let name = String(String.UnicodeScalarView(name.unicodeScalars.map { $0 == "ẞ" ? "ß" : $0 }))
             var (result, text) = convert(name, IDN2_NONTRANSITIONAL)
             // libidn2 refuses symbols that UTS #46 allows, except in its transitional mode. That mode differs in
             // nothing else as long as the name has none of the four deviation characters.
-            let deviates = name.unicodeScalars.contains { "ßẞς\u{200C}\u{200D}".unicodeScalars.contains($0) }
+            let deviates = name.unicodeScalars.contains { "ßς\u{200C}\u{200D}".unicodeScalars.contains($0) }
             if result == IDN2_DISALLOWED.rawValue, !deviates { (result, text) = convert(name, IDN2_TRANSITIONAL) }
             if let text { return text }
             let reason = String(cString: idn2_strerror(result))

@@ -10,7 +10,11 @@ package enum PublicSuffix {
         nonisolated(unsafe) private static let list = psl_latest(nil)
 
         package static let test: StoredCookie.PublicSuffixTest? =
-            list == nil ? nil : { @Sendable in psl_is_public_suffix(list, $0) != 0 }
+            list == nil
+            ? nil
+            : { @Sendable domain, host in
+                psl_is_public_suffix(list, domain) != 0 || psl_is_cookie_domain_acceptable(list, host, domain) == 0
+            }
     #else
         package static let test: StoredCookie.PublicSuffixTest? = nil
     #endif

@@ -17,6 +17,7 @@ final class TLSSession {
     private let ssl: OpaquePointer
     private let key: SessionCache.Key
     private let shared: Transport.Shared
+    private let loop: EventLoop
     private let output: OutputBuffer
     @exclusivity(unchecked) private var input = UnsafeRawBufferPointer.empty
     @exclusivity(unchecked) private var hasReceivedData = false
@@ -29,13 +30,14 @@ final class TLSSession {
     private var hasAnsweredCertificateRequest = false
     private var hasFailed = false
 
-    init(for key: SessionCache.Key, shared: Transport.Shared, output: OutputBuffer) throws(DirectError) {
+    init(for key: SessionCache.Key, shared: Transport.Shared, loop: EventLoop) throws(DirectError) {
         let context = try shared.tls.context(for: key.origin.trust.exceptions)
         guard let ssl = SSL_new(context.pointer) else { throw .tlsSetUp }
         self.ssl = ssl
         self.key = key
         self.shared = shared
-        self.output = output
+        self.loop = loop
+        output = loop.buffers.encrypted
         guard let bio = BIO_new(Self.bufferMethod) else { throw .tlsSetUp }
         BIO_set_data(bio, Unmanaged.passUnretained(self).toOpaque())
         BIO_set_init(bio, 1)
@@ -147,12 +149,20 @@ final class TLSSession {
 
     // MARK: Records
 
-    func encrypt(_ bytes: UnsafeRawBufferPointer) -> Bool {
+    enum Encryption {
+        case done
+        /// Part of a ticket or a key update has come, and OpenSSL writes nothing until it has the rest.
+        case needsInput
+        case failed
+    }
+
+    func encrypt(_ bytes: UnsafeRawBufferPointer) -> Encryption {
         var written = 0
-        guard SSL_write_ex(ssl, bytes.baseAddress, bytes.count, &written) != 1 else { return true }
-        hasFailed = true
+        guard !bytes.isEmpty, SSL_write_ex(ssl, bytes.baseAddress, bytes.count, &written) != 1 else { return .done }
         ERR_clear_error()
-        return false
+        guard SSL_in_init(ssl) == 0 || SSL_want(ssl) != SSL_READING else { return .needsInput }
+        hasFailed = true
+        return .failed
     }
 
     /// Consumes all of `bytes`; OpenSSL keeps an unfinished record. Returns how the stream ended, if it has.
@@ -223,7 +233,9 @@ extension TLSSession {
             context, { ssl, _ in TLSSession.owner(of: ssl).hasAnsweredCertificateRequest ? 1 : -1 }, nil)
         guard logsKeys else { return }
         SSL_CTX_set_keylog_callback(context) { ssl, line in
-            if let line { TLSSession.owner(of: ssl).shared.tls.keyLog?(String(cString: line)) }
+            guard let line = OpenSSL.text(line), case let session = TLSSession.owner(of: ssl) else { return }
+            // Not from here, where the loop's buffer holds part of a handshake.
+            session.loop.submit { [log = session.shared.tls.keyLog] in log?(line) }
         }
     }
 

@@ -45,7 +45,26 @@ struct ChainCheck {
             throw explain(X509_V_ERR_INVALID_PURPOSE, culprit: chain[0], isLeaf: true, now: now)
         }
         // When the leaf is itself the anchor, OpenSSL leaves above it what the server sent, which nobody vouches for.
-        return X509_STORE_CTX_get_num_untrusted(context) == 0 ? [chain[0]] : chain
+        let verified = X509_STORE_CTX_get_num_untrusted(context) == 0 ? [chain[0]] : chain
+        if let revoked = revokedAnchor(from: verified[verified.count - 1], in: context) {
+            throw explain(X509_V_ERR_CERT_REVOKED, culprit: revoked, isLeaf: revoked === chain[0], now: now)
+        }
+        return verified
+    }
+
+    /// The chain ends at the first anchor, so OpenSSL sees nothing of what the anchors above it have revoked. The
+    /// lists are the user's own, and one that names a certificate is believed without its signature.
+    private func revokedAnchor(from first: Certificate, in context: OpaquePointer?) -> Certificate? {
+        guard !lists.isEmpty else { return nil }
+        let anchors = sequence(first: first) { anchor in
+            var issuer: OpaquePointer?
+            guard !anchor.isSelfIssued, X509_STORE_CTX_get1_issuer(&issuer, context, anchor.pointer) == 1 else {
+                return nil
+            }
+            return issuer.map(Certificate.init(owning:))
+        }
+        // Cross-signed anchors can form a cycle.
+        return anchors.prefix(16).first { anchor in lists.contains { $0.lists.contains { $0.revokes(anchor) } } }
     }
 
     private static func checkRevocation(in context: OpaquePointer?, against crls: OpaquePointer?) {
@@ -55,7 +74,13 @@ struct ChainCheck {
             // Only the leaf must be covered. A root's list of leaves, say, does not cover the root.
             let isUncovered = [X509_V_ERR_UNABLE_TO_GET_CRL, X509_V_ERR_DIFFERENT_CRL_SCOPE]
                 .contains(X509_STORE_CTX_get_error(context))
-            return isUncovered && X509_STORE_CTX_get_error_depth(context) > 0 ? 1 : isValid
+            let depth = X509_STORE_CTX_get_error_depth(context)
+            // OpenSSL checks the list that covers an anchor against the anchor's own key, and not its issuer's.
+            let isAnchorsList =
+                depth == OPENSSL_sk_num(X509_STORE_CTX_get0_chain(context)) - 1
+                && [X509_V_ERR_CRL_SIGNATURE_FAILURE, X509_V_ERR_UNABLE_TO_GET_CRL_ISSUER]
+                    .contains(X509_STORE_CTX_get_error(context))
+            return (isUncovered || isAnchorsList) && depth > 0 ? 1 : isValid
         }
     }
 

@@ -90,6 +90,8 @@ public struct PinSet: Sendable, Hashable {
     /// Empty for a set that only reports.
     var fingerprint: String { reporter == nil ? pins.map(\.fingerprint).sorted().joined(separator: "|") : "" }
 
+    var expiryFingerprint: String { expires.map { "\($0.timeIntervalSince1970)" } ?? "" }
+
     func check(_ chain: [Certificate], name: Host, now: Date) throws(DirectError) {
         guard now < expires ?? .distantFuture, !pins.contains(where: { chain.contains(where: $0.matches) }) else {
             return

@@ -13,10 +13,15 @@ public struct RevocationList: Sendable, Hashable {
         deinit { X509_CRL_free(pointer) }
 
         var nextUpdate: Date? { OpenSSL.date(X509_CRL_get0_nextUpdate(pointer)) }
+        var isDelta: Bool { X509_CRL_get_ext_by_NID(pointer, NID_delta_crl, -1) >= 0 }
+
+        func revokes(_ certificate: Certificate) -> Bool {
+            X509_CRL_get0_by_cert(pointer, nil, certificate.pointer) == 1
+        }
     }
 
     let lists: [CRL]
-    private let fingerprint: [UInt8]
+    let fingerprint: String
 
     /// Reads the lists in a file.
     public init(file path: String) throws(DirectError) { try self.init(TrustInput(file: path)) }
@@ -28,7 +33,11 @@ public struct RevocationList: Sendable, Hashable {
         lists = try input.objects("CRL", labels: ["X509 CRL"]) { der, _ in
             OpenSSL.decode(&der) { d2i_X509_CRL(nil, $0, $1) }.map(CRL.init)
         }
-        fingerprint = Digest.sha256.hash(input.bytes)
+        // OpenSSL takes a delta for a full list, or passes over it, depending on its version.
+        guard !lists.contains(where: \.isDelta) else {
+            throw input.error("holds a delta CRL, which cannot be applied", advice: "Use a full CRL.")
+        }
+        fingerprint = String(hex: Digest.sha256.hash(input.bytes))
     }
 
     /// Two are equal if they were read from the same bytes.

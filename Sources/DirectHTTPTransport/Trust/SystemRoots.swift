@@ -11,7 +11,7 @@ struct SystemRoots {
         get throws(DirectError) {
             try loaded.withLock { loaded throws(DirectError) in
                 if let loaded { return loaded }
-                let roots = try SystemRoots { name in getenv(name).map { String(cString: $0) } }
+                let roots = try SystemRoots(environment: environment)
                 loaded = roots
                 return roots
             }

@@ -23,7 +23,7 @@ public struct TransparencyLogs: Sendable, Hashable {
 
     /// By the SHA-256 of the log's key.
     let logs: [[UInt8]: Log]
-    private let fingerprint: [UInt8]
+    let fingerprint: String
 
     /// Reads the list in a file.
     public init(file path: String) throws(DirectError) { try self.init(TrustInput(file: path)) }
@@ -58,7 +58,7 @@ public struct TransparencyLogs: Sendable, Hashable {
         }
         guard !logs.isEmpty else { throw input.error("lists no log") }
         self.logs = logs
-        fingerprint = Digest.sha256.hash(input.bytes)
+        fingerprint = String(hex: Digest.sha256.hash(input.bytes))
     }
 
     /// Two are equal if they were read from the same bytes.

@@ -17,6 +17,8 @@ public struct TransparencyRequirement: Sendable, Hashable {
         self.minimumOperators = minimumOperators.clamped(to: 1...max(1, minimumLogs))
     }
 
+    var fingerprint: String { "\(logs.fingerprint)/\(minimumLogs)/\(minimumOperators)" }
+
     func check(_ timestamps: [SignedTimestamp], chain: [Certificate], now: Date) throws(DirectError) {
         var counted: Set<[UInt8]> = []
         var operators: Set<String> = []

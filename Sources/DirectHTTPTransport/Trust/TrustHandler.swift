@@ -1,4 +1,5 @@
 import DirectHTTPCore
+import FoundationEssentials
 
 /// Your own judgement of a server, asked once per new connection before any request byte is sent.
 ///
@@ -32,6 +33,7 @@ public final class TrustHandler: Sendable, Hashable {
     let decide: @Sendable (Challenge) async -> Decision
     /// The handlers that this one was combined from, so that combining the same ones twice gives equal results.
     private let parts: [TrustHandler]
+    let fingerprint: String
 
     /// Makes a handler.
     public convenience init(_ decide: @escaping @Sendable (Challenge) async -> Decision) {
@@ -41,6 +43,7 @@ public final class TrustHandler: Sendable, Hashable {
     private init(parts: [TrustHandler], _ decide: @escaping @Sendable (Challenge) async -> Decision) {
         self.parts = parts
         self.decide = decide
+        fingerprint = parts.isEmpty ? UUID().uuidString : parts.map(\.fingerprint).joined(separator: "+") + "+"
     }
 
     /// The stricter answer holds, and a policy without a handler answers `.useDefault`: one policy's handler cannot

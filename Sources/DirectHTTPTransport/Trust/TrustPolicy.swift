@@ -17,8 +17,7 @@ public struct TrustPolicy: Sendable, Hashable {
         public static let required = Stapling(strictness: 2)
     }
 
-    /// What the chain must lead to. Nil inherits: a request's policy from the name's, that from the client's default
-    /// policy, and that from the system.
+    /// What the chain must lead to. Nil inherits from the next wider policy, and in the end from the system.
     public var anchors: TrustAnchors?
     /// Each set must match a certificate of the verified chain.
     public var pins: [PinSet] = []
@@ -37,6 +36,8 @@ public struct TrustPolicy: Sendable, Hashable {
     /// Accepts any certificate, so anyone can intercept. Pins still apply, to the server's own certificate alone.
     /// Required stapling, revocation lists and transparency need a verified chain, so with this they always refuse.
     public var dangerouslySkipsVerification = false
+    /// Whether this policy leaves out the demands of the wider ones. Without anchors it still takes theirs.
+    public var standsAlone = false
 
     /// From combined policies: the chain must lead to each of these too.
     private var furtherAnchors: [TrustAnchors] = []
@@ -59,20 +60,32 @@ public struct TrustPolicy: Sendable, Hashable {
         policy.revocationLists += other.revocationLists
         policy.minimumTLSVersion = max(minimumTLSVersion, other.minimumTLSVersion)
         policy.handler = TrustHandler.both(handler, other.handler)
+        policy.standsAlone = standsAlone && other.standsAlone
         policy.dangerouslySkipsNameCheck = skipsNameCheck && other.skipsNameCheck
         policy.dangerouslySkipsVerification = dangerouslySkipsVerification && other.dangerouslySkipsVerification
         return policy
     }
 
-    /// Falling back to the system's anchors instead would let a policy that only adds pins widen one that trusts a
-    /// single private root.
-    package func inheritingAnchors(from other: TrustPolicy) -> TrustPolicy {
+    /// This policy with the demands of a wider one added. Its own anchors replace the wider one's, and only its own
+    /// waivers count.
+    package func narrowing(_ wider: TrustPolicy) -> TrustPolicy {
         var policy = self
-        if anchors == nil { (policy.anchors, policy.furtherAnchors) = (other.anchors, other.furtherAnchors) }
+        // Falling back to the system's anchors would let a policy that only adds pins widen a private root.
+        if anchors == nil {
+            policy.anchors = wider.anchors
+            policy.furtherAnchors = wider.furtherAnchors
+        }
+        guard !standsAlone else { return policy }
+        policy.pins += wider.pins
+        policy.transparency += wider.transparency
+        policy.revocationLists += wider.revocationLists
+        if wider.stapling == .required { policy.stapling = .required }
+        policy.minimumTLSVersion = max(minimumTLSVersion, wider.minimumTLSVersion)
+        if wider.handler != nil, wider.handler != handler { policy.handler = TrustHandler.both(handler, wider.handler) }
         return policy
     }
 
-    var skipsNameCheck: Bool { dangerouslySkipsNameCheck || dangerouslySkipsVerification }
+    package var skipsNameCheck: Bool { dangerouslySkipsNameCheck || dangerouslySkipsVerification }
     var allAnchors: [TrustAnchors] { [anchors ?? .system] + furtherAnchors }
 }
 

@@ -6,13 +6,24 @@ package final class TrustProfile: Sendable {
     package let policy: TrustPolicy
     package let exceptions: BaselineExceptions
 
+    /// Every demand and waiver, in a form that another process arrives at too. A handler's judgement cannot be
+    /// compared, so it equals no other's.
+    let fingerprint: String
+
     package init(policy: TrustPolicy, exceptions: BaselineExceptions) {
         self.policy = policy
         self.exceptions = exceptions
+        let demands = [
+            "\(policy.minimumTLSVersion.wireValue) \(policy.stapling.strictness) \(exceptions.rawValue)",
+            policy.handler?.fingerprint ?? "",
+        ]
+        fingerprint =
+            (demands + policy.revocationLists.map(\.fingerprint) + policy.transparency.map(\.fingerprint)
+            + policy.pins.map(\.expiryFingerprint) + [Self.acceptance(by: policy)]).joined(separator: " ")
     }
 
-    /// Which servers this accepts, as far as the caller has chosen, in a form that another process arrives at too.
-    var fingerprint: String {
+    /// The part of the fingerprint under which version 1 of the disk cache stored its entries.
+    static func acceptance(by policy: TrustPolicy) -> String {
         let waivers = [policy.dangerouslySkipsVerification, policy.dangerouslySkipsNameCheck, policy.handler != nil]
         let parts =
             waivers.map { $0 ? "1" : "0" } + policy.allAnchors.map(\.fingerprint) + policy.pins.map(\.fingerprint)

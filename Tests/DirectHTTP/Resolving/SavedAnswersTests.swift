@@ -1,4 +1,4 @@
-import DirectHTTP
+import DirectHTTPResolvers
 import Foundation
 import Testing
 
@@ -54,9 +54,10 @@ import Testing
     }
 
     @Test(arguments: [
-        ("{\"version\":1,\"answers\":[{\"na", "damaged"), ("{\"version\":1,\"answers\":7}", "damaged"),
-        ("{\"answers\":" + String(repeating: "[", count: 600), "damaged"), ("my notes", "something else"),
-        ("{\"version\":1,\"format\":\"dhttp-load\"}", "something else"), ("{\"version\":2}", "another version"),
+        (#"{"format":"direct-http-dns","version":2,"answers":[{"na"#, "damaged"),
+        (#"{"format":"direct-http-dns","answers":"# + String(repeating: "[", count: 600), "damaged"),
+        (#"{"version":1,"answers":7}"#, "something else"), ("my notes", "something else"),
+        ("{\"version\":1,\"format\":\"dhttp-load\"}", "something else"), ("{\"version\":3}", "another version"),
         ("\n", nil),
     ])
     func aFileThatCannotBeUsedFailsNoRequest(contents: String, warning: String?) async throws {
@@ -73,5 +74,75 @@ import Testing
         try #require(mkfifo(scratch["cache"], 0o600) == 0)
         #expect(try await client(ScriptedResolver("first", [.loopback])).send(server.byName()).text == "ok")
         #expect(warnings.value.map { $0.contains("not a regular file") } == [true])
+    }
+
+    @Test(arguments: [
+        #"{"answers":["yes","no"]}"#, #"{"version":1,"answers":[{"question":1}]}"#,
+        #"{"version":1,"answers":[],"quiz":"capitals"}"#,
+    ])
+    func anotherProgramsJSONIsNeverOverwritten(contents: String) async throws {
+        try scratch.write("cache", contents)
+        let client = client(ScriptedResolver("first", [.loopback]))
+        _ = try await client.send(server.byName())
+        await client.shutdown()
+        #expect(try scratch.read("cache").text == contents)
+    }
+
+    @Test func twoServicesShareAFileAndNoAnswer() async throws {
+        let staging = try TestServer.answering(address: .loopback(2), port: server.port)
+        let services = try ["127.0.0.1", "127.0.0.2"].map {
+            try TestServer.service(AlibabaStandIn(ipv4: [$0], ipv6: []).answer)
+        }
+        for service in services + services {
+            let resolver = try AlibabaResolver(
+                account: "100000", secret: AlibabaStandIn.secret, servers: .endpoints([service.origin]),
+                options: .testing)
+            let client = DirectClient.resolving(with: resolver) { $0.resolving.cache.file = scratch["cache"] }
+            _ = try await client.send(server.byName())
+            await client.shutdown()
+        }
+        #expect([server, staging].map(\.requests.count) == [2, 2])
+        #expect(services.map(\.requests.count) == [1, 1])
+        #expect(try !scratch.read("cache").text.contains(AlibabaStandIn.secret))
+    }
+
+    @Test func aVersionOneAnswerOfAnUnknownAccountIsLookedUpAgain() async throws {
+        try scratch.write(
+            "cache", fixture().replacing("first", with: "alibaba").replacing("127.0.0.1", with: "127.0.0.2"))
+        let staging = try TestServer.answering(address: .loopback(2), port: server.port)
+        let service = try TestServer.service(AlibabaStandIn(requiresSignature: false, ipv6: []).answer)
+        let resolver = try AlibabaResolver(account: "100000", servers: .endpoints([service.origin]), options: .testing)
+        let client = DirectClient.resolving(with: resolver) { $0.resolving.cache.file = scratch["cache"] }
+        _ = try await client.send(server.byName())
+        #expect(service.requests.count == 1)
+        #expect(staging.connectionCount == 0)
+    }
+
+    @Test func theWarningHandlerMayUseItsClient() async throws {
+        try scratch.write("cache", "my notes")
+        let made = Watched<DirectClient?>(nil)
+        let client = DirectClient.testing { [warnings] in
+            $0.resolving.cache.file = scratch["cache"]
+            $0.warningHandler = { message in
+                let finished = Latch()
+                Thread.detachNewThread {
+                    _ = try? made.value?.taskExecutors
+                    finished.open()
+                }
+                if (try? finished.block()) != nil { warnings.update { $0.append(message) } }
+            }
+        }
+        made.update { $0 = client }
+        defer { made.update { $0 = nil } }
+        _ = try await onThread { try client.taskExecutors.count }
+        #expect(warnings.value.count == 1)
+    }
+
+    @Test(arguments: [("dns-query", true), ("other", false)])
+    func versionTwoIsReadByItsOwnService(path: String, isUsed: Bool) async throws {
+        try FileManager.default.copyItem(atPath: fixturePath("dns-cache-v2.json"), toPath: scratch["cache"])
+        let resolver = try DoHResolver(url: "https://127.0.0.1:1/\(path)", options: .testing)
+        let client = DirectClient.resolving(with: resolver) { $0.resolving.cache.file = scratch["cache"] }
+        #expect((try? await client.send(server.byName()).text) == (isUsed ? "ok" : nil))
     }
 }

@@ -31,24 +31,24 @@ import Testing
     @Test func aFailedAddressRestsAndIsThenTriedFirstAgain() {
         var health = AddressHealth()
         func order(_ name: String, at time: Int) -> [IPAddress] {
-            health.arrange([one, two], by: .inOrder, name: name, port: 1, now: at(time))
+            health.arrange([one, two], by: .inOrder, route: RouteKey(name), port: 1, now: at(time))
         }
-        health.failed("a", at: Endpoint(address: one, port: 1), now: at(0))
+        health.failed(RouteKey("a"), at: Endpoint(address: one, port: 1), now: at(0))
         #expect(
             order("a", at: 9999) == [two, one] && order("b", at: 1) == [one, two]
                 && order("a", at: 10_000) == [one, two])
-        health.failed("a", at: Endpoint(address: one, port: 1), now: at(10_000))
+        health.failed(RouteKey("a"), at: Endpoint(address: one, port: 1), now: at(10_000))
         #expect(order("a", at: 29_999) == [two, one] && order("a", at: 30_000) == [one, two])
     }
 
     @Test func theOrderCanPreferTheFastestOrSpread() {
         var health = AddressHealth()
-        health.succeeded("a", at: Endpoint(address: one, port: 1), in: .milliseconds(90))
-        health.succeeded("a", at: Endpoint(address: two, port: 1), in: .milliseconds(10))
-        let fastest = health.arrange([one, two, three], by: .fastest, name: "a", port: 1, now: at(0))
+        health.succeeded(RouteKey("a"), at: Endpoint(address: one, port: 1), in: .milliseconds(90))
+        health.succeeded(RouteKey("a"), at: Endpoint(address: two, port: 1), in: .milliseconds(10))
+        let fastest = health.arrange([one, two, three], by: .fastest, route: RouteKey("a"), port: 1, now: at(0))
         #expect(fastest == [three, two, one])
         let firsts = (0..<6).map { _ in
-            health.arrange([one, two, three], by: .spread, name: "b", port: 1, now: at(0))[0]
+            health.arrange([one, two, three], by: .spread, route: RouteKey("b"), port: 1, now: at(0))[0]
         }
         #expect(firsts == [one, two, three, one, two, three])
     }

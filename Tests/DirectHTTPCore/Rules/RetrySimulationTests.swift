@@ -117,15 +117,16 @@ private struct RetrySimulation: Simulation {
     private mutating func resends(_ request: inout Request, after loss: ResendRule.Loss) throws -> Bool {
         let decision = request.resendRule.decide(
             after: loss, isIdempotent: request.method.isIdempotent, canReplayBody: request.canReplayBody)
-        guard case .resend(let onNewConnection) = decision else {
+        guard case .resend(let freshness) = decision else {
             if request.resends == ResendRule.budget { seen.insert(.resendsUsedUp) }
             return false
         }
         if loss != .unprocessed(connectionMadeProgress: true) { request.resends += 1 }
         try check(request.resends <= ResendRule.budget, "resends keep their limit")
         try check(request.method.isIdempotent || loss != .staleConnection, "a POST that may have arrived is not resent")
-        try check(onNewConnection == [.staleConnection, .misdirected].contains(loss), "a bad connection is avoided")
-        seen.insert(onNewConnection ? .resentOnNewConnection : .resent)
+        try check(
+            (freshness == .new) == [.staleConnection, .misdirected].contains(loss), "a bad connection is avoided")
+        seen.insert(freshness == .new ? .resentOnNewConnection : .resent)
         if !request.method.isIdempotent { seen.insert(.postResent) }
         return true
     }

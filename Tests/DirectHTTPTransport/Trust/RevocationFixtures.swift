@@ -72,7 +72,7 @@ extension TestCertificate {
     /// A CRL in this authority's name. `scope` is an issuing distribution point, in the syntax of openssl.cnf.
     func crl(
         revoking revoked: [TestCertificate] = [], validity: Range<Int> = -3600..<3600, signer: TestCertificate? = nil,
-        scope: String? = nil, asDER: Bool = false
+        scope: String? = nil, isDelta: Bool = false, asDER: Bool = false
     ) -> [UInt8] {
         let list = X509_CRL_new()
         let (from, until) = (X509_gmtime_adj(nil, validity.lowerBound), X509_gmtime_adj(nil, validity.upperBound))
@@ -95,6 +95,12 @@ extension TestCertificate {
             let point = X509V3_EXT_nconf(nil, nil, "issuingDistributionPoint", "critical," + scope)
             precondition(X509_CRL_add_ext(list, point, -1) == 1)
             X509_EXTENSION_free(point)
+        }
+        if isDelta {
+            let base = ASN1_INTEGER_new()
+            ASN1_INTEGER_set(base, 1)
+            precondition(X509_CRL_add1_ext_i2d(list, NID_delta_crl, UnsafeMutableRawPointer(base), 1, 0) == 1)
+            ASN1_INTEGER_free(base)
         }
         precondition(X509_CRL_sign(list, (signer ?? self).key, EVP_sha256()) > 0)
         return Self.output { asDER ? i2d_X509_CRL_bio($0, list) : PEM_write_bio_X509_CRL($0, list) }

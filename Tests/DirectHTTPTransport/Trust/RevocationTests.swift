@@ -166,4 +166,25 @@ import Testing
             #expect(try await server.refusal(under: policy)?.code == code, "\(name)")
         }
     }
+
+    @Test func aDeltaCRLIsRefusedWhenItIsLoaded() {
+        let issuer = TestCertificate.issuingAuthority
+        let lists = issuer.crl(revoking: [tls.certificate], validity: -7200..<3600) + issuer.crl(isDelta: true)
+        let error = #expect(throws: DirectError.self) { try RevocationList(bytes: lists) }
+        #expect(error?.code == .invalidTrustInput)
+        #expect(error?.reason.contains("delta") == true)
+    }
+
+    @Test(arguments: [true, false]) func anIntermediateThatIsAnAnchorCanBeRevoked(isRevoked: Bool) async throws {
+        let upper = TestCertificate.issuingAuthority
+        let lower = TestCertificate(authority: "Lower Intermediate", issuer: upper)
+        for issuer in [upper, lower] {
+            let anchors = try TrustAnchors(bytes: [.root, upper, lower].map(\.pem).joined().bytes)
+            var policy = TrustPolicy(anchors: anchors)
+            let lists = TestCertificate.root.crl(revoking: isRevoked ? [upper] : []) + upper.crl() + lower.crl()
+            policy.revocationLists = [try RevocationList(bytes: lists)]
+            let refusal = try await TestServer.presenting(.site(issuer: issuer)).refusal(under: policy)
+            #expect(refusal?.code == (isRevoked ? .certificateRevoked : nil))
+        }
+    }
 }

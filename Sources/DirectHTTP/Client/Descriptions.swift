@@ -1,0 +1,35 @@
+// What `print` and `dump` show of messages. `Redactor` decides for URLs and headers, and bodies show only their size.
+
+extension DirectRequest: CustomStringConvertible, CustomReflectable {
+    /// The method, URL and headers, without secrets.
+    public var description: String {
+        "\(method.rawValue.printable) \(url) \(headerFields)" + (body.map { ", \($0)" } ?? "")
+    }
+
+    /// Empty, so that `dump` shows no secret either.
+    public var customMirror: Mirror { Mirror(self, children: []) }
+}
+
+extension DirectRequest.Body: CustomStringConvertible, CustomReflectable {
+    /// The size.
+    public var description: String { length.map { "a body of \($0) bytes" } ?? "a body of unknown length" }
+
+    /// Empty, so that `dump` shows no contents either.
+    public var customMirror: Mirror { Mirror(self, children: []) }
+}
+
+extension DirectResponse: CustomStringConvertible, CustomReflectable {
+    /// The status, URL and headers, without secrets, and the size of the body.
+    public var description: String { "\(status) from \(url) \(headerFields), a body of \(body.count) bytes" }
+
+    /// Empty, so that `dump` shows no secret either.
+    public var customMirror: Mirror { Mirror(self, children: []) }
+}
+
+extension StreamedBody: CustomStringConvertible, CustomReflectable {
+    /// The same for every body.
+    public var description: String { "a streamed body" }
+
+    /// Empty, so that `dump` shows no contents either.
+    public var customMirror: Mirror { Mirror(self, children: []) }
+}

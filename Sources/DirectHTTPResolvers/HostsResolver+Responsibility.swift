@@ -1,0 +1,3 @@
+extension HostsResolver: BuiltInResolver {
+    package func isResponsible(for host: String) -> Bool { !resolve(host).addresses.isEmpty }
+}
