@@ -2,30 +2,38 @@
 ///
 ///     request.options.credentials = .bearer(token)
 public struct Credentials: Sendable, CustomStringConvertible, CustomReflectable {
-    private var user = ""
-    private var secret: String
+    private var user: [UInt8] = []
+    private var secret: [UInt8]
     private var schemes: Set<String>
     /// Sent with the first request, without waiting for a challenge.
     private var openingScheme: String?
 
     /// A user and password for Basic, sent at once.
     public static func basic(user: String, password: String) -> Credentials {
+        basic(user: Array(user.utf8), password: Array(password.utf8))
+    }
+
+    package static func basic(user: [UInt8], password: [UInt8]) -> Credentials {
         Credentials(user: user, secret: password, schemes: ["basic"], openingScheme: "basic")
     }
 
     /// A token for Bearer, sent at once.
     public static func bearer(_ token: String) -> Credentials {
-        Credentials(secret: token, schemes: ["bearer"], openingScheme: "bearer")
+        Credentials(secret: Array(token.utf8), schemes: ["bearer"], openingScheme: "bearer")
     }
 
     /// A user and password for Digest alone, with SHA-256 or MD5. The password never travels.
     public static func digest(user: String, password: String) -> Credentials {
+        digest(user: Array(user.utf8), password: Array(password.utf8))
+    }
+
+    package static func digest(user: [UInt8], password: [UInt8]) -> Credentials {
         Credentials(user: user, secret: password, schemes: ["digest"])
     }
 
     /// A user and password that wait for a challenge, and answer with Digest if it is offered and else with Basic.
     public static func digestOrBasic(user: String, password: String) -> Credentials {
-        Credentials(user: user, secret: password, schemes: ["digest", "basic"])
+        Credentials(user: Array(user.utf8), secret: Array(password.utf8), schemes: ["digest", "basic"])
     }
 
     /// The schemes, without the user or the secret.
@@ -37,25 +45,25 @@ public struct Credentials: Sendable, CustomStringConvertible, CustomReflectable 
     /// Basic at once, and Digest if that is what the server then asks for.
     static func from(_ url: DirectURL) -> Credentials? {
         guard url.hasCredentials else { return nil }
-        let decoded = [url.parts.user, url.parts.password].map { String(peerBytes: PercentEncoding.decode($0.utf8)) }
+        let decoded = [url.parts.user, url.parts.password].map { PercentEncoding.decode($0.utf8) }
         return Credentials(user: decoded[0], secret: decoded[1], schemes: ["digest", "basic"], openingScheme: "basic")
     }
 
-    func openingAuthorization() throws(DirectError) -> String? {
+    func openingAuthorization() throws(DirectError) -> [UInt8]? {
         guard let openingScheme else { return nil }
         return try authorization(by: openingScheme)
     }
 
     /// Nil if none of the schemes suits.
     func authorization(answering offered: [AuthenticationScheme], for request: DirectRequest) throws(DirectError)
-        -> String?
+        -> [UInt8]?
     {
         if schemes.contains("digest"), let challenge = DigestChallenge.best(of: offered) {
             let digest = challenge.algorithm == .md5 ? Digest.md5 : .sha256
             return challenge.answer(
                 user: user, password: secret, method: request.method, target: request.url.storage.target,
                 clientNonce: String(hex: (0..<16).map { _ in .random(in: 0...255) })
-            ) { String(hex: digest.hash($0.utf8)) }
+            ) { String(hex: digest.hash($0)) }
         }
         guard schemes.contains("basic"), offered.contains(where: { $0.name == "basic" }) else {
             return try openingAuthorization()
@@ -63,11 +71,11 @@ public struct Credentials: Sendable, CustomStringConvertible, CustomReflectable 
         return try authorization(by: "basic")
     }
 
-    private func authorization(by scheme: String) throws(DirectError) -> String {
-        guard scheme == "basic" else { return "Bearer " + secret }
-        guard !user.utf8.contains(UInt8(ascii: ":")) else {
+    private func authorization(by scheme: String) throws(DirectError) -> [UInt8] {
+        guard scheme == "basic" else { return "Bearer ".utf8 + secret }
+        guard !user.contains(UInt8(ascii: ":")) else {
             throw DirectError(.invalidRequest, "a user name for Basic authentication cannot hold a colon")
         }
-        return "Basic " + Base64.encode("\(user):\(secret)".utf8)
+        return Array("Basic \(Base64.encode(user + ":".utf8 + secret))".utf8)
     }
 }

@@ -15,8 +15,8 @@ extension Call {
         var request = request
         if request.headerFields.contains("authorization") {
             credentials = nil
-        } else {
-            request.headerFields["Authorization"] = try credentials?.openingAuthorization()
+        } else if let authorization = try credentials?.openingAuthorization() {
+            request.headerFields.append("Authorization", bytes: authorization)
         }
 
         var failures = 0
@@ -32,7 +32,8 @@ extension Call {
                     let authorization = try await answer(
                         reply.head, to: request, with: &credentials, failures: &failures)
                 else { return reply }
-                request.headerFields["Authorization"] = authorization
+                request.headerFields["Authorization"] = nil
+                request.headerFields.append("Authorization", bytes: authorization)
             } catch {
                 reply.body.close()
                 throw error
@@ -45,12 +46,13 @@ extension Call {
     /// The credentials at hand get one try with each scheme. After that, the handler is asked for others.
     private func answer(
         _ head: IncomingHead, to request: DirectRequest, with credentials: inout Credentials?, failures: inout Int
-    ) async throws -> String? {
+    ) async throws -> [UInt8]? {
         let schemes = AuthenticationScheme.offered(in: head.fields)
-        let refused = request.headerFields["authorization"]
+        let refused = request.headerFields.rawValues("authorization").first
         if let next = try credentials?.authorization(answering: schemes, for: request) {
-            let isOtherScheme = refused?.prefix { $0 != " " } != next.prefix { $0 != " " }
-            if isOtherScheme || (next.hasPrefix("Digest") && DigestChallenge.best(of: schemes)?.isStale == true) {
+            let isOtherScheme = refused?.prefix { $0 != .space } != next.prefix { $0 != .space }
+            if isOtherScheme || (next.starts(with: "Digest".utf8) && DigestChallenge.best(of: schemes)?.isStale == true)
+            {
                 return next
             }
         }

@@ -2,11 +2,16 @@
 public struct AuthenticationScheme: Sendable, Hashable {
     /// In lower case, such as `basic`, `bearer` or `digest`.
     public let name: String
+    /// The values as they came, which Digest must hash and echo.
+    private(set) var rawParameters: [String: [UInt8]] = [:]
+
     /// By their names in lower case.
-    public private(set) var parameters: [String: String] = [:]
+    public var parameters: [String: String] { rawParameters.mapValues { String(peerBytes: $0) } }
 
     /// The protection space, if the server names one.
-    public var realm: String? { parameters["realm"] }
+    public var realm: String? { self["realm"] }
+
+    subscript(name: String) -> String? { rawParameters[name].map { String(peerBytes: $0) } }
 
     /// The challenges of `WWW-Authenticate` (RFC 9110, section 11.6.1). Commas part both them and their parameters:
     /// a token that no equals sign follows starts the next.
@@ -22,9 +27,9 @@ public struct AuthenticationScheme: Sendable, Hashable {
                     scanner.skip(anyOf: " \t")
                     // Padding after a token68 is no parameter.
                     let isPadding = scanner.rest.first?.isOne(of: "=,") ?? true
-                    let value = scanner.value()
-                    let isParameter = !isPadding && schemes.last?.parameters[word] == nil
-                    if isParameter, !schemes.isEmpty { schemes[schemes.count - 1].parameters[word] = value }
+                    let value = scanner.valueBytes()
+                    let isParameter = !isPadding && schemes.last?.rawParameters[word] == nil
+                    if isParameter, !schemes.isEmpty { schemes[schemes.count - 1].rawParameters[word] = value }
                 } else if !word.isEmpty, followsComma {
                     schemes.append(AuthenticationScheme(name: word))
                     followsComma = false

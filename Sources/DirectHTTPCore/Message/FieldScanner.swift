@@ -22,19 +22,25 @@ struct FieldScanner {
     mutating func token() -> String { take(while: \.isToken).asciiLowercased }
 
     /// A quoted string without its quotes and escapes, or else all up to a comma or a blank.
-    mutating func value() -> String {
-        guard take("\"") else { return take { !$0.isOne(of: ", \t") } }
+    mutating func value() -> String { String(peerBytes: valueBytes()) }
+
+    mutating func valueBytes() -> [UInt8] {
+        guard take("\"") else {
+            let run = rest.prefix { !$0.isOne(of: ", \t") }
+            rest = rest[run.endIndex...]
+            return Array(run)
+        }
         var bytes: [UInt8] = []
         while let byte = rest.popFirst(), byte != UInt8(ascii: "\"") {
             bytes.append("\\" ~= byte ? rest.popFirst() ?? byte : byte)
         }
-        return String(peerBytes: bytes)
+        return bytes
     }
 
     /// Passes whatever is left of a list's member.
     mutating func skipMember() {
         while let byte = rest.first, byte != UInt8(ascii: ",") {
-            if "\"" ~= byte { _ = value() } else { rest = rest.dropFirst() }
+            if "\"" ~= byte { _ = valueBytes() } else { rest = rest.dropFirst() }
         }
     }
 }

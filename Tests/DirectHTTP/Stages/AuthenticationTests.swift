@@ -57,10 +57,10 @@ import Testing
         let challenge = try #require(
             DigestChallenge.best(of: AuthenticationScheme.offered(in: ["WWW-Authenticate": offer])))
         let answer = challenge.answer(
-            user: "Mufasa", password: "Circle of Life", method: .get, target: "/dir/index.html",
+            user: "Mufasa".bytes, password: "Circle of Life".bytes, method: .get, target: "/dir/index.html",
             clientNonce: "f2/wE4q74E6zIJEtWaHKaf5wv/H5QzzpXusqGemxURZJ"
-        ) { String(hex: (algorithm == "MD5" ? Digest.md5 : .sha256).hash($0.utf8)) }
-        #expect(answer.contains("response=\"\(response)\""))
+        ) { String(hex: (algorithm == "MD5" ? Digest.md5 : .sha256).hash($0)) }
+        #expect(answer.text.contains("response=\"\(response)\""))
     }
 
     @Test(arguments: Wire.allCases, ["MD5", "MD5-sess", "SHA-256"]) func digestIsAnsweredWithoutThePasswordTravelling(

@@ -13,7 +13,8 @@ enum AuthenticationTarget: FuzzTarget {
             require(words.allSatisfy { !$0.isEmpty && $0 == $0.asciiLowercased }, "names are in lower case")
             require(words.joined().utf8.allSatisfy(\.isToken), "names are tokens")
         }
-        requireEqual(schemes(in: [offered.map(written).joined(separator: ", ").bytes]), offered, "challenges survive")
+        requireEqual(
+            schemes(in: [Array(offered.map(written).joined(separator: ", ".bytes))]), offered, "challenges survive")
 
         guard let request = try? DirectRequest(url: "https://a.test/path?query") else { fail("no request") }
         let credentials = Credentials.digest(user: user, password: "secret")
@@ -21,7 +22,7 @@ enum AuthenticationTarget: FuzzTarget {
         guard let authorization else { return require(DigestChallenge.best(of: offered) == nil, "Digest is answered") }
 
         // An answer has the grammar of a challenge, so whatever a server slips into it shows here.
-        let answers = schemes(in: [authorization.bytes])
+        let answers = schemes(in: [authorization])
         requireEqual(answers.map(\.name), ["digest"], "the answer is one set of Digest credentials")
         let answer = answers[0].parameters
         require(Set(answer.keys).isSubset(of: answerParameters), "a challenge adds no parameter to its answer")
@@ -47,10 +48,11 @@ enum AuthenticationTarget: FuzzTarget {
         return AuthenticationScheme.offered(in: fields)
     }
 
-    private static func written(_ scheme: AuthenticationScheme) -> String {
-        let parameters = scheme.parameters.map { name, value in
-            "\(name)=\"\(value.unicodeScalars.map { "\\\($0)" }.joined())\""
+    private static func written(_ scheme: AuthenticationScheme) -> [UInt8] {
+        let parameters = scheme.rawParameters.map { name, value -> [UInt8] in
+            let escaped: [UInt8] = value.flatMap { [UInt8(ascii: "\\"), $0] }
+            return "\(name)=\"".bytes + escaped + "\"".bytes
         }
-        return scheme.name + " " + parameters.joined(separator: ", ")
+        return "\(scheme.name) ".bytes + Array(parameters.joined(separator: ", ".bytes))
     }
 }
