@@ -48,10 +48,8 @@ let package = Package(
         .target(name: "DirectHTTP", dependencies: ["DirectHTTPCore", "DirectHTTPTransport"], swiftSettings: settings),
         .target(name: "DirectHTTPResolvers", dependencies: ["DirectHTTP"], swiftSettings: settings),
         .target(name: "DirectHTTPURLSession", dependencies: ["DirectHTTP"], swiftSettings: settings),
-        // Without package access, the compiler keeps the command to the public API.
         .executableTarget(
-            name: "dhttp", dependencies: ["DirectHTTP", "DirectHTTPResolvers", "CDirectLinux"], packageAccess: false,
-            swiftSettings: settings),
+            name: "dhttp", dependencies: ["DirectHTTP", "DirectHTTPResolvers", "CDirectLinux"], swiftSettings: settings),
 
         .testTarget(
             name: "DirectHTTPTests",

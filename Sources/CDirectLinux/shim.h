@@ -2,8 +2,19 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/xattr.h>
+#include <unistd.h>
 
 static inline int direct_window_size(int descriptor, struct winsize *size) { return ioctl(descriptor, TIOCGWINSZ, size); }
+
+// glibc declares these only as GNU extensions. The flags passed are MFD_CLOEXEC and FALLOC_FL_KEEP_SIZE.
+static inline int direct_memory_file(void) { return (int)syscall(SYS_memfd_create, "text", 1); }
+static inline int direct_reserve(int descriptor, long size) { return (int)syscall(SYS_fallocate, descriptor, 1, 0L, size); }
+static inline int direct_contains(const void *bytes, size_t count, const void *part, size_t length) {
+    extern void *memmem(const void *, size_t, const void *, size_t);
+    return memmem(bytes, count, part, length) != NULL;
+}
 
 // Swift 6 refuses C's mutable globals.
 static inline const char *direct_optarg(void) { return optarg; }

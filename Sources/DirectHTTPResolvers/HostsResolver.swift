@@ -4,6 +4,7 @@
 public struct HostsResolver: AddressResolver {
     /// Keeps a name that a file repeats without end cheap.
     private static let mostAddresses = 64
+    private static let mostNamesInFile = 2_000_000
 
     private var table: [String: [IPAddress]] = [:]
 
@@ -17,7 +18,8 @@ public struct HostsResolver: AddressResolver {
         }
     }
 
-    /// Reads the file once. Each line is an address and its names, and `#` starts a comment.
+    /// Reads the file once. Each line is an address and its names, and `#` starts a comment. The limits
+    /// are 64 MiB and two million names.
     public init(file path: String) throws(DirectError) {
         let contents: [UInt8]
         do { contents = try File.contents(of: path) } catch {
@@ -27,20 +29,18 @@ public struct HostsResolver: AddressResolver {
     }
 
     package init(contents: [UInt8], of source: String) throws(DirectError) {
-        let lines: [ArraySlice<UInt8>]
-        do { lines = try contents.savedLines() } catch {
-            throw DirectError(.invalidConfiguration, "in \(source), \(error.reason)")
+        func unusable(_ error: DirectError) -> DirectError {
+            DirectError(error.code == .fileFailed ? .invalidConfiguration : error.code, "in \(source), \(error.reason)")
         }
-        for (index, line) in lines.enumerated() {
-            let words = String(peerBytes: line).prefix { $0 != "#" }.split(whereSeparator: \.isWhitespace)
-            // An address with a zone, such as fe80::1%lo0, is valid there and cannot be dialled here.
-            guard let first = words.first, !(first.contains("%") && first.contains(":")) else { continue }
-            do throws(DirectError) {
-                let address = try IPAddress(String(first))
-                for name in words.dropFirst() { try add(address, for: String(name)) }
-            } catch {
+        var lines: LineReader
+        do { lines = LineReader(try File.decodeText(contents)) } catch { throw unusable(error) }
+        while true {
+            let line: ArraySlice<UInt8>?
+            do { line = try lines.next() } catch { throw unusable(error) }
+            guard let line else { return }
+            do { try add(line: line.trimming { $0 <= .space }) } catch {
                 throw DirectError(
-                    .invalidConfiguration, "line \(index + 1) of \(source): \(error.reason)",
+                    .invalidConfiguration, "line \(lines.number) of \(source): \(error.reason)",
                     advice: "Write an address and then its names, with blanks between them.")
             }
         }
@@ -49,6 +49,18 @@ public struct HostsResolver: AddressResolver {
     /// A host that is not listed has no addresses.
     public func resolve(_ host: String) -> ResolverAnswer {
         ResolverAnswer(addresses: DomainName(host).flatMap { table[$0.text] } ?? [])
+    }
+
+    private mutating func add(line: ArraySlice<UInt8>) throws(DirectError) {
+        let words = String(peerBytes: line.prefix { !("#" ~= $0) }).split(whereSeparator: \.isWhitespace)
+        // An address with a zone, such as fe80::1%lo0, is valid there and cannot be connected to here.
+        guard let first = words.first, !(first.contains("%") && first.contains(":")) else { return }
+        let address = try IPAddress(String(first))
+        for name in words.dropFirst() { try add(address, for: String(name)) }
+        guard table.count <= Self.mostNamesInFile else {
+            throw DirectError(
+                .invalidConfiguration, "the file has more than the limit of \(Self.mostNamesInFile) names")
+        }
     }
 
     private mutating func add(_ address: IPAddress, for name: String) throws(DirectError) {

@@ -3,9 +3,19 @@ import Glibc
 
 @main enum Command {
     static func main() async {
+        occupyStandardDescriptors()
         // A closed output pipe, or a limit on file sizes, should be an error with its exit code and not a silent death.
         for number in [SIGPIPE, SIGXFSZ] { signal(number, SIG_IGN) }
-        exit(await run(Array(CommandLine.arguments.dropFirst())))
+        let words = (0..<Int(CommandLine.argc)).dropFirst().compactMap { CommandLine.unsafeArgv[$0] }
+        exit(await run(words.map { String(systemText: $0) }))
+    }
+
+    /// Otherwise the next file or socket would get a closed one's number, and what was meant for it. Each is opened
+    /// the wrong way round, so that using it still fails.
+    private static func occupyStandardDescriptors() {
+        for descriptor in STDIN_FILENO...STDERR_FILENO where fcntl(descriptor, F_GETFD) < 0 {
+            _ = open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY)
+        }
     }
 
     private static func run(_ words: [String]) async -> Int32 {

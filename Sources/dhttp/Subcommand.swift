@@ -13,7 +13,7 @@ struct Subcommand: Sendable {
 
     static let transfer = Subcommand(
         name: nil, operands: "URL...",
-        summary: "Dials the address you choose, and keeps the URL's name for SNI, trust and all else",
+        summary: "Connects to the address you choose, and keeps the URL's name for SNI, trust and all else",
         groups: [.request, .output, .route, .trust, .resolving, .state, .general]
     ) { try await TransferCommand($0).run() }
 

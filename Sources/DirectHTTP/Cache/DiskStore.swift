@@ -7,13 +7,13 @@ final class DiskStore: CacheStore {
     private final class Writer: CacheWriter {
         private let store: DiskStore
         private let key: String
-        private let file: PendingFile
+        private let file: AtomicReplacementFile
         private let written = Mutex((count: 0, checksum: CRC32()))
 
         init(store: DiskStore, key: String) throws {
             self.store = store
             self.key = key
-            file = try PendingFile(at: store.root + "/entry")
+            file = try AtomicReplacementFile(at: store.root + "/entry", isSecret: true)
         }
 
         func append(_ bytes: [UInt8]) async -> Bool {
@@ -31,7 +31,7 @@ final class DiskStore: CacheStore {
                 try file.write(ending)
                 mkdir("\(store.root)/\(key)", 0o700)
                 // The checksums catch what a power cut tears, so nothing waits for the disk.
-                try file.commit(as: "\(store.root)/\(key)/\(record.variant)", isDurable: false)
+                try file.commit(as: "\(store.root)/\(key)/\(record.variant)")
                 store.markUsed("\(store.root)/\(key)/\(record.variant)")
                 store.didWrite(count + ending.count, for: key)
             }

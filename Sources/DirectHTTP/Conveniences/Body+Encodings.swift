@@ -18,23 +18,9 @@ extension DirectRequest.Body {
     /// Parts as `multipart/form-data`. Each is read only as it is sent, so files of any size take no memory.
     public static func multipart(_ parts: [FormPart]) -> Self {
         let boundary = "direct-http-" + String(hex: (0..<16).map { _ in .random(in: 0...255) })
-        let pieces =
-            parts.flatMap { [text("--\(boundary)\r\n\($0.head)\r\n"), $0.body, text("\r\n")] } + [
-                text("--\(boundary)--\r\n")
-            ]
-        let length = pieces.reduce(0 as Int?) { sum, piece in
-            guard let sum, let length = piece.length, case (let total, false) = sum.addingReportingOverflow(length)
-            else { return nil }
-            return total
-        }
-        return Self(length: length, isReplayable: pieces.allSatisfy(\.isReplayable)) { pipe in
-            for piece in pieces {
-                switch piece.source {
-                case .bytes(let bytes): try await pipe.write(bytes)
-                case .producer(let begin): try await begin()(pipe)
-                }
-            }
-        }.withContentType("multipart/form-data; boundary=\(boundary)")
+        let pieces = parts.flatMap { [bytes("--\(boundary)\r\n".utf8 + $0.head), $0.body, text("\r\n")] }
+        return joined(pieces + [text("--\(boundary)--\r\n")])
+            .withContentType("multipart/form-data; boundary=\(boundary)")
     }
 
     private func withContentType(_ type: String) -> Self {
@@ -46,7 +32,7 @@ extension DirectRequest.Body {
 
 /// One part of a multipart form (RFC 7578).
 public struct FormPart: Sendable {
-    fileprivate let head: String
+    fileprivate let head: [UInt8]
     fileprivate let body: DirectRequest.Body
 
     /// A text field.
@@ -54,17 +40,30 @@ public struct FormPart: Sendable {
 
     /// A part with any body. Quotes and line breaks in the names are percent-encoded, as browsers do.
     public init(name: String, body: DirectRequest.Body, fileName: String? = nil, contentType: String? = nil) {
-        func escape(_ text: String, _ characters: StaticString = "\"\r\n") -> String {
-            let bytes = text.utf8.flatMap {
-                $0.isOne(of: characters) ? Array("%\(String(hex: [$0]).uppercased())".utf8) : [$0]
-            }
-            return String(decoding: bytes, as: UTF8.self)
+        self.init(
+            name: Array(name.utf8), body: body, fileName: fileName.map { Array($0.utf8) },
+            contentType: contentType.map { Array($0.utf8) }, headers: [:])
+    }
+
+    /// One of `headers` replaces the part's own of that name.
+    package init(
+        name: [UInt8], body: DirectRequest.Body, fileName: [UInt8]?, contentType: [UInt8]?, headers: HeaderFields
+    ) {
+        func escape(_ bytes: [UInt8], _ characters: StaticString) -> [UInt8] {
+            bytes.flatMap { $0.isOne(of: characters) ? Array("%\(String(hex: [$0]).uppercased())".utf8) : [$0] }
         }
-        let file = fileName.map { "; filename=\"\(escape($0))\"" } ?? ""
-        let type = contentType ?? body.contentType ?? fileName.map { _ in "application/octet-stream" }
-        head =
-            "Content-Disposition: form-data; name=\"\(escape(name))\"\(file)\r\n"
-            + (type.map { "Content-Type: \(escape($0, "\r\n"))\r\n" } ?? "")
+        func parameter(_ key: String, _ value: [UInt8]) -> [UInt8] {
+            Array("; \(key)=\"".utf8) + escape(value, "\"") + [UInt8(ascii: "\"")]
+        }
+        var own = HeaderFields()
+        let file = fileName.map { parameter("filename", $0) } ?? []
+        own.append("Content-Disposition", bytes: Array("form-data".utf8) + parameter("name", name) + file)
+        let implied = body.contentType ?? fileName.map { _ in "application/octet-stream" }
+        if let type = contentType ?? implied.map({ Array($0.utf8) }) { own.append("Content-Type", bytes: type) }
+        let lines = (own.filter { !headers.contains($0.name) } + Array(headers)).map { header in
+            escape(Array("\(header.name): ".utf8) + header.bytes, "\r\n")
+        }
+        head = (lines + [[]]).flatMap { $0 + [.carriageReturn, .lineFeed] }
         self.body = body
     }
 }

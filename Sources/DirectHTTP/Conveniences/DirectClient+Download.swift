@@ -1,18 +1,19 @@
 extension DirectClient {
     /// Streams a response's body to a file, which appears, or is replaced, only when the body is whole.
     ///
-    /// A status outside 200 to 299 is an error and writes nothing. The response that is returned has an empty body.
+    /// An existing file keeps its mode, owner, attributes and links. A status outside 200 to 299 is an error and
+    /// writes nothing, and so is a 206 with any part but the one that `Range` asked for. The response that is
+    /// returned has an empty body.
     @discardableResult public func download(_ request: DirectRequest, to path: String) async throws -> DirectResponse {
         @Sendable func onDisk<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value {
             do { return try await BlockingWork.run(work) } catch let error as SystemError {
                 throw DirectError.file(path, "cannot be written: \(error)")
             }
         }
-        let file = try await onDisk { try PendingFile(at: path, permissions: 0o666) }
-        defer { file.discard() }
+        let file = try await onDisk { try AtomicReplacementFile(at: path) }
         return try await stream(request) { head, body in
             do {
-                try head.validated()
+                try head.validated().checkRange(askedBy: request)
                 for try await chunk in body { try await onDisk { try file.write(chunk) } }
                 try await onDisk { try file.commit() }
             } catch {
@@ -20,5 +21,24 @@ extension DirectClient {
             }
             return body.response(head, [], body.source.summary)
         }
+    }
+}
+
+extension ResponseHead {
+    /// Keeps a fragment from being saved as if it were all that was wanted.
+    package func checkRange(askedBy request: DirectRequest) throws(DirectError) {
+        guard status.code == 206 else { return }
+        let asked = request.headerFields["range"]
+        // Several ranges come as a multipart body, or merged as the server sees fit.
+        if asked?.contains(",") == true { return }
+        let numbers = (headerFields.rawValues("content-range").first ?? []).split { $0.isOne(of: " -/") }
+            .dropFirst().map(\.decimalValue)
+        if numbers.count == 3, let first = numbers[0], let last = numbers[1], first <= last,
+            let length = numbers[2] ?? asked.map({ _ in last + 1 }),
+            ByteRange.parse(asked ?? "bytes=0-", length: length) == first..<last + 1
+        {
+            return
+        }
+        throw explain(DirectError(.unexpectedStatus, "the server answered 206 with a part that was not asked for"))
     }
 }

@@ -35,7 +35,9 @@ public final class CookieJar: Sendable {
     /// Adds the cookies of a Netscape cookie file, as curl writes it. If any line is faulty, none is added.
     public func load(file path: String) throws(DirectError) {
         let contents: [UInt8]
-        do { contents = try File.contents(of: path) } catch { throw .file(path, "cannot be read: \(error)") }
+        do { contents = try File.contents(of: path, limit: NetscapeCookieFile.mostBytes) } catch {
+            throw .file(path, "cannot be read: \(error)")
+        }
         do { try load(bytes: contents) } catch { throw .file(path, "is not usable: \(error.reason)") }
     }
 
@@ -45,7 +47,8 @@ public final class CookieJar: Sendable {
         withStore { $0.load(cookies, now: $1) }
     }
 
-    /// Replaces a file, atomically, with one that only its owner can read. Session cookies are saved too.
+    /// Replaces a file once the new contents are whole. Only its owner can read a new file, or one that all could
+    /// read before. Session cookies are saved too.
     public func save(to path: String) throws(DirectError) {
         do { try File.replace(path, with: fileContents) } catch { throw .file(path, "cannot be written: \(error)") }
     }

@@ -1,4 +1,3 @@
-import Glibc
 import Synchronization
 
 extension DirectRequest {
@@ -45,31 +44,46 @@ extension DirectRequest {
         public static func text(_ text: String) -> Body { bytes(text.utf8) }
 
         /// A file, which is opened now and read as it is sent. A pipe or a device can be sent only once.
+        /// `/dev/stdin` is read from where it stands.
         public static func file(_ path: String) throws(DirectError) -> Body {
-            do {
-                let file = try File(reading: path)
-                let status = try file.status
-                let isRegular = status.st_mode & S_IFMT == S_IFREG
-                // Files under /proc claim to be empty and are not.
-                var length = isRegular ? Int(status.st_size) : nil
-                if length == 0 {
-                    guard try !file.read(upTo: 1, at: 0).isEmpty else { return bytes([]) }
-                    length = nil
+            do { return try rest(of: File(reading: path)) } catch {
+                throw DirectError(.requestBodyFailed, "the file \"\(path.printable)\" cannot be read: \(error)")
+            }
+        }
+
+        package static func rest(of file: File) throws(SystemError) -> Body {
+            let range = try file.unreadRange
+            let start = range?.lowerBound
+            // Files under /proc claim to be empty and are not.
+            if range?.isEmpty == true, try file.read(upTo: 1, at: start).isEmpty { return bytes([]) }
+            let length = range?.isEmpty == false ? range?.count : nil
+            return Body(length: length, isReplayable: range != nil) { pipe in
+                var sent = 0
+                while sent < length ?? .max {
+                    let count = min(filePieceSize, (length ?? .max) - sent)
+                    let offset = start.map { $0 + sent }
+                    let piece = try await BlockingWork.run { try file.read(upTo: count, at: offset) }
+                    guard !piece.isEmpty else { return }
+                    try await pipe.write(piece)
+                    sent += piece.count
                 }
-                return Body(length: length, isReplayable: isRegular) { [length] pipe in
-                    var offset = 0
-                    while offset < length ?? .max {
-                        let (count, position) = (
-                            min(filePieceSize, (length ?? .max) - offset), isRegular ? offset : nil
-                        )
-                        let piece = try await BlockingWork.run { try file.read(upTo: count, at: position) }
-                        guard !piece.isEmpty else { return }
-                        try await pipe.write(piece)
-                        offset += piece.count
+            }
+        }
+
+        /// One body after another.
+        package static func joined(_ pieces: [Body]) -> Body {
+            let length = pieces.reduce(0 as Int?) { sum, piece in
+                guard let sum, let length = piece.length, case (let total, false) = sum.addingReportingOverflow(length)
+                else { return nil }
+                return total
+            }
+            return Body(length: length, isReplayable: pieces.allSatisfy(\.isReplayable)) { pipe in
+                for piece in pieces {
+                    switch piece.source {
+                    case .bytes(let bytes): try await pipe.write(bytes)
+                    case .producer(let begin): try await begin()(pipe)
                     }
                 }
-            } catch {
-                throw DirectError(.requestBodyFailed, "the file \"\(path.printable)\" cannot be read: \(error)")
             }
         }
 

@@ -59,9 +59,11 @@ final class AnswerFile: Sendable {
         }
         // Opening a pipe would wait for a writer.
         var status = stat()
-        if stat(path, &status) == 0, status.st_mode & S_IFMT != S_IFREG { return leaveAlone("is not a regular file") }
+        if stat(path.systemPath, &status) == 0, status.st_mode & S_IFMT != S_IFREG {
+            return leaveAlone("is not a regular file")
+        }
         let text: [UInt8]
-        do { text = try File.contents(of: path).asSavedText } catch {
+        do { text = try File.contents(of: path) } catch {
             return error.number == ENOENT ? nil : leaveAlone("cannot be read: \(error)")
         }
         guard let first = text.first(where: { $0 > .space }) else { return nil }

@@ -1,20 +1,28 @@
 /// The cookie file that curl, wget and browser extensions read and write.
 package enum NetscapeCookieFile {
     private static let httpOnlyMark = "#HttpOnly_"
+    /// Twice what a jar with the default limits can hold.
+    package static let mostBytes = 32 << 20
+    private static let longestLine = 1 << 20
+    private static let mostCookies = 200_000
 
     /// A line that is not understood is an error, since saving the jar again would lose it.
     package static func parse(_ contents: [UInt8], idna: Host.ToASCII) throws(DirectError) -> [StoredCookie] {
         var cookies: [StoredCookie] = []
-        for (index, whole) in try contents.savedLines().enumerated() {
+        var lines = LineReader(contents, longest: longestLine)
+        while let whole = try lines.next() {
             var line = whole.trimming { $0 <= .space }
             let isHTTPOnly = line.prefix(httpOnlyMark.utf8.count).equalsIgnoringCase(httpOnlyMark)
             if isHTTPOnly { line = line.dropFirst(httpOnlyMark.utf8.count) }
             guard let first = line.first, first != UInt8(ascii: "#") else { continue }
+            guard cookies.count < mostCookies else {
+                throw DirectError(.fileFailed, "it has more than the limit of \(mostCookies) cookies")
+            }
             do {
                 cookies.append(try cookie(from: line, idna: idna))
                 cookies[cookies.count - 1].isHTTPOnly = isHTTPOnly
             } catch {
-                throw DirectError(.fileFailed, "line \(index + 1) is not a Netscape cookie: \(error.reason)")
+                throw DirectError(.fileFailed, "line \(lines.number) is not a Netscape cookie: \(error.reason)")
             }
         }
         return cookies
@@ -24,10 +32,10 @@ package enum NetscapeCookieFile {
     private static func cookie(from line: ArraySlice<UInt8>, idna: Host.ToASCII) throws(DirectError) -> StoredCookie {
         func problem(_ reason: String) -> DirectError { DirectError(.fileFailed, reason) }
         // Editors turn tabs into spaces.
-        let fields =
-            line.count { $0 == .tab } >= 5
-            ? line.split(separator: .tab, omittingEmptySubsequences: false).map { $0.trimming() }
-            : line.split(maxSplits: 6, whereSeparator: \.isBlank).map { $0.trimming() }
+        let tabbed = line.split(separator: .tab, maxSplits: 7, omittingEmptySubsequences: false)
+        let fields = (tabbed.count >= 6 ? tabbed : line.split(maxSplits: 6, whereSeparator: \.isBlank)).map {
+            $0.trimming()
+        }
         guard fields.count == 6 || fields.count == 7 else {
             let isJSON = line.first?.isOne(of: "[{") == true
             throw problem(
@@ -44,18 +52,30 @@ package enum NetscapeCookieFile {
         let isSession = seconds.isEmpty || seconds.elementsEqual("-1".utf8) || seconds.decimalValue == 0
         guard isSession || seconds.allSatisfy(\.isDigit), fields[4].dropFirst(seconds.count + 1).allSatisfy(\.isDigit)
         else { throw problem("its fifth field is not a Unix time") }
-        guard let host = try? Host(name: String(peerBytes: fields[0].drop { "." ~= $0 }), idna: idna) else {
+        guard let host = host(in: fields[0], idna: idna) else {
             throw problem("its first field is not a host")
         }
+        // curl keeps the quotes that a server put around a path, and ignores them.
+        let path = fields[2].starts(with: "\"".utf8) ? fields[2].trimming { "\"" ~= $0 } : fields[2]
         let cookie = StoredCookie(
             nameBytes: Array(fields[5]), valueBytes: fields.count == 7 ? Array(fields[6]) : [],
             expiry: isSession ? nil : seconds.decimalValue ?? .max, domain: host.bareName,
-            includesSubdomains: includesSubdomains && host.address == nil, path: String(peerBytes: fields[2]),
+            includesSubdomains: includesSubdomains && host.address == nil, path: String(peerBytes: path),
             isSecure: isSecure)
-        guard cookie.isWellFormed, fields[2].first == UInt8(ascii: "/") else {
+        guard cookie.isWellFormed, path.first == UInt8(ascii: "/") else {
             throw problem("its domain, path, name or value cannot be used")
         }
         return cookie
+    }
+
+    /// wget adds a port that is not the scheme's. Cookies do not go by port (RFC 6265, section 8.5).
+    private static func host(in field: ArraySlice<UInt8>, idna: Host.ToASCII) -> Host? {
+        let name = field.drop { "." ~= $0 }
+        if let host = try? Host(name: String(peerBytes: name), idna: idna) { return host }
+        guard let colon = name.lastIndex(of: UInt8(ascii: ":")), name[(colon + 1)...].decimalValue != nil else {
+            return nil
+        }
+        return try? Host(name: String(peerBytes: name[..<colon]), idna: idna)
     }
 
     package static func write(_ cookies: [StoredCookie]) -> [UInt8] {

@@ -4,12 +4,21 @@ import Glibc
 /// A failed system call.
 package struct SystemError: Error, CustomStringConvertible {
     package let number: Int32
+    private var sizeLimit: Int?
 
     package init(_ number: Int32) { self.number = number }
 
+    /// A file is larger than its reader allows.
+    init(exceeding limit: Int) {
+        number = EFBIG
+        sizeLimit = limit
+    }
+
     static let protocolError = SystemError(EPROTO)
 
-    package var description: String { String(cString: strerror(number)) }
+    package var description: String {
+        sizeLimit.map { "it is larger than the limit of \($0.sizeText)" } ?? String(cString: strerror(number))
+    }
 
     /// Whether this machine, and not the peer, is the cause.
     var isLocalExhaustion: Bool { [EMFILE, ENFILE, ENOBUFS, ENOMEM, ENOSPC, EADDRINUSE, EAGAIN].contains(number) }

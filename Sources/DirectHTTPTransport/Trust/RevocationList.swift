@@ -19,7 +19,7 @@ public struct RevocationList: Sendable, Hashable {
     private let fingerprint: [UInt8]
 
     /// Reads the lists in a file.
-    public init(file path: String) throws(DirectError) { try self.init(TrustInput(file: path)) }
+    public init(file path: String) throws(DirectError) { try self.init(TrustInput(file: path, limit: 64 << 20)) }
 
     /// Reads the lists in `bytes`.
     public init(bytes: [UInt8]) throws(DirectError) { try self.init(TrustInput(bytes: bytes)) }

@@ -33,7 +33,7 @@ public struct TransparencyLogs: Sendable, Hashable {
 
     private init(_ input: TrustInput) throws(DirectError) {
         let list: ListFile
-        do { list = try ListFile.decoder.decode(ListFile.self, from: Data(input.bytes.asSavedText)) } catch {
+        do { list = try ListFile.decoder.decode(ListFile.self, from: Data(input.bytes)) } catch {
             throw input.error("is not a v3 log list: \(error.decodingProblem)")
         }
         var logs: [[UInt8]: Log] = [:]

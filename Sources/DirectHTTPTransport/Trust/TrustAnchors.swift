@@ -84,7 +84,7 @@ public struct TrustAnchors: Sendable, Hashable {
         var certificates: [Certificate] = []
         for file in names.map({ "\(path)/\($0)" }) {
             var status = stat()
-            guard stat(file, &status) == 0, status.st_mode & S_IFMT == S_IFREG,
+            guard stat(file.systemPath, &status) == 0, status.st_mode & S_IFMT == S_IFREG,
                 seen.insert([UInt(status.st_dev), UInt(status.st_ino)]).inserted
             else { continue }
             do { certificates += try TrustInput(file: file).certificates() } catch {

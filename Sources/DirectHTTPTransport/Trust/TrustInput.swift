@@ -1,3 +1,4 @@
+import CDirectLinux
 import CDirectOpenSSL
 import DirectHTTPCore
 
@@ -12,10 +13,13 @@ struct TrustInput {
         try self.init(bytes, name: "the data given", code: code)
     }
 
-    init(file path: String, failingWith code: DirectError.Code = .invalidTrustInput) throws(DirectError) {
+    /// The default limit is some twenty times a system's whole bundle of roots.
+    init(file path: String, limit: Int = 4 << 20, failingWith code: DirectError.Code = .invalidTrustInput)
+        throws(DirectError)
+    {
         let name = "the file \"\(path.printable)\""
         let contents: [UInt8]
-        do { contents = try File.contents(of: path) } catch {
+        do { contents = try File.contents(of: path, limit: limit) } catch {
             throw DirectError(
                 error.isLocalExhaustion ? .localResourcesExhausted : code, "\(name) cannot be read: \(error)")
         }
@@ -27,7 +31,19 @@ struct TrustInput {
         self.bytes = bytes
         self.name = name
         self.code = code
-        guard bytes.asSavedText.contains(where: { $0 > .space }) else { throw error("is empty") }
+        guard bytes.contains(where: { $0 > .space && $0 < 0x80 }) else { throw error("is empty") }
+        guard bytes.count <= 64 << 10 || isPlausible else { throw error("is not in PEM, DER or JSON form") }
+    }
+
+    /// Spares a large file of another kind, such as a log, the attempts to decode it.
+    private var isPlausible: Bool {
+        let start = bytes.prefix(256).filter { $0 > .space && $0 < 0x80 }
+        let isDER = bytes[0] == 0x30 && (0x80...0x84).contains(bytes[1])
+        let markers: [String] = ["-----B", "-----b", "-\0-\0-\0B"]
+        return isDER || start.starts(with: "MI".utf8) || start.starts(with: "{".utf8)
+            || markers.contains { (marker: String) in
+                direct_contains(bytes, bytes.count, Array(marker.utf8), marker.utf8.count) != 0
+            }
     }
 
     func error(_ predicate: String, advice: String? = nil) -> DirectError {
@@ -37,7 +53,7 @@ struct TrustInput {
     /// The DER of an input that is one PEM block, bare base 64 or DER itself. The label is not asked, since
     /// Windows's `certutil -encode` calls everything a certificate.
     var soleDER: [UInt8] {
-        (try? blocks()).flatMap { $0.count == 1 ? $0[0].der : nil } ?? Base64.decode(bytes.asSavedText) ?? bytes
+        (try? blocks()).flatMap { $0.count == 1 ? $0[0].der : nil } ?? Base64.decode(ascii) ?? bytes
     }
 
     var isPKCS12: Bool {

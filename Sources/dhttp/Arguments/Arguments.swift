@@ -18,14 +18,15 @@ struct Arguments: Sendable {
     var document: Document?
 
     /// As in curl, a URL without a scheme is http.
-    static func url(_ text: String) throws(DirectError) -> DirectURL {
+    static func url(_ operand: String) throws(DirectError) -> DirectURL {
+        let text = operand.encodingRawBytes
         let scheme = text.prefix { $0.isLetter || $0.isNumber || "+-.".contains($0) }
         return try DirectURL(text.dropFirst(scheme.count).hasPrefix(":/") ? text : "http://" + text)
     }
 
     /// For `resolve` and `inspect`, a bare name or address means https.
     static func secureURL(_ operand: String) throws(DirectError) -> DirectURL {
-        let text = operand.trimmed
+        let text = operand.encodingRawBytes.withoutPadding
         if let address = try? IPAddress(text), address.family == .ipv6 { return try DirectURL("https://[\(address)]") }
         return try DirectURL(text.contains("://") ? text : "https://" + text)
     }
@@ -47,7 +48,7 @@ struct Arguments: Sendable {
             }
         }
         try trust.apply(to: &configuration)
-        try state.apply(to: &configuration)
+        try state.apply(to: &configuration, usesDigest: request.usesDigest)
         try resolving.apply(to: &configuration)
         for warning in request.warnings + trust.warnings { output.warn(warning) }
         return configuration

@@ -9,7 +9,7 @@ struct FlagParser {
     let flags: [Flag]
 
     func parse(_ words: [String]) throws -> Arguments {
-        var vector = (["dhttp"] + words).map { strdup($0) } + [nil]
+        var vector = (["dhttp"] + words).map { strdup($0.systemPath) } + [nil]
         let names = flags.map { strdup($0.name) }
         defer { for text in vector + names { free(text) } }
         let longFlags = flags.indices.map { index in
@@ -25,7 +25,7 @@ struct FlagParser {
         while case let code = getopt_long(Int32(words.count + 1), &vector, letters, longFlags + [option()], nil),
             code != -1
         {
-            let value = direct_optarg().map { String(cString: $0) } ?? ""
+            let value = direct_optarg().map { String(systemText: $0) } ?? ""
             if code == 1 {
                 arguments.operands.append(value)
             } else if let flag = flag(for: code) {

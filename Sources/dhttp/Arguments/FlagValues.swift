@@ -7,6 +7,15 @@ struct BadValue: Error {
 
 /// Readers for flags' values.
 extension String {
+    /// The name in `@FILE`.
+    var fileName: String? { unicodeScalars.first == "@" ? String(unicodeScalars.dropFirst()) : nil }
+
+    /// For a URL: bytes that are not UTF-8 are percent-encoded as they are.
+    var encodingRawBytes: String {
+        unicodeScalars.map { scalar in scalar.rawByte.map { PercentEncoding.path.encode([$0]) } ?? String(scalar) }
+            .joined()
+    }
+
     func count(in range: ClosedRange<Int> = 0...Int.max) throws(BadValue) -> Int {
         guard let count = Int(self), range.contains(count) else {
             let end = range.upperBound == .max ? "" : " to \(range.upperBound)"

@@ -1,55 +1,94 @@
 import DirectHTTP
 
-/// One `-F`: `name=text`, `name=@file` for an upload, or `name=<file` for a field with a file's contents.
+/// One `-F`: `name=text`, `name=@file` for an upload, or `name=<file` for a form field with a file's contents.
 struct FormArgument: Sendable {
+    private typealias Text = ArraySlice<UInt8>
+
+    private static let attributes = ["type=", "filename=", "headers=", "encoder="]
     private static let types = [
         "gif": "image/gif", "jpg": "image/jpeg", "jpeg": "image/jpeg", "png": "image/png", "svg": "image/svg+xml",
         "txt": "text/plain", "htm": "text/html", "html": "text/html", "pdf": "application/pdf",
         "xml": "application/xml",
     ]
 
-    private let name: String
-    private let marker: Character?
-    private let content: String
-    private var attributes: [String: String] = [:]
+    private let name: [UInt8]
+    private let isUpload: Bool
+    private let isFromFile: Bool
+    private let content: [UInt8]
+    private var type: [UInt8]?
+    private var fileName: [UInt8]?
+    private var headers = HeaderFields()
 
-    init(_ text: String) throws(BadValue) {
+    init(_ text: String) throws {
         guard let (name, value) = text.cut(at: "=") else {
             throw BadValue(expected: "NAME=TEXT, NAME=@FILE or NAME=<FILE")
         }
-        self.name = name
-        marker = value.first.flatMap { "@<".contains($0) ? $0 : nil }
-        // A semicolon that starts no attribute is part of the text before it.
-        var (content, current) = ("", String?.none)
-        for (index, piece) in value.dropFirst(marker == nil ? 0 : 1).split(
-            separator: ";", omittingEmptySubsequences: false
-        ).enumerated() {
-            if index > 0, let (key, value) = String(piece).trimmed.cut(at: "="),
-                ["type", "filename"].contains(key.lowercased())
-            {
-                (current, attributes[key.lowercased()]) = (key.lowercased(), value)
-            } else if let current {
-                attributes[current]? += ";" + piece
-            } else {
-                content += (index > 0 ? ";" : "") + piece
+        self.name = name.rawBytes
+        var rest = value.rawBytes[...]
+        isUpload = rest.starts(with: "@".utf8)
+        isFromFile = isUpload || rest.starts(with: "<".utf8)
+        rest = rest.dropFirst(isFromFile ? 1 : 0)
+        content = Self.takeWord(from: &rest)
+        while let (attribute, after) = Self.attribute(at: rest) {
+            rest = after
+            let namesFile = rest.first?.isOne(of: "@<") == true
+            let word = Self.takeWord(from: &rest)
+            switch attribute {
+            case "type=": type = word
+            case "filename=": fileName = word
+            case "headers=" where namesFile:
+                var path = word.dropFirst()
+                add(try HeaderArgument.all(inFile: String(rawBytes: Self.takeWord(from: &path)), unfolding: true))
+            case "headers=": add([try HeaderArgument(String(rawBytes: word))])
+            default: throw BadValue(expected: "no ;encoder=, which is for mail")
             }
         }
-        self.content = Self.unquoted(content)
-        attributes = attributes.mapValues(Self.unquoted)
+        try headers.checkForSending()
     }
 
     func makePart() throws -> FormPart {
-        let body = marker == nil ? DirectRequest.Body.text(content) : try .file(content == "-" ? "/dev/stdin" : content)
-        let fileName =
-            attributes["filename"] ?? (marker == "@" ? content.split(separator: "/").last.map(String.init) : nil)
-        let guessed = [fileName, marker == "@" ? content : nil].compactMap {
-            $0?.split(separator: ".").last.flatMap { Self.types[$0.lowercased()] }
+        let body: DirectRequest.Body =
+            isFromFile ? try .file(Input.path(for: String(rawBytes: content))) : .bytes(content)
+        let ownName = isUpload ? content.split(separator: UInt8(ascii: "/")).last.map(Array.init) : nil
+        let guessed = [fileName, ownName].compactMap {
+            $0?.split(separator: UInt8(ascii: ".")).last.flatMap { Self.types[String(rawBytes: $0).asciiLowercased] }
         }
-        return FormPart(name: name, body: body, fileName: fileName, contentType: attributes["type"] ?? guessed.first)
+        return FormPart(
+            name: name, body: body, fileName: fileName ?? ownName, contentType: type ?? guessed.first?.rawBytes,
+            headers: headers)
     }
 
-    private static func unquoted(_ text: String) -> String {
-        guard text.count >= 2, text.first == "\"", text.last == "\"" else { return text }
-        return String(text.dropFirst().dropLast()).replacing("\\\"", with: "\"").replacing("\\\\", with: "\\")
+    private mutating func add(_ added: [HeaderArgument]) {
+        for header in added { headers.append(header.name, bytes: header.value ?? []) }
+    }
+
+    /// The attribute that `text` starts with, as in `; type=`, and what follows it.
+    private static func attribute(at text: Text) -> (String, Text)? {
+        guard text.starts(with: ";".utf8) else { return nil }
+        let rest = text.dropFirst().drop(while: \.isBlank)
+        return attributes.first { rest.prefix($0.count).equalsIgnoringCase($0) }.map { ($0, rest.dropFirst($0.count)) }
+    }
+
+    /// A quoted string, or else all up to the next attribute: a semicolon that starts none is part of the text.
+    private static func takeWord(from text: inout Text) -> [UInt8] {
+        if let (word, rest) = quoted(at: text.drop(while: \.isBlank)), rest.isEmpty || attribute(at: rest) != nil {
+            text = rest
+            return word
+        }
+        let end = text.indices.first { attribute(at: text[$0...]) != nil } ?? text.endIndex
+        defer { text = text[end...] }
+        return Array(text[..<end].trimming())
+    }
+
+    /// A backslash escapes only a quote or a backslash.
+    private static func quoted(at text: Text) -> ([UInt8], Text)? {
+        guard text.starts(with: "\"".utf8) else { return nil }
+        var rest = text.dropFirst()
+        var word: [UInt8] = []
+        while let byte = rest.popFirst() {
+            if "\"" ~= byte { return (word, rest.drop(while: \.isBlank)) }
+            word.append("\\" ~= byte && rest.first?.isOne(of: "\"\\") == true ? rest.removeFirst() : byte)
+        }
+        return nil
     }
 }

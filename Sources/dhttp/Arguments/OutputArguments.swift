@@ -1,3 +1,5 @@
+import DirectHTTP
+
 struct OutputArguments: Sendable {
     /// Each belongs to the URL at the same position.
     var files: [String] = []
@@ -33,8 +35,8 @@ extension Flag.Group {
             Flag("verbose", "v", "Show the connection and the heads, without secrets") { $0.output.isVerbose = true },
             Flag("fail", "f", "Exit 22 with no body on a status from 400") { $0.output.failsOnStatus = true },
             Flag("write-out", "w", value: "FORMAT|@FILE", "Write %{variables} after each transfer") {
-                $0.output.writeOut =
-                    $1.hasPrefix("@") ? try Input.text(of: String($1.dropFirst())).filter { !$0.isNewline } : $1
+                let text = try $1.fileName.map { try Input($0).text(limit: Input.smallLimit) }
+                $0.output.writeOut = text.map { String(rawBytes: $0.filter { !$0.isOne(of: "\r\n") }) } ?? $1
             },
             Flag("max-filesize", value: "BYTES", "Fail if the decoded body is larger") { arguments, value in
                 let limit = try value.byteCount()

@@ -4,9 +4,12 @@ struct RequestArguments: Sendable {
     var method: RequestMethod?
     var isHead = false
     var userAgent = "dhttp/\(DirectClient.version)"
-    /// From `-H`. A nil value removes the field.
-    var fields: [(name: String, value: String?)] = []
-    var data: [UInt8]?
+    var headers: [HeaderArgument] = []
+    /// The pieces of the data flags, with their separators.
+    var data: [DirectRequest.Body] = []
+    var usesDigest = false
+    /// From `-u`, which wins over the URL.
+    var hasLogin = false
     var isJSON = false
     var uploads: [String] = []
     var form: [FormArgument] = []
@@ -21,12 +24,14 @@ struct RequestArguments: Sendable {
     /// The request for the URL at `position`, which the `-T` at the same position belongs to.
     func makeRequest(for url: DirectURL, position: Int) throws -> DirectRequest {
         var request = DirectRequest(method: isHead ? .head : .get, url: url)
-        if !userAgent.isEmpty { request.headerFields["User-Agent"] = userAgent }
+        if usesDigest, url.hasCredentials { moveCredentialsToDigest(in: &request) }
+        if !userAgent.isEmpty { request.headerFields.append("User-Agent", bytes: userAgent.rawBytes) }
         request.headerFields["Accept"] = isJSON ? "application/json" : "*/*"
-        request.headerFields["Range"] = range.map { "bytes=\($0)" }
-        if !cookies.isEmpty { request.headerFields["Cookie"] = cookies.joined(separator: "; ") }
-        if let data {
-            (request.method, request.body) = (.post, .bytes(data))
+        if let range { request.headerFields.append("Range", bytes: "bytes=\(range)".rawBytes) }
+        if !cookies.isEmpty { request.headerFields.append("Cookie", bytes: cookies.joined(separator: "; ").rawBytes) }
+        if !data.isEmpty {
+            request.method = .post
+            request.body = data.count == 1 ? data[0] : .joined(data)
             request.headerFields["Content-Type"] = isJSON ? "application/json" : "application/x-www-form-urlencoded"
         } else if !form.isEmpty {
             (request.method, request.body) = (.post, .multipart(try form.map { try $0.makePart() }))
@@ -34,17 +39,19 @@ struct RequestArguments: Sendable {
             try attach(uploads[position], to: &request)
         }
         request.method = method ?? request.method
-        for (name, _) in fields { request.headerFields[name] = nil }
-        for case (let name, let value?) in fields { request.headerFields.append(name, value) }
+        for header in headers { request.headerFields[header.name] = nil }
+        for header in headers {
+            if let value = header.value { request.headerFields.append(header.name, bytes: value) }
+        }
         // The library offers codings unless the request has its own offer, so removing it means offering none.
-        if isCompressed, fields.contains(where: { $0.value == nil && $0.name.lowercased() == "accept-encoding" }) {
+        if isCompressed, headers.contains(where: { $0.value == nil && $0.name.lowercased() == "accept-encoding" }) {
             request.headerFields["Accept-Encoding"] = request.headerFields["Accept-Encoding"] ?? "identity"
         }
         return request
     }
 
     func check() throws(Failure) {
-        guard [isHead, data != nil, !form.isEmpty, !uploads.isEmpty].count(where: \.self) <= 1 else {
+        guard [isHead, !data.isEmpty, !form.isEmpty, !uploads.isEmpty].count(where: \.self) <= 1 else {
             throw .usage("Only one of -I, -T, -F and the data flags can be given.")
         }
     }
@@ -52,57 +59,44 @@ struct RequestArguments: Sendable {
     private func attach(_ path: String, to request: inout DirectRequest) throws {
         let isStandardInput = path == "-" || path == "."
         (request.method, request.body) = (.put, try .file(isStandardInput ? "/dev/stdin" : path))
-        guard !isStandardInput, request.url.path.hasSuffix("/"), let name = path.split(separator: "/").last else {
-            return
-        }
-        let escaped = name.map { ["%": "%25", "?": "%3F", "#": "%23", "\\": "%5C", " ": "%20"][$0] ?? String($0) }
-            .joined()
+        guard !isStandardInput, request.url.path.hasSuffix("/"),
+            let name = path.rawBytes.split(separator: UInt8(ascii: "/")).last
+        else { return }
+        let escaped = name.map { PercentEncoding.path.encode([$0]) }.map { ["%": "%25", "\\": "%5C"][$0] ?? $0 }
         request.url = try DirectURL(
-            "./" + escaped + (request.url.query.map { "?" + $0 } ?? ""), relativeTo: request.url)
+            "./" + escaped.joined() + (request.url.query.map { "?" + $0 } ?? ""), relativeTo: request.url)
     }
 
-    fileprivate mutating func addHeader(_ text: String) throws(BadValue) {
-        if let (name, value) = text.cut(at: ":") {
-            fields.append((name, value.trimmed.isEmpty ? nil : value.trimmed))
-        } else if text.hasSuffix(";") {
-            fields.append((String(text.dropLast()), ""))
-        } else {
-            throw BadValue(expected: "\"Name: value\", \"Name:\" to remove a field, or \"Name;\" for an empty one")
+    /// Left in the URL, the password would be sent as Basic.
+    private func moveCredentialsToDigest(in request: inout DirectRequest) {
+        var parts = request.url.parts
+        if !hasLogin {
+            request.options.credentials = .digest(
+                user: PercentEncoding.decode(parts.user.utf8), password: PercentEncoding.decode(parts.password.utf8))
         }
-    }
-
-    /// An error quotes nothing of the line, which may hold a secret.
-    fileprivate mutating func addHeaders(fromFile path: String) throws(Failure) {
-        for (number, line) in try Input.text(of: path).entries {
-            let name = line.prefix { $0 != ":" }
-            guard !name.contains(where: \.isWhitespace), !line.contains("\u{FFFD}"), (try? addHeader(line)) != nil
-            else {
-                throw .cannotRead(
-                    "Line \(number) of \"\(path)\" must be \"Name: value\" in UTF-8. A comment starts with #.")
-            }
-        }
+        parts.user = ""
+        parts.password = ""
+        request.url = DirectURL(parts)
     }
 
     /// As in curl, a body is never re-encoded.
-    fileprivate mutating func text(_ value: String) throws(Failure) -> [UInt8] {
-        let bytes = try value.dataOrFile()
-        if value.hasPrefix("@"),
-            [[0xEF, 0xBB, 0xBF], [0xFF, 0xFE], [0xFE, 0xFF]].contains(where: { bytes.starts(with: $0) })
-        {
-            warnings.append("\"\(value.dropFirst())\" is sent with its byte-order mark. Save it as plain UTF-8.")
+    fileprivate mutating func warnOfByteOrderMark(at start: [UInt8], of path: String) {
+        guard [[0xEF, 0xBB, 0xBF], [0xFF, 0xFE], [0xFE, 0xFF]].contains(where: { start.starts(with: $0) }) else {
+            return
         }
-        return bytes
+        warnings.append("\"\(path)\" is sent with its byte-order mark. Save it as plain UTF-8.")
     }
 
-    fileprivate mutating func addData(_ bytes: [UInt8], separator: String = "&") {
-        data = (data.map { $0.isEmpty ? $0 : $0 + separator.utf8 } ?? []) + bytes
-    }
-}
-
-extension String {
-    /// The text itself, or the contents of the file after an `@`.
-    fileprivate func dataOrFile() throws(Failure) -> [UInt8] {
-        hasPrefix("@") ? try Input.bytes(of: String(dropFirst())) : Array(utf8)
+    /// Pieces in memory are kept as one, which is cheaper to send.
+    fileprivate mutating func addData(_ piece: DirectRequest.Body, separator: String = "&") {
+        let isFirst = data.allSatisfy { $0.length == 0 }
+        for piece in isFirst ? [piece] : [.text(separator), piece] {
+            if case .bytes(let earlier)? = data.last?.source, case .bytes(let added) = piece.source {
+                data[data.count - 1] = .bytes(earlier + added)
+            } else {
+                data.append(piece)
+            }
+        }
     }
 }
 
@@ -115,26 +109,37 @@ extension Flag.Group {
             Flag("request", "X", value: "METHOD", suggesting: methods, "Use this method") {
                 $0.request.method = RequestMethod(rawValue: $1)
             },
-            Flag("header", "H", value: "FIELD|@FILE", "Add or replace a field; \"Name:\" removes it") {
-                if $1.hasPrefix("@") {
-                    try $0.request.addHeaders(fromFile: String($1.dropFirst()))
+            Flag("header", "H", value: "HEADER|@FILE", "Add or replace a header; \"Name:\" removes it") {
+                if let path = $1.fileName {
+                    $0.request.headers += try HeaderArgument.all(inFile: path)
                 } else if !$1.isEmpty {
-                    try $0.request.addHeader($1)
+                    $0.request.headers.append(try HeaderArgument($1))
                 }
             },
             Flag("user-agent", "A", value: "NAME", "Send this User-Agent") { $0.request.userAgent = $1 },
             Flag("data", "d", value: "DATA|@FILE", "POST form data; a file loses its line ends") { arguments, value in
-                let text = try arguments.request.text(value)
-                arguments.request.addData(text.filter { !value.hasPrefix("@") || ($0 != 0x0A && $0 != 0x0D) })
+                guard let path = value.fileName else { return arguments.request.addData(.bytes(value.rawBytes)) }
+                var contents = try Input(path).bytes(limit: Input.bodyLimit)
+                arguments.request.warnOfByteOrderMark(at: contents, of: path)
+                contents.removeAll { $0 == .lineFeed || $0 == .carriageReturn }
+                arguments.request.addData(.bytes(contents))
             },
-            Flag("data-binary", value: "DATA|@FILE", "POST data as it is") { $0.request.addData(try $1.dataOrFile()) },
+            Flag("data-binary", value: "DATA|@FILE", "POST data as it is; a file is streamed") { arguments, value in
+                arguments.request.addData(
+                    try value.fileName.map { try Input($0).body().body } ?? .bytes(value.rawBytes))
+            },
             Flag("data-raw", value: "DATA", "POST data in which @ means nothing") {
-                $0.request.addData(Array($1.utf8))
+                $0.request.addData(.bytes($1.rawBytes))
             },
-            Flag("json", value: "DATA|@FILE", "POST JSON, and accept it") {
-                let text = try $0.request.text($1)
-                $0.request.addData(text, separator: "")
-                $0.request.isJSON = true
+            Flag("json", value: "DATA|@FILE", "POST JSON, and accept it") { arguments, value in
+                var body = DirectRequest.Body.bytes(value.rawBytes)
+                if let path = value.fileName {
+                    let file = try Input(path).body()
+                    arguments.request.warnOfByteOrderMark(at: file.start, of: path)
+                    body = file.body
+                }
+                arguments.request.addData(body, separator: "")
+                arguments.request.isJSON = true
             },
             Flag("upload-file", "T", value: "FILE", "PUT a file, streamed; - is standard input") {
                 $0.request.uploads.append($1)

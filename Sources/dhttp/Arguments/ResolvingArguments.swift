@@ -90,10 +90,10 @@ extension Flag.Group {
                 $0.resolving.account = $1
             },
             Flag("httpdns-endpoint", value: "URL", "Use this server instead of the built-in ones; repeatable") {
-                $0.resolving.endpoints.append($1)
+                $0.resolving.endpoints.append($1.encodingRawBytes)
             },
             Flag("doh-url", value: "URL", "Then ask this DNS-over-HTTPS server") {
-                $0.resolving.dohURL = $1.isEmpty ? nil : $1
+                $0.resolving.dohURL = $1.isEmpty ? nil : $1.encodingRawBytes
             },
             Flag("dns-servers", value: "IP[:PORT][,...]", "Then ask these DNS servers") {
                 $0.resolving.dnsServers = $1.split(separator: ",").map(String.init)

@@ -4,10 +4,10 @@ extension Flag.Group {
     static let route = Self(
         title: "Route",
         flags: [
-            Flag("ip", value: "ADDRESS[,...]", "Dial these addresses for the URL's host") {
+            Flag("ip", value: "ADDRESS[,...]", "Connect to these addresses for the URL's host") {
                 $0.addresses += try $1.addresses()
             },
-            Flag("resolve", value: "HOST:PORT:ADDRESS[,...]", "Dial these for a host (or *) and port") {
+            Flag("resolve", value: "HOST:PORT:ADDRESS[,...]", "Connect to these for a host (or *) and port") {
                 arguments, value in
                 let fields = String(value.trimmingPrefix("+")).colonFields(3)
                 guard fields.count == 3, let port = try fields[1].port() else {

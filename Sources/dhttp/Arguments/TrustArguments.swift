@@ -37,7 +37,7 @@ struct TrustArguments: Sendable {
         configuration.trust.defaultPolicy = policy
         configuration.options.identity = try identity()
         if let path = environment("SSLKEYLOGFILE") {
-            let log = try Output.file(path, appending: true, permissions: 0o600)
+            let log = try Output.secretLog(path)
             configuration.connections.keyLog = { try? log.write($0 + "\n") }
         }
     }

@@ -30,12 +30,10 @@ struct AddressSource: Sendable {
     /// Why it has no addresses, if it has none.
     var problem: String? { addresses.isEmpty ? failure?.description ?? "no addresses" : nil }
 
-    var json: JSON {
-        .object([
-            ("resolver", JSON(name)), ("addresses", .array(addresses.map { JSON($0.description) })),
-            ("aliases", .array(aliases.map { JSON($0) })),
-            ("ttl", lifetime.map { JSON($0.components.seconds) } ?? .null), ("latency", JSON(seconds: latency)),
-            ("error", JSON(failure?.description)),
+    var json: JSONObject {
+        JSONObject([
+            "resolver": name, "addresses": addresses.map(\.description), "aliases": aliases,
+            "ttl": lifetime?.components.seconds, "latency": latency?.roundedSeconds, "error": failure?.description,
         ])
     }
 }

@@ -22,7 +22,7 @@ struct InspectCommand {
             url: url, sources: sources, probes: try await Self.probe(sources, with: prober),
             isVerified: !configuration.trust.defaultPolicy.dangerouslySkipsVerification)
         await prober.shutdown()
-        try Output.standard.write(arguments.output.printsJSON ? report.json.text + "\n" : report.text)
+        try Output.standard.write(arguments.output.printsJSON ? report.json.jsonText() + "\n" : report.text)
         guard !report.probes.isEmpty else { throw Failure.unresolved(url.host, by: sources) }
         return report.probes.compactMap(\.failure).first.map(ExitStatus.code) ?? 0
     }

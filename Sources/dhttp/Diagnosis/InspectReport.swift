@@ -20,7 +20,7 @@ struct InspectReport {
         ]
         let table = probes.isEmpty ? "" : Columns.text([heading] + probes.map(Self.row)) + "\n"
         let silent = sources.compactMap { source in source.problem.map { "Nothing from \(source.name): \($0)" } }
-        return table + (verdicts + silent).map { $0.escapingControls + "\n" }.joined()
+        return table + (verdicts + silent).map { $0.printable + "\n" }.joined()
     }
 
     private static func row(for probe: Probe) -> [String] {
@@ -84,37 +84,29 @@ struct InspectReport {
 
     // MARK: JSON
 
-    var json: JSON {
-        .object([
-            ("url", JSON(url.description)), ("good", .bool(!probes.isEmpty && good.count == probes.count)),
-            ("resolvers", .array(sources.map(\.json))), ("addresses", .array(probes.map(json))),
+    var json: JSONObject {
+        JSONObject([
+            "url": url.description, "good": !probes.isEmpty && good.count == probes.count,
+            "resolvers": sources.map(\.json), "addresses": probes.map(json),
         ])
     }
 
-    private func json(for probe: Probe) -> JSON {
+    private func json(for probe: Probe) -> JSONObject {
         let tls = probe.tls
-        let error: JSON? = probe.failure.map {
-            .object([
-                ("code", JSON($0.code.description)), ("reason", JSON($0.reason)), ("advice", JSON(advice(for: $0))),
-            ])
-        }
-        let members: [(String, JSON?)] = [
-            ("address", JSON(probe.address.description)), ("resolvers", .array(probe.sources.map { JSON($0) })),
-            ("good", .bool(probe.failure == nil)), ("error", error),
-            ("time_connect", JSON(seconds: probe.metrics?.connectTime)),
-            ("time_handshake", JSON(seconds: probe.handshakeTime)), ("tls_version", JSON(tls?.version)),
-            ("alpn", JSON(tls?.applicationProtocol)), ("certificate", probe.certificate.map(Self.json)),
-            ("scts", tls.map { JSON($0.timestampCount) }), ("staple", tls.map { .bool($0.hasStaple) }),
-            ("without_sni", JSON(probe.withoutSNI?.rawValue)),
-        ]
-        return .object(members.map { ($0, $1 ?? .null) })
+        let error = probe.failure.map { ["code": $0.code.description, "reason": $0.reason, "advice": advice(for: $0)] }
+        return JSONObject([
+            "address": probe.address.description, "resolvers": probe.sources, "good": probe.failure == nil,
+            "error": error, "time_connect": probe.metrics?.connectTime.roundedSeconds,
+            "time_handshake": probe.handshakeTime?.roundedSeconds, "tls_version": tls?.version,
+            "alpn": tls?.applicationProtocol, "certificate": probe.certificate.map(Self.json),
+            "scts": tls?.timestampCount, "staple": tls?.hasStaple, "without_sni": probe.withoutSNI?.rawValue,
+        ])
     }
 
-    private static func json(for certificate: PeerCertificate) -> JSON {
-        .object([
-            ("subject", JSON(certificate.subject)), ("issuer", JSON(certificate.issuer)),
-            ("names", .array(certificate.names.map { JSON($0) })),
-            ("expires", JSON(certificate.notAfter.formatted(.iso8601))), ("pin", JSON(certificate.publicKeyPin)),
+    private static func json(for certificate: PeerCertificate) -> JSONObject {
+        JSONObject([
+            "subject": certificate.subject, "issuer": certificate.issuer, "names": certificate.names,
+            "expires": certificate.notAfter.formatted(.iso8601), "pin": certificate.publicKeyPin,
         ])
     }
 }

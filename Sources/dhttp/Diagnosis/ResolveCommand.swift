@@ -14,8 +14,8 @@ struct ResolveCommand {
     func run() async throws -> Int32 {
         let sources = try await AddressSource.all(for: url, configuration: arguments.makeConfiguration(for: [url]))
         if arguments.output.printsJSON {
-            let result = JSON.object([("name", JSON(url.host)), ("resolvers", .array(sources.map(\.json)))])
-            try Output.standard.write(result.text + "\n")
+            let result = JSONObject(["name": url.host, "resolvers": sources.map(\.json)])
+            try Output.standard.write(result.jsonText() + "\n")
         } else if !sources.isEmpty {
             try Output.standard.write(Columns.text([["RESOLVER", "TTL", "LATENCY", "ANSWER"]] + sources.map(Self.row)))
         }

@@ -3,7 +3,7 @@ import DirectHTTP
 /// dhttp(1), in the macros of man(7).
 enum ManPage {
     private static let description = [
-        "dhttp is an HTTP/1.1 and HTTP/2 client that dials the address you choose. The URL keeps its name, and SNI, "
+        "dhttp is an HTTP/1.1 and HTTP/2 client that connects to the address you choose. The URL keeps its name, and SNI, "
             + "the certificate check, Host, cookies and redirects all go by that name. Addresses come from --ip or "
             + "--resolve, and otherwise from HTTPDNS, DNS over HTTPS, --dns-servers and the system, in that order.",
         "The flags that curl also has keep its spelling, defaults and exit codes. Bodies go to standard output and "
@@ -30,7 +30,7 @@ enum ManPage {
 
     static var text: String {
         var lines = [#".TH DHTTP 1 "" "dhttp \#(DirectClient.version)""#, ".nh", ".ad l"]
-        lines += [".SH NAME", #"dhttp \- HTTP client that dials a chosen address and keeps the name"#]
+        lines += [".SH NAME", #"dhttp \- HTTP client that connects to a chosen address and keeps the name"#]
         lines += [".SH SYNOPSIS", ".nf"] + ([.transfer] + Subcommand.named).map { escaped($0.usage) } + [".fi"]
         lines += [".SH DESCRIPTION", description.map(escaped).joined(separator: "\n.PP\n")]
         lines += [".SH OPTIONS"] + Subcommand.transfer.groups.flatMap { [".SS " + $0.title] + items(of: $0) }
@@ -45,13 +45,14 @@ enum ManPage {
     }
 
     private static var writeOut: String {
-        "In the format of -w, %header{NAME} stands for a field of the response, and %{json} for all the variables. "
+        "In the format of -w, %header{NAME} stands for a header of the response, and %{json} for all the variables. "
             + "%{stdout} and %{stderr} choose where the rest goes, and %{onerror} drops it after a success. "
             + "The variables, each written as %{NAME}, are \(WriteOut.names.joined(separator: ", "))."
     }
 
     private static let exitStatus =
-        "It is 0 after a success. With several URLs it is that of the last. A signal ends load with 128 and its number."
+        "It is 0 after a success. With several URLs it is that of the last that failed. "
+        + "A signal ends load with 128 and its number."
 
     /// Lists only the groups that a transfer lacks, and refers to the others.
     private static func section(for command: Subcommand) -> [String] {

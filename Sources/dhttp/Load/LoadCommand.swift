@@ -48,18 +48,19 @@ struct LoadCommand {
             client: client, plan: plan, targets: targets, start: LoadClock.now + arguments.load.warmUp)
         let lanes = plan.lanes
         let workers = loops.indices.map { loop in LoadWorker(shared, lanes: lanes.filter { $0.loop == loop }) }
-        let conductor = Conductor(shared, workers: workers, showsProgress: arguments.output.showsProgress)
-        let cpuTime = await conductor.run(on: loops)
+        let pacer = LoadPacer(shared, workers: workers, showsProgress: arguments.output.showsProgress)
+        let cpuTime = await pacer.run(on: loops)
         if let mistake = shared.mistake.withLock({ $0 }) { throw mistake }
         let report = Self.report(of: workers, shared, cpuTime: cpuTime)
         try presenter.show(report)
         await client.shutdown()
 
-        if let signal = Conductor.signal { return 128 + signal }
+        if let signal = LoadPacer.signal { return 128 + signal }
         try arguments.load.thresholds.check(report)
         if report.total.responses == 0, let failure = workers.lazy.compactMap(\.recorder.firstFailure).first {
             throw Failure(exitCode: failure.exitCode, "No request got a response. \(failure.message)")
         }
+        try report.checkForSuccess()
         return 0
     }
 
@@ -69,7 +70,7 @@ struct LoadCommand {
         guard !arguments.load.urlFiles.isEmpty else { return given }
         guard given.count <= 1 else { throw Failure.usage("With --urls, load takes one URL, as the base for paths.") }
         return try arguments.load.urlFiles.flatMap {
-            try URLList.urls(in: Input.text(of: $0), named: $0, base: given.first)
+            try URLList.urls(inFile: $0, base: given.first)
         }
     }
 
@@ -100,7 +101,7 @@ struct LoadCommand {
             urlCount: shared.targets.requests.count, connections: plan.connections, streams: plan.arguments.streams,
             threads: plan.threads, rate: plan.arguments.rate)
         (run.cpuTime, run.cores) = (cpuTime, max(1, min(plan.threads, ProcessInfo.processInfo.activeProcessorCount)))
-        run.wasInterrupted = Conductor.signal != nil
+        run.wasInterrupted = LoadPacer.signal != nil
         // A schedule lasts until its last request's slot is over, or ten requests at ten a second would seem faster.
         let plannedEnd = run.wasInterrupted ? LoadClock.now : shared.start + (run.rate == nil ? 0 : plan.duration ?? 0)
         (run.startedAt, run.endedAt) = (shared.start, max(shared.start, plannedEnd))

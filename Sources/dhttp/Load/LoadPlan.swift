@@ -2,11 +2,11 @@ import DirectHTTP
 
 /// How much load there is, and how it is shared out over loops and addresses.
 struct LoadPlan: Sendable {
-    /// The callers of one loop that keep to one place in the list of addresses. A slow address can then hold up
+    /// The callers of one loop that keep to one index in the list of addresses. A slow address can then hold up
     /// neither the connections nor the schedule of another.
     struct Lane: Sendable {
         let loop: Int
-        let place: Int
+        let addressIndex: Int
         var callers: Int
         /// Its share of a schedule.
         var offset = 0
@@ -47,15 +47,16 @@ struct LoadPlan: Sendable {
     /// Connections go to loops in turn, as the client shares them out, and to addresses in turn. Each address gets an
     /// equal part of a schedule.
     var lanes: [Lane] {
-        (0..<spread).flatMap { place in
+        (0..<spread).flatMap { addressIndex in
             var callers = [Int](repeating: 0, count: threads)
-            for connection in stride(from: place, to: connections, by: spread) {
+            for connection in stride(from: addressIndex, to: connections, by: spread) {
                 callers[connection % threads] += arguments.streams
             }
             let loops = callers.indices.filter { callers[$0] > 0 }
             return loops.enumerated().map { turn, loop in
                 Lane(
-                    loop: loop, place: place, callers: callers[loop], offset: place + turn * spread,
+                    loop: loop, addressIndex: addressIndex, callers: callers[loop],
+                    offset: addressIndex + turn * spread,
                     stride: spread * loops.count)
             }
         }

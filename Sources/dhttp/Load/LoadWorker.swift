@@ -83,12 +83,14 @@ final class LoadWorker: @unchecked Sendable {
     }
 
     private func call(in lane: Int) async {
-        let (client, place, sources) = (shared.client, lanes[lane].plan.place, shared.plan.arguments.sources)
+        let (client, addressIndex, sources) = (
+            shared.client, lanes[lane].plan.addressIndex, shared.plan.arguments.sources
+        )
         var now = LoadClock.now
         while !Task.isCancelled {
             let next = shared.schedule == nil ? claimTurn(at: now) : await awaitTurn(in: lane, now: &now)
             guard let turn = next else { return }
-            let route = shared.targets.route(of: turn.request, place: place)
+            let route = shared.targets.route(of: turn.request, addressIndex: addressIndex)
             var request = shared.targets.requests[turn.request]
             request.options.addresses = route.addresses
             if !sources.isEmpty { request.options.sourceAddress = sources[calls / lanes.count % sources.count] }
@@ -197,7 +199,7 @@ final class LoadWorker: @unchecked Sendable {
         let period = shared.targets.requests.count
         for index in 0..<min(unsent, period) {
             let request = request(numbered: share.offset + (started + index) * share.stride)
-            let endpoint = shared.targets.route(of: request, place: lane.plan.place).endpoint
+            let endpoint = shared.targets.route(of: request, addressIndex: lane.plan.addressIndex).endpoint
             recorder.tallies[endpoint].unsent += (unsent - index + period - 1) / period
         }
     }

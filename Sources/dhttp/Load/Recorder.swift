@@ -52,7 +52,7 @@ struct Recorder {
         }
         tallies[endpoint].errors[kind]?.count += 1
         if let metrics = error?.metrics { recordTraffic(metrics, at: endpoint) }
-        // Leaving out a time-out would hide the slowest requests, and a quick refusal would flatter the rest.
+        // Leaving out a timeout would hide the slowest requests, and a quick refusal would flatter the rest.
         let isTimed = error?.code == .timedOut
         if isTimed {
             // One that never got a connection has spent all its time on trying to.

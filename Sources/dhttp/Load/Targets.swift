@@ -5,7 +5,7 @@ struct Targets: Sendable {
     struct Route: Sendable {
         /// One address, in the form that a request's options take.
         let addresses: [IPAddress]
-        /// Its place in `endpoints`.
+        /// Its index in `endpoints`.
         let endpoint: Int
     }
 
@@ -38,7 +38,7 @@ struct Targets: Sendable {
         }
     }
 
-    func route(of request: Int, place: Int) -> Route { routes[request][place % routes[request].count] }
+    func route(of request: Int, addressIndex: Int) -> Route { routes[request][addressIndex % routes[request].count] }
 
     private mutating func route(to endpoint: Endpoint) throws(Failure) -> Route {
         let index = endpoints.firstIndex(of: endpoint) ?? endpoints.count

@@ -3,17 +3,19 @@ import DirectHTTP
 /// A file with a URL or a path on each line.
 enum URLList {
     private static let mostURLs = 100_000
+    private static let mostBytes = 32 << 20
 
     /// A line without a scheme is refused: a column's heading must not be taken for a host and put under load.
-    static func urls(in text: String, named name: String, base: DirectURL?) throws(Failure) -> [DirectURL] {
+    static func urls(inFile name: String, base: DirectURL?) throws(Failure) -> [DirectURL] {
         var urls: [DirectURL] = []
-        for (number, entry) in text.entries where !entry.allSatisfy({ ",;\"\t".contains($0) }) {
+        try Input(name).forEachEntry(limit: mostBytes) { number, entry throws(Failure) in
+            var line = entry.withoutPadding
+            guard !line.utf8.allSatisfy({ $0.isOne(of: ",;\"\t") }), !line.hasPrefix("#") else { return }
             func refusal(_ reason: String) -> Failure {
                 Failure(exitCode: 3, "Line \(number) of \"\(name)\": \(reason)")
             }
-            var line = entry
             if line.count > 1, line.hasPrefix("\""), line.hasSuffix("\"") {
-                line = String(line.dropFirst().dropLast()).trimmed
+                line = String(line.dropFirst().dropLast()).withoutPadding
             } else if line.hasSuffix(",") || line.hasSuffix(";") {
                 throw refusal("it ends like a row of several columns. Save one column, or put the URL in quotes.")
             }
@@ -22,11 +24,12 @@ enum URLList {
                 throw refusal("it must start with http://, https:// or, for a path, /. A comment starts with #.")
             }
             guard !isPath || base != nil else { throw refusal("a path needs a URL on the command line.") }
-            guard !line.contains(where: { $0.isWhitespace || $0 == "\"" || $0 == "\u{FFFD}" }) else {
+            guard !line.contains(where: { $0.isWhitespace || $0 == "\"" || "\u{200B}\u{FEFF}\u{FFFD}".contains($0) })
+            else {
                 throw refusal("it must hold one URL in UTF-8 and nothing else. Write a space as %20.")
             }
             guard urls.count < mostURLs else { throw refusal("a list holds at most \(mostURLs.grouped) URLs.") }
-            do { urls.append(try DirectURL(line, relativeTo: isPath ? base : nil)) } catch {
+            do throws(DirectError) { urls.append(try DirectURL(line, relativeTo: isPath ? base : nil)) } catch {
                 throw refusal(error.description)
             }
         }

@@ -1,3 +1,4 @@
+import DirectHTTP
 import Glibc
 
 /// A line chart as inline SVG.
@@ -60,7 +61,7 @@ extension String {
     /// Safe as an element's text and as a quoted attribute.
     var html: String {
         // By scalar: a combining mark after a bracket would hide it from a search by character.
-        escapingControls.unicodeScalars.map { "&<>\"'".unicodeScalars.contains($0) ? "&#\($0.value);" : String($0) }
+        printable.unicodeScalars.map { "&<>\"'".unicodeScalars.contains($0) ? "&#\($0.value);" : String($0) }
             .joined()
     }
 }

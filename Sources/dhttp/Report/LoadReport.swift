@@ -65,6 +65,13 @@ struct LoadReport: Codable, Sendable, Equatable {
         return timeline.isSound ? nil : "its timeline is impossible"
     }
 
+    func checkForSuccess() throws(Failure) {
+        let total = total
+        guard total.responses == total.badStatuses else { return }
+        let cause = total.responses == 0 ? "none got a response" : "every response had a status from 400"
+        throw Failure(exitCode: 22, "No request succeeded: \(cause).")
+    }
+
     mutating func add(_ other: LoadReport) {
         runs = (runs + other.runs).sorted { ($0.startedAt, $0.id) < ($1.startedAt, $1.id) }
         for (address, tally) in other.addresses { addresses[address, default: Tally()].add(tally) }

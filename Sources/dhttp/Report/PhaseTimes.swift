@@ -1,6 +1,6 @@
 /// Where the time of the responses went.
 struct PhaseTimes: Codable, Sendable, Equatable {
-    /// From the intended start to the actual one, for time-outs too.
+    /// From the intended start to the actual one, for timeouts too.
     var lag = Histogram()
     var connect = Histogram()
     var tls = Histogram()

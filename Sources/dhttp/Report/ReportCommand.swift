@@ -9,10 +9,13 @@ struct ReportCommand {
 
     func run() throws -> Int32 {
         var report = LoadReport()
-        for path in arguments.operands { try ReportFile.merge(Input.text(of: path), named: path, into: &report) }
+        for path in arguments.operands {
+            try ReportFile.merge(Input(path).text(limit: ReportFile.mostBytes), named: path, into: &report)
+        }
         let presenter = try Presenter(arguments)
         try presenter.show(report)
         try arguments.load.thresholds.check(report)
+        try report.checkForSuccess()
         return 0
     }
 }

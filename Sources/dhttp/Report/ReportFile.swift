@@ -1,7 +1,11 @@
+import DirectHTTP
 import FoundationEssentials
 
 /// The JSON form of a report.
 enum ReportFile {
+    static let mostBytes = 64 << 20
+    /// Decoding takes many times the memory of the text.
+    private static let mostBytesOfOne = 16 << 20
     private static let format = "dhttp-load"
     private static let version = 1
 
@@ -54,43 +58,30 @@ enum ReportFile {
     }
 
     /// One line.
-    static func text(of report: LoadReport) throws -> String {
-        let encoder = JSONEncoder()
-        encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
-        let text = String(decoding: try encoder.encode(Document(report: report)), as: UTF8.self)
-        // JSON allows these controls in a string, and terminals act on them.
-        return text.unicodeScalars.reduce(into: "") { result, scalar in
-            let isControl = (0x7F...0x9F).contains(scalar.value)
-            result += isControl ? "\\u00" + String(scalar.value, radix: 16) : String(scalar)
-        } + "\n"
-    }
+    static func text(of report: LoadReport) throws -> String { try Document(report: report).jsonText() + "\n" }
 
-    /// Adds the reports in `text`, of which a launcher collects one after another.
-    static func merge(_ text: String, named name: String, into merged: inout LoadReport) throws(Failure) {
-        let documents = documents(in: text)
-        guard !documents.isEmpty else { throw .cannotRead("Cannot use \"\(name)\": it is empty.") }
-        for (line, document) in documents {
-            let source = (documents.count > 1 ? "line \(line) of " : "") + "\"\(name)\""
-            merged.add(try report(in: document, from: source))
+    /// Adds the reports in `text`: JSON Lines, or one report that was pretty-printed.
+    static func merge(_ text: [UInt8], named name: String, into merged: inout LoadReport) throws(Failure) {
+        func add(_ document: ArraySlice<UInt8>, from source: String) throws(Failure) {
+            merged.add(try report(in: Data(document), from: source))
             if let flaw = merged.flaw { throw .cannotRead("Cannot merge \(source): with it, \(flaw).") }
         }
-    }
-
-    /// Cuts between lines where JSON cannot go on, so that a report may be on one line or spread over many.
-    private static func documents(in text: String) -> [(line: Int, data: Data)] {
-        var documents: [(line: Int, data: Data)] = []
-        var last: UInt8?
-        for (number, line) in zip(1..., text.utf8.split(separator: 0x0A, omittingEmptySubsequences: false)) {
-            guard let first = line.first(where: { $0 > 0x20 }) else { continue }
-            let continues = last.map {
-                $0 == UInt8(ascii: "}")
-                    ? ",]}".utf8.contains(first) : first != UInt8(ascii: "{") || ",[:".utf8.contains($0)
+        var lines = LineReader(text, longest: mostBytesOfOne)
+        var line = try lines.next(of: name)
+        guard let first = line else { throw .cannotRead("Cannot use \"\(name)\": it is empty.") }
+        if first.trimming().elementsEqual("{".utf8) {
+            guard text.count <= mostBytesOfOne else {
+                throw .cannotRead(
+                    name, because: "it is larger than the limit of \(mostBytesOfOne.sizeText) for a report")
             }
-            if continues != true { documents.append((number, Data())) }
-            documents[documents.count - 1].data.append(contentsOf: Array(line) + [0x0A])
-            last = line.last { $0 > 0x20 }
+            do { return try add(text[...], from: "\"\(name)\"") } catch {
+                throw .cannotRead(error.message + " Several reports must be on one line each, as jq -c writes them.")
+            }
         }
-        return documents
+        while let document = line {
+            try add(document.trimming { $0 <= .space }, from: "line \(lines.number) of \"\(name)\"")
+            repeat { line = try lines.next(of: name) } while line?.isEmpty == true
+        }
     }
 
     private static func report(in data: Data, from source: String) throws(Failure) -> LoadReport {
@@ -112,17 +103,17 @@ enum ReportFile {
     }
 
     private static func explain(_ error: any Error) -> String {
-        func place(_ path: [any CodingKey]) -> String {
+        func keyPath(_ path: [any CodingKey]) -> String {
             path.map { $0.intValue.map(String.init) ?? $0.stringValue }.joined(separator: ".").shortened
         }
         switch error as? DecodingError {
         case .keyNotFound(let key, let context) where key.stringValue != "format":
-            return "\(place(context.codingPath + [key])) is missing"
+            return "\(keyPath(context.codingPath + [key])) is missing"
         case .typeMismatch(_, let context) where !context.codingPath.isEmpty,
             .valueNotFound(_, let context) where !context.codingPath.isEmpty:
-            return "\(place(context.codingPath)) has the wrong type"
+            return "\(keyPath(context.codingPath)) has the wrong type"
         case .dataCorrupted(let context) where !context.codingPath.isEmpty:
-            return "in \(place(context.codingPath)), \(context.debugDescription.shortened)"
+            return "in \(keyPath(context.codingPath)), \(context.debugDescription.shortened)"
         default:
             return "it is damaged, or not from dhttp load --format json"
         }

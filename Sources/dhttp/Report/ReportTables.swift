@@ -110,7 +110,7 @@ extension ReportTables {
     /// For the terminal.
     var text: String {
         let tables = [times, distribution, outcomes, addresses, generators].filter { $0.count > 1 }
-        return title.escapingControls + "\n\n"
+        return title.printable + "\n\n"
             + ([overview.map { [$0.name, $0.value] }] + tables).map(Columns.text).joined(separator: "\n")
     }
 

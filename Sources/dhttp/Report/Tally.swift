@@ -24,7 +24,7 @@ struct Tally: Codable, Sendable, Equatable {
     /// Connections whose first request was measured, by protocol.
     var connections: [String: Int] = [:]
     var resumedConnections = 0
-    /// Of responses and time-outs, from the intended start.
+    /// Of responses and timeouts, from the intended start.
     var latency = Histogram()
     /// Of the same requests, from the actual start.
     var serviceTime = Histogram()

@@ -1,21 +1,23 @@
 extension String {
-    var escapingControls: String {
-        unicodeScalars.map { scalar in
-            let category = scalar.properties.generalCategory
-            return (category == .control && scalar != "\t") || category == .format
-                ? scalar.escaped(asASCII: true) : String(scalar)
-        }.joined()
-    }
-
     func padded(to width: Int) -> String { self + String(repeating: " ", count: Swift.max(0, width - count)) }
 
     func rightAligned(to width: Int) -> String { String(repeating: " ", count: Swift.max(0, width - count)) + self }
 
-    var trimmed: String { String(drop(while: \.isWhitespace).reversed().drop(while: \.isWhitespace).reversed()) }
+    /// Pasted text brings no-break and zero-width spaces with it.
+    var withoutPadding: String {
+        func isPadding(_ scalar: Unicode.Scalar) -> Bool {
+            scalar <= " " || (!scalar.isASCII && (scalar.properties.isWhitespace || scalar == "\u{200B}"))
+        }
+        var rest = unicodeScalars.drop(while: isPadding)
+        while rest.last.map(isPadding) == true { rest = rest.dropLast() }
+        return String(rest)
+    }
 
-    /// Cuts at the first `separator`.
-    func cut(at separator: Character) -> (before: String, after: String)? {
-        firstIndex(of: separator).map { (String(self[..<$0]), String(self[index(after: $0)...])) }
+    /// Cuts at the first `separator`, even where a combining mark follows it.
+    func cut(at separator: Unicode.Scalar) -> (before: String, after: String)? {
+        unicodeScalars.firstIndex(of: separator).map {
+            (String(unicodeScalars[..<$0]), String(unicodeScalars[$0...].dropFirst()))
+        }
     }
 }
 
@@ -31,6 +33,9 @@ extension Double {
 
 extension Duration {
     var seconds: Double { Double(components.seconds) + Double(components.attoseconds) / 1e18 }
+
+    /// To the microsecond.
+    var roundedSeconds: Double { (seconds * 1e6).rounded() / 1e6 }
 
     var millisecondsText: String { "\((seconds * 1000).fixed(seconds < 0.01 ? 2 : 1)) ms" }
 }

@@ -1,39 +1,64 @@
-@_spi(Command) import DirectHTTP
-import Glibc
+import DirectHTTP
 
-/// Files that flags name. `-` is standard input.
-enum Input {
-    private static let limit = 1 << 30
+/// A file that a flag names. `-` is standard input.
+struct Input {
+    /// For a body that has to be in memory.
+    static let bodyLimit = 256 << 20
+    /// For headers, and the format of `-w`.
+    static let smallLimit = 1 << 20
+    /// Below this, a body is read once instead of for each request.
+    private static let streamingSize = 1 << 20
 
-    static func bytes(of path: String) throws(Failure) -> [UInt8] {
-        let descriptor = path == "-" ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC)
-        guard descriptor >= 0 else { throw .cannotRead("Cannot read \"\(path)\": \(lastSystemError).") }
-        defer { if path != "-" { close(descriptor) } }
-        var (contents, buffer) = ([UInt8](), [UInt8](repeating: 0, count: 64 << 10))
-        while case let count = read(descriptor, &buffer, buffer.count), count != 0 {
-            guard count > 0 || errno == EINTR else { throw .cannotRead("Cannot read \"\(path)\": \(lastSystemError).") }
-            contents += buffer.prefix(max(0, count))
-            guard contents.count <= limit else {
-                throw .cannotRead("\"\(path)\" is larger than 1 GiB. Stream it with -T.")
-            }
-        }
-        return contents
+    let name: String
+    private let file: File
+
+    init(_ name: String) throws(Failure) {
+        self.name = name
+        do { file = try File(reading: Self.path(for: name)) } catch { throw .cannotRead(name, because: "\(error)") }
     }
 
-    /// A text file however it was saved, with a line feed between its lines.
-    static func text(of path: String) throws(Failure) -> String {
-        let contents = try bytes(of: path)
-        do { return try String(savedText: contents) } catch {
-            throw .cannotRead("Cannot read \"\(path)\": \(error.reason).")
+    static func path(for name: String) -> String { name == "-" ? "/dev/stdin" : name }
+
+    func bytes(limit: Int) throws(Failure) -> [UInt8] {
+        do { return try file.contents(limit: limit) } catch { throw .cannotRead(name, because: "\(error)") }
+    }
+
+    /// As UTF-8.
+    func text(limit: Int) throws(Failure) -> [UInt8] {
+        let contents = try bytes(limit: limit)
+        do { return try File.decodeText(contents) } catch { throw .cannotRead(name, because: error.reason) }
+    }
+
+    /// The lines that are neither blank nor a comment.
+    func forEachEntry(limit: Int, _ body: (_ number: Int, _ line: String) throws(Failure) -> Void) throws(Failure) {
+        var lines = LineReader(try text(limit: limit))
+        while let line = try lines.next(of: name) {
+            guard let first = line.first(where: { $0 > .space }), !("#" ~= first) else { continue }
+            try body(lines.number, String(rawBytes: line))
         }
+    }
+
+    /// A large regular file is read as it is sent. A pipe is read now, so that the body has a length and can be
+    /// sent again. `start` is the first few bytes.
+    func body() throws(Failure) -> (body: DirectRequest.Body, start: [UInt8]) {
+        do throws(SystemError) {
+            if let range = try file.unreadRange, range.count > Self.streamingSize {
+                return (try .rest(of: file), try file.read(upTo: 3, at: range.lowerBound))
+            }
+        } catch { throw .cannotRead(name, because: "\(error)") }
+        let contents = try bytes(limit: Self.bodyLimit)
+        return (.bytes(contents), Array(contents.prefix(3)))
     }
 }
 
-extension String {
-    /// The lines that are neither blank nor a comment, trimmed. Pasted text brings zero-width spaces with it.
-    var entries: [(number: Int, text: String)] {
-        zip(1..., split(omittingEmptySubsequences: false, whereSeparator: \.isNewline))
-            .map { ($0, String($1.filter { $0 != "\u{FEFF}" && $0 != "\u{200B}" }).trimmed) }
-            .filter { !$0.1.isEmpty && !$0.1.hasPrefix("#") }
+extension LineReader {
+    mutating func next(of name: String) throws(Failure) -> ArraySlice<UInt8>? {
+        do { return try next() } catch { throw .cannotRead(name, because: error.reason) }
+    }
+}
+
+extension Failure {
+    static func cannotRead(_ name: String, because reason: String) -> Failure {
+        .cannotRead("Cannot read \"\(name)\": \(reason).")
     }
 }

@@ -1,4 +1,5 @@
 import CDirectLinux
+import DirectHTTP
 import Glibc
 
 /// Standard error, where everything but bodies goes.
@@ -21,7 +22,7 @@ enum Terminal {
     /// Writes one line. It may hold a server's text, so control characters are escaped.
     static func diagnose(_ line: String, style: Style = .plain) {
         let clearProgress = isInteractive ? "\r\u{1B}[K" : ""
-        try? Output.error.write(clearProgress + styled(line.escapingControls, style, isTerminal: isInteractive) + "\n")
+        try? Output.error.write(clearProgress + styled(line.printable, style, isTerminal: isInteractive) + "\n")
     }
 
     static func warn(_ message: String) { diagnose("dhttp: warning: \(message)", style: .warning) }
@@ -39,5 +40,5 @@ enum Terminal {
 
 /// An empty variable counts as unset.
 func environment(_ name: String) -> String? {
-    getenv(name).map { String(cString: $0) }.flatMap { $0.isEmpty ? nil : $0 }
+    getenv(name).map { String(systemText: $0) }.flatMap { $0.isEmpty ? nil : $0 }
 }

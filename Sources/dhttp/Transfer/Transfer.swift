@@ -32,9 +32,14 @@ final class Transfer: Sendable {
             // The summary keeps the last request, and with it this closure.
             request.options.observer = { [weak self] in self?.observe($0) }
             update { $0.url = request.url }
-            try await client.stream(request) { head, body in
+            try await client.stream(request) { [request] head, body in
                 update { $0.head = head }
                 defer { update { $0.metrics = body.metrics } }
+                if (path ?? "-") != "-" {
+                    do throws(DirectError) { try head.checkRange(askedBy: request) } catch {
+                        throw Failure(exitCode: 18, error.description)
+                    }
+                }
                 try await write(body, after: head)
             }
         } catch {
@@ -74,7 +79,8 @@ final class Transfer: Sendable {
             written += chunk.count
         }
         if !body.trailers.isEmpty { try writeHeadLines(body.trailers.lines) }
-        try destination().finish()
+        // A 304 says that the file which the caller has is still good.
+        if head.status != 304 || arguments.request.isHead { try destination().finish() }
     }
 
     /// Opened late, so that a request that gets no body makes no file.
@@ -98,6 +104,7 @@ final class Transfer: Sendable {
         if arguments.output.isVerbose { Verbose.show(request, metrics: metrics, response: head) }
         do { try writeHeadLines([Array(head.statusLine.utf8)] + head.headerFields.lines + [[]]) } catch {
             state.withLock { $0.headFailure = Failure(error) }
+            update { $0.hasLostHead = true }
         }
     }
 
@@ -106,7 +113,7 @@ final class Transfer: Sendable {
         for case let output? in [headFile, included] {
             let safe =
                 output.isTerminal
-                ? lines.map { Array(String(decoding: $0, as: UTF8.self).escapingControls.utf8) } : lines
+                ? lines.map { Array(String(decoding: $0, as: UTF8.self).printable.utf8) } : lines
             try output.write(safe.flatMap { $0 + "\r\n".utf8 })
         }
     }

@@ -15,5 +15,7 @@ struct TransferSummary: Sendable {
     var head: ResponseHead?
     var metrics: RequestMetrics?
     var outputPath: String?
+    /// Whether a head could not be written.
+    var hasLostHead = false
     var failure: Failure?
 }

@@ -2,59 +2,72 @@ import DirectHTTP
 
 /// `-w`: curl's variables, with curl's spelling of their values.
 struct WriteOut {
+    private static let longestName = 256
+    private static let escapes = Dictionary(
+        uniqueKeysWithValues: zip(["\\n", "\\r", "\\t", "\\\\", "%%"].map { Array($0.utf8) }, "\n\r\t\\%".utf8))
+
     private let summary: TransferSummary
 
     init(_ summary: TransferSummary) { self.summary = summary }
 
-    static var names: [String] { WriteOut(TransferSummary()).variables.map(\.0).sorted() }
+    static var names: [String] { WriteOut(TransferSummary()).variables.keys.sorted() }
 
-    func write(_ format: String) throws(Failure) {
-        var (rest, output) = (format[...], Output.standard)
-        while !rest.isEmpty {
-            let literal = rest.prefix { $0 != "%" && $0 != "\\" }
-            var text = String(literal)
-            rest = rest[literal.endIndex...]
-            if let escaped = ["\\n": "\n", "\\r": "\r", "\\t": "\t", "\\\\": "\\\\", "%%": "%"][rest.prefix(2)] {
-                (text, rest) = (text + escaped, rest.dropFirst(2))
+    func write(_ format: String) throws {
+        var rest = format.rawBytes[...]
+        var output = Output.standard
+        var text: [UInt8] = []
+        while let first = rest.first {
+            if first.isOne(of: "%\\"), let escaped = Self.escapes[Array(rest.prefix(2))] {
+                text.append(escaped)
+                rest = rest.dropFirst(2)
             } else if let name = Self.take("%header{", from: &rest) {
-                text += summary.head?.headerFields[values: name].first?.escapingControls ?? ""
+                text += (summary.head?.headerFields[values: name].first?.printable ?? "").utf8
             } else if let name = Self.take("%{", from: &rest) {
-                guard name != "onerror" || summary.failure != nil else { return try output.write(text) }
+                guard name != "onerror" || summary.failure != nil else { break }
                 if let next = ["stdout": Output.standard, "stderr": Output.error][name] {
                     try output.write(text)
-                    (text, output) = ("", next)
+                    text = []
+                    output = next
                 } else if name != "onerror" {
-                    text += value(of: name)
+                    try output.write(text + value(of: name))
+                    text = []
                 }
-            } else if let character = rest.popFirst() {
-                text.append(character)
+            } else {
+                text.append(rest.removeFirst())
             }
-            try output.write(text)
         }
+        try output.write(text)
     }
 
-    private static func take(_ opening: String, from text: inout Substring) -> String? {
-        guard text.hasPrefix(opening), let end = text.firstIndex(of: "}") else { return nil }
-        defer { text = text[end...].dropFirst() }
-        return String(text[..<end].dropFirst(opening.count))
+    private static func take(_ opening: String, from text: inout ArraySlice<UInt8>) -> String? {
+        guard text.starts(with: opening.utf8), let end = text.prefix(longestName).firstIndex(of: UInt8(ascii: "}"))
+        else { return nil }
+        defer { text = text[(end + 1)...] }
+        return String(rawBytes: text[..<end].dropFirst(opening.count))
     }
 
-    private func value(of name: String) -> String {
-        guard name != "json" else { return JSON.object(variables.sorted { $0.0 < $1.0 }).text }
-        switch variables.first(where: { $0.0 == name })?.1 {
-        case .number("0") where name == "http_code" || name == "response_code": return "000"
-        case .number(let digits): return digits
-        case .string(let text): return text.escapingControls
-        case .some: return ""
-        case nil:
+    private func value(of name: String) throws -> [UInt8] {
+        guard name != "json" else { return Array(try JSONObject(variables).jsonText().utf8) }
+        guard let value = variables[name] else {
             Terminal.warn("--write-out has no variable \(name).")
-            return ""
+            return []
         }
+        let text: String
+        switch value {
+        case let number as Int:
+            text = number == 0 && ["http_code", "response_code"].contains(name) ? "000" : "\(number)"
+        case let seconds as Double: text = seconds.fixed(6)
+        case let path as String where name == "filename_effective": return path.rawBytes
+        default: text = (value as? String)?.printable ?? ""
+        }
+        return Array(text.utf8)
     }
 
-    private var variables: [(String, JSON)] { responseVariables + connectionVariables + sizeVariables + timeVariables }
+    private var variables: [String: any Encodable] {
+        Dictionary(uniqueKeysWithValues: responseVariables + connectionVariables + sizeVariables + timeVariables)
+    }
 
-    private var responseVariables: [(String, JSON)] {
+    private var responseVariables: [(String, any Encodable)] {
         let head = summary.head
         let location = head.flatMap { head in
             head.status.code / 100 == 3
@@ -62,57 +75,57 @@ struct WriteOut {
         }
         let url = summary.failure == nil ? head?.url : summary.lastRequest?.url ?? summary.url
         return [
-            ("http_code", JSON(head?.status.code ?? 0)), ("response_code", JSON(head?.status.code ?? 0)),
+            ("http_code", Int(head?.status.code ?? 0)), ("response_code", Int(head?.status.code ?? 0)),
             (
                 "http_version",
-                JSON(head.map { $0.version == .http2 ? "2" : $0.version == .http11 ? "1.1" : "1" } ?? "0")
+                head.map { $0.version == .http2 ? "2" : $0.version == .http11 ? "1.1" : "1" } ?? "0"
             ),
-            ("content_type", JSON(head?.headerFields["content-type"])),
-            ("num_headers", JSON(head?.headerFields.count ?? 0)),
-            ("num_redirects", JSON(head?.redirects.count ?? 0)), ("redirect_url", JSON(location?.description)),
-            ("url", JSON(summary.url?.description)), ("url_effective", JSON(url?.description)),
-            ("urlnum", JSON(summary.position)),
-            ("scheme", JSON(url?.scheme.uppercased())), ("method", JSON(summary.lastRequest?.method.rawValue)),
-            ("filename_effective", JSON(summary.outputPath)), ("exitcode", JSON(summary.failure?.exitCode ?? 0)),
-            ("cache", JSON(summary.metrics?.cacheStatus?.description)),
-            ("num_retries", JSON(summary.metrics?.retryCount ?? 0)), ("errormsg", JSON(summary.failure?.message)),
+            ("content_type", head?.headerFields["content-type"]),
+            ("num_headers", head?.headerFields.count ?? 0),
+            ("num_redirects", head?.redirects.count ?? 0), ("redirect_url", location?.description),
+            ("url", summary.url?.description), ("url_effective", url?.description),
+            ("urlnum", summary.position),
+            ("scheme", url?.scheme.uppercased()), ("method", summary.lastRequest?.method.rawValue),
+            ("filename_effective", summary.outputPath), ("exitcode", Int(summary.failure?.exitCode ?? 0)),
+            ("cache", summary.metrics?.cacheStatus?.description),
+            ("num_retries", summary.metrics?.retryCount ?? 0), ("errormsg", summary.failure?.message),
         ]
     }
 
-    private var connectionVariables: [(String, JSON)] {
+    private var connectionVariables: [(String, any Encodable)] {
         let connection = summary.metrics?.connection
         return [
-            ("remote_ip", JSON(connection?.remote.address.description ?? "")),
-            ("remote_port", JSON(connection?.remote.port ?? 0)),
-            ("local_ip", JSON(connection?.local?.address.description ?? "")),
-            ("local_port", JSON(connection?.local?.port ?? 0)),
+            ("remote_ip", connection?.remote.address.description ?? ""),
+            ("remote_port", Int(connection?.remote.port ?? 0)),
+            ("local_ip", connection?.local?.address.description ?? ""),
+            ("local_port", Int(connection?.local?.port ?? 0)),
             (
                 "num_connects",
-                JSON(summary.hops.count { $0.metrics.connection != nil && !$0.metrics.isConnectionReused })
+                summary.hops.count { $0.metrics.connection != nil && !$0.metrics.isConnectionReused }
             ),
-            ("num_certs", JSON(connection?.tls?.certificates.count ?? 0)),
+            ("num_certs", connection?.tls?.certificates.count ?? 0),
         ]
     }
 
-    private var sizeVariables: [(String, JSON)] {
+    private var sizeVariables: [(String, any Encodable)] {
         let (received, sent) = (summary.metrics?.bodyBytesReceived ?? 0, summary.metrics?.bodyBytesSent ?? 0)
         let seconds = max(1e-6, summary.metrics?.totalTime.seconds ?? 0)
         let headSizes = summary.hops.map {
             $0.head.headerFields.lines.reduce($0.head.statusLine.utf8.count + 4) { $0 + $1.count + 2 }
         }
         return [
-            ("size_download", JSON(received)), ("size_upload", JSON(sent)),
-            ("size_header", JSON(headSizes.reduce(0, +))),
+            ("size_download", received), ("size_upload", sent),
+            ("size_header", headSizes.reduce(0, +)),
             (
                 "size_request",
-                JSON(summary.hops.dropLast().reduce(summary.metrics?.bytesSent ?? 0) { $0 + $1.metrics.bytesSent })
+                summary.hops.dropLast().reduce(summary.metrics?.bytesSent ?? 0) { $0 + $1.metrics.bytesSent }
             ),
-            ("speed_download", JSON(Int(Double(received) / seconds))),
-            ("speed_upload", JSON(Int(Double(sent) / seconds))),
+            ("speed_download", Int(Double(received) / seconds)),
+            ("speed_upload", Int(Double(sent) / seconds)),
         ]
     }
 
-    private var timeVariables: [(String, JSON)] {
+    private var timeVariables: [(String, any Encodable)] {
         let (phases, connection) = (Phases(summary), summary.metrics?.connection)
         let times: [(String, Duration)] = [
             ("redirect", phases.redirects), ("namelookup", phases.resolve),
@@ -122,6 +135,6 @@ struct WriteOut {
             ("starttransfer", summary.metrics?.firstByteTime == nil ? .zero : phases.firstByte),
             ("total", phases.total),
         ]
-        return times.map { ("time_" + $0, JSON(seconds: $1)) }
+        return times.map { ("time_" + $0, $1.roundedSeconds) }
     }
 }

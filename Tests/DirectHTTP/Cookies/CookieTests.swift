@@ -134,7 +134,6 @@ import Testing
     @Test(
         arguments: [
             file.bytes, [0xEF, 0xBB, 0xBF] + file.replacing("\n", with: "\r\n").bytes,
-            [0xFF, 0xFE] + file.bytes.flatMap { [$0, 0] },
             file.replacing("\t", with: "    ").bytes,
             file.replacing("\n", with: "\r").replacing("TRUE", with: "true").replacing("a.test", with: "A.TEST").bytes,
             file.replacing("4000000000", with: "4000000000.5").bytes,

@@ -11,13 +11,19 @@ import Testing
         #expect(["x-a", "#x-off", "x-b"].map { fields[$0] } == ["1", nil, "3"])
     }
 
-    @Test(arguments: ["GET /hunter2 HTTP/1.1".bytes, "X-A : hunter2".bytes, "X-A: hunter2".bytes + [0xE9], [0x58, 0]])
+    @Test(arguments: ["GET /hunter2 HTTP/1.1".bytes, "X-A : hunter2".bytes, [0x58, 0]])
     func aDoubtfulLineOfAHeaderFileIsNamedButNotShown(line: [UInt8]) async throws {
         let server = try TestServer.answering()
         let result = try await dhttp("-H", "@" + dhttp.scratch.write("fields", "# one\n".bytes + line), server.url())
         #expect(
             result.status == 26 && result.errors.lowercased().contains("line 2") && !result.errors.contains("hunter2"))
         #expect(server.connectionCount == 0)
+    }
+
+    @Test func aTextFileInAnotherEncodingFailsWithItsCause() async throws {
+        let result = try await dhttp("-H", "@" + dhttp.scratch.write("headers", "X-A: ".bytes + [0xE9]), "a.test")
+        #expect(result.status == 26)
+        #expect(result.errors.contains("save it as UTF-8"))
     }
 
     @Test(arguments: ["-d", "--json"]) func aByteOrderMarkInABodyIsSentWithAWarning(flag: String) async throws {

@@ -59,12 +59,14 @@ import Testing
             addressCount: addresses)
         #expect(plan.lanes.map(\.callers).reduce(0, +) == 2 * connections)
         let schedule = Schedule(rate: 70, start: 9 * Self.second, count: 210, warmUp: Self.second, grace: 0)
-        var byPlace: [Int: [Int]] = [:]
+        var byAddress: [Int: [Int]] = [:]
         for lane in plan.lanes {
             var share = Schedule.Share(of: schedule, offset: lane.offset, stride: lane.stride)
-            byPlace[lane.place, default: []] += simulate(&share) { _ in 0 }.lags.keys
+            byAddress[lane.addressIndex, default: []] += simulate(&share) { _ in 0 }.lags.keys
         }
-        #expect(byPlace.values.joined().sorted() == Array(-70..<210))
-        for numbers in byPlace.values { #expect(numbers.filter { $0 >= 0 }.count == 210 / min(addresses, connections)) }
+        #expect(byAddress.values.joined().sorted() == Array(-70..<210))
+        for numbers in byAddress.values {
+            #expect(numbers.filter { $0 >= 0 }.count == 210 / min(addresses, connections))
+        }
     }
 }

@@ -8,8 +8,8 @@ import Testing
     private let scratch = try! Scratch()
 
     private func read(_ bytes: [UInt8], base: String? = "https://a.test/x?y") throws -> [String] {
-        let text = try Input.text(of: scratch.write("urls", bytes))
-        return try URLList.urls(in: text, named: "urls", base: base.map { try DirectURL($0) }).map(\.absoluteString)
+        try URLList.urls(inFile: scratch.write("urls", bytes), base: base.map { try DirectURL($0) }).map(
+            \.absoluteString)
     }
 
     static let utf16: [UInt8] = [0xFF, 0xFE] + "https://a.test/1\r\n/2?q=a,b\r\n".bytes.flatMap { [$0, 0] }
@@ -25,7 +25,7 @@ import Testing
     @Test(arguments: ["url", "a.test/1", "GET /1", "/1 200", "/1\t5", "/1;", "//b.test/", "https://", "ftp://a.test/"])
     func aDoubtfulLineIsRefusedByItsNumber(line: String) throws {
         let failure = try #require(throws: Failure.self) { try read("/fine\r\n\r\n\(line)".bytes) }
-        #expect(failure.exitCode == 3 && failure.message.hasPrefix("Line 3 of \"urls\""))
+        #expect(failure.exitCode == 3 && failure.message.hasPrefix("Line 3 of \"\(scratch["urls"])\""))
     }
 
     @Test func anEmptyListAndAPathWithoutABaseAreRefused() {

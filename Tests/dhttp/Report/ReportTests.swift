@@ -6,7 +6,7 @@ import Testing
 extension LoadReport {
     init(json: String) throws {
         self.init()
-        try ReportFile.merge(json, named: "test", into: &self)
+        try ReportFile.merge(json.bytes, named: "test", into: &self)
     }
 
     /// A run of ten seconds in which every request got a 200.
@@ -56,10 +56,11 @@ extension LoadReport {
         #expect(failure.message.contains("twice"))
     }
 
-    @Test func reportsThatWereSpreadOverLinesCanBeJoined() throws {
-        let files = try ["a", "b"].map { try ReportFile.text(of: LoadReport(id: $0, latencies: [$0: [1, 2]])) }.joined()
-        let spread = files.replacing(/[\[\]{},]/) { "\n\($0.output)\n" }
-        #expect(try LoadReport(json: spread) == LoadReport(json: files))
+    @Test func onePrettyPrintedReportOpensAndSeveralSayWhatToDo() throws {
+        let spread = fixture.replacing(/[\[\]{}]/) { "\n\($0.output)\n" }
+        #expect(try LoadReport(json: spread) == LoadReport(json: fixture))
+        let failure = try #require(throws: Failure.self) { try LoadReport(json: spread + spread) }
+        #expect(failure.message.contains("one line each"))
     }
 
     @Test func aSlowAddressIsMarked() {

@@ -7,7 +7,7 @@ private let caughtSignal = Atomic<Int32>(0)
 /// A thread beside the loops that tells them when requests are due, draws the progress line and watches for signals.
 ///
 /// It sleeps in the kernel until the exact time, which is both finer and cheaper than a `Task.sleep` per request.
-final class Conductor: Sendable {
+final class LoadPacer: Sendable {
     /// At high rates one tick starts several requests.
     private static let shortestPause = 250
     private static let longestPause = 20_000
@@ -40,14 +40,14 @@ final class Conductor: Sendable {
             isOver.store(true, ordering: .releasing)
         }
         let cpuAtStart: Int? = await withCheckedContinuation { continuation in
-            DispatchQueue(label: "dhttp.conductor").async { continuation.resume(returning: self.conduct(work)) }
+            DispatchQueue(label: "dhttp.pacer").async { continuation.resume(returning: self.pace(work)) }
         }
         await work.value
         return LoadClock.cpuTime - (shared.plan.arguments.warmUp == 0 ? cpuAtLaunch : cpuAtStart ?? cpuAtLaunch)
     }
 
     /// Returns the process's CPU time when measuring started.
-    private func conduct(_ work: Task<Void, Never>) -> Int? {
+    private func pace(_ work: Task<Void, Never>) -> Int? {
         var progress = showsProgress ? ProgressLine(shared) : nil
         var cpuAtStart: Int?
         while !isOver.load(ordering: .acquiring) {
