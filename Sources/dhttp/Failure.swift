@@ -40,6 +40,11 @@ extension DirectError {
         case .timedOut: "Allow more time with -m."
         case .tooManyRedirects: "If that is no loop, raise --max-redirs."
         case .redirectRefused where advice?.contains("downgrade") == true: "To follow it, add --allow-downgrade."
+        case .nameNotResolved where advice?.contains("allowsUnsafeFallback") == true:
+            "The system resolver is no fallback from DoH, over http or with -k. Use --ip, or --unsafe-dns-fallback."
+        case .truncatedResponse where advice != nil: "To accept such a body, add --no-close-notify."
+        case .invalidConfiguration where advice?.contains("allowsCleartextToken") == true:
+            "Use https, or add --httpdns-cleartext."
         case .nameNotResolved: "Check the name, or give its address with --ip."
         case .clientCertificateRequired: "Give one with --cert."
         case .certificateSelfSigned, .certificateUnknownRoot:

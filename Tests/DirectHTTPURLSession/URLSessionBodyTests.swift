@@ -49,7 +49,7 @@ import Testing
         let (nginx, text) = (try await Daemon.nginx(), sampleJSON(records: 2000))
         try nginx.scratch.write("text.json", text)
         let outcome = try await URLSession.adapted().run(URLRequest(nginx.url("/moved")))
-        #expect(outcome.body == text && outcome.response?.value(forHTTPHeaderField: "Content-Encoding") == "gzip")
+        #expect(outcome.body == text && outcome.response?.value(forHTTPHeaderField: "Content-Encoding") == nil)
     }
 
     @Test(arguments: CallStyle.allCases, [TaskKind.data, .download])

@@ -75,7 +75,10 @@ struct CacheSlot: Sendable {
     /// What separates requests whatever `Vary` says: how the server is trusted and, unless the response is public,
     /// every header that could say who is asking.
     private func variant(of response: StoredResponse) -> String {
-        let identifying = response.isPublic ? [] : fields.filter { !HarmlessHeaders.contains($0.name) }
+        let selected = Set(response.head.fields.tokens("vary"))
+        let identifying = (response.isPublic ? [:] : fields).filter {
+            !HarmlessHeaders.contains($0.name) && !selected.contains($0.name.asciiLowercased)
+        }
         let user = identifying.map { "\($0.name.asciiLowercased):\(String(hex: $0.bytes))" }.sorted()
         let parts = ["2", origin.trustFingerprint, fields["host"] ?? "", user.joined(separator: " ")]
         return Self.hash((parts + [response.selection(by: fields)]).joined(separator: "\n"))

@@ -33,3 +33,11 @@ extension StreamedBody: CustomStringConvertible, CustomReflectable {
     /// Empty, so that `dump` shows no contents either.
     public var customMirror: Mirror { Mirror(self, children: []) }
 }
+
+extension FormPart: CustomStringConvertible, CustomReflectable {
+    /// The same for every part.
+    public var description: String { "a form part" }
+
+    /// Empty, so that `dump` shows no contents either.
+    public var customMirror: Mirror { Mirror(self, children: []) }
+}

@@ -83,7 +83,9 @@ final class AnswerFile: Sendable {
         }
         // Opening a pipe would wait for a writer.
         var status = stat()
-        if stat(path.systemPath, &status) == 0, status.st_mode & S_IFMT != S_IFREG { throw foreign("is not a regular file") }
+        if stat(path.systemPath, &status) == 0, status.st_mode & S_IFMT != S_IFREG {
+            throw foreign("is not a regular file")
+        }
         let data: Data
         do { data = Data(try File.contents(of: path)) } catch {
             guard error.number == ENOENT else { throw foreign("cannot be read: \(error)") }

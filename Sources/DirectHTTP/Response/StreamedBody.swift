@@ -2,8 +2,8 @@ import Synchronization
 
 /// A response's decoded body, as chunks that are never empty. The server is held back while they go unread.
 ///
-/// It has one reader, an iterator or a call of `collect`, inside the closure that `DirectClient.stream` lends it to. A
-/// second reader gets an error, and so does the reader of a body that is cut short.
+/// It can be read once, inside the closure that `DirectClient.stream` lends it to: by one iterator, and then by one
+/// call of `collect` for the rest. Any other reader gets an error, and so does the reader of a body that is cut short.
 ///
 ///     try await client.stream(request) { head, body in
 ///         try head.validated()
@@ -17,14 +17,14 @@ public struct StreamedBody: AsyncSequence, Sendable {
 
         /// Waits for the next chunk. Nil means that the body was whole.
         public mutating func next(isolation actor: isolated (any Actor)? = #isolation) async throws -> [UInt8]? {
-            if !isReader { try body.claim() }
+            if !isReader { try body.claim(stage: 1) }
             isReader = true
             do { return try await body.source.next() } catch { throw body.explain(error) }
         }
     }
 
     private final class Claim: Sendable {
-        let isTaken = Atomic(false)
+        let stage = Atomic(0)
     }
 
     var source: any BodySource
@@ -39,9 +39,9 @@ public struct StreamedBody: AsyncSequence, Sendable {
     /// An iterator, which becomes the body's reader when it is first asked.
     public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(body: self) }
 
-    /// Reads the whole body. More than `limit` bytes are an error.
+    /// Reads the rest of the body. More than `limit` bytes are an error.
     public func collect(upTo limit: Int) async throws -> [UInt8] {
-        try claim()
+        try claim(stage: 2)
         return try await collectClaimed(upTo: limit)
     }
 
@@ -50,8 +50,10 @@ public struct StreamedBody: AsyncSequence, Sendable {
     }
 
     /// A second reader would take what is left for the whole body.
-    func claim() throws {
-        if reader.isTaken.exchange(true, ordering: .relaxed) { throw explain(DirectError.secondReader) }
+    var isBegun: Bool { reader.stage.load(ordering: .relaxed) > 0 }
+
+    func claim(stage: Int = 2) throws {
+        if reader.stage.max(stage, ordering: .relaxed).oldValue >= stage { throw explain(DirectError.secondReader) }
     }
 
     /// The fields that followed the body, once it has ended.

@@ -10,6 +10,7 @@ extension Call {
                 inner = response.body
                 return response
             }
+            guard !response.body.isBegun else { throw response.body.explain(DirectError.secondReader) }
             if let inner, let bytes = response.body.source as? BytesBody, bytes !== inner.source {
                 response.body.source = BytesBody(bytes, replacing: inner.source.summary)
                 response.body.record = inner.record

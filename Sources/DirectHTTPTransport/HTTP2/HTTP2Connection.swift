@@ -273,7 +273,9 @@ extension HTTP2Connection: HTTP2SessionDelegate {
             member.retire()
         case .pingAcknowledged(let stream):
             takeUnconfirmed(stream)?.finish()
-        case .reset, .other:
+        case .reset:
+            if streams[frame.stream]?.isOnlyUploading == true { detach(frame.stream)?.finish() }
+        case .other:
             break
         }
     }

@@ -45,7 +45,7 @@ package final class AtomicReplacementFile: Sendable {
         do { file = try Self.unlinkedFile(in: folder) } catch {
             // A file can be writable in a folder that is not.
             guard old != nil, [EACCES, EPERM, EROFS].contains(error.number) else { throw error }
-            file = try Self.unlinkedFile(in: (getenv("TMPDIR").map { String(systemText: $0) } ?? "/tmp") + "/")
+            file = try Self.unlinkedFile(in: (environment("TMPDIR") ?? "/tmp") + "/")
         }
     }
 

@@ -39,7 +39,9 @@ struct Arguments: Sendable {
         configuration.options.decodesContent = request.isCompressed
         configuration.options.redirects =
             request.followsRedirects
-            ? .follow(limit: request.maxRedirects, allowsDowngrade: request.allowsDowngrade) : .never
+            ? .follow(
+                limit: request.maxRedirects, allowsDowngrade: request.allowsDowngrade,
+                trustsEveryOrigin: request.trustsEveryOrigin) : .never
         // For the host on any port, so that a redirect from http to https stays at the address.
         for url in urls where !addresses.isEmpty {
             let destination = configuration.routes.destination(for: url)

@@ -8,6 +8,7 @@ struct OutputArguments: Sendable {
     var isSilent = false
     var showsErrorsWhenSilent = false
     var isVerbose = false
+    var showsSecrets = false
     var failsOnStatus = false
     var writeOut: String?
     var maxBodyBytes = Int.max
@@ -33,6 +34,7 @@ extension Flag.Group {
             Flag("silent", "s", "Show neither progress nor errors") { $0.output.isSilent = true },
             Flag("show-error", "S", "Show errors even with -s") { $0.output.showsErrorsWhenSilent = true },
             Flag("verbose", "v", "Show the connection and the heads, without secrets") { $0.output.isVerbose = true },
+            Flag("show-secrets", nil, "With -v, show every header and query value") { $0.output.showsSecrets = true },
             Flag("fail", "f", "Exit 22 with no body on a status from 400") { $0.output.failsOnStatus = true },
             Flag("write-out", "w", value: "FORMAT|@FILE", "Write %{variables} after each transfer") {
                 let text = try $1.fileName.map { try Input($0).text(limit: Input.smallLimit) }

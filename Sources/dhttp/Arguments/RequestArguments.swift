@@ -18,6 +18,7 @@ struct RequestArguments: Sendable {
     var followsRedirects = false
     var maxRedirects = 50
     var allowsDowngrade = false
+    var trustsEveryOrigin = false
     var isCompressed = false
     var warnings: [String] = []
 
@@ -149,6 +150,10 @@ extension Flag.Group {
                 $0.request.range = $1.contains("-") ? $1 : $1 + "-"
             },
             Flag("location", "L", "Follow redirects") { $0.request.followsRedirects = true },
+            Flag("location-trusted", nil, "Follow redirects, and send credentials and all headers to any origin") {
+                $0.request.followsRedirects = true
+                $0.request.trustsEveryOrigin = true
+            },
             Flag("max-redirs", value: "COUNT", "Follow at most this many (default 50; -1 is no limit)") {
                 $0.request.maxRedirects = $1 == "-1" ? .max : try $1.count()
             },

@@ -16,6 +16,7 @@ struct ResolvingArguments: Sendable {
     var dnsServers: [String] = []
     var cacheFile: String?
     var usesSystemResolver = true
+    var allowsCleartextToken = false
 
     func apply(to configuration: inout DirectClient.Configuration) throws {
         configuration.resolving.usesSystemResolver = usesSystemResolver
@@ -34,6 +35,7 @@ struct ResolvingArguments: Sendable {
     private func options(from configuration: DirectClient.Configuration) throws -> ResolverOptions {
         var options = ResolverOptions(anchors: configuration.trust.defaultPolicy.anchors)
         options.usesSystemResolver = usesSystemResolver
+        options.allowsCleartextToken = allowsCleartextToken
         options.sourceAddress = configuration.options.sourceAddress
         options.interface = configuration.options.interface
         // As in curl, `--resolve` can give a resolver's own address, and `--connect-to` does not divert it.
@@ -92,6 +94,9 @@ extension Flag.Group {
             Flag("httpdns-endpoint", value: "URL", "Use this server instead of the built-in ones; repeatable") {
                 $0.resolving.endpoints.append($1.encodingRawBytes)
             },
+            Flag("httpdns-cleartext", nil, "Let Tencent's token go to an http endpoint") {
+                $0.resolving.allowsCleartextToken = true
+            },
             Flag("doh-url", value: "URL", "Then ask this DNS-over-HTTPS server") {
                 $0.resolving.dohURL = $1.isEmpty ? nil : $1.encodingRawBytes
             },
@@ -99,6 +104,12 @@ extension Flag.Group {
                 $0.resolving.dnsServers = $1.split(separator: ",").map(String.init)
             },
             Flag("dns-cache", value: "FILE", "Keep answers here between runs") { $0.resolving.cacheFile = $1 },
+            Flag(
+                "unsafe-dns-fallback", nil,
+                "Fall back to the system and to old answers even from DoH, over http or with -k"
+            ) {
+                $0.configuration.resolving.allowsUnsafeFallback = true
+            },
             Flag("no-system-dns", nil, "Never ask the system resolver") { $0.resolving.usesSystemResolver = false },
         ])
 }

@@ -108,6 +108,9 @@ extension Flag.Group {
             Flag("verify-name", value: "NAME", "Check the certificate against this name") {
                 $0.configuration.options.verifiedName = $1
             },
+            Flag("no-close-notify", nil, "Accept a body of unknown length whose end TLS does not confirm") {
+                $0.configuration.options.requiresCloseNotify = false
+            },
             Flag("insecure", "k", "Accept any certificate (dangerous)") {
                 $0.trust.policy.dangerouslySkipsVerification = true
             },

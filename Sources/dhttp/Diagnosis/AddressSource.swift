@@ -8,6 +8,7 @@ struct AddressSource: Sendable {
     var lifetime: Duration?
     var latency: Duration?
     var failure: DirectError?
+    var serviceCode: String?
 
     /// Given addresses come first. The resolvers that flags name are asked beside them, and the system's is not.
     static func all(for url: DirectURL, configuration: DirectClient.Configuration) async throws -> [AddressSource] {
@@ -28,7 +29,9 @@ struct AddressSource: Sendable {
     }
 
     /// Why it has no addresses, if it has none.
-    var problem: String? { addresses.isEmpty ? failure?.description ?? "no addresses" : nil }
+    var problem: String? {
+        addresses.isEmpty ? failure?.description ?? "no addresses" + (serviceCode.map { " (\($0))" } ?? "") : nil
+    }
 
     var json: JSONObject {
         JSONObject([
@@ -42,7 +45,11 @@ extension AddressSource {
     private init(_ report: ResolverReport) {
         self.init(name: report.resolver, latency: report.latency)
         switch report.result {
-        case .success(let answer): (addresses, aliases, lifetime) = (answer.addresses, answer.aliases, answer.lifetime)
+        case .success(let answer):
+            addresses = answer.addresses
+            aliases = answer.aliases
+            lifetime = answer.lifetime
+            serviceCode = answer.serviceCode
         case .failure(let error): failure = error
         }
     }

@@ -49,13 +49,16 @@ struct Targets: Sendable {
         return Route(addresses: [endpoint.address], endpoint: index)
     }
 
-    /// Those of the first source that has any. As for a transfer, the system is asked only if no other has.
+    /// Those of the first source that has any. As for a transfer, the system is asked only if no other has, and it is safe.
     private static func addresses(for url: DirectURL, configuration: DirectClient.Configuration) async throws
         -> [IPAddress]
     {
         var (named, system) = (configuration, configuration)
         named.resolving.usesSystemResolver = false
         system.resolving.chain = []
+        let verifiesPeer = url.isSecure && !configuration.trust.defaultPolicy.skipsNameCheck
+        system.resolving.usesSystemResolver = configuration.resolving.allowsSystemResolver(
+            for: try Host(name: configuration.routes.destination(for: url).host), verifiesPeer: verifiesPeer)
         let isGiven = configuration.routes.destination(for: url).addresses != nil
         var asked: [AddressSource] = []
         for configuration in isGiven ? [system] : [named, system] {

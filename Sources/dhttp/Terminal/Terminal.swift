@@ -37,8 +37,3 @@ enum Terminal {
         return "\u{1B}[\(style.rawValue)m\(text)\u{1B}[0m"
     }
 }
-
-/// An empty variable counts as unset.
-func environment(_ name: String) -> String? {
-    getenv(name).map { String(systemText: $0) }.flatMap { $0.isEmpty ? nil : $0 }
-}

@@ -33,7 +33,11 @@ final class Transfer: Sendable {
             request.options.observer = { [weak self] in self?.observe($0) }
             update { $0.url = request.url }
             try await client.stream(request) { [request] head, body in
-                update { $0.head = head }
+                update { summary in
+                    summary.head = head
+                    // Heads are shown as they came, also when the body is decoded.
+                    summary.head?.headerFields = summary.hops.last?.head.headerFields ?? head.headerFields
+                }
                 defer { update { $0.metrics = body.metrics } }
                 if (path ?? "-") != "-" {
                     do throws(DirectError) { try head.checkRange(askedBy: request) } catch {
@@ -61,9 +65,8 @@ final class Transfer: Sendable {
         }
         let limit = arguments.output.maxBodyBytes
         let tooLarge = Failure(exitCode: 63, "The body is larger than --max-filesize (\(limit) bytes).")
-        let isDecoded = arguments.request.isCompressed && head.headerFields.contains("content-encoding")
         let hasBody = !arguments.request.isHead && head.status != 304
-        guard isDecoded || !hasBody || head.headerFields["content-length"].flatMap({ Int($0) }) ?? 0 <= limit else {
+        guard !hasBody || head.headerFields["content-length"].flatMap({ Int($0) }) ?? 0 <= limit else {
             throw tooLarge
         }
 
@@ -93,15 +96,18 @@ final class Transfer: Sendable {
 
     private func observe(_ event: ClientEvent) {
         if let amount = event.progress { progress?.update(amount, isUpload: event.kind == .uploadProgressed) }
-        if event.kind == .requestStarted { update { $0.lastRequest = event.request } }
-        let request =
-            event.progress == nil && arguments.output.isVerbose ? state.withLock { $0.summary.lastRequest } : nil
+        let verbose = arguments.output.isVerbose ? Verbose(showsSecrets: arguments.output.showsSecrets) : nil
+        if event.kind == .requestStarted, let next = event.request {
+            let previous = state.withLock { exchange(&$0.summary.lastRequest, with: next) }
+            if let previous { verbose?.showDroppedHeaders(from: previous, to: next) }
+        }
+        let request = event.progress == nil && verbose != nil ? state.withLock { $0.summary.lastRequest } : nil
         if let request, let error = event.error as? DirectError, error.phase != .body, error.phase != .redirect {
-            Verbose.show(request, metrics: error.metrics, response: nil)
+            verbose?.show(request, metrics: error.metrics, response: nil)
         }
         guard event.kind == .responseReceived, let head = event.response, let metrics = event.metrics else { return }
         update { $0.hops.append(TransferSummary.Hop(head: head, metrics: metrics)) }
-        if arguments.output.isVerbose { Verbose.show(request, metrics: metrics, response: head) }
+        verbose?.show(request, metrics: metrics, response: head)
         do { try writeHeadLines([Array(head.statusLine.utf8)] + head.headerFields.lines + [[]]) } catch {
             state.withLock { $0.headFailure = Failure(error) }
             update { $0.hasLostHead = true }

@@ -9,6 +9,12 @@ import Testing
     static let expectedMisses: Set = [
         // A response with an unknown transfer coding is refused.
         "headers-store-Transfer-Encoding",
+        // A cookie is set once, and never from the cache.
+        "headers-store-Set-Cookie", "headers-store-Set-Cookie2",
+        // An unknown request header or a cookie may say who is asking.
+        "vary-cache-key", "other-cookie",
+        // The test runs over cleartext, where `immutable` does not count.
+        "cc-resp-immutable-fresh",
         // Responses to POST are not stored.
         "method-POST",
         // The order and the weights of languages are not interpreted.

@@ -120,14 +120,14 @@ extension Answer {
     @Test func staleIfErrorCoversOutagesButNotBadCertificates() async throws {
         let (cache, port) = (try CachingClient(.memory), freePort())
         let server = try TestServer.answering(port: port) {
-            $0.fields.contains("x-fail") ? Answer(503) : .cacheable("max-age=1, stale-if-error=60")
+            $0.fields.contains("x-request-id") ? Answer(503) : .cacheable("max-age=1, stale-if-error=60")
         }
         let impostor = try TestServer.answering(
             tls: ServerTLS(certificate: TestCertificate(names: ["other.test"])), address: .loopback(2), port: port)
         _ = try await cache.status(server.request())
         cache.now.update { $0 += 30 }
         let (failing, refused) = (
-            try server.request().with { $0.headerFields["X-Fail"] = "1" },
+            try server.request().with { $0.headerFields["X-Request-ID"] = "1" },
             try server.request().with { $0.options.addresses = [.loopback(3)] }
         )
         for request in [failing, refused] { #expect(try await cache.status(request) == .stale) }
@@ -147,7 +147,7 @@ extension Answer {
             if request.target == "/unread" { peer.waitForClose() }
         }
         _ = try await cache.client.failure(of: server.request("/cut"))
-        _ = try await cache.client.send(server.request("/unconfirmed"))
+        _ = try await cache.client.send(server.request("/unconfirmed").with { $0.options.requiresCloseNotify = false })
         _ = try await cache.client.stream(server.request("/unread")) { try await $1.first { _ in true } }
         for path in ["/cut", "/unconfirmed", "/unread"] {
             #expect(
@@ -199,7 +199,7 @@ extension Answer {
         let server = try TestServer.answering(wire) {
             $0.target == "/"
                 ? Answer(301, ["Location": "/to", "Cache-Control": "max-age=60", "Set-Cookie": "a=b"])
-                : .cacheable()
+                : .cacheable("public, max-age=60")
         }
         let request = try server.request().with { $0.options.cookieJar = jar }
         _ = try await cache.status(request)

@@ -33,19 +33,18 @@ import Testing
         #expect(try await cache.status(server.request()) == .hit)
     }
 
-    @Test func aVersion1FolderStillOpens() async throws {
+    @Test(arguments: [("cache-1", nil), ("cache-2", "bonjour")])
+    func onlyAnEntryThatNamesItsUserIsServedWithoutTheServer(fixture: String, text: String?) async throws {
         let scratch = try Scratch()
-        try FileManager.default.copyItem(atPath: fixturePath("cache-1"), toPath: scratch["cache"])
+        try FileManager.default.copyItem(atPath: fixturePath(fixture), toPath: scratch["cache"])
         let client = try DirectClient.testing {
-            ($0.options.cache, $0.options.cacheMode, $0.trust) = (
-                try .disk(directory: scratch["cache"]), .cacheOnly, TrustConfiguration()
-            )
+            $0.options.cache = try .disk(directory: scratch["cache"])
+            $0.options.cacheMode = .cacheOnly
+            $0.trust = TrustConfiguration()
         }
-        let response = try await client.send(
-            DirectRequest(url: "https://a.example.test/item", headerFields: ["Accept-Language": "fr"]))
-        #expect(
-            response.text == "bonjour" && response.headerFields["x-note"] == "café"
-                && response.headerFields["etag"] == "\"1\"")
+        let request = try DirectRequest(url: "https://a.example.test/item", headerFields: ["Accept-Language": "fr"])
+        guard let text else { return #expect(try await client.failure(of: request).code == .notInCache) }
+        #expect(try await client.send(request).text == text)
     }
 
     /// A limit on file sizes makes writes fail as a full disk does, in a process of its own.

@@ -103,7 +103,7 @@ import Testing
 
     @Test func anyTextIsSafeInAnAppendedQuery() throws {
         let url = try DirectURL("https://a.test/p?x=1#f").appending(query: [("a b", "c&d=é+#\r\n"), ("%", " \u{301}")])
-        #expect(url.description == "https://a.test/p?x=1&a%20b=c%26d%3D%C3%A9%2B%23%0D%0A&%25=%20%CC%81#f")
+        #expect(url.absoluteString == "https://a.test/p?x=1&a%20b=c%26d%3D%C3%A9%2B%23%0D%0A&%25=%20%CC%81#f")
         #expect(try DirectURL(url.absoluteString) == url && url.appending(query: []) == url)
         #expect(try DirectURL("https://a.test/?").appending(query: [("a", "")]).query == "a=")
     }

@@ -17,7 +17,7 @@ import Testing
         }
         let response = try await client.send(nginx.request("/moved", over: wire))
         #expect(
-            response.body == text && response.headerFields["content-encoding"] == "gzip"
+            response.body == text && response.metrics.contentEncoding == "gzip"
                 && response.redirects.count == 1)
         #expect(wire == .http2 || response.headerFields["transfer-encoding"] == "chunked")
         #expect(

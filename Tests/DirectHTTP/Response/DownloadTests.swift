@@ -144,8 +144,9 @@ import Testing
         }
         for path in ["/", "/unknown"] {
             try await client.stream(server.request(path)) { _, body in
+                var chunks = body.makeAsyncIterator()
                 for _ in 0..<2 {
-                    let error = await #expect(throws: DirectError.self) { try await body.first { _ in true } }
+                    let error = await #expect(throws: DirectError.self) { try await chunks.next() }
                     #expect(error?.code == .decodingFailed)
                 }
             }

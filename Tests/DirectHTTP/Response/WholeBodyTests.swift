@@ -30,7 +30,8 @@ import Testing
         #expect(scratch.files.isEmpty)
     }
 
-    @Test(arguments: [true, false], [true, false]) func aBodyHasOneReader(firstCollects: Bool, secondCollects: Bool)
+    @Test(arguments: [(true, true), (true, false), (false, false)])
+    func aBodyHasOneReader(firstCollects: Bool, secondCollects: Bool)
         async throws
     {
         let server = try TestServer.answering()

@@ -20,7 +20,7 @@ import Testing
         let second = server.requests[1]
         #expect(second.method == hop.next && second.body.text == (hop.next == "GET" ? "" : "data"))
         #expect(second.fields.contains("content-type") == (hop.next != "GET"))
-        #expect(response.url.description == server.url("/to#part") && server.connectionCount == 1)
+        #expect(response.url.absoluteString == server.url("/to#part") && server.connectionCount == 1)
         #expect(
             response.redirects.map(\.head.status.code) == [hop.status] && response.redirects[0].head.url == request.url)
     }
@@ -41,7 +41,7 @@ import Testing
         let client = try DirectClient.testing { try $0.routes.add(host: "b.example.test", addresses: [.loopback(2)]) }
         var request = try first.request()
         request.options.serverName = "front.test"
-        request.headerFields = ["Authorization": "Bearer x", "Cookie": "a=b", "Host": "inner.test", "X-Trace": "1"]
+        request.headerFields = ["Authorization": "Bearer x", "Cookie": "a=b", "Host": "inner.test", "traceparent": "1"]
         _ = try await client.send(request)
 
         #expect(
@@ -52,7 +52,7 @@ import Testing
         let crossed = other.requests[0]
         #expect(
             crossed.serverName == "b.example.test" && crossed.fields["host"] == "b.example.test:\(port)"
-                && crossed.fields["x-trace"] == "1")
+                && crossed.fields["traceparent"] == "1")
         #expect(!crossed.fields.contains("authorization") && !crossed.fields.contains("cookie"))
     }
 

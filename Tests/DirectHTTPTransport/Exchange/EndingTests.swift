@@ -219,7 +219,7 @@ import Testing
             try peer.write("HTTP/1.1 200 OK\r\n" + response.rest)
             if sendsCloseNotify { peer.sendCloseNotify() }
         }
-        let request = try server.request().with { $0.options.requiresCloseNotify = true }
+        let request = try server.request()
         guard response.isWhole else { return #expect(try await client.failure(of: request).code == .truncatedResponse) }
         #expect(try await client.send(request).text == "abcd")
     }
@@ -232,12 +232,13 @@ import Testing
             if request.target == "/reset" { peer.socket.reset() }
             if request.target == "/half-a-record" { try peer.socket.send([23, 3, 3, 0, 99, 1, 2]) }
         }
-        #expect(try await client.send(server.request()).metrics.endedWithoutCloseNotify)
+        let lenient = try server.request().with { $0.options.requiresCloseNotify = false }
+        #expect(try await client.send(lenient).metrics.endedWithoutCloseNotify)
         #expect(
-            try await !client.send(server.request("/notify").with { $0.options.requiresCloseNotify = true }).metrics
+            try await !client.send(server.request("/notify")).metrics
                 .endedWithoutCloseNotify)
         #expect(
-            try await client.failure(of: server.request().with { $0.options.requiresCloseNotify = true }).code
+            try await client.failure(of: server.request()).code
                 == .truncatedResponse)
         #expect(try await client.failure(of: server.request("/reset")).code == .receiveFailed)
         #expect(try await client.failure(of: server.request("/half-a-record")).code == .truncatedResponse)

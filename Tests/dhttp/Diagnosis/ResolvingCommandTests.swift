@@ -68,7 +68,7 @@ import Testing
         #expect(try await dhttp(subcommand + arguments).status == 0)
         service.listener.stop()
         #expect(try await dhttp(arguments).text == "ok")
-        try runner.scratch.write("cache", #"{"answers":["#)
+        try runner.scratch.write("cache", #"{"format":"direct-http-dns","answers":["#)
         let damaged = try await dhttp(arguments)
         #expect(damaged.status == 6 && damaged.errors.contains("is damaged"))
     }

@@ -42,7 +42,9 @@ enum CookiesTarget: FuzzTarget {
     private static func check(_ cookie: StoredCookie, setBy url: DirectURL, limits: CookieLimits) {
         require(reaches(cookie, url), "a host sets cookies only for itself")
         require(url.isSecure || !cookie.isSecure, "cleartext sets no secure cookie")
-        require(!cookie.includesSubdomains || PublicSuffix.test?(cookie.domain, cookie.domain) == false, "no cookie spans a registry")
+        require(
+            !cookie.includesSubdomains || PublicSuffix.test?(cookie.domain, cookie.domain) == false,
+            "no cookie spans a registry")
         require(cookie.name.utf8.count + cookie.value.utf8.count <= 2 * limits.maxCookieBytes, "a cookie is limited")
         require(cookie.expires?.timeIntervalSince1970 ?? .infinity > Double(now), "an expired cookie is not kept")
         require(cookie.description.isPrintable, "a cookie is safe to print")

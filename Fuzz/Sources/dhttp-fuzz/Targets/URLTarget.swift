@@ -3,7 +3,7 @@
 
 /// Input: a status, a method, a URL, and then the `Location` fields of the response to it.
 enum URLTarget: FuzzTarget {
-    private static let secrets = ["Authorization", "Proxy-Authorization", "Cookie", "Host"]
+    private static let secrets = ["Authorization", "Proxy-Authorization", "Cookie", "Host", "X-Key"]
     private static let fields = HeaderFields(lines: (secrets + ["Content-Type"]).map { "\($0):x\n" }.joined().bytes)
 
     static func run(_ input: inout Input) {
@@ -27,8 +27,13 @@ enum URLTarget: FuzzTarget {
         }
         guard let rule = outcome.value ?? nil else { return }
         check(rule.url, base: url)
+        let isUpgrade =
+            rule.url.host == url.host
+            && "\(url.scheme)\(url.port)\(rule.url.scheme)\(rule.url.port)" == "http80https443"
         let staysHome = (rule.url.scheme, rule.url.host, rule.url.port) == (url.scheme, url.host, url.port)
-        require(secrets.allSatisfy { rule.fields.contains($0) == staysHome }, "secrets stay with their origin")
+        require(
+            secrets.allSatisfy { rule.fields.contains($0) == (staysHome || isUpgrade) },
+            "secrets stay with their origin")
         require(rule.fields.contains("content-type") == rule.keepsBody, "a body's fields go with it")
         require(rule.method == method || (rule.method == .get && status.code < 307), "a method changes only to GET")
     }
@@ -45,6 +50,7 @@ enum URLTarget: FuzzTarget {
         let reread = parse(text.bytes, base: base)
         requireEqual(reread, url, "a URL survives being written")
         require(reread?.hashValue == url.hashValue, "equal URLs hash alike")
-        require(parse(url.description.bytes, base: nil)?.hasCredentials == false, "a description has no password")
+        require(
+            parse(Redactor.url(text.bytes).bytes, base: nil)?.hasCredentials == false, "a description has no password")
     }
 }
