@@ -3,7 +3,7 @@
 ///     configuration.resolving.add(try HostsResolver(file: "/etc/hosts"))
 public struct HostsResolver: AddressResolver {
     /// Keeps a name that a file repeats without end cheap.
-    private static let mostAddresses = 64
+    private static let maxAddresses = 64
     private static let mostNamesInFile = 2_000_000
 
     private var table: [String: [IPAddress]] = [:]
@@ -68,6 +68,6 @@ public struct HostsResolver: AddressResolver {
             throw DirectError(.invalidConfiguration, "\(name.quoted) is not a host name")
         }
         let known = table[key] ?? []
-        if known.count < Self.mostAddresses, !known.contains(address) { table[key] = known + [address] }
+        if known.count < Self.maxAddresses, !known.contains(address) { table[key] = known + [address] }
     }
 }

@@ -4,11 +4,11 @@ import Synchronization
 
 extension HTTPURLResponse {
     static func make(from head: ResponseHead, url: URL) throws -> HTTPURLResponse {
-        let (status, version, fields) = (head.status.code, "\(head.version)", head.headerFields.joinedByName)
+        let (status, version, headers) = (head.status.code, "\(head.version)", head.headerFields.joinedByName)
         let response =
             status == 401
-            ? UnauthorizedResponse(url: url, statusCode: status, httpVersion: version, headerFields: fields)
-            : HTTPURLResponse(url: url, statusCode: status, httpVersion: version, headerFields: fields)
+            ? UnauthorizedResponse(url: url, statusCode: status, httpVersion: version, headerFields: headers)
+            : HTTPURLResponse(url: url, statusCode: status, httpVersion: version, headerFields: headers)
         guard let response else { throw DirectError(.invalidResponse, "Foundation cannot represent the response") }
         return response
     }

@@ -39,7 +39,7 @@ final class Hops: Sendable {
     func first() async throws -> DirectRequest {
         var request = current.withLock { $0 }
         let body = try await DirectRequest.Body(of: request, upload: link.internals.upload, link: link)
-        addSessionFields(to: &request) { _ in true }
+        addSessionHeaders(to: &request) { _ in true }
         // As Foundation does.
         if request.httpMethod == "POST", body != nil, request.value(forHTTPHeaderField: "Content-Type") == nil {
             request.setValue("application/x-www-form-urlencoded", forHTTPHeaderField: "Content-Type")
@@ -67,14 +67,14 @@ final class Hops: Sendable {
 
     private func begin(_ request: URLRequest, body: DirectRequest.Body?) throws -> DirectRequest {
         current.withLock { $0 = request }
-        var fields = request.headerFields
-        fields["Cookie"] = cookies.field(for: request)
+        var headers = request.headerFields
+        headers["Cookie"] = cookies.field(for: request)
         return try DirectRequest(
             method: RequestMethod(rawValue: request.httpMethod ?? "GET"), url: request.url?.absoluteString ?? "",
-            headerFields: fields, body: body)
+            headerFields: headers, body: body)
     }
 
-    private func addSessionFields(to request: inout URLRequest, where isAdded: (_ name: String) -> Bool) {
+    private func addSessionHeaders(to request: inout URLRequest, where isAdded: (_ name: String) -> Bool) {
         for (key, value) in link.session.configuration.httpAdditionalHeaders ?? [:] {
             let name = "\(key.base)"
             guard isAdded(name), request.value(forHTTPHeaderField: name) == nil else {
@@ -100,7 +100,7 @@ final class Hops: Sendable {
         let proposal = try proposal(for: next)
         guard var chosen = try await consultDelegates(about: proposal, after: response) else { return nil }
         // A delegate's new request gets the session's headers as far as they have come, but not those of a body.
-        addSessionFields(to: &chosen) { !$0.lowercased().hasPrefix("content-") && inherited.headerFields.contains($0) }
+        addSessionHeaders(to: &chosen) { !$0.lowercased().hasPrefix("content-") && inherited.headerFields.contains($0) }
         let url = try DirectURL(chosen.url?.absoluteString ?? "")
         let allowed = policy.crossing.headers(
             chosen.headerFields, for: url, inheriting: inherited.headerFields, from: inherited.url)

@@ -7,7 +7,7 @@ extension RequestOptions {
     /// A century is as good as for ever, and far larger numbers trap in `Duration`.
     private static let longestTimeout: TimeInterval = 100 * 365 * 24 * 3600
 
-    /// A time-out that is still at Foundation's default leaves the client's own in force.
+    /// A timeout that is still at Foundation's default leaves the client's own in force.
     mutating func setTimeouts(of request: URLRequest, in configuration: URLSessionConfiguration) {
         silenceTimeout =
             Self.duration(request.timeoutInterval, unless: Self.foundationsRequestTimeout)

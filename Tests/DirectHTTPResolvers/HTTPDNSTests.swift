@@ -59,7 +59,7 @@ import Testing
         let good = try vendor.standIn()
         for reply in Self.badReplies {
             let bad = try TestServer.service { _ in reply }
-            #expect(try await vendor.resolver(at: bad.origin).lookUpFailure().code == .resolverFailed)
+            #expect(try await vendor.resolver(at: bad.origin).lookupFailure().code == .resolverFailed)
             let resolver = try vendor.resolver(at: "http://127.0.0.1:\(freePort())", bad.origin, good.origin)
             for _ in 0..<2 { #expect(try await resolver.resolve("a.example.test") == expected) }
             #expect(bad.requests.count == 2)
@@ -106,12 +106,12 @@ import Testing
         let service = try Vendor.tencent.standIn()
         var options = ResolverOptions.testing
         let named = service.url("", host: "dns.example.test")
-        #expect(try await Vendor.tencent.resolver(at: named).lookUpFailure().reason.contains("own name has no address"))
+        #expect(try await Vendor.tencent.resolver(at: named).lookupFailure().reason.contains("own name has no address"))
         try options.routes.add(host: "dns.example.test", addresses: [.loopback])
         #expect(try await Vendor.tencent.resolver(at: named, options: options).resolve("dns.example.test") == expected)
         options.trust.anchors = TestCertificate(authority: "Other Root").anchors
         #expect(
-            try await Vendor.tencent.resolver(at: named, options: options).lookUpFailure().reason.contains(
+            try await Vendor.tencent.resolver(at: named, options: options).lookupFailure().reason.contains(
                 "not trusted"))
         #expect(service.requests.map(\.serverName) == ["dns.example.test"])
     }
@@ -158,7 +158,7 @@ import Testing
             "UnsignedInterfaceDisabled": try alibaba(servers, secret: nil, api: .v1),
         ]
         for (code, resolver) in resolvers {
-            let error = try await resolver.lookUpFailure()
+            let error = try await resolver.lookupFailure()
             #expect(
                 error.description.contains(code)
                     && (error.underlyingError as? AlibabaResolver.ServiceError)?.code == code)
@@ -178,7 +178,7 @@ import Testing
     @Test func overCleartextAPlainAnswerToAnEncryptedRequestIsRefused() async throws {
         let forged = #"{"code":"success","data":{"answers":[{"dn":"a.example.test","v4":{"ips":["127.0.0.2"]}}]}}"#
         let service = try TestServer.service(isSecure: false) { _ in Answer(body: forged) }
-        #expect(try await Vendor.v2GCM.resolver(at: service.origin).lookUpFailure().reason.contains("not encrypted"))
+        #expect(try await Vendor.v2GCM.resolver(at: service.origin).lookupFailure().reason.contains("not encrypted"))
         #expect(try await Vendor.v2.resolver(at: service.origin).resolve("a.example.test").addresses == [.loopback(2)])
     }
 
@@ -205,7 +205,7 @@ import Testing
         let servers = AlibabaResolver.Servers.endpoints([first.origin], scheduledFor: .china)
         #expect(try await alibaba(servers).resolve("a.test") == expected)
         schedule.update { $0 = "{\"service_status\":\"disable\"}" }
-        #expect(try await alibaba(servers).lookUpFailure().reason.contains("switched this account off"))
+        #expect(try await alibaba(servers).lookupFailure().reason.contains("switched this account off"))
     }
 
     @Test func schedulingIsRenewedAndBacksOff() {

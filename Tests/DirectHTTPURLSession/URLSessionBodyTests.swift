@@ -68,7 +68,7 @@ import Testing
         let server = try TestServer.answering { _ in Answer(204) }
         let outcome = try await URLSession.adapted().run(URLRequest(server.url(), method: "PUT"), as: kind, by: style)
         #expect(outcome.error == nil && outcome.response?.statusCode == 204 && outcome.body.isEmpty)
-        #expect(server.requests.map { $0.fields["content-length"] } == ["0"])
+        #expect(server.requests.map { $0.headers["content-length"] } == ["0"])
     }
 
     @Test func theClientsLimitHoldsForCollectedBodiesOnly() async throws {

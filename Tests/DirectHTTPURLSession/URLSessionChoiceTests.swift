@@ -25,7 +25,7 @@ import Testing
     }
 
     @Test(.disabled(if: hasProxy, "a proxy is set")) func otherHostsAreLeftToFoundation() async throws {
-        let server = try TestServer.answering(tls: nil) { Answer(body: $0.fields["user-agent"] ?? "") }
+        let server = try TestServer.answering(tls: nil) { Answer(body: $0.headers["user-agent"] ?? "") }
         let session = URLSession.adapted {
             $0.protocolClasses = [OnlyA.self] + (URLSessionConfiguration.ephemeral.protocolClasses ?? [])
         }
@@ -34,7 +34,7 @@ import Testing
     }
 
     @Test func sessionsUseTheirOwnClients() async throws {
-        let server = try TestServer.answering { Answer(body: $0.fields["user-agent"] ?? "") }
+        let server = try TestServer.answering { Answer(body: $0.headers["user-agent"] ?? "") }
         let request = try URLRequest(server.url())
         async let first = URLSession.adapted(OnlyA.self).run(request)
         async let second = URLSession.adapted().run(request)
@@ -42,7 +42,7 @@ import Testing
     }
 
     @Test func theBaseClassWorksAsItIs() async throws {
-        let server = try TestServer.answering(tls: nil) { Answer(body: $0.fields["user-agent"] ?? "") }
+        let server = try TestServer.answering(tls: nil) { Answer(body: $0.headers["user-agent"] ?? "") }
         let outcome = try await URLSession.adapted(DirectURLProtocol.self).run(
             URLRequest(server.url(host: "127.0.0.1")))
         #expect(outcome.body.text.hasPrefix("DirectHTTP/"))

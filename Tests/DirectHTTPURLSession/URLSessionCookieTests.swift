@@ -7,8 +7,8 @@ import Testing
     /// Sets `lines` at /set, and answers everything with the cookies it got.
     static func server(setting lines: [String] = [], tls: ServerTLS? = ServerTLS()) throws -> TestServer {
         try TestServer.answering(tls: tls) { request in
-            var answer = Answer(body: request.fields["cookie"] ?? "")
-            if request.target == "/set" { for line in lines { answer.fields.append("Set-Cookie", line) } }
+            var answer = Answer(body: request.headers["cookie"] ?? "")
+            if request.target == "/set" { for line in lines { answer.headers.append("Set-Cookie", line) } }
             return answer
         }
     }
@@ -18,7 +18,7 @@ import Testing
             switch request.target {
             case "/in": Answer(302, ["Location": "/", "Set-Cookie": "id=a,b=c; HttpOnly"])
             case "/out": Answer(302, ["Location": "/", "Set-Cookie": "id=gone; Max-Age=0"])
-            default: Answer(body: request.fields["cookie"] ?? "none")
+            default: Answer(body: request.headers["cookie"] ?? "none")
             }
         }
         let session = URLSession.adapted()

@@ -9,7 +9,7 @@ import Testing
     init() throws {
         server = try TestServer.answering { request in
             guard let status = Int(request.target.dropFirst()) else { return Answer(body: request.target) }
-            return Answer(status, ["Location": request.fields["x-to"] ?? "/end"], body: "moved")
+            return Answer(status, ["Location": request.headers["x-to"] ?? "/end"], body: "moved")
         }
     }
 
@@ -36,9 +36,9 @@ import Testing
         #expect(try await session.run(URLRequest(server.url("/302"))).response?.url == other.url)
         let last = try #require(server.requests.last)
         #expect(last.method == "PUT" && last.body.text == "new" && last.serverName == "b.example.test")
-        #expect(last.fields["authorization"] == nil)
-        #expect(last.fields["x-app"] == nil)
-        #expect(last.fields["accept-language"] == "fr")
+        #expect(last.headers["authorization"] == nil)
+        #expect(last.headers["x-app"] == nil)
+        #expect(last.headers["accept-language"] == "fr")
     }
 
     @Test func anAsyncCallsDelegateAndTheSessionsAreBothAsked() async throws {
@@ -65,8 +65,8 @@ import Testing
         }
         let request = try URLRequest(server.url("/302")) { $0.setValue("own=1", forHTTPHeaderField: "Cookie") }
         #expect(try await session.run(request).body.text == "/end")
-        #expect(server.requests.map { $0.fields["authorization"] } == ["secret", areKept ? "secret" : nil])
-        #expect(server.requests.map { $0.fields["cookie"] } == ["own=1", areKept ? "own=1" : nil])
+        #expect(server.requests.map { $0.headers["authorization"] } == ["secret", areKept ? "secret" : nil])
+        #expect(server.requests.map { $0.headers["cookie"] } == ["own=1", areKept ? "own=1" : nil])
     }
 
     @Test func loopsDowngradesAndSpentStreamsFail() async throws {
@@ -104,8 +104,8 @@ import Testing
         let session = URLSession.adapted(delegate: recorder) { $0.httpAdditionalHeaders = ["X-Tenant-Pass": "secret"] }
         _ = try await session.run(URLRequest(server.url("/302")) { $0.setValue("a=b", forHTTPHeaderField: "Cookie") })
         let last = try #require(server.requests.last)
-        #expect(last.fields["x-tenant-pass"] == nil)
-        #expect(last.fields["cookie"] == nil)
-        #expect(last.fields["x-new"] == "chosen")
+        #expect(last.headers["x-tenant-pass"] == nil)
+        #expect(last.headers["cookie"] == nil)
+        #expect(last.headers["x-new"] == "chosen")
     }
 }

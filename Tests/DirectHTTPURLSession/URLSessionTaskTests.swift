@@ -20,7 +20,7 @@ import Testing
         let session = URLSession.adapted { $0.httpAdditionalHeaders = ["X-One": "session", "x-two": "session"] }
         let outcome = try await session.run(
             URLRequest(server.url()) { $0.setValue("own", forHTTPHeaderField: "X-Two") })
-        #expect(server.requests.map { [$0.fields["x-one"], $0.fields["x-two"]] } == [["session", "own"]])
+        #expect(server.requests.map { [$0.headers["x-one"], $0.headers["x-two"]] } == [["session", "own"]])
         let response = try #require(outcome.response)
         #expect(response.statusCode == 404 && response.mimeType == "a/b")
         #expect(response.value(forHTTPHeaderField: "X-Many") == "1, 2")
@@ -44,7 +44,7 @@ import Testing
             override class var directClient: DirectClient { stored }
         }
         let server = try TestServer.answering { request in
-            request.fields["authorization"] == "Bearer key" ? Answer() : Answer(401, ["WWW-Authenticate": "Bearer"])
+            request.headers["authorization"] == "Bearer key" ? Answer() : Answer(401, ["WWW-Authenticate": "Bearer"])
         }
         let outcome = try await URLSession.adapted(Authenticating.self)
             .run(URLRequest(server.url(), method: "POST"), as: .upload("body".bytes))

@@ -8,7 +8,7 @@ import Testing
 
     let scratch = try! Scratch()
     let server = try! TestServer.answering(tls: nil) { _ in
-        Answer(status: 200, fields: ["Set-Cookie": "a=1"], body: noise(9000))
+        Answer(status: 200, headers: ["Set-Cookie": "a=1"], body: noise(9000))
     }
     var url: String { server.url(host: "127.0.0.1") }
 

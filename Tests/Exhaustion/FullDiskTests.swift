@@ -33,9 +33,9 @@ private struct Disk {
 @Suite(.takesTurns, .needsNamespaces) struct FullDiskTests {
     let body = noise(200_000)
 
-    private func serve(_ fields: HeaderFields = [:]) throws -> TestServer {
+    private func serve(_ headers: HeaderFields = [:]) throws -> TestServer {
         try TestServer.answering(tls: nil, port: freePort()) { [body] _ in
-            Answer(status: 200, fields: fields, body: body)
+            Answer(status: 200, headers: headers, body: body)
         }
     }
 

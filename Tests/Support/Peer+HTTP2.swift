@@ -119,10 +119,10 @@ extension Peer {
         }
     }
 
-    func sendHeaders(status: Int?, _ fields: HeaderFields = [:], on stream: Int, endsStream: Bool = false) throws {
+    func sendHeaders(status: Int?, _ headers: HeaderFields = [:], on stream: Int, endsStream: Bool = false) throws {
         let pairs =
             (status.map { [(":status".bytes, "\($0)".bytes)] } ?? [])
-            + fields.map { ($0.name.lowercased().bytes, $0.bytes) }
+            + headers.map { ($0.name.lowercased().bytes, $0.bytes) }
         try sendHeaders(pairs, on: stream, endsStream: endsStream)
     }
 
@@ -180,17 +180,17 @@ extension Peer {
     private func decode(_ block: [UInt8], on stream: Int) -> ReceivedRequest {
         var (request, rest, flags) = (ReceivedRequest(stream: stream), block, Int32(0))
         while flags & 1 == 0 {
-            var field = nghttp2_nv()
+            var header = nghttp2_nv()
             let used = rest.withUnsafeBufferPointer { input in
-                let used = nghttp2_hd_inflate_hd2(http2.inflater, &field, &flags, input.baseAddress, input.count, 1)
+                let used = nghttp2_hd_inflate_hd2(http2.inflater, &header, &flags, input.baseAddress, input.count, 1)
                 guard flags & 2 != 0 else { return used }
-                let value = Array(UnsafeBufferPointer(start: field.value, count: field.valuelen))
-                switch UnsafeBufferPointer(start: field.name, count: field.namelen).text {
+                let value = Array(UnsafeBufferPointer(start: header.value, count: header.valuelen))
+                switch UnsafeBufferPointer(start: header.name, count: header.namelen).text {
                 case ":method": request.method = value.text
                 case ":path": request.target = value.text
-                case ":authority": request.fields.append("host", bytes: value)
+                case ":authority": request.headers.append("host", bytes: value)
                 case ":scheme": break
-                case let name: request.fields.append(name, bytes: value)
+                case let name: request.headers.append(name, bytes: value)
                 }
                 return used
             }

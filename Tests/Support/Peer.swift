@@ -6,7 +6,7 @@ struct ReceivedRequest: Sendable {
     var method = ""
     var target = ""
     /// With HTTP/2's `:authority` as `host`.
-    var fields = HeaderFields()
+    var headers = HeaderFields()
     var body: [UInt8] = []
     var stream = 0
     /// Which of the server's connections it came on, from zero.
@@ -16,13 +16,13 @@ struct ReceivedRequest: Sendable {
 
 struct Answer: Sendable {
     var status = 200
-    var fields: HeaderFields = [:]
+    var headers: HeaderFields = [:]
     var body: [UInt8] = []
 }
 
 extension Answer {
-    init(_ status: Int = 200, _ fields: HeaderFields = [:], body: String = "") {
-        self.init(status: status, fields: fields, body: body.bytes)
+    init(_ status: Int = 200, _ headers: HeaderFields = [:], body: String = "") {
+        self.init(status: status, headers: headers, body: body.bytes)
     }
 
     static func redirect(_ status: Int = 302, to location: String) -> Answer { Answer(status, ["Location": location]) }
@@ -153,10 +153,10 @@ final class Peer {
         guard words.count == 3 else { throw GaveUp(what: "on the request line") }
         (request.method, request.target) = (words[0], words[1])
         while case let line = try readLine(), let colon = line.firstIndex(of: 0x3A) {
-            request.fields.append(line[..<colon].text, bytes: Array(line[(colon + 1)...]))
+            request.headers.append(line[..<colon].text, bytes: Array(line[(colon + 1)...]))
         }
         unreadLength =
-            request.fields["transfer-encoding"] == "chunked" ? nil : Int(request.fields["content-length"] ?? "0")
+            request.headers["transfer-encoding"] == "chunked" ? nil : Int(request.headers["content-length"] ?? "0")
         return request
     }
 
@@ -179,22 +179,22 @@ final class Peer {
     }
 
     func send(_ answer: Answer, to request: ReceivedRequest) throws {
-        var fields = answer.fields
-        if !fields.contains("content-length"), answer.status != 204, answer.status != 304 {
-            fields["Content-Length"] = "\(answer.body.count)"
+        var headers = answer.headers
+        if !headers.contains("content-length"), answer.status != 204, answer.status != 304 {
+            headers["Content-Length"] = "\(answer.body.count)"
         }
         let body = request.method == "HEAD" ? [] : answer.body
-        guard wire == .http2 else { return try write(Self.head(answer.status, fields) + body) }
-        try sendHeaders(status: answer.status, fields, on: request.stream, endsStream: body.isEmpty)
+        guard wire == .http2 else { return try write(Self.head(answer.status, headers) + body) }
+        try sendHeaders(status: answer.status, headers, on: request.stream, endsStream: body.isEmpty)
         if !body.isEmpty { try sendData(body, on: request.stream, endsStream: true) }
     }
 
     /// An interim head, or one whose body follows through `sendPiece` and `finish`.
-    func sendHead(_ status: Int = 200, _ fields: HeaderFields = [:], to request: ReceivedRequest) throws {
-        guard wire == .http1 else { return try sendHeaders(status: status, fields, on: request.stream) }
-        var fields = fields
-        if status >= 200 { fields["Transfer-Encoding"] = "chunked" }
-        try write(Self.head(status, fields))
+    func sendHead(_ status: Int = 200, _ headers: HeaderFields = [:], to request: ReceivedRequest) throws {
+        guard wire == .http1 else { return try sendHeaders(status: status, headers, on: request.stream) }
+        var headers = headers
+        if status >= 200 { headers["Transfer-Encoding"] = "chunked" }
+        try write(Self.head(status, headers))
     }
 
     func sendPiece(_ bytes: [UInt8], to request: ReceivedRequest) throws {
@@ -210,11 +210,11 @@ final class Peer {
         try sendData([], on: request.stream, endsStream: true)
     }
 
-    private static func head(_ status: Int, _ fields: HeaderFields) -> [UInt8] {
-        "HTTP/1.1 \(status) Status\r\n".bytes + lines(fields)
+    private static func head(_ status: Int, _ headers: HeaderFields) -> [UInt8] {
+        "HTTP/1.1 \(status) Status\r\n".bytes + lines(headers)
     }
 
-    private static func lines(_ fields: HeaderFields) -> [UInt8] {
-        fields.flatMap { "\($0.name): ".bytes + $0.bytes + "\r\n".bytes } + "\r\n".bytes
+    private static func lines(_ headers: HeaderFields) -> [UInt8] {
+        headers.flatMap { "\($0.name): ".bytes + $0.bytes + "\r\n".bytes } + "\r\n".bytes
     }
 }

@@ -115,7 +115,7 @@ private func fieldCases() throws -> [ScalingCase] {
     }
     func keepsCookies(_ head: IncomingHead) -> Bool {
         var store = CookieStore(limits: CookieLimits())
-        for value in head.fields.rawValues("set-cookie") {
+        for value in head.headers.rawValues("set-cookie") {
             guard let cookie = StoredCookie(setCookie: value, from: site, now: 0, isPublicSuffix: nil) else { continue }
             store.receive(cookie, isFromSecureURL: true, now: 0)
         }
@@ -129,7 +129,7 @@ private func fieldCases() throws -> [ScalingCase] {
             && stored.use(for: [:], mode: .standard, now: 1) == .validate
     }
     func challenges(_ head: IncomingHead) -> Bool {
-        DigestChallenge.best(of: AuthenticationScheme.offered(in: head.fields)) != nil
+        DigestChallenge.best(of: AuthenticationScheme.offered(in: head.headers)) != nil
     }
     func marks(_ count: Int) -> String { times(count / 2, "\u{301}") + times(count / 2, "\u{316}") }
     let digest = "WWW-Authenticate: Digest nonce=n"

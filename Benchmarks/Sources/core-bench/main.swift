@@ -11,17 +11,17 @@ func rounded(_ value: Double) -> Double { (value * 100).rounded() / 100 }
 
 struct WrongResult: Error {}
 
-func parse(_ response: [UInt8], fields: Int, bodyBytes: Int) throws {
+func parse(_ response: [UInt8], headers: Int, bodyBytes: Int) throws {
     var parser = ResponseParser(answeringHead: false, limits: ResponseLimits())
     var (fieldCount, bodyCount) = (0, 0)
     try response.withUnsafeBytes { bytes in
         var input = bytes
         while let event = try parser.next(from: &input) {
-            if case .head(let head) = event { fieldCount = head.fields.count }
+            if case .head(let head) = event { fieldCount = head.headers.count }
             if case .body(let data) = event { bodyCount += data.count }
         }
     }
-    guard fieldCount == fields, bodyCount == bodyBytes else { throw WrongResult() }
+    guard fieldCount == headers, bodyCount == bodyBytes else { throw WrongResult() }
 }
 
 let headLines = [
@@ -34,7 +34,7 @@ let headLines = [
     "X-Content-Type-Options: nosniff", "", "",
 ]
 let head = Array(headLines.joined(separator: "\r\n").utf8)
-let headTime = try nanoseconds(calls: 100_000) { try parse(head, fields: 12, bodyBytes: 0) }
+let headTime = try nanoseconds(calls: 100_000) { try parse(head, headers: 12, bodyBytes: 0) }
 print(
     "A response head of \(head.count) bytes and 12 fields: \(Int(headTime)) ns, \(rounded(Double(head.count) / headTime)) GB/s."
 )
@@ -43,7 +43,7 @@ for size in [64, 4096] {
     let chunk = "\(String(size, radix: 16))\r\n\(String(repeating: "x", count: size))\r\n"
     let chunks = String(repeating: chunk, count: (1 << 20) / size)
     let response = Array("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n\(chunks)0\r\n\r\n".utf8)
-    let time = try nanoseconds(calls: 100) { try parse(response, fields: 1, bodyBytes: 1 << 20) }
+    let time = try nanoseconds(calls: 100) { try parse(response, headers: 1, bodyBytes: 1 << 20) }
     print(
         "Chunks of \(size) bytes, which are passed on and not copied: \(rounded(Double(response.count) / time)) GB/s.")
 }
@@ -55,7 +55,7 @@ for length in [600, 6000, 60_000] {
     var pool = PoolState(maxConnections: 1, maxWaiters: .max, expectedCapacity: 1)
     for _ in 0..<length { _ = pool.enqueue(demand) }
     guard case .dial(let dial, _) = pool.nextAction() else { throw WrongResult() }
-    let connection = pool.dialSucceeded(dial, peer: peer, capacity: 1)
+    let connection = pool.connectSucceeded(dial, peer: peer, capacity: 1)
     let poolTime = try nanoseconds(calls: 100_000) {
         guard pool.enqueue(demand) != nil, case .assign = pool.nextAction() else { throw WrongResult() }
         pool.released(connection)

@@ -2,14 +2,14 @@
 struct CacheSlot: Sendable {
     let key: String
     private let cache: ResponseCache
-    private let fields: HeaderFields
+    private let headers: HeaderFields
     private let isSecure: Bool
     private let origin: Origin
 
     init(in cache: ResponseCache, for plan: ExchangePlan) {
         self.cache = cache
         key = Self.key(for: plan.head.url)
-        fields = plan.head.allFields
+        headers = plan.head.allHeaders
         isSecure = plan.head.url.isSecure
         origin = plan.origin
     }
@@ -28,10 +28,10 @@ struct CacheSlot: Sendable {
     /// server has confirmed it for this request, which a date cannot do: users' pages can share one.
     func findVersion1() async -> CacheEntry? {
         let partition =
-            "\(origin.version1TrustFingerprint)\n\(fields["host"] ?? "")\n\(fields["authorization"] ?? "")\n"
+            "\(origin.version1TrustFingerprint)\n\(headers["host"] ?? "")\n\(headers["authorization"] ?? "")\n"
         var entry = await cache.store.entry(for: key) { record in
-            record.variant == Self.hash(partition + record.response.selection(by: fields))
-                && (record.response.isPublic || record.response.head.fields.contains("etag"))
+            record.variant == Self.hash(partition + record.response.selection(by: headers))
+                && (record.response.isPublic || record.response.head.headers.contains("etag"))
         }
         let isPublic = entry?.record.response.isPublic == true
         entry?.isForThisUser = isPublic
@@ -45,7 +45,7 @@ struct CacheSlot: Sendable {
         // Over cleartext, nothing tells a body that the close ends from one that it cuts.
         let isFramed =
             reply.head.bodyLength != nil || reply.head.version == .http2
-            || reply.head.fields.contains("transfer-encoding")
+            || reply.head.headers.contains("transfer-encoding")
         if isFramed || isSecure, let storing = await storing(reply.body, length: reply.head.bodyLength, as: response) {
             reply.body = storing
         } else if reply.head.status.code == 200 {
@@ -75,13 +75,13 @@ struct CacheSlot: Sendable {
     /// What separates requests whatever `Vary` says: how the server is trusted and, unless the response is public,
     /// every header that could say who is asking.
     private func variant(of response: StoredResponse) -> String {
-        let selected = Set(response.head.fields.tokens("vary"))
-        let identifying = (response.isPublic ? [:] : fields).filter {
+        let selected = Set(response.head.headers.tokens("vary"))
+        let identifying = (response.isPublic ? [:] : headers).filter {
             !HarmlessHeaders.contains($0.name) && !selected.contains($0.name.asciiLowercased)
         }
         let user = identifying.map { "\($0.name.asciiLowercased):\(String(hex: $0.bytes))" }.sorted()
-        let parts = ["2", origin.trustFingerprint, fields["host"] ?? "", user.joined(separator: " ")]
-        return Self.hash((parts + [response.selection(by: fields)]).joined(separator: "\n"))
+        let parts = ["2", origin.trustFingerprint, headers["host"] ?? "", user.joined(separator: " ")]
+        return Self.hash((parts + [response.selection(by: headers)]).joined(separator: "\n"))
     }
 }
 

@@ -34,7 +34,7 @@ protocol CacheWriter: AnyObject, Sendable {
 }
 
 extension CacheStore {
-    static var mostVariants: Int { 16 }
+    static var maxVariants: Int { 16 }
 
     var largestBody: Int { capacity / 4 }
 

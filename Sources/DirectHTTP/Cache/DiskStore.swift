@@ -100,7 +100,7 @@ final class DiskStore: CacheStore {
 
     /// Measures the folder often enough that each process sharing it overshoots by a tenth at most.
     private func didWrite(_ size: Int, for key: String) {
-        remove(items(in: "\(root)/\(key)").sorted { $0.lastUse > $1.lastUse }.dropFirst(Self.mostVariants))
+        remove(items(in: "\(root)/\(key)").sorted { $0.lastUse > $1.lastUse }.dropFirst(Self.maxVariants))
         let isDue = allowance.withLock { allowance in
             allowance -= size + Self.overhead
             return allowance < 0

@@ -37,7 +37,7 @@ struct EntryFile: Sendable {
             variant: record.variant, status: Int16(clamping: head.status.code), reason: head.status.reasonPhrase,
             version: head.version.description, requested: Int64(response.requestTime),
             received: Int64(response.responseTime),
-            fields: pairs(head.fields), trailers: pairs(record.trailers))
+            fields: pairs(head.headers), trailers: pairs(record.trailers))
         let json = Array(try JSONEncoder().encode(contents))
         let numbers = [UInt32(clamping: json.count), CRC32(of: json).value, body.value]
         return json + numbers.flatMap { number in [24, 16, 8, 0].map { UInt8(truncatingIfNeeded: number >> $0) } }
@@ -68,7 +68,7 @@ struct EntryFile: Sendable {
         }
         let head = IncomingHead(
             version: version, status: ResponseStatus(code: Int(contents.status), reasonPhrase: contents.reason),
-            fields: fields(contents.fields))
+            headers: fields(contents.fields))
         record = CacheRecord(
             response: StoredResponse(head, requestTime: Int(contents.requested), responseTime: Int(contents.received)),
             variant: contents.variant, trailers: fields(contents.trailers))

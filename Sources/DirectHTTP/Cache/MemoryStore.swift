@@ -6,7 +6,7 @@ final class MemoryStore: CacheStore {
         let body: [UInt8]
         var lastUse = 0
 
-        var size: Int { body.count + record.response.head.fields.storage.count + record.trailers.storage.count + 512 }
+        var size: Int { body.count + record.response.head.headers.storage.count + record.trailers.storage.count + 512 }
     }
 
     private struct State {
@@ -68,7 +68,7 @@ final class MemoryStore: CacheStore {
     private func insert(_ item: Item, for key: String) {
         state.withLock { state in
             state.remove(from: key) { $0.record.variant == item.record.variant }
-            if let variants = state.items[key], variants.count >= Self.mostVariants {
+            if let variants = state.items[key], variants.count >= Self.maxVariants {
                 let oldest = variants.map(\.lastUse).min()
                 state.remove(from: key) { $0.lastUse == oldest }
             }

@@ -2,14 +2,14 @@ import Synchronization
 
 /// Work that outlives the call that started it, such as refreshing a stale response.
 final class BackgroundTasks: Sendable {
-    private static let mostAtOnce = 64
+    private static let maxAtOnce = 64
 
     private let running = Mutex<[String: Task<Void, Never>]>([:])
 
     /// Does nothing if work of that name is running, or too much is.
     func start(_ name: String, _ work: @escaping @Sendable () async -> Void) {
         running.withLock { running in
-            guard running[name] == nil, running.count < Self.mostAtOnce else { return }
+            guard running[name] == nil, running.count < Self.maxAtOnce else { return }
             running[name] = Task.detached {
                 await work()
                 self.running.withLock { $0[name] = nil }

@@ -13,7 +13,7 @@ public struct ClientEvent: Sendable {
 
         /// `send` or `stream` was called. Has `request`.
         public static let callStarted = Kind(description: "callStarted")
-        /// A request is about to go out, once for each hop, challenge and retry. Has `request`, with the fields that
+        /// A request is about to go out, once for each hop, challenge and retry. Has `request`, with the headers that
         /// the client has added.
         public static let requestStarted = Kind(description: "requestStarted")
         /// More of the request's body was handed to the connection. Has `progress`.

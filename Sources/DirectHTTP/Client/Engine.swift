@@ -8,10 +8,10 @@ final class Engine: Sendable {
     let interceptors: [any Interceptor]
     let trust: TrustTable
     let identities: IdentityTable
-    let options: Boxed<RequestOptions>
-    /// The fields that every request gets, without and with an offer of content codings.
-    let plainFields: HeaderFields
-    let decodingFields: HeaderFields
+    let options: CopyOnWrite<RequestOptions>
+    /// The headers that every request gets, without and with an offer of content codings.
+    let plainHeaders: HeaderFields
+    let decodingHeaders: HeaderFields
 
     init(_ configuration: DirectClient.Configuration, identities: IdentityTable) throws(DirectError) {
         try configuration.check()
@@ -22,16 +22,16 @@ final class Engine: Sendable {
         self.trust = TrustTable(trust)
         self.identities = identities
 
-        self.options = Boxed(options)
+        self.options = CopyOnWrite(options)
         // A bad name is the configuration's fault, even if every request overrides it.
         _ = try Settings(client: self.options).connection()
 
-        var fields = HeaderFields()
-        fields["User-Agent"] = configuration.userAgent
-        try fields.checkForSending()
-        plainFields = fields
-        fields["Accept-Encoding"] = ContentCoding.advertised
-        decodingFields = fields
+        var headers = HeaderFields()
+        headers["User-Agent"] = configuration.userAgent
+        try headers.checkForSending()
+        plainHeaders = headers
+        headers["Accept-Encoding"] = ContentCoding.advertised
+        decodingHeaders = headers
 
         interceptors = configuration.interceptors
         routes = configuration.routes

@@ -35,7 +35,7 @@ public final class CookieJar: Sendable {
     /// Adds the cookies of a Netscape cookie file, as curl writes it. If any line is faulty, none is added.
     public func load(file path: String) throws(DirectError) {
         let contents: [UInt8]
-        do { contents = try File.contents(of: path, limit: NetscapeCookieFile.mostBytes) } catch {
+        do { contents = try File.contents(of: path, limit: NetscapeCookieFile.maxBytes) } catch {
             throw .file(path, "cannot be read: \(error)")
         }
         do { try load(bytes: contents) } catch { throw .file(path, "is not usable: \(error.reason)") }

@@ -7,17 +7,17 @@ public struct DirectRequest: Sendable {
     public var method: RequestMethod
     /// The URL. Its host is used for SNI, verification and `Host`.
     public var url: DirectURL
-    /// The header fields. `Host` and the body's framing are added unless they are here.
+    /// The headers. `Host` and the body's framing are added unless they are here.
     public var headerFields: HeaderFields
     /// The body, if any.
     public var body: DirectRequest.Body?
     /// What this request does differently from the client's options.
     public var options: RequestOptions {
-        get { boxedOptions.value }
-        _modify { yield &boxedOptions.value }
+        get { sharedOptions.value }
+        _modify { yield &sharedOptions.value }
     }
 
-    private(set) var boxedOptions = RequestOptions.inheriting
+    private(set) var sharedOptions = RequestOptions.inheriting
 
     /// Makes a request for a parsed URL.
     public init(

@@ -21,7 +21,7 @@ public struct RequestOptions: Sendable {
 
     // MARK: Bound to the URL's origin
 
-    /// What to authenticate with, unless the request has an `Authorization` field. Default: those in the URL.
+    /// What to authenticate with, unless the request has an `Authorization` header. Default: those in the URL.
     public var credentials: Credentials? { didSet { inherited.remove(.credentials) } }
     /// Is asked for credentials when the server answers 401.
     public var challengeHandler: AuthenticationChallenge.Handler? { didSet { inherited.remove(.challengeHandler) } }
@@ -84,7 +84,7 @@ public struct RequestOptions: Sendable {
     public var maxBodyBytes: Int?
     /// The largest head, and the largest trailer section. Default: 256 KiB.
     public var maxHeadBytes: Int?
-    /// The most fields in a head, and in a trailer section. Default: 1,000.
+    /// The most headers in a head, and in a trailer section. Default: 1,000.
     public var maxHeaderFields: Int?
     /// The most 1xx responses before the final one. Default: 32.
     public var maxInterimResponses: Int?
@@ -98,7 +98,7 @@ public struct RequestOptions: Sendable {
     /// Options that inherit everything.
     public init() {}
 
-    static let inheriting = Boxed(RequestOptions())
+    static let inheriting = CopyOnWrite(RequestOptions())
 
     private struct Bound: OptionSet {
         let rawValue: UInt8

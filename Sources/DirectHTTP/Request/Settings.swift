@@ -1,9 +1,9 @@
 /// The options in force for a hop: the request's, else the client's, else the default. Nothing is copied.
 @dynamicMemberLookup struct Settings: Sendable {
-    private let request: Boxed<RequestOptions>
-    private let client: Boxed<RequestOptions>
+    private let request: CopyOnWrite<RequestOptions>
+    private let client: CopyOnWrite<RequestOptions>
 
-    init(request: Boxed<RequestOptions> = RequestOptions.inheriting, client: Boxed<RequestOptions>) {
+    init(request: CopyOnWrite<RequestOptions> = RequestOptions.inheriting, client: CopyOnWrite<RequestOptions>) {
         self.request = request
         self.client = client
     }
@@ -41,7 +41,7 @@
     var limits: ResponseLimits {
         var limits = ResponseLimits()
         if let value = self.maxHeadBytes { limits.headBytes = max(0, value) }
-        if let value = self.maxHeaderFields { limits.fields = value }
+        if let value = self.maxHeaderFields { limits.headers = value }
         if let value = self.maxInterimResponses { limits.interimResponses = value }
         if let value = self.maxChunkLineBytes { limits.chunkLineBytes = value }
         return limits

@@ -64,7 +64,7 @@ final class AnswerFile: Sendable {
                 if -remaining < Interval(limits.staleIfFailing).nanoseconds { unused.append(answer) }
                 continue
             }
-            let addresses = answer.addresses.prefix(ResolverStep.mostAddresses).compactMap(IPAddress.init(parsing:))
+            let addresses = answer.addresses.prefix(ResolverStep.maxAddresses).compactMap(IPAddress.init(parsing:))
                 .filter { !$0.isUnspecified }
             // The run that saved the answer may have allowed other networks.
             guard !addresses.isEmpty, addresses.allSatisfy(steps[resolver].allows) else { continue }

@@ -3,7 +3,7 @@ extension ResolverChain {
         let addresses: [IPAddress]
         let resolverName: String
         /// Whether a later resolver could still offer other addresses.
-        let hasSuccessor: Bool
+        let hasFallbackResolver: Bool
         fileprivate let key: AnswerCache.Key
         fileprivate let isLastResort: Bool
     }
@@ -23,7 +23,7 @@ extension ResolverChain {
         private var index = 0
         private var postponed: [Int] = []
         /// Only the failures of addresses that this request dialled itself.
-        private var dialFailures: [DirectError] = []
+        private var connectFailures: [DirectError] = []
         private(set) var failures: [DirectError.ResolverFailure] = []
 
         init(for host: Host, in chain: ResolverChain, verifiesPeer: Bool, route: @escaping () -> RouteKey) {
@@ -46,7 +46,7 @@ extension ResolverChain {
                 else { continue }
                 return Candidate(
                     addresses: addresses, resolverName: chain.names[key.resolver],
-                    hasSuccessor: hasSuccessor, key: key,
+                    hasFallbackResolver: hasFallbackResolver, key: key,
                     isLastResort: round == .lastResort)
             }
             return nil
@@ -60,7 +60,7 @@ extension ResolverChain {
 
         mutating func failed(with candidate: Candidate, _ error: DirectError) {
             note(error, from: candidate.key)
-            dialFailures.append(error)
+            connectFailures.append(error)
             // A filter or a family is this request's own business and says nothing about the answer.
             guard error.phase != .resolve else { return }
             chain.withCache {
@@ -70,9 +70,9 @@ extension ResolverChain {
 
         /// The error for a search that has run out.
         var failure: DirectError {
-            let attempts = dialFailures.flatMap(\.attempts)
+            let attempts = connectFailures.flatMap(\.attempts)
             if !attempts.isEmpty { return .combining(attempts) }
-            if let refusal = dialFailures.first { return refusal }
+            if let refusal = connectFailures.first { return refusal }
             if let local = failures.first(where: { $0.error.code == .localResourcesExhausted }) {
                 return local.error.during(.resolve)
             }
@@ -94,7 +94,9 @@ extension ResolverChain {
 
         private func mayAsk(_ index: Int) -> Bool { chain.mayAsk(index, for: host, verifiesPeer: verifiesPeer) }
 
-        private var hasSuccessor: Bool { round == .current && (index..<chain.steps.count).contains(where: mayAsk) }
+        private var hasFallbackResolver: Bool {
+            round == .current && (index..<chain.steps.count).contains(where: mayAsk)
+        }
 
         private func lastResort(from index: Int) -> [IPAddress]? {
             let key = AnswerCache.Key(name: host.text, resolver: index)
@@ -118,7 +120,8 @@ extension ResolverChain {
             case .pending(let lookup):
                 // A silent resolver must not use up the time that the next, or a stale answer, would need.
                 let hasAlternative =
-                    hasSuccessor || (round == .current && chain.steps.indices.contains { lastResort(from: $0) != nil })
+                    hasFallbackResolver
+                    || (round == .current && chain.steps.indices.contains { lastResort(from: $0) != nil })
                 let limit = hasAlternative && deadline != .never ? .now + (deadline - .now).scaled(by: 0.5) : deadline
                 switch try await Self.outcome(of: lookup, until: limit) {
                 case nil:

@@ -1,6 +1,6 @@
 import Synchronization
 
-/// The resolvers, their cache and the look-ups in flight. A hit takes one short lock and no thread hop.
+/// The resolvers, their cache and the lookups in flight. A hit takes one short lock and no thread hop.
 final class ResolverChain: Sendable {
     typealias Lookup = Promise<ResolverAnswer>
 
@@ -59,7 +59,7 @@ final class ResolverChain: Sendable {
         }
     }
 
-    /// Starts a look-up if one is needed and none is running.
+    /// Starts a lookup if one is needed and none is running.
     func consult(_ key: AnswerCache.Key, on route: @autoclosure () -> RouteKey, ignoringRest: Bool = false)
         -> Consultation
     {
@@ -129,7 +129,7 @@ final class ResolverChain: Sendable {
         scheduleSave()
     }
 
-    /// Takes in an answer that came by another way than a look-up of the chain's.
+    /// Takes in an answer that came by another way than a lookup of the chain's.
     func store(_ answer: ResolverAnswer, for key: AnswerCache.Key) {
         answerChanged(for: key, departed: withCache { $0.store(answer, for: key, now: $1) })
     }
@@ -145,7 +145,7 @@ final class ResolverChain: Sendable {
         return state.inFlight[key]
     }
 
-    /// Runs detached: the look-up belongs to all who wait for it, and outlives any that is cancelled.
+    /// Runs detached: the lookup belongs to all who wait for it, and outlives any that is cancelled.
     private func lookUp(_ lookups: [String: Lookup], with index: Int) {
         Task.detached { [self] in
             let results = await steps[index].lookUp(Array(lookups.keys))
@@ -172,7 +172,7 @@ final class ResolverChain: Sendable {
                     // The resolver is not at fault, and must be asked as soon as this machine can again.
                     break
                 case .failure(let error):
-                    state.cache.lookUpFailed(error, for: key, now: now)
+                    state.cache.lookupFailed(error, for: key, now: now)
                     if error.isAboutName { hasAnswered = true } else { hasFailure = true }
                 }
             }

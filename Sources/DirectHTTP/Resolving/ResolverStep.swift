@@ -3,11 +3,11 @@ public struct ResolverStep: Sendable {
     typealias Outcome = Result<ResolverAnswer, DirectError>
 
     /// No service has more, and each may cost an attempt.
-    static let mostAddresses = 64
+    static let maxAddresses = 64
 
     /// The resolver.
     public let resolver: any AddressResolver
-    /// How long one look-up may take.
+    /// How long one lookup may take.
     public var timeout = Duration.seconds(3)
     /// After two failures in a row to reach it or to be let in, it is asked for this long only if no other resolver helps.
     public var restPeriod = Duration.seconds(30)
@@ -64,7 +64,7 @@ public struct ResolverStep: Sendable {
                 try check(answer)
                 var seen: Set<IPAddress> = []
                 answer.addresses = Array(
-                    answer.addresses.filter { seen.insert($0).inserted }.prefix(Self.mostAddresses))
+                    answer.addresses.filter { seen.insert($0).inserted }.prefix(Self.maxAddresses))
                 return answer
             }
         }

@@ -9,7 +9,7 @@ final class DecodedBody: BodySource, @unchecked Sendable {
     /// A coded body up to this size is awaited whole when it is collected, and then decoded in one go.
     private static let largestAwaited = 1 << 20
     /// Stacked codings can turn a few bytes into terabytes that the last one decodes to nothing.
-    private static let longestBarrenRun = 4 << 20
+    private static let maxInputWithoutOutput = 4 << 20
     /// About what text and JSON shrink by.
     private static let usualRatio = 8
 
@@ -20,7 +20,7 @@ final class DecodedBody: BodySource, @unchecked Sendable {
     private let isBeingRead = Atomic(false)
     private let isClosed = Atomic(false)
     private let decodedCount = Atomic(0)
-    /// Made at the first byte: a response without any has an empty body, whatever its fields say.
+    /// Made at the first byte: a response without any has an empty body, whatever its headers say.
     private var stack: DecoderStack?
     private var chunkSize = chunkSizes.lowerBound
     private var largestFeed = 0
@@ -31,9 +31,9 @@ final class DecodedBody: BodySource, @unchecked Sendable {
         self.deadline = deadline
         codedLength = head.bodyLength
         makeStack = {
-            [fields = head.fields, limit = settings.maxContentCodings, window = settings.maxZstdWindowBytes] ()
+            [headers = head.headers, limit = settings.maxContentCodings, window = settings.maxZstdWindowBytes] ()
                 throws(DirectError) in
-            DecoderStack(try ContentCoding.stack(of: fields, limit: limit), windowLimit: window, pool: pool)
+            DecoderStack(try ContentCoding.stack(of: headers, limit: limit), windowLimit: window, pool: pool)
         }
     }
 
@@ -79,7 +79,7 @@ final class DecodedBody: BodySource, @unchecked Sendable {
                 if let limit, stack.largestInput - limit > limit / 8 + (64 << 10) {
                     throw DirectError.bodyTooLarge(limit)
                 }
-                guard stack.totalInput - fedBefore <= Self.longestBarrenRun + largestFeed else {
+                guard stack.totalInput - fedBefore <= Self.maxInputWithoutOutput + largestFeed else {
                     throw DirectError(.decodingFailed, "the body goes on and on without decoding to anything")
                 }
                 continue

@@ -6,14 +6,14 @@ public struct DirectResponse: Sendable {
     public let head: ResponseHead
     /// The decoded body.
     public let body: [UInt8]
-    /// The fields that followed the body.
+    /// The headers that followed the body.
     public let trailers: HeaderFields
     /// What was measured.
     public let metrics: RequestMetrics
 
     /// The status.
     public var status: ResponseStatus { head.status }
-    /// The header fields.
+    /// The headers.
     public var headerFields: HeaderFields { head.headerFields }
     /// The version of HTTP that it came in.
     public var version: ProtocolVersion { head.version }

@@ -56,7 +56,7 @@ public struct StreamedBody: AsyncSequence, Sendable {
         if reader.stage.max(stage, ordering: .relaxed).oldValue >= stage { throw explain(DirectError.secondReader) }
     }
 
-    /// The fields that followed the body, once it has ended.
+    /// The headers that followed the body, once it has ended.
     public var trailers: HeaderFields { source.summary.trailers }
 
     /// What has been measured so far. Final once the body has ended.

@@ -1,6 +1,6 @@
 extension Call {
     /// A handler that never gives up must not make a request run for ever.
-    private static let mostChallenges = 10
+    private static let maxChallenges = 10
 
     mutating func authenticate(_ request: DirectRequest) async throws -> Reply {
         guard
@@ -20,7 +20,7 @@ extension Call {
         }
 
         var failures = 0
-        for _ in 0..<Self.mostChallenges {
+        for _ in 0..<Self.maxChallenges {
             let reply = try await ask(request)
             guard reply.head.status.code == 401, request.body?.canBeSent ?? true else {
                 if isFirstOrigin { acceptedCredentials = credentials }
@@ -47,7 +47,7 @@ extension Call {
     private func answer(
         _ head: IncomingHead, to request: DirectRequest, with credentials: inout Credentials?, failures: inout Int
     ) async throws -> [UInt8]? {
-        let schemes = AuthenticationScheme.offered(in: head.fields)
+        let schemes = AuthenticationScheme.offered(in: head.headers)
         let refused = request.headerFields.rawValues("authorization").first
         if let next = try credentials?.authorization(answering: schemes, for: request) {
             let isOtherScheme = refused?.prefix { $0 != .space } != next.prefix { $0 != .space }

@@ -2,7 +2,7 @@ extension Call {
     private static let conditions = [
         "if-match", "if-none-match", "if-modified-since", "if-unmodified-since", "if-range",
     ]
-    private static let longestRefresh = Interval.seconds(60)
+    private static let maxRefreshTime = Interval.seconds(60)
 
     mutating func consultCache(_ request: DirectRequest) async throws -> Reply {
         let (mode, asked) = (settings.cacheMode, request.headerFields)
@@ -27,11 +27,11 @@ extension Call {
         guard mode != .cacheOnly else { throw DirectError.notInCache }
         guard !control.has("only-if-cached") else {
             return Reply(
-                head: IncomingHead(version: .http11, status: 504, fields: [:], bodyLength: 0), body: BytesBody([]))
+                head: IncomingHead(version: .http11, status: 504, headers: [:], bodyLength: 0), body: BytesBody([]))
         }
         guard let slot, !asked.contains("range") else { return try await fetchAndInvalidate(request, in: cache) }
         if entry == nil, mode != .reload { return try await validate(slot.findVersion1(), for: request, in: slot) }
-        guard let entry, entry.record.response.mayStandInForError(for: asked, now: slot.now) else {
+        guard let entry, entry.record.response.allowsStaleIfError(for: asked, now: slot.now) else {
             return try await validate(entry, for: request, in: slot)
         }
         return try await validate(for: request, in: slot, orServe: entry)
@@ -50,7 +50,7 @@ extension Call {
         case .serve(let status):
             return serve(entry, range: range, as: status, now: slot.now)
         case .serveAndRefresh where range == nil:
-            let call = inBackground(for: Self.longestRefresh)
+            let call = inBackground(for: Self.maxRefreshTime)
             engine.background.start(slot.key + entry.record.variant) {
                 var call = call
                 // A body that is not going into the cache is of no use to anyone.
@@ -72,8 +72,8 @@ extension Call {
         head.bodyLength = range?.count ?? entry.length
         if let range {
             head.status = ResponseStatus(code: 206, reasonPhrase: "Partial Content")
-            head.fields["Content-Range"] = "bytes \(range.lowerBound)-\(range.upperBound - 1)/\(entry.length)"
-            head.fields["Content-Length"] = String(range.count)
+            head.headers["Content-Range"] = "bytes \(range.lowerBound)-\(range.upperBound - 1)/\(entry.length)"
+            head.headers["Content-Length"] = String(range.count)
         }
         return Reply(head: head, body: StoredBody(entry, range: range ?? 0..<entry.length, metrics: metrics))
     }
@@ -93,8 +93,8 @@ extension Call {
         entry.record.response.freshen(with: reply.head, requestTime: requestTime, responseTime: slot.now)
         await slot.rewrite(entry)
         var served = serve(entry, as: .revalidated, now: slot.now, metrics: reply.body.summary.metrics)
-        for cookie in reply.head.fields.rawValues("set-cookie") {
-            served.head.fields.append("Set-Cookie", bytes: Array(cookie))
+        for cookie in reply.head.headers.rawValues("set-cookie") {
+            served.head.headers.append("Set-Cookie", bytes: Array(cookie))
         }
         return served
     }
@@ -107,7 +107,7 @@ extension Call {
             let reply = try await validate(entry, for: request, in: slot)
             guard [500, 502, 503, 504].contains(reply.head.status.code) else { return reply }
             reply.body.close()
-        } catch let error as DirectError where error.isPassing {}
+        } catch let error as DirectError where error.isTransient {}
         return serve(entry, as: .stale, now: slot.now)
     }
 
@@ -120,7 +120,7 @@ extension Call {
             throw error
         }
         guard reply.head.status.code < 400 else { return reply }
-        let named = ["location", "content-location"].compactMap { reply.head.fields.rawValues($0).first }
+        let named = ["location", "content-location"].compactMap { reply.head.headers.rawValues($0).first }
             .compactMap { try? DirectURL(parsing: $0, base: request.url, idna: IDNA.toASCII) }
         for url in [request.url] + named where url.hasSameOrigin(as: request.url) {
             await cache.store.remove(CacheSlot.key(for: url))

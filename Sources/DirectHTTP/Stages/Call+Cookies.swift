@@ -11,6 +11,6 @@ extension Call {
     /// Only for what comes from the network: a cached response must not set its cookies again.
     func keepCookies(of head: IncomingHead, from url: DirectURL) {
         guard let jar = settings.cookieJar else { return }
-        for value in head.fields.rawValues("set-cookie") { jar.receive(value, from: url) }
+        for value in head.headers.rawValues("set-cookie") { jar.receive(value, from: url) }
     }
 }

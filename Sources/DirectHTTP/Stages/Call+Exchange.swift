@@ -24,11 +24,11 @@ extension Call {
         // A range of a coded body cannot be decoded on its own.
         let offersCodings =
             settings.decodesContent && (request.headerFields.isEmpty || !request.headerFields.contains("range"))
-        var fields = request.headerFields
-        if let type = request.body?.contentType, !fields.contains("content-type") { fields["Content-Type"] = type }
+        var headers = request.headerFields
+        if let type = request.body?.contentType, !headers.contains("content-type") { headers["Content-Type"] = type }
         let head = try OutgoingHead(
-            method: request.method, url: request.url, fields: fields,
-            defaultFields: offersCodings ? engine.decodingFields : engine.plainFields,
+            method: request.method, url: request.url, headers: headers,
+            defaultHeaders: offersCodings ? engine.decodingHeaders : engine.plainHeaders,
             content: request.body.map { $0.length.map(OutgoingHead.Content.length) ?? .unknownLength } ?? .none)
 
         let trust = try engine.trust.profile(for: request.url, override: settings.trust)
@@ -82,10 +82,10 @@ extension Call {
     }
 
     /// Two statuses speak of the connection and not of the request. A 408 that closes a reused connection is a
-    /// server's idle time-out crossing our request on the wire.
+    /// server's idle timeout crossing our request on the wire.
     private static func loss(in head: IncomingHead, from exchange: Exchange) -> ResendRule.Loss? {
         if head.status.code == 421 { return .misdirected }
-        guard head.status.code == 408, head.fields.tokens("connection").contains("close") else { return nil }
+        guard head.status.code == 408, head.headers.tokens("connection").contains("close") else { return nil }
         return exchange.summary.metrics.isConnectionReused ? .staleConnection : nil
     }
 }

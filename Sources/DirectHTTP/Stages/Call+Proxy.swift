@@ -9,7 +9,7 @@ extension Call {
             proxy.kind != .socks5 && fixed == nil && engine.addressFilter == nil && settings.addressFamily == nil
         let resolvers = engine.resolvers.steps.filter { host.address == nil && $0.serves(host) }.map(\.resolver)
         if !mayDelegate || resolvers.contains(where: { !($0 is SystemResolver) }) {
-            plan.origin.proxy = ProxyRoute(proxy, purpose: .tunnelToAddress)
+            plan.origin.proxy = ProxyHop(proxy, purpose: .tunnelToAddress)
             plan.demand.proxyAddresses = proxyAddresses
             do {
                 return try await dial(plan, of: request, host: host, fixed: fixed)
@@ -24,10 +24,10 @@ extension Call {
 
         let isDiverted = host != request.url.parts.host || plan.origin.dialPort != request.url.port
         if proxy.kind == .http, !request.url.isSecure, !isDiverted, settings.protocols != .http2Only {
-            plan.origin.proxy = ProxyRoute(proxy, purpose: .forward)
-            plan.head.address(toProxyWith: proxy.fields)
+            plan.origin.proxy = ProxyHop(proxy, purpose: .forward)
+            plan.head.address(toProxyWith: proxy.headers)
         } else {
-            plan.origin.proxy = ProxyRoute(proxy, purpose: .tunnelToName(host, port: plan.origin.dialPort))
+            plan.origin.proxy = ProxyHop(proxy, purpose: .tunnelToName(host, port: plan.origin.dialPort))
         }
         plan.origin.dialPort = proxy.port
         plan.demand = Demand(

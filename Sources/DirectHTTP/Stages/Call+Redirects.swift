@@ -37,7 +37,7 @@ extension Call {
     ) async throws -> DirectRequest? {
         guard
             let rule = try RedirectRule(
-                response: reply.head, url: request.url, method: request.method, fields: request.headerFields,
+                response: reply.head, url: request.url, method: request.method, headers: request.headerFields,
                 crossing: policy.crossing, idna: IDNA.toASCII)
         else { return nil }
         guard head.redirects.count < limit else {
@@ -46,13 +46,13 @@ extension Call {
                 advice: "If that is no loop, raise the limit in options.redirects.")
         }
         var next = DirectRequest(
-            method: rule.method, url: rule.url, headerFields: rule.fields, body: rule.keepsBody ? request.body : nil)
+            method: rule.method, url: rule.url, headerFields: rule.headers, body: rule.keepsBody ? request.body : nil)
         next.options = options.redirected(from: firstURL, to: rule.url, by: policy.crossing)
         if let handler = policy.handler {
             guard let chosen = try await runCallback({ [next] in try await handler(head, next) }) else { return nil }
             next = chosen
             next.headerFields = policy.crossing.headers(
-                next.headerFields, for: next.url, inheriting: rule.fields, from: rule.url)
+                next.headerFields, for: next.url, inheriting: rule.headers, from: rule.url)
             next.options.dropInherited(from: rule.url, to: next.url, by: policy.crossing)
         }
         guard next.url.isSecure || !request.url.isSecure || policy.allowsDowngrade else {
@@ -73,13 +73,13 @@ extension Call {
         record.url = request.url
         record.forgetResolving()
         settings = Settings(
-            request: request.boxedOptions,
-            client: Boxed(engine.options.value.redirected(from: firstURL, to: request.url, by: crossing)))
+            request: request.sharedOptions,
+            client: CopyOnWrite(engine.options.value.redirected(from: firstURL, to: request.url, by: crossing)))
     }
 }
 
 extension ResponseHead {
     init(_ head: IncomingHead, url: DirectURL) {
-        self.init(status: head.status, headerFields: head.fields, version: head.version, url: url)
+        self.init(status: head.status, headerFields: head.headers, version: head.version, url: url)
     }
 }

@@ -57,9 +57,9 @@ extension Call {
             guard !untried.isEmpty else { continue }
             do {
                 // A silent address must not use up the time that the next resolver's would need.
-                if candidate.hasSuccessor, deadline != .never { connectTimeout = connectTimeout.scaled(by: 0.5) }
+                if candidate.hasFallbackResolver, deadline != .never { connectTimeout = connectTimeout.scaled(by: 0.5) }
                 plan.demand.connectTimeout = min(
-                    settings.connectTimeout, candidate.hasSuccessor ? connectTimeout : .forever)
+                    settings.connectTimeout, candidate.hasFallbackResolver ? connectTimeout : .forever)
                 plan.demand.addresses = try permitted(untried)
                 record.resolver = candidate.resolverName
                 let started = try await exchange(plan, of: request)

@@ -21,7 +21,7 @@ struct Call {
         worker = engine.transport.nextWorker()
         firstURL = request.url
         record = CallRecord(url: request.url)
-        settings = Settings(request: request.boxedOptions, client: engine.options)
+        settings = Settings(request: request.sharedOptions, client: engine.options)
         deadline = record.started + settings.totalTimeout
         observation = settings.makeObservation()
     }

@@ -26,7 +26,7 @@ struct CallRecord: Sendable {
         metrics.resendCount = resendCount
         metrics.retryCount = retryCount
         metrics.cacheStatus = cacheStatus
-        metrics.contentEncoding = codedHead?.fields["content-encoding"]
+        metrics.contentEncoding = codedHead?.headers["content-encoding"]
         metrics.encodedContentLength = codedHead?.bodyLength
         metrics.totalInterval = (summary.endedAt ?? .now) - started
         return metrics

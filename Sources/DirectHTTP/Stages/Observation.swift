@@ -19,7 +19,7 @@ final class Observation: Sendable {
 
     func reportStart(of request: DirectRequest, as head: OutgoingHead) {
         var request = request
-        request.headerFields = head.allFields
+        request.headerFields = head.allHeaders
         report(.requestStarted) { $0.request = request }
     }
 

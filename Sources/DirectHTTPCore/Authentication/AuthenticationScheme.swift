@@ -15,9 +15,9 @@ public struct AuthenticationScheme: Sendable, Hashable {
 
     /// The challenges of `WWW-Authenticate` (RFC 9110, section 11.6.1). Commas part both them and their parameters:
     /// a token that no equals sign follows starts the next.
-    package static func offered(in fields: HeaderFields) -> [AuthenticationScheme] {
+    package static func offered(in headers: HeaderFields) -> [AuthenticationScheme] {
         var schemes: [AuthenticationScheme] = []
-        for value in fields.rawValues("www-authenticate") {
+        for value in headers.rawValues("www-authenticate") {
             var scanner = FieldScanner(value)
             var followsComma = true
             while !scanner.rest.isEmpty {

@@ -5,8 +5,8 @@ package struct CacheControl {
 
     private var directives: [String: String] = [:]
 
-    package init(_ fields: HeaderFields) {
-        for value in fields.rawValues("cache-control") {
+    package init(_ headers: HeaderFields) {
+        for value in headers.rawValues("cache-control") {
             var scanner = FieldScanner(value)
             while !scanner.rest.isEmpty {
                 scanner.skip(anyOf: ", \t")

@@ -8,7 +8,7 @@ package struct StoredResponse: Sendable {
 
     private static let cacheableByDefault: Set = [200, 203, 204, 300, 301, 308, 404, 405, 410, 414, 501]
     private static let understood = cacheableByDefault.union([302, 303, 307])
-    private static let unstoredFields = [
+    private static let unstoredHeaders = [
         "connection", "keep-alive", "proxy-connection", "te", "transfer-encoding", "upgrade", "proxy-authenticate",
         "proxy-authentication-info", "proxy-authorization", "set-cookie", "set-cookie2", "authentication-info",
     ]
@@ -22,7 +22,7 @@ package struct StoredResponse: Sendable {
 
     package init(_ head: IncomingHead, requestTime: UnixTime, responseTime: UnixTime) {
         self.head = head
-        self.head.fields = Self.storable(head.fields)
+        self.head.headers = Self.storable(head.headers)
         self.requestTime = requestTime
         self.responseTime = responseTime
     }
@@ -30,37 +30,37 @@ package struct StoredResponse: Sendable {
     // MARK: Storing (section 3)
 
     package var mayBeStored: Bool {
-        let (control, status) = (CacheControl(head.fields), head.status.code)
+        let (control, status) = (CacheControl(head.headers), head.status.code)
         guard !Self.neverStored.contains(status), !selectingNames.contains("*"),
             control.has("must-understand") ? Self.understood.contains(status) : !control.has("no-store")
         else { return false }
         return Self.cacheableByDefault.contains(status)
             || ["max-age", "public", "private"].contains(where: control.has)
-            || head.fields.contains("expires")
+            || head.headers.contains("expires")
     }
 
-    /// Section 3.2. The fields that describe the stored bytes stay as they are.
+    /// Section 3.2. The headers that describe the stored bytes stay as they are.
     package mutating func freshen(with notModified: IncomingHead, requestTime: UnixTime, responseTime: UnixTime) {
-        var update = Self.storable(notModified.fields)
+        var update = Self.storable(notModified.headers)
         for name in ["content-length", "content-encoding", "content-range"] { update[name] = nil }
         let replaced = Set(["age", "date"] + update.map(\.name.asciiLowercased))
-        head.fields.removeAll { replaced.contains(String(peerBytes: $0).asciiLowercased) }
-        for field in update { head.fields.append(field.name, bytes: field.bytes) }
+        head.headers.removeAll { replaced.contains(String(peerBytes: $0).asciiLowercased) }
+        for header in update { head.headers.append(header.name, bytes: header.bytes) }
         (self.requestTime, self.responseTime) = (requestTime, responseTime)
     }
 
-    private static func storable(_ fields: HeaderFields) -> HeaderFields {
-        let names = Set(unstoredFields + fields.tokens("connection"))
-        var fields = fields
-        fields.removeAll { names.contains(String(peerBytes: $0).asciiLowercased) }
-        return fields
+    private static func storable(_ headers: HeaderFields) -> HeaderFields {
+        let names = Set(unstoredHeaders + headers.tokens("connection"))
+        var headers = headers
+        headers.removeAll { names.contains(String(peerBytes: $0).asciiLowercased) }
+        return headers
     }
 
     // MARK: Selecting (section 4.1)
 
     /// Whether it may serve other users than the one who fetched it. A refusal is about that user, whatever it says.
     package var isPublic: Bool {
-        let control = CacheControl(head.fields)
+        let control = CacheControl(head.headers)
         return control.has("public") && !control.has("private") && head.status.code < 400
     }
 
@@ -78,13 +78,14 @@ package struct StoredResponse: Sendable {
 
     /// A coded body suits only those who accept the coding, even if the server forgets to say so.
     private var selectingNames: [String] {
-        Set(head.fields.tokens("vary") + (head.fields.contains("content-encoding") ? ["accept-encoding"] : [])).sorted()
+        Set(head.headers.tokens("vary") + (head.headers.contains("content-encoding") ? ["accept-encoding"] : []))
+            .sorted()
     }
 
     // MARK: Using (section 4.2)
 
     package func use(for request: HeaderFields, mode: CacheMode, isSecure: Bool = false, now: UnixTime) -> Use {
-        let (control, asked, age) = (CacheControl(head.fields), CacheControl(request), age(at: now))
+        let (control, asked, age) = (CacheControl(head.headers), CacheControl(request), age(at: now))
         let staleness = age - lifetime
         if mode == .preferCache || mode == .cacheOnly { return .serve(staleness < 0 ? .hit : .stale) }
         let hasPragma = !request.contains("cache-control") && request.tokens("pragma").contains("no-cache")
@@ -103,8 +104,8 @@ package struct StoredResponse: Sendable {
     }
 
     /// RFC 5861, section 4.
-    package func mayStandInForError(for request: HeaderFields, now: UnixTime) -> Bool {
-        let control = CacheControl(head.fields)
+    package func allowsStaleIfError(for request: HeaderFields, now: UnixTime) -> Bool {
+        let control = CacheControl(head.headers)
         guard !control.has("must-revalidate"), !control.has("no-cache"),
             let allowed = CacheControl(request).seconds("stale-if-error") ?? control.seconds("stale-if-error")
         else { return false }
@@ -113,25 +114,25 @@ package struct StoredResponse: Sendable {
 
     package func head(at now: UnixTime) -> IncomingHead {
         var head = head
-        head.fields["Age"] = String(age(at: now))
+        head.headers["Age"] = String(age(at: now))
         return head
     }
 
-    private var date: UnixTime { head.fields[values: "date"].first.flatMap(HTTPDate.parse) ?? responseTime }
+    private var date: UnixTime { head.headers[values: "date"].first.flatMap(HTTPDate.parse) ?? responseTime }
 
     private var lifetime: Int {
-        let control = CacheControl(head.fields)
+        let control = CacheControl(head.headers)
         if let maxAge = control.seconds("max-age") { return maxAge }
-        if let expires = head.fields["expires"] { return HTTPDate.parse(expires).map { $0 - date } ?? 0 }
+        if let expires = head.headers["expires"] { return HTTPDate.parse(expires).map { $0 - date } ?? 0 }
         guard Self.cacheableByDefault.contains(head.status.code) || control.has("public"),
-            let modified = head.fields["last-modified"].flatMap(HTTPDate.parse)
+            let modified = head.headers["last-modified"].flatMap(HTTPDate.parse)
         else { return 0 }
         return min((date - modified) / 10, Self.longestHeuristicLifetime)
     }
 
     /// A clock that was set back gives no response a new lease.
     private func age(at now: UnixTime) -> Int {
-        let stated = head.fields.tokens("age").first.flatMap(CacheControl.seconds(in:)) ?? 0
+        let stated = head.headers.tokens("age").first.flatMap(CacheControl.seconds(in:)) ?? 0
         let initial = max(0, responseTime - date, stated + responseTime - requestTime)
         return min(initial + abs(now - responseTime), CacheControl.longestTime)
     }
@@ -141,7 +142,7 @@ package struct StoredResponse: Sendable {
     package func addValidators(to request: inout HeaderFields, usesDate: Bool = true) {
         let validators = [("etag", "If-None-Match"), ("last-modified", "If-Modified-Since")]
         for (validator, condition) in validators.prefix(usesDate ? 2 : 1) {
-            guard let value = head.fields.rawValues(validator).first, !value.contains(where: \.isControl) else {
+            guard let value = head.headers.rawValues(validator).first, !value.contains(where: \.isControl) else {
                 continue
             }
             request.append(condition, bytes: Array(value))
@@ -150,7 +151,9 @@ package struct StoredResponse: Sendable {
 
     /// A 304 that names another version confirms nothing.
     package func isConfirmed(by notModified: IncomingHead) -> Bool {
-        let tags = [head, notModified].compactMap { $0.fields["etag"].map { $0.dropFirst($0.hasPrefix("W/") ? 2 : 0) } }
+        let tags = [head, notModified].compactMap {
+            $0.headers["etag"].map { $0.dropFirst($0.hasPrefix("W/") ? 2 : 0) }
+        }
         return tags.count < 2 || tags[0] == tags[1]
     }
 }

@@ -2,7 +2,7 @@
 package enum NetscapeCookieFile {
     private static let httpOnlyMark = "#HttpOnly_"
     /// Twice what a jar with the default limits can hold.
-    package static let mostBytes = 32 << 20
+    package static let maxBytes = 32 << 20
     private static let longestLine = 1 << 20
     private static let mostCookies = 200_000
 

@@ -10,23 +10,23 @@ struct Framing {
     let keepsAlive: Bool
 
     init(of head: IncomingHead, answeringHead: Bool) throws(DirectError) {
-        var fields = FramingFields()
-        head.fields.storage.withUnsafeBytes { storage in
-            for entry in head.fields.entries { fields.note(name: storage[entry.name], value: storage[entry.value]) }
+        var headers = FramingHeaders()
+        head.headers.storage.withUnsafeBytes { storage in
+            for entry in head.headers.entries { headers.note(name: storage[entry.name], value: storage[entry.value]) }
         }
-        let persists = !fields.saysClose && (head.version == .http11 || fields.saysKeepAlive)
+        let persists = !headers.saysClose && (head.version == .http11 || headers.saysKeepAlive)
         if head.hasNoContent(answeringHead: answeringHead) {
             body = .length(0)
             // A 204 that announces content may go on to send it, and that must not become the next response.
-            keepsAlive = persists && !(head.status.code == 204 && (fields.length ?? 0 > 0 || fields.hasCodings))
+            keepsAlive = persists && !(head.status.code == 204 && (headers.length ?? 0 > 0 || headers.hasCodings))
         } else {
-            body = try fields.body(in: head)
+            body = try headers.body(in: head)
             keepsAlive = persists && body != .untilClose
         }
     }
 }
 
-private struct FramingFields {
+private struct FramingHeaders {
     typealias Text = Slice<UnsafeRawBufferPointer>
 
     var length: Int?

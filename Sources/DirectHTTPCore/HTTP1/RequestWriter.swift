@@ -8,8 +8,8 @@ package enum RequestWriter {
         output.append(literal: " HTTP/1.1\r\nHost: ")
         output.append(head.authority)
         output.append(literal: "\r\n")
-        write(head.defaultFields, to: output)
-        write(head.fields, to: output)
+        write(head.defaultHeaders, to: output)
+        write(head.headers, to: output)
         switch head.content {
         case .none:
             output.append(literal: "\r\n")
@@ -33,9 +33,9 @@ package enum RequestWriter {
 
     package static func writeLastChunk(to output: OutputBuffer) { output.append(literal: "0\r\n\r\n") }
 
-    private static func write(_ fields: HeaderFields, to output: OutputBuffer) {
-        fields.storage.withUnsafeBytes { storage in
-            for entry in fields.entries {
+    private static func write(_ headers: HeaderFields, to output: OutputBuffer) {
+        headers.storage.withUnsafeBytes { storage in
+            for entry in headers.entries {
                 output.append(UnsafeRawBufferPointer(rebasing: storage[entry.name]))
                 output.append(literal: ": ")
                 output.append(UnsafeRawBufferPointer(rebasing: storage[entry.value]))

@@ -8,13 +8,13 @@ struct SectionParser {
     static func parseHead(_ section: inout [UInt8], limits: ResponseLimits) throws(DirectError) -> IncomingHead {
         let (version, status, entries) = try parse(&section) { parser throws(DirectError) in
             let (version, status) = try parser.statusLine()
-            return (version, status, try parser.fields(limits: limits))
+            return (version, status, try parser.headers(limits: limits))
         }
-        return IncomingHead(version: version, status: status, fields: HeaderFields(storage: section, entries: entries))
+        return IncomingHead(version: version, status: status, headers: HeaderFields(storage: section, entries: entries))
     }
 
     static func parseTrailers(_ section: inout [UInt8], limits: ResponseLimits) throws(DirectError) -> HeaderFields {
-        let entries = try parse(&section) { parser throws(DirectError) in try parser.fields(limits: limits) }
+        let entries = try parse(&section) { parser throws(DirectError) in try parser.headers(limits: limits) }
         return HeaderFields(storage: section, entries: entries)
     }
 
@@ -41,19 +41,19 @@ struct SectionParser {
     }
 
     /// The line's end is sought from its start, not from the colon, so that the processor runs both searches at once.
-    private mutating func fields(limits: ResponseLimits) throws(DirectError) -> [HeaderFields.Entry] {
+    private mutating func headers(limits: ResponseLimits) throws(DirectError) -> [HeaderFields.Entry] {
         var entries: [HeaderFields.Entry] = []
         var line = try restOfLine()
         if !line.isEmpty { entries.reserveCapacity(16) }
         while !line.isEmpty {
             let nameEnd = UnsafeRawBufferPointer(bytes).indexOfTokenEnd(from: line.lowerBound)
             if nameEnd > line.lowerBound {
-                guard entries.count < limits.fields else { throw limits.tooManyFields }
+                guard entries.count < limits.headers else { throw limits.tooManyHeaders }
                 let name = line.lowerBound..<nameEnd
                 let value = trim(try colon(after: name) &+ 1..<line.upperBound)
                 entries.append(HeaderFields.Entry(name: name, value: value))
             } else {
-                guard bytes[nameEnd].isBlank, !entries.isEmpty else { throw malformedField }
+                guard bytes[nameEnd].isBlank, !entries.isEmpty else { throw malformedHeader }
                 unfold(trim(line), onto: &entries[entries.count - 1].value)
             }
             line = try restOfLine()
@@ -61,7 +61,7 @@ struct SectionParser {
         return entries
     }
 
-    private var malformedField: DirectError {
+    private var malformedHeader: DirectError {
         DirectError(.invalidResponse, "a line of the response's head is not a name, a colon and a value")
     }
 
@@ -70,7 +70,7 @@ struct SectionParser {
         var index = name.upperBound
         if ":" ~= bytes[index] { return index }
         while bytes[index].isBlank { index += 1 }
-        guard ":" ~= bytes[index] else { throw malformedField }
+        guard ":" ~= bytes[index] else { throw malformedHeader }
         if bytes[name].equalsIgnoringCase("content-length") || bytes[name].equalsIgnoringCase("transfer-encoding") {
             throw DirectError(.invalidResponse, "a blank follows the name of a framing field")
         }

@@ -1,4 +1,4 @@
-/// Reads the tokens and quoted strings that field values are made of (RFC 9110, section 5.6).
+/// Reads the tokens and quoted strings that header values are made of (RFC 9110, section 5.6).
 struct FieldScanner {
     private(set) var rest: ArraySlice<UInt8>
 

@@ -1,11 +1,11 @@
-/// Header or trailer fields in their order. Names keep their case and compare without it.
+/// Headers or trailers in their order. Names keep their case and compare without it.
 ///
 ///     request.headerFields["Accept"] = "application/json"
 ///     let cookies = response.headerFields[values: "Set-Cookie"]
 ///
-/// Any name and value can be stored. A request whose fields would break the message is refused when it is sent.
+/// Any name and value can be stored. A request whose headers would break the message is refused when it is sent.
 public struct HeaderFields: Sendable {
-    /// Where a field lies in `storage`.
+    /// Where a header lies in `storage`.
     package struct Entry: Sendable {
         package var name: Range<Int>
         package var value: Range<Int>
@@ -19,7 +19,7 @@ public struct HeaderFields: Sendable {
     package private(set) var storage: [UInt8] = []
     package private(set) var entries: [Entry] = []
 
-    /// No fields.
+    /// No headers.
     public init() {}
 
     package init(storage: [UInt8], entries: [Entry]) {
@@ -27,7 +27,7 @@ public struct HeaderFields: Sendable {
         self.entries = entries
     }
 
-    /// The values of all fields of this name, joined by commas. Setting replaces them; nil removes them.
+    /// The values of all headers of this name, joined by commas. Setting replaces them; nil removes them.
     public subscript(name: String) -> String? {
         get {
             guard contains(name) else { return nil }
@@ -36,7 +36,7 @@ public struct HeaderFields: Sendable {
         set { self[values: name] = newValue.map { [$0] } ?? [] }
     }
 
-    /// The value of each field of this name.
+    /// The value of each header of this name.
     public subscript(values name: String) -> [String] {
         get { rawValues(name).map { String(peerBytes: $0) } }
         set {
@@ -45,13 +45,13 @@ public struct HeaderFields: Sendable {
         }
     }
 
-    /// Whether there is a field of this name.
+    /// Whether there is a header of this name.
     public func contains(_ name: String) -> Bool { index(of: name, from: 0) != nil }
 
-    /// Adds a field after any others of the same name.
+    /// Adds a header after any others of the same name.
     public mutating func append(_ name: String, _ value: String) { append(name: name.utf8, value: value.utf8) }
 
-    /// Adds a field whose value need not be UTF-8.
+    /// Adds a header whose value need not be UTF-8.
     public mutating func append(_ name: String, bytes: [UInt8]) { append(name: name.utf8, value: bytes) }
 
     package mutating func append(name: some Collection<UInt8>, value: some BidirectionalCollection<UInt8>) {
@@ -80,7 +80,7 @@ public struct HeaderFields: Sendable {
         return values
     }
 
-    /// The members of a comma-separated field, in lower case.
+    /// The members of a comma-separated header, in lower case.
     package func tokens(_ name: String) -> [String] {
         rawValues(name).flatMap { $0.split(separator: UInt8(ascii: ",")) }
             .map { String(peerBytes: $0.trimming()).asciiLowercased }.filter { !$0.isEmpty }
@@ -112,27 +112,27 @@ extension HeaderFields: RandomAccessCollection {
 
     /// Zero.
     public var startIndex: Int { 0 }
-    /// The number of fields.
+    /// The number of headers.
     public var endIndex: Int { entries.count }
 
-    /// The field at a position.
+    /// The header at a position.
     public subscript(position: Int) -> Field {
         Field(name: String(peerBytes: storage[entries[position].name]), bytes: Array(storage[entries[position].value]))
     }
 }
 
 extension HeaderFields: Equatable, ExpressibleByDictionaryLiteral, CustomStringConvertible, CustomReflectable {
-    /// The fields in the order written. A name may be repeated.
-    public init(dictionaryLiteral fields: (String, String)...) {
-        for (name, value) in fields { append(name, value) }
+    /// The headers in the order written. A name may be repeated.
+    public init(dictionaryLiteral headers: (String, String)...) {
+        for (name, value) in headers { append(name, value) }
     }
 
-    /// Two are equal if they have the same fields in the same order, whatever the case of the names.
+    /// Two are equal if they have the same headers in the same order, whatever the case of the names.
     public static func == (left: HeaderFields, right: HeaderFields) -> Bool {
         left.elementsEqual(right) { $0.name.utf8.equalsIgnoringCase($1.name) && $0.bytes == $1.bytes }
     }
 
-    /// The fields, with only the values that are known to be harmless. It is safe to log.
+    /// The headers, with only the values that are known to be harmless. It is safe to log.
     public var description: String { "[\(map(Redactor.line).joined(separator: ", "))]" }
 
     /// Empty, so that `dump` shows no secret either.

@@ -8,10 +8,10 @@ package struct OutgoingHead: Sendable {
 
     package let method: RequestMethod
     package let url: DirectURL
-    /// The caller's fields, less `Host` and the framing, which the writers make themselves.
-    package private(set) var fields: HeaderFields
-    /// The client's own fields, less those that the caller set. Kept apart so that no request pays for a merge.
-    package private(set) var defaultFields: HeaderFields
+    /// The caller's headers, less `Host` and the framing, which the writers make themselves.
+    package private(set) var headers: HeaderFields
+    /// The client's own headers, less those that the caller set. Kept apart so that no request pays for a merge.
+    package private(set) var defaultHeaders: HeaderFields
     package private(set) var content: Content
     package private(set) var expectsContinue = false
     package private(set) var closesConnection = false
@@ -21,31 +21,32 @@ package struct OutgoingHead: Sendable {
 
     package var authority: String { hostOverride ?? url.storage.authority }
 
-    /// Every field that either protocol sends, with the authority as `Host`.
-    package var allFields: HeaderFields {
+    /// Every header that either protocol sends, with the authority as `Host`.
+    package var allHeaders: HeaderFields {
         var all: HeaderFields = ["Host": authority]
-        for field in Array(defaultFields) + fields { all.append(field.name, bytes: field.bytes) }
+        for header in Array(defaultHeaders) + headers { all.append(header.name, bytes: header.bytes) }
         if case .length(let length) = content { all.append("Content-Length", String(length)) }
         return all
     }
 
     package init(
-        method: RequestMethod, url: DirectURL, fields: HeaderFields, defaultFields: HeaderFields = [:], content: Content
+        method: RequestMethod, url: DirectURL, headers: HeaderFields, defaultHeaders: HeaderFields = [:],
+        content: Content
     ) throws(DirectError) {
         self.method = method
         self.url = url
-        self.fields = fields
-        self.defaultFields = defaultFields
+        self.headers = headers
+        self.defaultHeaders = defaultHeaders
         self.content = content == .none && method.expectsContent ? .length(0) : content
         if method != .get { try Self.check(method) }
         if case .length(..<0) = content { throw DirectError(.invalidRequest, "the body's length is negative") }
-        if !fields.isEmpty { try adoptFields() }
+        if !headers.isEmpty { try adoptHeaders() }
     }
 
-    /// `proxyFields` have been checked too.
-    package mutating func address(toProxyWith proxyFields: HeaderFields) {
+    /// `proxyHeaders` have been checked too.
+    package mutating func address(toProxyWith proxyHeaders: HeaderFields) {
         hasAbsoluteTarget = true
-        for field in proxyFields { fields.append(field.name, bytes: field.bytes) }
+        for header in proxyHeaders { headers.append(header.name, bytes: header.bytes) }
     }
 
     private static func check(_ method: RequestMethod) throws(DirectError) {
@@ -57,44 +58,44 @@ package struct OutgoingHead: Sendable {
         }
     }
 
-    private mutating func adoptFields() throws(DirectError) {
-        try fields.checkForSending()
-        for entry in defaultFields.entries {
-            let name = String(decoding: defaultFields.storage[entry.name], as: UTF8.self)
-            guard fields.contains(name) else { continue }
-            let callers = fields
-            defaultFields.removeAll { callers.contains(String(decoding: $0, as: UTF8.self)) }
+    private mutating func adoptHeaders() throws(DirectError) {
+        try headers.checkForSending()
+        for entry in defaultHeaders.entries {
+            let name = String(decoding: defaultHeaders.storage[entry.name], as: UTF8.self)
+            guard headers.contains(name) else { continue }
+            let callers = headers
+            defaultHeaders.removeAll { callers.contains(String(decoding: $0, as: UTF8.self)) }
             break
         }
-        if fields.contains("host") { try adoptHost() }
-        if fields.contains("content-length") || fields.contains("transfer-encoding") { try adoptFraming() }
-        closesConnection = fields.tokens("connection").contains("close")
-        expectsContinue = content != .none && content != .length(0) && fields.tokens("expect").contains("100-continue")
+        if headers.contains("host") { try adoptHost() }
+        if headers.contains("content-length") || headers.contains("transfer-encoding") { try adoptFraming() }
+        closesConnection = headers.tokens("connection").contains("close")
+        expectsContinue = content != .none && content != .length(0) && headers.tokens("expect").contains("100-continue")
     }
 
     private mutating func adoptHost() throws(DirectError) {
-        let hosts = fields.rawValues("host")
+        let hosts = headers.rawValues("host")
         guard hosts.count == 1, !hosts[0].isEmpty,
             hosts[0].allSatisfy({ $0.isLetter || $0.isDigit || $0.isOne(of: "-._~!$&'()*+,;=%:[]") })
         else { throw DirectError(.invalidRequest, "the Host field must be one host with an optional port") }
         hostOverride = String(decoding: hosts[0], as: UTF8.self)
-        fields["host"] = nil
+        headers["host"] = nil
     }
 
     private mutating func adoptFraming() throws(DirectError) {
-        if fields.contains("transfer-encoding") {
-            guard fields.tokens("transfer-encoding") == ["chunked"], !fields.contains("content-length") else {
+        if headers.contains("transfer-encoding") {
+            guard headers.tokens("transfer-encoding") == ["chunked"], !headers.contains("content-length") else {
                 throw DirectError(.invalidRequest, "Transfer-Encoding can only be chunked, without a Content-Length")
             }
             if content != .none { content = .unknownLength }
         } else {
-            let values = fields.rawValues("content-length")
+            let values = headers.rawValues("content-length")
             guard values.count == 1, let length = values[0].decimalValue,
                 content == .unknownLength || content == .length(length) || (content == .none && length == 0)
             else { throw DirectError(.invalidRequest, "the Content-Length field does not match the body") }
             content = .length(length)
         }
-        fields.removeAll { $0.equalsIgnoringCase("content-length") || $0.equalsIgnoringCase("transfer-encoding") }
+        headers.removeAll { $0.equalsIgnoringCase("content-length") || $0.equalsIgnoringCase("transfer-encoding") }
     }
 }
 

@@ -1,7 +1,7 @@
 /// How much of a response's framing is tolerated. Each error names the option that sets its limit.
 package struct ResponseLimits: Sendable {
     package var headBytes = 256 << 10
-    package var fields = 1000
+    package var headers = 1000
     package var interimResponses = 32
     package var chunkLineBytes = 16 << 10
 
@@ -11,8 +11,8 @@ package struct ResponseLimits: Sendable {
         .limit(.headTooLarge, "the response's head or trailers are longer than \(headBytes) bytes", "maxHeadBytes")
     }
 
-    package var tooManyFields: DirectError {
-        .limit(.headTooLarge, "the response has more than \(fields) header or trailer fields", "maxHeaderFields")
+    package var tooManyHeaders: DirectError {
+        .limit(.headTooLarge, "the response has more than \(headers) header or trailer fields", "maxHeaderFields")
     }
 
     package var tooManyInterimResponses: DirectError {

@@ -71,7 +71,7 @@ struct ConnectionTable {
         peers.reduce(0) { $0 + (addresses.contains($1.address) ? $1.connectionCount : 0) }
     }
 
-    func freePlaces(toAnyOf addresses: [IPAddress]) -> Int {
+    func freeSlots(toAnyOf addresses: [IPAddress]) -> Int {
         peers.lazy.filter { addresses.contains($0.address) }.flatMap(\.withRoom).reduce(0) { places, id in
             places + (entries[id].map { $0.capacity - $0.load } ?? 0)
         }

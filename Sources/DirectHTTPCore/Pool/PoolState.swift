@@ -1,4 +1,4 @@
-/// Matches the requests for one origin with its connections, and decides when to dial and what to close.
+/// Matches the requests for one origin with its connections, and decides when to connect and what to close.
 ///
 /// Each method reports something that happened. After any of them, carry out `nextAction` until it returns nil.
 /// Requests are served oldest first among those that a connection's peer suits.
@@ -6,27 +6,27 @@ package struct PoolState {
     package typealias ConnectionID = Int
     /// Grows with each arrival, so the lower one has waited longer.
     package typealias WaiterID = Int
-    package typealias DialID = Int
+    package typealias ConnectID = Int
 
     package enum Action: Equatable {
         case assign(WaiterID, to: ConnectionID)
-        case dial(DialID, Demand)
-        case abandonDial(DialID)
+        case connect(ConnectID, Demand)
+        case abandonConnect(ConnectID)
         /// Close this idle connection to make room. It has already left the pool.
         case evict(ConnectionID)
     }
 
     private let maxConnections: Int
     private let maxWaiters: Int
-    /// How many requests the next connection will probably carry. Until that is known, one dial at a time is made,
+    /// How many requests the next connection will probably carry. Until that is known, one connect at a time is made,
     /// since a single HTTP/2 connection may serve everyone.
     private var expectedCapacity: Int?
     private var connections = ConnectionTable()
     private var lines: [WaitingLine] = []
     private var lastID = 0
-    private var dialCount = 0
-    private var abandonedDials: [DialID] = []
-    /// The line whose dial has just succeeded, which has the first claim on the connection.
+    private var connectCount = 0
+    private var abandonedConnects: [ConnectID] = []
+    /// The line whose connect has just succeeded, which has the first claim on the connection.
     private var claim: (demand: Demand, connection: ConnectionID)?
     package private(set) var waiterCount = 0
 
@@ -50,9 +50,10 @@ package struct PoolState {
 
     /// Nil if too many are waiting already. Those for whom a place is free or a connection is being opened do not count.
     package mutating func enqueue(_ demand: Demand) -> WaiterID? {
-        let queued = waiterCount - dialCount
-        let canDial = connections.count + dialCount < maxConnections && queued <= 0
-        guard queued < maxWaiters || canDial || queued - connections.freePlaces(toAnyOf: demand.addresses) < maxWaiters
+        let queued = waiterCount - connectCount
+        let canConnect = connections.count + connectCount < maxConnections && queued <= 0
+        guard
+            queued < maxWaiters || canConnect || queued - connections.freeSlots(toAnyOf: demand.addresses) < maxWaiters
         else { return nil }
         let index = lines.firstIndex { $0.demand == demand } ?? lines.count
         if index == lines.count { lines.append(WaitingLine(demand: demand)) }
@@ -66,30 +67,30 @@ package struct PoolState {
         guard let index = lines.indices.first(where: { lines[$0].remove(waiter) }) else { return }
         waiterCount -= 1
         guard lines[index].count == 0 else { return }
-        abandonedDials += lines[index].dials
-        dialCount -= lines.remove(at: index).dials.count
+        abandonedConnects += lines[index].connects
+        connectCount -= lines.remove(at: index).connects.count
     }
 
-    package func dials(for demand: Demand) -> [DialID] { lines.first { $0.demand == demand }?.dials ?? [] }
+    package func connects(for demand: Demand) -> [ConnectID] { lines.first { $0.demand == demand }?.connects ?? [] }
 
     // MARK: Connections
 
-    package mutating func dialSucceeded(_ dial: DialID, peer: IPAddress, capacity: Int) -> ConnectionID {
+    package mutating func connectSucceeded(_ connect: ConnectID, peer: IPAddress, capacity: Int) -> ConnectionID {
         let id = connections.insert(peer: peer, capacity: capacity)
         expectedCapacity = max(1, capacity)
-        if let index = endDial(dial) {
+        if let index = endConnect(connect) {
             claim = (lines[index].demand, id)
             removeLineIfUnused(index)
         }
         return id
     }
 
-    /// Returns the waiters that fail with the dial: one if the origin is reachable over other connections, and
-    /// otherwise all but those for whom a dial is still running.
-    package mutating func dialFailed(_ dial: DialID) -> [WaiterID] {
-        guard let index = endDial(dial) else { return [] }
+    /// Returns the waiters that fail with the connect: one if the origin is reachable over other connections, and
+    /// otherwise all but those for whom a connect is still running.
+    package mutating func connectFailed(_ connect: ConnectID) -> [WaiterID] {
+        guard let index = endConnect(connect) else { return [] }
         let isReachable = connections.count(toAnyOf: lines[index].demand.addresses) > 0
-        let uncovered = max(0, lines[index].count - lines[index].dials.count)
+        let uncovered = max(0, lines[index].count - lines[index].connects.count)
         let failed = (0..<(isReachable ? min(1, uncovered) : uncovered)).compactMap { _ in lines[index].popOldest() }
         waiterCount -= failed.count
         removeLineIfUnused(index)
@@ -111,12 +112,12 @@ package struct PoolState {
     // MARK: Decisions
 
     package mutating func nextAction() -> Action? {
-        if let dial = abandonedDials.popLast() { return .abandonDial(dial) }
+        if let connect = abandonedConnects.popLast() { return .abandonConnect(connect) }
         guard waiterCount > 0 else {
             claim = nil
             return nil
         }
-        return honourClaim() ?? makeRoomForStarvedLine() ?? serveOldest() ?? startDial()
+        return honourClaim() ?? makeRoomForStarvedLine() ?? serveOldest() ?? startConnect()
     }
 
     private mutating func honourClaim() -> Action? {
@@ -133,13 +134,13 @@ package struct PoolState {
     /// At the limit, a line that no connection suits would wait for as long as the others stay busy. So it takes
     /// over the place of an idle connection when it has waited longest, or when nobody else wants that connection.
     private mutating func makeRoomForStarvedLine() -> Action? {
-        guard connections.count + dialCount >= maxConnections else { return nil }
-        let waiting = oldestLine { wantsDial($0) && !canBeServed($0) }
+        guard connections.count + connectCount >= maxConnections else { return nil }
+        let waiting = oldestLine { wantsConnect($0) && !canBeServed($0) }
         guard let waiting, let idle = connections.anyIdle else { return nil }
         if let rival = oldestLine(where: canBeServed) {
             let line = lines[waiting]
             let hasOwn = !line.demand.needsNewConnection && connections.count(toAnyOf: line.demand.addresses) > 0
-            guard !hasOwn, line.dials.isEmpty, line.oldest ?? .max < lines[rival].oldest ?? .max else { return nil }
+            guard !hasOwn, line.connects.isEmpty, line.oldest ?? .max < lines[rival].oldest ?? .max else { return nil }
         }
         connections.remove(idle)
         return .evict(idle)
@@ -152,14 +153,14 @@ package struct PoolState {
         return assign(from: index, to: id)
     }
 
-    private mutating func startDial() -> Action? {
-        guard connections.count + dialCount < maxConnections, let index = oldestLine(where: wantsDial) else {
+    private mutating func startConnect() -> Action? {
+        guard connections.count + connectCount < maxConnections, let index = oldestLine(where: wantsConnect) else {
             return nil
         }
         lastID += 1
-        dialCount += 1
-        lines[index].dials.append(lastID)
-        return .dial(lastID, lines[index].demand)
+        connectCount += 1
+        lines[index].connects.append(lastID)
+        return .connect(lastID, lines[index].demand)
     }
 
     private mutating func assign(from index: Int, to id: ConnectionID) -> Action? {
@@ -174,10 +175,10 @@ package struct PoolState {
         !line.demand.needsNewConnection && connections.withRoom(toAnyOf: line.demand.addresses) != nil
     }
 
-    private func wantsDial(_ line: WaitingLine) -> Bool {
-        guard line.demand.freshness != .exclusive else { return line.dials.count < line.count }
-        guard let expectedCapacity else { return line.dials.isEmpty }
-        return line.dials.count < (line.count - 1) / expectedCapacity + 1
+    private func wantsConnect(_ line: WaitingLine) -> Bool {
+        guard line.demand.freshness != .exclusive else { return line.connects.count < line.count }
+        guard let expectedCapacity else { return line.connects.isEmpty }
+        return line.connects.count < (line.count - 1) / expectedCapacity + 1
     }
 
     private func oldestLine(where isEligible: (WaitingLine) -> Bool) -> Int? {
@@ -189,14 +190,14 @@ package struct PoolState {
         return found?.index
     }
 
-    private mutating func endDial(_ dial: DialID) -> Int? {
-        guard let index = lines.firstIndex(where: { $0.dials.contains(dial) }) else { return nil }
-        lines[index].dials.removeAll { $0 == dial }
-        dialCount -= 1
+    private mutating func endConnect(_ connect: ConnectID) -> Int? {
+        guard let index = lines.firstIndex(where: { $0.connects.contains(connect) }) else { return nil }
+        lines[index].connects.removeAll { $0 == connect }
+        connectCount -= 1
         return index
     }
 
     private mutating func removeLineIfUnused(_ index: Int) {
-        if lines[index].count == 0, lines[index].dials.isEmpty { lines.remove(at: index) }
+        if lines[index].count == 0, lines[index].connects.isEmpty { lines.remove(at: index) }
     }
 }

@@ -1,7 +1,7 @@
-/// The requests that wait with the same demand, oldest first, and the dials started for them.
+/// The requests that wait with the same demand, oldest first, and the connects started for them.
 struct WaitingLine {
     let demand: Demand
-    var dials: [PoolState.DialID] = []
+    var connects: [PoolState.ConnectID] = []
     /// Leaving is constant time: those who left stay here until they reach the front or outnumber the rest.
     private var arrivals: ArraySlice<PoolState.WaiterID> = []
     private var present: Set<PoolState.WaiterID> = []

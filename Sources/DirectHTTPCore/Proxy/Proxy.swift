@@ -10,7 +10,7 @@ public struct Proxy: Sendable, Hashable, CustomStringConvertible, CustomReflecta
     let user: [UInt8]
     let password: [UInt8]
     /// What an HTTP proxy is sent besides the request. The server never sees it.
-    package let fields: HeaderFields
+    package let headers: HeaderFields
 
     package init(parsing text: String, headerFields: HeaderFields, idna: Host.ToASCII) throws(DirectError) {
         // The text is not shown, since it may hold a password.
@@ -33,18 +33,18 @@ public struct Proxy: Sendable, Hashable, CustomStringConvertible, CustomReflecta
             throw invalid("has a user or password over 255 bytes")
         }
 
-        var fields = headerFields
-        try fields.checkForSending()
-        guard !["host", "content-length", "transfer-encoding"].contains(where: fields.contains) else {
+        var headers = headerFields
+        try headers.checkForSending()
+        guard !["host", "content-length", "transfer-encoding"].contains(where: headers.contains) else {
             throw invalid("cannot be given a Host or a framing field")
         }
         if kind == .http, !(user + password).isEmpty {
-            fields["Proxy-Authorization"] = "Basic " + Base64.encode(user + ":".utf8 + password)
+            headers["Proxy-Authorization"] = "Basic " + Base64.encode(user + ":".utf8 + password)
         }
-        self.fields = fields
+        self.headers = headers
     }
 
-    package var hasSecrets: Bool { !(user + password).isEmpty || !fields.isEmpty }
+    package var hasSecrets: Bool { !(user + password).isEmpty || !headers.isEmpty }
 
     /// The scheme, host and port.
     public var description: String { "\(kind.rawValue)://\(host.text):\(port)" }

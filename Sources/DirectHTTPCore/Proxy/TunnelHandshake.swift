@@ -23,7 +23,7 @@ package struct TunnelHandshake {
         self.proxy = proxy
         self.host = host
         self.port = port
-        // Like an answer to HEAD, a successful one to CONNECT has no body whatever its fields say.
+        // Like an answer to HEAD, a successful one to CONNECT has no body whatever its headers say.
         state =
             proxy.kind == .http
             ? .httpReply(ResponseParser(answeringHead: true, limits: ResponseLimits())) : .socksMethod
@@ -31,7 +31,7 @@ package struct TunnelHandshake {
 
     package var opening: [UInt8] {
         guard proxy.kind == .http else { return proxy.user.isEmpty ? [5, 1, 0] : [5, 2, 0, 2] }
-        let lines = proxy.fields.map { Array("\($0.name): ".utf8) + $0.bytes + "\r\n".utf8 }
+        let lines = proxy.headers.map { Array("\($0.name): ".utf8) + $0.bytes + "\r\n".utf8 }
         return Array("CONNECT \(target) HTTP/1.1\r\nHost: \(target)\r\n".utf8) + lines.joined() + "\r\n".utf8
     }
 

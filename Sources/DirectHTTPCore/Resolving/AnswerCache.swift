@@ -22,7 +22,7 @@ package struct AnswerCache: Sendable {
         var addresses: [IPAddress]?
         var refreshAt = Instant.zero
         var expires = Instant.zero
-        /// The latest look-up's failure, and until when it is not tried again.
+        /// The latest lookup's failure, and until when it is not tried again.
         var failure: (error: DirectError, until: Instant)?
         /// The service's code for having no addresses.
         var denial: String?
@@ -40,7 +40,7 @@ package struct AnswerCache: Sendable {
 
     private static let maxOutages = 16
     private static let pauseAfterFailure = Interval.seconds(1)
-    private static let quietThatForgives = Interval.seconds(300)
+    private static let backoffResetAfter = Interval.seconds(300)
 
     private var entries: BoundedMap<Key, Entry>
     private let settings: AnswerCacheConfiguration
@@ -93,7 +93,7 @@ package struct AnswerCache: Sendable {
         return before.subtracting(after)
     }
 
-    package mutating func lookUpFailed(_ error: DirectError, for key: Key, now: Instant) {
+    package mutating func lookupFailed(_ error: DirectError, for key: Key, now: Instant) {
         var entry = entries[key] ?? Entry()
         entry.failure = (error, now + Self.pauseAfterFailure)
         entries[key] = entry
@@ -107,7 +107,7 @@ package struct AnswerCache: Sendable {
             case let last = entry.outages.first(where: { $0.route == route }), now >= last?.until ?? .zero
         else { return }
         // Successes are not reported, to keep them cheap. A long quiet after the last rest stands for one.
-        let count = (last.flatMap { now < $0.until + Self.quietThatForgives ? $0.count : nil } ?? 0) + 1
+        let count = (last.flatMap { now < $0.until + Self.backoffResetAfter ? $0.count : nil } ?? 0) + 1
         // The answer may be a hijacker's, whose lifetime is not to be waited out.
         entry.refreshAt = min(entry.refreshAt, now)
         let outage = Outage(

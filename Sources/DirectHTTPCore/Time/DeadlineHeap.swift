@@ -1,18 +1,18 @@
+/// A small index that is reused after removal, so that an array can hold what belongs to it.
+package typealias TimerHandle = Int
+
 /// A binary heap of deadlines in which any entry can be removed in logarithmic time.
 package struct DeadlineHeap {
-    /// A small index that is reused after removal, so that an array can hold what belongs to it.
-    package typealias Handle = Int
-
-    private var entries: [(deadline: Instant, handle: Handle)] = []
+    private var entries: [(deadline: Instant, handle: TimerHandle)] = []
     private var positions: [Int] = []
-    private var freeHandles: [Handle] = []
+    private var freeHandles: [TimerHandle] = []
 
     package init() {}
 
     package var earliest: Instant { entries.first?.deadline ?? .never }
-    package var earliestHandle: Handle? { entries.first?.handle }
+    package var earliestHandle: TimerHandle? { entries.first?.handle }
 
-    package mutating func insert(_ deadline: Instant) -> Handle {
+    package mutating func insert(_ deadline: Instant) -> TimerHandle {
         let handle = freeHandles.popLast() ?? positions.count
         if handle == positions.count { positions.append(0) }
         entries.append((deadline, handle))
@@ -20,7 +20,7 @@ package struct DeadlineHeap {
         return handle
     }
 
-    package mutating func remove(_ handle: Handle) {
+    package mutating func remove(_ handle: TimerHandle) {
         let position = positions[handle]
         let last = entries.removeLast()
         freeHandles.append(handle)

@@ -8,7 +8,7 @@ package enum AlibabaReply {
         package var isDisabled = false
     }
 
-    private static let mostServers = 8
+    private static let maxServers = 8
     private static var junk: DirectError { .unreadable("an HTTPDNS answer") }
 
     /// The name of the failure that a body reports, if it is one.
@@ -97,7 +97,7 @@ package enum AlibabaReply {
         let body = try decode(Body.self, body)
         var schedule = Schedule(isDisabled: body.status == "disable")
         for (texts, ports) in [(body.v4, body.v4Ports), (body.v6, body.v6Ports)] {
-            for (index, text) in (texts ?? []).prefix(mostServers).enumerated() {
+            for (index, text) in (texts ?? []).prefix(maxServers).enumerated() {
                 guard let address = IPAddress(parsing: text) else { throw junk }
                 let port = ports?.dropFirst(index).first.flatMap { UInt16(exactly: $0) }
                 schedule.servers.append((address, port == 0 ? nil : port))

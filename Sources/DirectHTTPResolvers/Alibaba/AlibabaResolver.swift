@@ -68,7 +68,7 @@ public final class AlibabaResolver: AddressResolver, BatchService, BuiltInResolv
         client.networkChanged()
     }
 
-    /// A look-up waits for scheduling only when the servers that it knows have failed.
+    /// A lookup waits for scheduling only when the servers that it knows have failed.
     func ask(for names: [DomainName]) async throws -> [String: ResolverAnswer] {
         scheduleIfDue()
         let known = state.withLock { $0.schedule }

@@ -54,7 +54,7 @@ final class Rotation<Server: Sendable & Equatable & CustomStringConvertible>: Se
                     }
                 }
                 guard !Task.isCancelled else {
-                    // The time ran out, so the next look-up starts with a server that this one did not get to.
+                    // The time ran out, so the next lookup starts with a server that this one did not get to.
                     favourite.withLock { $0 = (order[(number + 1) % order.count], servers) }
                     return .failure(.cancelled)
                 }

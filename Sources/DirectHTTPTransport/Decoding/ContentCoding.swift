@@ -15,17 +15,17 @@ package enum ContentCoding: String, CaseIterable, Sendable {
 
     /// Whether there is a body to decode. A part of a coded body cannot be decoded on its own.
     package static func isApplied(to head: IncomingHead) -> Bool {
-        head.fields.contains("content-encoding") && head.status.code != 206 && head.bodyLength != 0
-            && !names(in: head.fields).isEmpty
+        head.headers.contains("content-encoding") && head.status.code != 206 && head.bodyLength != 0
+            && !names(in: head.headers).isEmpty
     }
 
-    private static func names(in fields: HeaderFields) -> [String] {
-        fields.tokens("content-encoding").filter { $0 != "identity" && $0 != "none" }
+    private static func names(in headers: HeaderFields) -> [String] {
+        headers.tokens("content-encoding").filter { $0 != "identity" && $0 != "none" }
     }
 
     /// The codings of a response in the order to undo them.
-    package static func stack(of fields: HeaderFields, limit: Int) throws(DirectError) -> [ContentCoding] {
-        let names = names(in: fields)
+    package static func stack(of headers: HeaderFields, limit: Int) throws(DirectError) -> [ContentCoding] {
+        let names = names(in: headers)
         guard names.count <= limit else {
             throw .limit(.decodingFailed, "the response has more than \(limit) content codings", "maxContentCodings")
         }

@@ -3,7 +3,7 @@ import Synchronization
 
 /// Decoder states that a loop's responses share, since a new one costs more than a small body does.
 package final class DecoderPool: Sendable {
-    private static let mostKept = 4
+    private static let maxKept = 4
 
     /// Unchecked: a decompressor is used by nobody while it is here, and by one stack after that.
     private struct Idle: @unchecked Sendable {
@@ -23,7 +23,7 @@ package final class DecoderPool: Sendable {
     fileprivate func put(_ decompressor: any Decompressor, for coding: ContentCoding) {
         decompressor.reset(windowLimit: 0)
         let entry = Idle(coding: coding, decompressor: decompressor)
-        idle.withLock { $0 = $0.suffix(Self.mostKept - 1) + [entry] }
+        idle.withLock { $0 = $0.suffix(Self.maxKept - 1) + [entry] }
     }
 }
 

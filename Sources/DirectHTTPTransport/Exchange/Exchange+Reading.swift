@@ -5,7 +5,7 @@ extension Exchange: BodySource {
     package func run() async {
         guard !Task.isCancelled else { return mailbox.failUnstarted(.cancelled.during(.queue)) }
         // A sleeping loop may have a close waiting for it, which it must see before a request that cannot be resent.
-        _ = await waitForNews { worker.loop.run(self, mayStandIn: !hasBody && plan.head.method.isIdempotent) }
+        _ = await waitForNews { worker.loop.run(self, mayRunInline: !hasBody && plan.head.method.isIdempotent) }
     }
 
     /// There is none after a preconnect.

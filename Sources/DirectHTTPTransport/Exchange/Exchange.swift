@@ -4,7 +4,7 @@ import DirectHTTPCore
 ///
 /// Unchecked: the two sides meet only in `mailbox`. Every `var` is touched on the loop alone.
 package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
-    private enum Place {
+    private enum State {
         case nowhere
         case waiting(OriginPool, PoolState.WaiterID)
         case carried(any Connection)
@@ -15,7 +15,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     package let worker: Worker
     let mailbox = Mailbox()
     private let created = Instant.now
-    @exclusivity(unchecked) private var place = Place.nowhere
+    @exclusivity(unchecked) private var state = State.nowhere
     @exclusivity(unchecked) private var metrics = RequestMetrics()
     @exclusivity(unchecked) private var timer = LoopTimer()
     @exclusivity(unchecked) private var upload: Upload?
@@ -48,19 +48,19 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     // MARK: Finding a connection
 
     func runOnLoop() {
-        guard case .nowhere = place else { return }
+        guard case .nowhere = state else { return }
         guard plan.deadline > created else { return fail(.deadlinePassed.during(.queue)) }
         guard let pool = worker.pool(for: plan.origin) else { return fail(.shutDown) }
         pool.acquire(for: self)
     }
 
     func waits(in pool: OriginPool, as waiter: PoolState.WaiterID) {
-        place = .waiting(pool, waiter)
+        state = .waiting(pool, waiter)
         timer.set(at: plan.deadline, for: self, on: worker.loop)
     }
 
     func assigned(to connection: any Connection, info: ConnectionInfo, timeline: ConnectTimeline, isReused: Bool) {
-        place = .carried(connection)
+        state = .carried(connection)
         started = .now
         lastProgress = started
         mayBeStale = isReused || timeline.ready < created
@@ -100,7 +100,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     }
 
     private func resumeUpload() {
-        guard case .carried(let connection) = place else { return }
+        guard case .carried(let connection) = state else { return }
         bodyHeldUntil = nil
         upload?.isStarved = false
         madeProgress()
@@ -125,7 +125,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     }
 
     func receive(_ head: IncomingHead) {
-        guard case .carried = place else { return }
+        guard case .carried = state else { return }
         (status, bodyLength) = (head.status.code, head.bodyLength ?? 0)
         isDecoded = head.bodyLength == nil && plan.decodesContent && ContentCoding.isApplied(to: head)
         if bodyHeldUntil != nil {
@@ -135,19 +135,19 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     }
 
     func receive(body bytes: UnsafeRawBufferPointer) throws(DirectError) {
-        guard case .carried(let connection) = place else { return }
+        guard case .carried(let connection) = state else { return }
         metrics.bodyBytesReceived += bytes.count
         if try mailbox.append(bytes) { unreadBytes += bytes.count } else { connection.grant(bytes.count, to: self) }
     }
 
     /// Wakes the reader. Connections call it once per read, so that a small response needs a single wake-up.
     func publish() {
-        guard status != nil, case .carried(let connection) = place else { return }
+        guard status != nil, case .carried(let connection) = state else { return }
         worker.loop.wake(mailbox.publish(metrics, grantSize: connection.receiveWindow / 4))
     }
 
     func readerTook(_ count: Int) {
-        guard case .carried(let connection) = place else { return }
+        guard case .carried(let connection) = state else { return }
         unreadBytes -= count
         madeProgress()
         connection.grant(count, to: self)
@@ -158,7 +158,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     /// Progress never moves the timer. It fires at the earliest possible time and looks at what has happened since.
     func timerFired() {
         let now = worker.loop.now
-        guard now < plan.deadline, case .carried(let connection) = place else { return abort(.deadlinePassed) }
+        guard now < plan.deadline, case .carried(let connection) = state else { return abort(.deadlinePassed) }
         if let bodyHeldUntil, now >= bodyHeldUntil { resumeUpload() }
         let waitsForCaller = unreadBytes >= connection.receiveWindow / 2 || upload?.isStarved == true
         if waitsForCaller { madeProgress() }
@@ -203,7 +203,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     /// Ends the exchange from our side, wherever it is.
     func abort(_ error: DirectError) {
         var error = error
-        switch place {
+        switch state {
         case .waiting(let pool, let waiter):
             pool.withdraw(waiter, because: &error)
             fail(error)
@@ -217,7 +217,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
 
     /// The connection ended under the exchange. Works out whether sending the request again could be safe.
     func connectionLost(_ error: DirectError) {
-        guard case .carried(let connection) = place else { return }
+        guard case .carried(let connection) = state else { return }
         guard !isOnlyUploading else { return finish() }
         var error = error
         if metrics.bytesReceived == 0, error.phase != .tls {
@@ -233,7 +233,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     /// For the pool or connection that holds the exchange and is letting go of it.
     func fail(_ error: DirectError) {
         var error = error
-        if case .carried(let connection) = place, error.phase != .tls {
+        if case .carried(let connection) = state, error.phase != .tls {
             error.phase = status == nil ? .request : .body
             if case .unprocessed = error.loss {} else { error.serverMayHaveSeenRequest = connection.hasSent(self) }
         } else if metrics.connection == nil {
@@ -245,8 +245,8 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     }
 
     private func leave() -> Bool {
-        if case .ended = place { return false }
-        place = .ended
+        if case .ended = state { return false }
+        state = .ended
         timer.cancel(on: worker.loop)
         upload.take()?.stop(on: worker.loop)
         return true

@@ -39,7 +39,7 @@ struct Mailbox: ~Copyable, Sendable {
     }
 
     /// A peer's word for the length reserves no more than this.
-    private static let largestReservation = 16 << 20
+    private static let maxPreallocation = 16 << 20
     private static let reservedAtOnce = 1...2 << 20
 
     private let state = Mutex(State())
@@ -172,7 +172,7 @@ struct Mailbox: ~Copyable, Sendable {
             }
             guard state.collectionLimit == nil else { throw DirectError.secondReader }
             state.collectionLimit = limit
-            state.bytes.reserveCapacity(min(state.bodyLength ?? 0, Self.largestReservation))
+            state.bytes.reserveCapacity(min(state.bodyLength ?? 0, Self.maxPreallocation))
             return .gathering(grant: exchange(&state.takenSinceGrant, with: 0) + state.bytes.count)
         }
     }

@@ -6,7 +6,7 @@ import DirectHTTPCore
 /// that its reader still has is never overwritten, since an array that is shared is copied first.
 final class SpareBodies: TimerTarget {
     static let sizes = 128 << 10...2 << 20
-    private static let mostKept = 8
+    private static let maxKept = 8
     private static let keptFor = Interval.milliseconds(100)
 
     private let loop: EventLoop
@@ -17,7 +17,7 @@ final class SpareBodies: TimerTarget {
 
     func keep(_ body: [UInt8]) {
         guard Self.sizes ~= body.count else { return }
-        if bodies.count == Self.mostKept { bodies.removeFirst() }
+        if bodies.count == Self.maxKept { bodies.removeFirst() }
         bodies.append(body)
         timer.set(at: loop.now + Self.keptFor, for: self, on: loop)
     }

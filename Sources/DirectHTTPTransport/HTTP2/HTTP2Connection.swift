@@ -9,7 +9,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
 
     private let channel: Channel
     private let loop: EventLoop
-    private let member: PoolMember
+    private let pooled: PooledConnection
     private let session: HTTP2Session
     private let maxStreams: Int
     private let pingAfter: Interval
@@ -39,9 +39,9 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     /// Until the server's settings arrive, assume the least that RFC 9113, section 6.5.2, recommends.
     static func initialCapacity(_ settings: ConnectionConfiguration) -> Int { min(100, settings.maxHTTP2Streams) }
 
-    init(channel: Channel, member: PoolMember, settings: ConnectionConfiguration) {
+    init(channel: Channel, pooled: PooledConnection, settings: ConnectionConfiguration) {
         self.channel = channel
-        self.member = member
+        self.pooled = pooled
         loop = channel.loop
         lastReceived = loop.now
         capacity = Self.initialCapacity(settings)
@@ -63,8 +63,8 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         guard let id = session.submit(exchange.plan.head, hasBody: exchange.hasBody, scratch: loop.buffers.composed)
         else {
             exchange.connectionLost(DirectError(.http2ConnectionFailed, "the connection has no stream numbers left"))
-            member.retire()
-            return member.release()
+            pooled.retire()
+            return pooled.release()
         }
         exchange.streamID = id
         streams.insert(exchange)
@@ -90,19 +90,19 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         session.reset(exchange.streamID, code: .cancel)
         // A caller who gave up on a silent connection may be the only sign that a middlebox has dropped it.
         if timedOut || loop.now - lastReceived >= pingTimeout { probe() }
-        if timedOut { member.setCapacity(0) }
+        if timedOut { pooled.setCapacity(0) }
         scheduleFlush()
     }
 
     private func detach(_ stream: Int32) -> Exchange? {
         guard let exchange = streams.detach(stream) else { return nil }
-        member.exchangeLeft()
+        pooled.exchangeLeft()
         return exchange
     }
 
     private func takeUnconfirmed(_ stream: Int32) -> Exchange? {
         guard let index = unconfirmed.firstIndex(where: { $0.streamID == stream }) else { return nil }
-        defer { member.exchangeLeft() }
+        defer { pooled.exchangeLeft() }
         return unconfirmed.remove(at: index)
     }
 
@@ -132,7 +132,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         lastReceived = loop.now
         if pingTimer.isSet {
             pingTimer.cancel(on: loop)
-            member.setCapacity(capacity)
+            pooled.setCapacity(capacity)
         }
         let failure = session.receive(bytes) ?? (isFlooded ? "it provokes replies faster than it reads them" : nil)
         // A head that its reader has not seen can still be taken back, and its request sent again.
@@ -184,7 +184,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     /// This can be called from within one of the session's callbacks, so the closing itself waits for the flush.
     func closeWhenQuiet() {
         isRetiring = true
-        member.connectionClosed()
+        pooled.connectionClosed()
         scheduleFlush()
     }
 
@@ -205,7 +205,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         guard !exchange(&isClosed, with: true) else { return }
         pingTimer.cancel(on: loop)
         if channel.delegate != nil { channel.close() }
-        member.connectionClosed()
+        pooled.connectionClosed()
         let culprit = blockOwner.take()
         let wasShared = streams.count > 1
         for exchange in exchange(&streams, with: StreamTable()).exchanges + exchange(&unconfirmed, with: []) {
@@ -259,7 +259,7 @@ extension HTTP2Connection: HTTP2SessionDelegate {
             guard let exchange = blockOwner.take() else { return }
             exchange.received(frame.size)
             receiveBlock(for: exchange)
-            if frame.endsStream { finish(exchange, trailers: block.status == nil ? block.fields : HeaderFields()) }
+            if frame.endsStream { finish(exchange, trailers: block.status == nil ? block.headers : HeaderFields()) }
         case .data:
             guard let exchange = streams[frame.stream] else { return }
             // Empty frames are no progress, or they could keep a request alive for ever.
@@ -267,10 +267,10 @@ extension HTTP2Connection: HTTP2SessionDelegate {
             if frame.endsStream { finish(exchange, trailers: HeaderFields()) }
         case .settings:
             capacity = min(session.peerStreamLimit, maxStreams)
-            member.setCapacity(capacity)
+            pooled.setCapacity(capacity)
         case .goAway(let lastStream, let code):
             peerGoAway = (lastStream, code)
-            member.retire()
+            pooled.retire()
         case .pingAcknowledged(let stream):
             takeUnconfirmed(stream)?.finish()
         case .reset:
@@ -314,9 +314,9 @@ extension HTTP2Connection: HTTP2SessionDelegate {
             let isRefusal = code == .refusedStream && exchange.status == nil
             exchange.fail(
                 isRefusal ? refusal() : DirectError(.http2StreamFailed, "the server reset the stream with \(code)"))
-            member.exchangeLeft()
+            pooled.exchangeLeft()
         }
-        member.placeFreed()
+        pooled.slotFreed()
     }
 
     private func receiveBlock(for exchange: Exchange) {
@@ -328,10 +328,10 @@ extension HTTP2Connection: HTTP2SessionDelegate {
             return exchange.receiveInterim(status: status)
         }
         (hasAnswered, refusalsInARow) = (true, 0)
-        var head = IncomingHead(version: .http2, status: ResponseStatus(code: status), fields: block.fields)
+        var head = IncomingHead(version: .http2, status: ResponseStatus(code: status), headers: block.headers)
         head.bodyLength = head.hasNoContent(answeringHead: exchange.plan.head.method == .head) ? 0 : block.contentLength
         exchange.receive(head)
-        if status == 421 { member.retire() }
+        if status == 421 { pooled.retire() }
         markUnpublished(exchange)
     }
 
@@ -360,7 +360,7 @@ extension HTTP2Connection: HTTP2SessionDelegate {
         }
         let wasOverLimit = streams.count >= capacity && capacity > 0
         if !wasOverLimit { refusalsInARow += 1 }
-        if refusalsInARow > 1 { member.retire() }
+        if refusalsInARow > 1 { pooled.retire() }
         error.loss = .unprocessed(connectionMadeProgress: hasAnswered || wasOverLimit)
         return error
     }

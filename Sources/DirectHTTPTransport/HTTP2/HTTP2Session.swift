@@ -45,7 +45,7 @@ final class HTTP2Session {
     /// The delegate owns the session, so it outlives every callback.
     @exclusivity(unchecked) unowned(unsafe) var delegate: (any HTTP2SessionDelegate)?
     @exclusivity(unchecked) private var session: OpaquePointer?
-    @exclusivity(unchecked) private var fields: [nghttp2_nv] = []
+    @exclusivity(unchecked) private var headers: [nghttp2_nv] = []
     /// Set once nghttp2 has run out of memory while sending, after which it must not be used.
     private var hasFailed = false
 
@@ -106,19 +106,19 @@ final class HTTP2Session {
     /// Nil when the stream numbers are used up. `scratch` is left empty.
     func submit(_ head: OutgoingHead, hasBody: Bool, scratch: OutputBuffer) -> Int32? {
         defer { scratch.removeAll() }
-        fields.removeAll(keepingCapacity: true)
-        HTTP2Fields.write(head, to: scratch) { nameLength, valueLength in
-            fields.append(nghttp2_nv(name: nil, value: nil, namelen: nameLength, valuelen: valueLength, flags: 0))
+        headers.removeAll(keepingCapacity: true)
+        HTTP2Headers.write(head, to: scratch) { nameLength, valueLength in
+            headers.append(nghttp2_nv(name: nil, value: nil, namelen: nameLength, valuelen: valueLength, flags: 0))
         }
         // The buffer may have moved while it grew, so the pointers are taken last.
         var cursor = UnsafeMutablePointer(mutating: scratch.bytes.assumingMemoryBound(to: UInt8.self).baseAddress)
-        for index in fields.indices {
-            fields[index].name = cursor
-            fields[index].value = cursor?.advanced(by: fields[index].namelen)
-            cursor = fields[index].value?.advanced(by: fields[index].valuelen)
+        for index in headers.indices {
+            headers[index].name = cursor
+            headers[index].value = cursor?.advanced(by: headers[index].namelen)
+            cursor = headers[index].value?.advanced(by: headers[index].valuelen)
         }
         let stream = withUnsafePointer(to: nghttp2_data_provider(source: .init(), read_callback: Self.readData)) {
-            nghttp2_submit_request(session, nil, fields, fields.count, hasBody ? $0 : nil, nil)
+            nghttp2_submit_request(session, nil, headers, headers.count, hasBody ? $0 : nil, nil)
         }
         return stream > 0 ? stream : nil
     }
@@ -164,7 +164,7 @@ extension HTTP2Session {
                 value: UnsafeRawBufferPointer(start: value, count: valueSize), on: frame?.pointee.hd.stream_id ?? 0)
             return isAccepted == true ? 0 : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
         }
-        // Without this, some versions drop a malformed field silently.
+        // Without this, some versions drop a malformed header silently.
         nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks) { _, _, _, _, _, _, _, _ in
             NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
         }

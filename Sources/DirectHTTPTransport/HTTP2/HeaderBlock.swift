@@ -17,7 +17,7 @@ struct HeaderBlock {
         (self.limits, status, contentLength) = (limits, nil, nil)
     }
 
-    /// nghttp2 has checked the order and the syntax of the fields, and that their names are in lower case.
+    /// nghttp2 has checked the order and the syntax of the headers, and that their names are in lower case.
     mutating func add(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer) throws(DirectError) {
         guard name.first != UInt8(ascii: ":") else {
             // nghttp2 takes any three digits, and would go on as if 042 were final.
@@ -29,8 +29,8 @@ struct HeaderBlock {
         }
         let value = UnsafeRawBufferPointer(rebasing: value.trimming())
         let (start, middle) = (storage.count, storage.count + name.count)
-        guard entries.count < limits.fields else { throw limits.tooManyFields }
-        // Each field counts as it would in HTTP/1: with a colon, a space and a line end.
+        guard entries.count < limits.headers else { throw limits.tooManyHeaders }
+        // Each header counts as it would in HTTP/1: with a colon, a space and a line end.
         guard middle + value.count + 4 * (entries.count + 1) <= limits.headBytes else { throw limits.headTooLarge }
         if name[...].matches("content-length") { contentLength = value.decimalValue }
         storage.append(name)
@@ -38,7 +38,7 @@ struct HeaderBlock {
         entries.append(HeaderFields.Entry(name: start..<middle, value: middle..<storage.count))
     }
 
-    var fields: HeaderFields {
+    var headers: HeaderFields {
         HeaderFields(
             storage: Array(storage.bytes.assumingMemoryBound(to: UInt8.self)),
             entries: entries.withUnsafeBufferPointer(Array.init))

@@ -5,10 +5,10 @@ final class OriginPool: LoopWork {
     let origin: Origin
     let worker: Worker
     @exclusivity(unchecked) private var state: PoolState
-    @exclusivity(unchecked) private var members: [PoolMember?] = []
+    @exclusivity(unchecked) private var connections: [PooledConnection?] = []
     @exclusivity(unchecked) private var isScheduled = false
     private var waiters: [PoolState.WaiterID: Exchange] = [:]
-    private var dials: [PoolState.DialID: Dial] = [:]
+    private var connects: [PoolState.ConnectID: ConnectRace] = [:]
 
     init(origin: Origin, worker: Worker) {
         self.origin = origin
@@ -22,7 +22,7 @@ final class OriginPool: LoopWork {
     // MARK: Requests
 
     func acquire(for exchange: Exchange) {
-        if let id = state.takeConnection(for: exchange.plan.demand) { return members[id]?.carry(exchange) ?? () }
+        if let id = state.takeConnection(for: exchange.plan.demand) { return connections[id]?.carry(exchange) ?? () }
         defer { scheduleActions() }
         guard let waiter = state.enqueue(exchange.plan.demand) else {
             let error = DirectError(
@@ -34,12 +34,12 @@ final class OriginPool: LoopWork {
         exchange.waits(in: self, as: waiter)
     }
 
-    /// Takes a waiter out, and completes `error` with how far the dial for it had come.
+    /// Takes a waiter out, and completes `error` with how far the connect for it had come.
     func withdraw(_ waiter: PoolState.WaiterID, because error: inout DirectError) {
         guard let exchange = waiters.removeValue(forKey: waiter) else { return }
-        let dial = state.dials(for: exchange.plan.demand).first.flatMap { dials[$0] }
-        error.phase = dial?.phase ?? .queue
-        error.attempts = dial?.attempts(ifEndedBy: error) ?? []
+        let connect = state.connects(for: exchange.plan.demand).first.flatMap { connects[$0] }
+        error.phase = connect?.phase ?? .queue
+        error.attempts = connect?.attempts(ifEndedBy: error) ?? []
         state.cancel(waiter)
         scheduleActions()
     }
@@ -57,19 +57,19 @@ final class OriginPool: LoopWork {
     }
 
     func closed(_ id: PoolState.ConnectionID) {
-        members[id] = nil
+        connections[id] = nil
         state.closed(id)
         scheduleActions()
     }
 
     func retireConnections(where matches: (IPAddress) -> Bool) {
-        for case let member? in members where matches(member.info.remote.address) { member.retire() }
+        for case let pooled? in connections where matches(pooled.info.remote.address) { pooled.retire() }
     }
 
     func close() {
         for (_, exchange) in waiters.sorted(by: { $0.key < $1.key }) { exchange.abort(.shutDown) }
-        for dial in exchange(&dials, with: [:]).values { dial.abandon() }
-        for member in members { member?.connection?.close(failingWith: .shutDown) }
+        for connect in exchange(&connects, with: [:]).values { connect.abandon() }
+        for pooled in connections { pooled?.connection?.close(failingWith: .shutDown) }
     }
 
     // MARK: Actions
@@ -83,39 +83,39 @@ final class OriginPool: LoopWork {
         while let action = state.nextAction() {
             switch action {
             case .assign(let waiter, let id):
-                if let exchange = waiters.removeValue(forKey: waiter) { members[id]?.carry(exchange) }
-            case .dial(let id, let demand):
-                let dial = Dial(to: origin, demand: demand, worker: worker) { self.dialEnded(id, $0) }
-                dials[id] = dial
-                dial.advance()
-            case .abandonDial(let id):
-                dials.removeValue(forKey: id)?.abandon()
+                if let exchange = waiters.removeValue(forKey: waiter) { connections[id]?.carry(exchange) }
+            case .connect(let id, let demand):
+                let connect = ConnectRace(to: origin, demand: demand, worker: worker) { self.connectEnded(id, $0) }
+                connects[id] = connect
+                connect.advance()
+            case .abandonConnect(let id):
+                connects.removeValue(forKey: id)?.abandon()
             case .evict(let id):
-                members[id]?.retire()
+                connections[id]?.retire()
             }
         }
         isScheduled = false
         if state.isEmpty { worker.remove(self) }
     }
 
-    func dialEnded(_ dial: PoolState.DialID, _ result: Result<EstablishedChannel, DirectError>) {
-        dials[dial] = nil
+    func connectEnded(_ connect: PoolState.ConnectID, _ result: Result<EstablishedChannel, DirectError>) {
+        connects[connect] = nil
         switch result {
         case .success(let established):
             let settings = worker.shared.settings
             let isHTTP2 = established.info.version == .http2
             let capacity = isHTTP2 ? HTTP2Connection.initialCapacity(settings) : 1
-            let id = state.dialSucceeded(dial, peer: established.info.remote.address, capacity: capacity)
-            let member = PoolMember(id: id, pool: self, established: established)
-            if id == members.count { members.append(member) } else { members[id] = member }
-            member.connection =
+            let id = state.connectSucceeded(connect, peer: established.info.remote.address, capacity: capacity)
+            let pooled = PooledConnection(id: id, pool: self, established: established)
+            if id == connections.count { connections.append(pooled) } else { connections[id] = pooled }
+            pooled.connection =
                 isHTTP2
-                ? HTTP2Connection(channel: established.channel, member: member, settings: settings)
-                : HTTP1Connection(channel: established.channel, member: member)
-            // At once: a server that speaks first or hangs up must fail a request, or we would dial it for ever.
+                ? HTTP2Connection(channel: established.channel, pooled: pooled, settings: settings)
+                : HTTP1Connection(channel: established.channel, pooled: pooled)
+            // At once: a server that speaks first or hangs up must fail a request, or we would connect it for ever.
             runOnLoop()
         case .failure(let error):
-            for waiter in state.dialFailed(dial) { waiters.removeValue(forKey: waiter)?.fail(error) }
+            for waiter in state.connectFailed(connect) { waiters.removeValue(forKey: waiter)?.fail(error) }
             scheduleActions()
         }
     }

@@ -12,7 +12,7 @@ final class TLSSession {
 
     static let largestRecord = 16 << 10
     /// OpenSSL answers each request to renegotiate with an alert. These pile up if the server does not read.
-    private static let mostReplyBytes = 16 << 10
+    private static let maxReplyBytes = 16 << 10
 
     private let ssl: OpaquePointer
     private let key: SessionCache.Key
@@ -172,7 +172,7 @@ final class TLSSession {
         let pending = output.count
         let end = readRecords(bytes, into: plaintext)
         replyBytes += output.count - pending
-        guard end == nil, replyBytes > Self.mostReplyBytes else { return end }
+        guard end == nil, replyBytes > Self.maxReplyBytes else { return end }
         hasFailed = true
         return .tlsFailed(DirectError(.receiveFailed, "the server keeps asking to renegotiate TLS"))
     }

@@ -47,7 +47,7 @@ struct StateArguments: Sendable {
         let jar = CookieJar()
         for path in cookieFiles {
             if path == "-" {
-                try jar.load(bytes: Input(path).bytes(limit: NetscapeCookieFile.mostBytes))
+                try jar.load(bytes: Input(path).bytes(limit: NetscapeCookieFile.maxBytes))
             } else if access(path.systemPath, F_OK) == 0 || errno != ENOENT {
                 try jar.load(file: path)
             }

@@ -79,7 +79,7 @@ struct InspectReport {
             return
                 "Check that no firewall drops the traffic, allow more time with --connect-timeout, or remove the record."
         }
-        return failure.commandAdvice ?? "Correct the server's set-up, or remove the record."
+        return failure.commandAdvice ?? "Correct the server's setup, or remove the record."
     }
 
     // MARK: JSON

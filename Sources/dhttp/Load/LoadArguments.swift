@@ -61,10 +61,10 @@ extension Flag.Group {
                 $0.load.rate = try $1.rate()
             },
             Flag("connections", "c", value: "COUNT", "Connections over all addresses (default 10; 100 with --rate)") {
-                $0.load.connections = try $1.count(in: 1...LoadPlan.mostCallers)
+                $0.load.connections = try $1.count(in: 1...LoadPlan.maxCallers)
             },
             Flag("streams", "m", value: "COUNT", "Requests at once on an HTTP/2 connection (default 1)") {
-                $0.load.streams = try $1.count(in: 1...LoadPlan.mostCallers)
+                $0.load.streams = try $1.count(in: 1...LoadPlan.maxCallers)
             },
             Flag("threads", "t", value: "COUNT", "Event loops (default 1)") {
                 $0.load.threads = try $1.count(in: 1...256)

@@ -13,7 +13,7 @@ struct LoadPlan: Sendable {
         var stride = 1
     }
 
-    static let mostCallers = 250_000
+    static let maxCallers = 250_000
 
     let arguments: LoadArguments
     let connections: Int
@@ -27,8 +27,8 @@ struct LoadPlan: Sendable {
     init(_ arguments: LoadArguments, addressCount: Int) throws(Failure) {
         self.arguments = arguments
         connections = arguments.connections ?? max(addressCount, arguments.rate == nil ? 10 : 100)
-        guard connections * arguments.streams <= Self.mostCallers else {
-            throw .usage("-c times -m can be at most \(Self.mostCallers).")
+        guard connections * arguments.streams <= Self.maxCallers else {
+            throw .usage("-c times -m can be at most \(Self.maxCallers).")
         }
         (threads, spread) = (min(arguments.threads, connections), min(addressCount, connections))
         let duration = arguments.duration ?? (arguments.requests == nil ? 10_000_000 : nil)
@@ -66,7 +66,7 @@ struct LoadPlan: Sendable {
         configuration.loopCount = threads
         configuration.connections.maxPerOrigin = connections
         configuration.connections.maxHTTP2Streams = arguments.streams
-        configuration.connections.maxWaitingRequests = Self.mostCallers * threads
+        configuration.connections.maxWaitingRequests = Self.maxCallers * threads
         configuration.options.totalTimeout = configuration.options.totalTimeout ?? .seconds(30)
         configuration.options.silenceTimeout = .unlimited
     }

@@ -42,8 +42,8 @@ struct Targets: Sendable {
 
     private mutating func route(to endpoint: Endpoint) throws(Failure) -> Route {
         let index = endpoints.firstIndex(of: endpoint) ?? endpoints.count
-        guard index < LoadReport.mostAddresses else {
-            throw .usage("A run can have at most \(LoadReport.mostAddresses) addresses.")
+        guard index < LoadReport.maxAddresses else {
+            throw .usage("A run can have at most \(LoadReport.maxAddresses) addresses.")
         }
         if index == endpoints.count { endpoints.append(endpoint) }
         return Route(addresses: [endpoint.address], endpoint: index)

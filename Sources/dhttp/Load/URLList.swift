@@ -2,13 +2,13 @@ import DirectHTTP
 
 /// A file with a URL or a path on each line.
 enum URLList {
-    private static let mostURLs = 100_000
-    private static let mostBytes = 32 << 20
+    private static let maxURLs = 100_000
+    private static let maxBytes = 32 << 20
 
     /// A line without a scheme is refused: a column's heading must not be taken for a host and put under load.
     static func urls(inFile name: String, base: DirectURL?) throws(Failure) -> [DirectURL] {
         var urls: [DirectURL] = []
-        try Input(name).forEachEntry(limit: mostBytes) { number, entry throws(Failure) in
+        try Input(name).forEachEntry(limit: maxBytes) { number, entry throws(Failure) in
             var line = entry.withoutPadding
             guard !line.utf8.allSatisfy({ $0.isOne(of: ",;\"\t") }), !line.hasPrefix("#") else { return }
             func refusal(_ reason: String) -> Failure {
@@ -28,7 +28,7 @@ enum URLList {
             else {
                 throw refusal("it must hold one URL in UTF-8 and nothing else. Write a space as %20.")
             }
-            guard urls.count < mostURLs else { throw refusal("a list holds at most \(mostURLs.grouped) URLs.") }
+            guard urls.count < maxURLs else { throw refusal("a list holds at most \(maxURLs.grouped) URLs.") }
             do throws(DirectError) { urls.append(try DirectURL(line, relativeTo: isPath ? base : nil)) } catch {
                 throw refusal(error.description)
             }

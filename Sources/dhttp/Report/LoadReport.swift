@@ -34,8 +34,8 @@ struct LoadReport: Codable, Sendable, Equatable {
     // Within these limits no sum over a report, or over two, can overflow.
     static let largestCount = 1 << 48
     static let latestTime = 1 << 55
-    static let mostAddresses = 4096
-    static let mostRuns = 4096
+    static let maxAddresses = 4096
+    static let maxRuns = 4096
 
     static func isCount(_ number: Int) -> Bool { (0...largestCount).contains(number) }
 
@@ -53,8 +53,8 @@ struct LoadReport: Codable, Sendable, Equatable {
 
     /// What makes it unfit to show or to merge, if anything does.
     var flaw: String? {
-        guard (1...Self.mostRuns).contains(runs.count) else { return "it must have 1 to \(Self.mostRuns) runs" }
-        guard addresses.count <= Self.mostAddresses else { return "it has over \(Self.mostAddresses) addresses" }
+        guard (1...Self.maxRuns).contains(runs.count) else { return "it must have 1 to \(Self.maxRuns) runs" }
+        guard addresses.count <= Self.maxAddresses else { return "it has over \(Self.maxAddresses) addresses" }
         guard runs.allSatisfy(\.isSound), Self.isCount(scheduled) else { return "a run's figures are impossible" }
         guard Set(runs.map(\.id)).count == runs.count else { return "the same run is there twice" }
         guard addresses.values.allSatisfy(\.isSound) else { return "an address's figures are impossible" }

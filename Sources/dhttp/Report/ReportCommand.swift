@@ -10,7 +10,7 @@ struct ReportCommand {
     func run() throws -> Int32 {
         var report = LoadReport()
         for path in arguments.operands {
-            try ReportFile.merge(Input(path).text(limit: ReportFile.mostBytes), named: path, into: &report)
+            try ReportFile.merge(Input(path).text(limit: ReportFile.maxBytes), named: path, into: &report)
         }
         let presenter = try Presenter(arguments)
         try presenter.show(report)

@@ -3,7 +3,7 @@ import FoundationEssentials
 
 /// The JSON form of a report.
 enum ReportFile {
-    static let mostBytes = 64 << 20
+    static let maxBytes = 64 << 20
     /// Decoding takes many times the memory of the text.
     private static let mostBytesOfOne = 16 << 20
     private static let format = "dhttp-load"
@@ -95,7 +95,7 @@ enum ReportFile {
             throw unusable("its format has version \(header.version), and this dhttp reads version \(version)")
         }
         let outline = try decode(Outline.self)
-        guard outline.addresses.count <= LoadReport.mostAddresses, outline.timeline.slots.count <= Timeline.mostSlots
+        guard outline.addresses.count <= LoadReport.maxAddresses, outline.timeline.slots.count <= Timeline.maxSlots
         else { throw unusable("it has too many addresses or time slots") }
         let report = try decode(LoadReport.self)
         if let flaw = report.flaw { throw unusable(flaw) }

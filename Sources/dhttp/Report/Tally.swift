@@ -44,12 +44,12 @@ struct Tally: Codable, Sendable, Equatable {
             + [unsent, interrupted, resumedConnections]
         return statuses.keys.allSatisfy((0...999).contains) && errors.count <= 256 && connections.count <= 16
             && counts.allSatisfy(LoadReport.isCount) && LoadReport.isCount(outcomes)
-            && [bytesSent, bytesReceived].allSatisfy((0...Self.mostBytes).contains)
+            && [bytesSent, bytesReceived].allSatisfy((0...Self.maxBytes).contains)
             && latency.count == responses + (errors[DirectError.Code.timedOut.description]?.count ?? 0)
             && serviceTime.count == latency.count
     }
 
-    private static let mostBytes = 1 << 61
+    private static let maxBytes = 1 << 61
 
     mutating func add(_ other: Tally) {
         statuses.merge(other.statuses, uniquingKeysWith: +)
@@ -59,8 +59,8 @@ struct Tally: Codable, Sendable, Equatable {
         unsent += other.unsent
         interrupted += other.interrupted
         resumedConnections += other.resumedConnections
-        bytesSent = min(bytesSent + other.bytesSent, Self.mostBytes)
-        bytesReceived = min(bytesReceived + other.bytesReceived, Self.mostBytes)
+        bytesSent = min(bytesSent + other.bytesSent, Self.maxBytes)
+        bytesReceived = min(bytesReceived + other.bytesReceived, Self.maxBytes)
         latency.add(other.latency)
         serviceTime.add(other.serviceTime)
     }

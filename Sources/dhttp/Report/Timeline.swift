@@ -15,7 +15,7 @@ struct Timeline: Codable, Sendable, Equatable {
         }
     }
 
-    static let mostSlots = 160
+    static let maxSlots = 160
     private static let narrowest = 125_000
 
     private(set) var width = narrowest
@@ -28,7 +28,7 @@ struct Timeline: Codable, Sendable, Equatable {
     var isSound: Bool {
         (Self.narrowest...LoadReport.latestTime).contains(width) && width.isMultiple(of: Self.narrowest)
             && (width / Self.narrowest).nonzeroBitCount == 1 && (0...LoadReport.latestTime).contains(start)
-            && start.isMultiple(of: width) && slots.count <= Self.mostSlots && end - width <= LoadReport.latestTime
+            && start.isMultiple(of: width) && slots.count <= Self.maxSlots && end - width <= LoadReport.latestTime
             && slots.allSatisfy { [$0.responses, $0.failures, $0.latency.count].allSatisfy(LoadReport.isCount) }
     }
 
@@ -54,7 +54,7 @@ struct Timeline: Codable, Sendable, Equatable {
 
     private mutating func extend(to time: Int) {
         if slots.isEmpty { (start, slots) = (time - time % width, [Slot()]) }
-        while max(time, end - 1) / width - min(time, start) / width >= Self.mostSlots { widen() }
+        while max(time, end - 1) / width - min(time, start) / width >= Self.maxSlots { widen() }
         let earlier = max(0, start / width - time / width)
         slots.insert(contentsOf: repeatElement(Slot(), count: earlier), at: 0)
         start -= earlier * width

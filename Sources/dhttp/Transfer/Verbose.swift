@@ -40,8 +40,8 @@ struct Verbose {
         note("Issued by \(leaf.issuer), expires \(leaf.notAfter), key \(leaf.publicKeyPin)")
     }
 
-    private func show(_ startLine: String, _ fields: HeaderFields, marker: String) {
-        let lines = fields.map { showsSecrets ? "\($0.name): \($0.value)" : Redactor.line($0) }
+    private func show(_ startLine: String, _ headers: HeaderFields, marker: String) {
+        let lines = headers.map { showsSecrets ? "\($0.name): \($0.value)" : Redactor.line($0) }
         for line in [startLine] + lines + [""] { Terminal.diagnose("\(marker) \(line)") }
     }
 

@@ -66,13 +66,13 @@ private struct Run {
                 script.update { $0.seen.append(request) }
                 guard var answer = script.value.answer else { return }
                 if let (condition, value) = script.value.validation {
-                    answer.status = request.fields[condition] == value ? 304 : 999
+                    answer.status = request.headers[condition] == value ? 304 : 999
                 }
                 if answer.status == 304 || answer.status == 204 { answer.body = [] }
-                if let length = answer.fields["content-length"].flatMap({ Int($0) }) {
+                if let length = answer.headers["content-length"].flatMap({ Int($0) }) {
                     answer.body = Array(answer.body.prefix(length))
                 }
-                answer.fields["Server-Request-Count"] = "\(script.value.seen.count)"
+                answer.headers["Server-Request-Count"] = "\(script.value.seen.count)"
                 try peer.send(answer, to: request)
             }
         }
@@ -104,7 +104,7 @@ private struct Run {
             var request = try! server.request(
                 path, method: RequestMethod(rawValue: step["request_method"] as? String ?? "GET"))
             request.body = (step["request_body"] as? String).map(DirectRequest.Body.text)
-            request.headerFields = fields(step["request_headers"], at: now.value)
+            request.headerFields = headers(step["request_headers"], at: now.value)
             if step["cache"] as? String == "no-cache" { request.headerFields["Cache-Control"] = "max-age=0" }
             let response = try? await client.send(request)
             try? await client.engine.background.finish()
@@ -125,13 +125,13 @@ private struct Run {
 
     private func answer(for step: [String: Any], number: Int, token: String, id: String) -> Answer {
         var answer = Answer(
-            (step["response_status"] as? [Any])?.first as? Int ?? 200, fields(step["response_headers"], at: now.value))
+            (step["response_status"] as? [Any])?.first as? Int ?? 200, headers(step["response_headers"], at: now.value))
         answer.body = (step["response_body"] as? String ?? token).bytes
         for name in ["Location", "Content-Location"] where step["magic_locations"] as? Bool == true {
-            answer.fields[name] = answer.fields[name].map { server.url("/\(id)/\($0)") }
+            answer.headers[name] = answer.headers[name].map { server.url("/\(id)/\($0)") }
         }
-        answer.fields["Client-Request-Count"] = "\(number)"
-        if !answer.fields.contains("date") { answer.fields["Date"] = httpDate(now.value) }
+        answer.headers["Client-Request-Count"] = "\(number)"
+        if !answer.headers.contains("date") { answer.headers["Date"] = httpDate(now.value) }
         return answer
     }
 
@@ -145,7 +145,7 @@ private struct Run {
             let actual = response.headerFields[row[0] as! String]
             let holds =
                 row.count == 3
-                ? Int(actual ?? "") ?? 0 > row[2] as! Int : actual == fields([row], at: fetchedAt).first?.value
+                ? Int(actual ?? "") ?? 0 > row[2] as! Int : actual == headers([row], at: fetchedAt).first?.value
             if !holds { return "\(row) is \(actual ?? "absent")" }
         }
         for row in step["expected_response_headers_missing"] as? [Any] ?? [] {
@@ -154,14 +154,14 @@ private struct Run {
                 return "\(pair[0]) is there"
             }
         }
-        let asked = script.value.seen.last?.fields ?? [:]
-        return fields(step["expected_request_headers"], at: 0).first { asked[$0.name] != $0.value }.map {
+        let asked = script.value.seen.last?.headers ?? [:]
+        return headers(step["expected_request_headers"], at: 0).first { asked[$0.name] != $0.value }.map {
             "\($0.name) was not sent"
         }
     }
 
     /// A number is a date that many seconds from `time`.
-    private func fields(_ rows: Any?, at time: Int) -> HeaderFields {
+    private func headers(_ rows: Any?, at time: Int) -> HeaderFields {
         (rows as? [[Any]] ?? []).reduce(into: HeaderFields()) {
             $0.append($1[0] as! String, $1[1] as? String ?? httpDate(time + ($1[1] as! Int)))
         }

@@ -7,7 +7,7 @@ import Testing
     @Test(arguments: StoreKind.allCases, ["Cookie", "X-Api-Key", "Authorization"])
     func anEntryServesOnlyTheUserWhoFetchedIt(kind: StoreKind, header: String) async throws {
         let cache = try CachingClient(kind)
-        let server = try TestServer.answering { .cacheable(body: ($0.fields[header] ?? "nobody").bytes) }
+        let server = try TestServer.answering { .cacheable(body: ($0.headers[header] ?? "nobody").bytes) }
         for user in ["id=1", "id=2", nil, "id=1", "id=2", nil] {
             let response = try await cache.client.send(server.request().with { $0.headerFields[header] = user })
             #expect(response.text == user ?? "nobody")
@@ -28,7 +28,7 @@ import Testing
     @Test func aRevalidationPassesOnOnlyItsOwnCookie() async throws {
         let cache = try CachingClient(.memory)
         let server = try TestServer.answering { request in
-            request.fields.contains("if-none-match")
+            request.headers.contains("if-none-match")
                 ? Answer(304, ["Set-Cookie": "b=2"]) : .cacheable("max-age=60", ["ETag": "\"1\"", "Set-Cookie": "a=1"])
         }
         _ = try await cache.client.send(server.request())
@@ -81,7 +81,7 @@ import Testing
         let scratch = try Scratch()
         try FileManager.default.copyItem(atPath: fixturePath("cache-1"), toPath: scratch["cache"])
         let server = try TestServer.answering { request in
-            isConfirmed && request.fields["if-none-match"] == "\"1\"" ? Answer(304) : .cacheable(body: "salut".bytes)
+            isConfirmed && request.headers["if-none-match"] == "\"1\"" ? Answer(304) : .cacheable(body: "salut".bytes)
         }
         let arguments = [
             "https://a.example.test/item", "--connect-to", "::127.0.0.1:\(server.port)", "-H", "Accept-Language: fr",

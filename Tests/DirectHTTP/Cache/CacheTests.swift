@@ -37,10 +37,10 @@ extension Scratch {
 
 extension Answer {
     static func cacheable(
-        _ control: String = "max-age=60", _ fields: HeaderFields = [:], body: [UInt8] = "stored".bytes
+        _ control: String = "max-age=60", _ headers: HeaderFields = [:], body: [UInt8] = "stored".bytes
     ) -> Answer {
-        var answer = Answer(fields: fields, body: body)
-        answer.fields["Cache-Control"] = control
+        var answer = Answer(headers: headers, body: body)
+        answer.headers["Cache-Control"] = control
         return answer
     }
 }
@@ -52,7 +52,7 @@ extension Answer {
         let (cache, body) = (try CachingClient(kind), sampleJSON(records: 20_000))
         let fresh = Answer.cacheable("max-age=60", ["ETag": "\"1\"", "Content-Encoding": "gzip"], body: body.gzipped)
         let server = try TestServer.answering(wire) {
-            $0.fields["if-none-match"] == "\"1\"" ? Answer(304, ["X-New": "yes"]) : fresh
+            $0.headers["if-none-match"] == "\"1\"" ? Answer(304, ["X-New": "yes"]) : fresh
         }
         #expect(try await cache.status(server.request()) == .miss)
         cache.now.update { $0 += 59 }
@@ -71,7 +71,7 @@ extension Answer {
     @Test func modesAndRequestDirectivesDecideWhatIsUsed() async throws {
         let cache = try CachingClient(.memory)
         let server = try TestServer.answering {
-            $0.fields.contains("if-none-match") ? Answer(304) : .cacheable("max-age=60", ["ETag": "\"1\""])
+            $0.headers.contains("if-none-match") ? Answer(304) : .cacheable("max-age=60", ["ETag": "\"1\""])
         }
         func status(_ mode: CacheMode, _ control: String? = nil) async throws -> CacheStatus? {
             try await cache.status(
@@ -120,7 +120,7 @@ extension Answer {
     @Test func staleIfErrorCoversOutagesButNotBadCertificates() async throws {
         let (cache, port) = (try CachingClient(.memory), freePort())
         let server = try TestServer.answering(port: port) {
-            $0.fields.contains("x-request-id") ? Answer(503) : .cacheable("max-age=1, stale-if-error=60")
+            $0.headers.contains("x-request-id") ? Answer(503) : .cacheable("max-age=1, stale-if-error=60")
         }
         let impostor = try TestServer.answering(
             tls: ServerTLS(certificate: TestCertificate(names: ["other.test"])), address: .loopback(2), port: port)

@@ -69,7 +69,7 @@ import Testing
         let (bodies, sent, current) = ((0..<3).map { noise(size, seed: $0) }, Watched(0), Watched(0))
         let server = try TestServer(tls: nil) { peer in
             let (request, version) = (try peer.readRequest(), peer.number % 3)
-            let round = Int(request.fields["x-round"] ?? "")
+            let round = Int(request.headers["x-round"] ?? "")
             try peer.sendHead(200, ["Cache-Control": "no-cache", "X-Version": "\(version)"], to: request)
             for start in stride(from: 0, to: size, by: size / 16) {
                 try peer.sendPiece(Array(bodies[version][start..<start + size / 16]), to: request)

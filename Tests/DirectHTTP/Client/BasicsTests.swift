@@ -16,14 +16,14 @@ import Testing
         #expect(response.version == wire.version)
         let seen = try #require(server.requests.first)
         #expect(seen.method == "POST" && seen.target == "/items?q=a%20b" && seen.body.text == "payload")
-        #expect(seen.fields["host"] == "a.example.test:\(server.port)" && seen.fields["x-trace"] == "7")
+        #expect(seen.headers["host"] == "a.example.test:\(server.port)" && seen.headers["x-trace"] == "7")
         #expect(seen.serverName == (isSecure ? "a.example.test" : nil))
     }
 
     @Test(arguments: Wire.allCases) func metricsDescribeTheExchange(wire: Wire) async throws {
         let body = sampleJSON(records: 100)
         let server = try TestServer.answering(wire) { _ in
-            Answer(fields: ["Content-Encoding": "gzip"], body: body.gzipped)
+            Answer(headers: ["Content-Encoding": "gzip"], body: body.gzipped)
         }
         let first = try await client.send(server.request(method: .put, body: .text("abc"))).metrics
         #expect(first.connection?.remote == server.listener.endpoint && first.connection?.local?.address == .loopback)
@@ -69,14 +69,14 @@ import Testing
     }
 
     @Test(arguments: Wire.allCases) func limitsNameTheirSetting(wire: Wire) async throws {
-        let fields: HeaderFields = [
+        let headers: HeaderFields = [
             "A": String(repeating: "a", count: 60_000), "B": String(repeating: "b", count: 60_000),
             "C": String(repeating: "c", count: 60_000),
         ]
-        let server = try TestServer.answering(wire) { _ in Answer(fields: fields, body: noise(1000)) }
+        let server = try TestServer.answering(wire) { _ in Answer(headers: headers, body: noise(1000)) }
         #expect(
             try await client.send(server.request().with { $0.options.maxBodyBytes = 1000 }).headerFields["c"]
-                == fields["c"])
+                == headers["c"])
         let cases: [(WritableKeyPath<RequestOptions, Int?>, Int, String, DirectError.Code)] = [
             (\.maxBodyBytes, 999, "maxBodyBytes", .bodyTooLarge),
             (\.maxHeadBytes, 100_000, "maxHeadBytes", .headTooLarge),
@@ -115,11 +115,12 @@ import Testing
             })
         let seen = server.requests[0]
         #expect(
-            seen.fields["user-agent"] == "mine" && seen.fields["host"] == "other.test"
+            seen.headers["user-agent"] == "mine" && seen.headers["host"] == "other.test"
                 && seen.serverName == "a.example.test")
         #expect(
-            seen.fields["accept-encoding"]?.hasPrefix("gzip, deflate") == true && seen.fields["content-length"] == "0")
-        #expect(seen.fields.contains("connection") == (wire == .http1))
+            seen.headers["accept-encoding"]?.hasPrefix("gzip, deflate") == true && seen.headers["content-length"] == "0"
+        )
+        #expect(seen.headers.contains("connection") == (wire == .http1))
     }
 
     @Test(arguments: Wire.allCases) func severalLoopsShareTheWorkAndTheLimit(wire: Wire) async throws {

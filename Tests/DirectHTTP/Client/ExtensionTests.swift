@@ -26,7 +26,7 @@ import Testing
 
     @Test func interceptorsWrapACallInOrderAndCanAnswerIt() async throws {
         let server = try TestServer.answering {
-            $0.target == "/" ? .redirect(to: "/to") : Answer(body: $0.fields["x-tags"] ?? "")
+            $0.target == "/" ? .redirect(to: "/to") : Answer(body: $0.headers["x-tags"] ?? "")
         }
         let client = DirectClient.testing { $0.interceptors = [Tagging(tag: "a"), Tagging(tag: "b")] }
         let response = try await client.send(server.request())
@@ -85,7 +85,7 @@ import Testing
         let form = try await client.send(server.request(method: .post, body: .form([("a b", "c&d=é+"), ("a b", "")])))
         #expect(form.text == "a+b=c%26d%3D%C3%A9%2B&a+b=")
         #expect(
-            server.requests.map { $0.fields["content-type"] } == [
+            server.requests.map { $0.headers["content-type"] } == [
                 "application/json", "application/x-www-form-urlencoded",
             ])
         #expect(#expect(throws: DirectError.self) { try form.decode(Item.self) }?.reason.contains("not JSON") == true)
@@ -122,12 +122,12 @@ import Testing
                 ])
         }
         let forms = server.requests.map { request in
-            request.body.split(separator: request.fields["content-type"]!.split(separator: "boundary=")[1].utf8).map(
+            request.body.split(separator: request.headers["content-type"]!.split(separator: "boundary=")[1].utf8).map(
                 Array.init)
-                + ["cookie", "authorization"].map { request.fields[$0]?.bytes ?? [] }
+                + ["cookie", "authorization"].map { request.headers[$0]?.bytes ?? [] }
         }
         #expect(forms.count == 2 && forms[0].map { $0.prefix(150).text } == forms[1].map { $0.prefix(150).text })
-        #expect(forms.first == forms.last && server.requests[0].fields.contains("content-length"))
+        #expect(forms.first == forms.last && server.requests[0].headers.contains("content-length"))
     }
 
     @Test func aDownloadAppearsOnlyWhenWhole() async throws {
@@ -137,7 +137,7 @@ import Testing
             try peer.send(
                 Answer(
                     status: request.target == "/missing" ? 404 : 200,
-                    fields: request.target == "/cut" ? ["Content-Length": "9999999"] : ["Connection": "close"],
+                    headers: request.target == "/cut" ? ["Content-Length": "9999999"] : ["Connection": "close"],
                     body: body), to: request)
         }
         let path = try scratch.write("file", "earlier")

@@ -114,7 +114,7 @@ import Testing
                 ? Answer(302, ["Set-Cookie": "id=7; Secure; HttpOnly", "Location": "/home"])
                 : request.target == "/away"
                     ? .redirect(to: "https://b.example.test:\(port)/")
-                    : Answer(body: request.fields["cookie"] ?? "none")
+                    : Answer(body: request.headers["cookie"] ?? "none")
         }
         let servers = try [1, 2].map { try TestServer.answering(wire, address: .loopback($0), port: port, answer) }
         let client = try DirectClient.testing {
@@ -170,7 +170,7 @@ import Testing
         let server = try TestServer.answering(tls: nil) { request in
             Answer(
                 200, ["Set-Cookie": "\(request.target.dropFirst())=1; Max-Age=999; HttpOnly", "set-cookie": "s=a b"],
-                body: request.fields["cookie"] ?? "")
+                body: request.headers["cookie"] ?? "")
         }
         var seen: [Set<Substring>] = []
         for (program, name) in [(Program.dhttp, "ours"), (Program("curl"), "theirs"), (.dhttp, "again")] {

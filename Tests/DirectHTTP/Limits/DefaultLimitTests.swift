@@ -11,16 +11,16 @@ import Testing
             // HTTP/1 also counts its status line, `Transfer-Encoding` and the empty line.
             let (headBytes, headFields, trailerBytes) = wire == .http1 ? (51, 1, 2) : (0, 0, 0)
             try await expectLimit(256 << 10, named: "maxHeadBytes", over: wire) {
-                try $0.send(head: fields(8, ofSize: $2 - headBytes), to: $1)
+                try $0.send(head: headers(8, ofSize: $2 - headBytes), to: $1)
             }
             try await expectLimit(256 << 10, named: "maxHeadBytes", over: wire) {
-                try $0.send(trailers: fields(8, ofSize: $2 - trailerBytes), to: $1)
+                try $0.send(trailers: headers(8, ofSize: $2 - trailerBytes), to: $1)
             }
             try await expectLimit(1000, named: "maxHeaderFields", over: wire) {
-                try $0.send(head: fields($2 - headFields, ofSize: 10_000), to: $1)
+                try $0.send(head: headers($2 - headFields, ofSize: 10_000), to: $1)
             }
             try await expectLimit(1000, named: "maxHeaderFields", over: wire) {
-                try $0.send(trailers: fields($2, ofSize: 10_000), to: $1)
+                try $0.send(trailers: headers($2, ofSize: 10_000), to: $1)
             }
         }
     }
@@ -40,12 +40,12 @@ import Testing
                 let codings = repeatElement("gzip", count: count)
                 let body = codings.reduce([UInt8]()) { body, _ in body.gzipped }
                 try peer.send(
-                    Answer(fields: ["Content-Encoding": codings.joined(separator: ",")], body: body), to: request)
+                    Answer(headers: ["Content-Encoding": codings.joined(separator: ",")], body: body), to: request)
             }
             #if Zstd
                 try await expectLimit(8, named: "maxZstdWindowBytes", over: wire) { peer, request, mebibytes in
                     let body = Zeros.zstd(mebibytes: 1, windowEighths: UInt8(mebibytes - 8))
-                    try peer.send(Answer(fields: ["Content-Encoding": "zstd"], body: body), to: request)
+                    try peer.send(Answer(headers: ["Content-Encoding": "zstd"], body: body), to: request)
                 }
             #endif
             guard wire == .http1 else { return }
@@ -75,7 +75,7 @@ import Testing
             }
             try await check { peer, request, size in
                 let body = Zeros.gzip(mebibytes: size >> 20) + [UInt8](repeating: 0, count: size % (1 << 20)).gzipped
-                try peer.send(Answer(fields: ["Content-Encoding": "gzip"], body: body), to: request)
+                try peer.send(Answer(headers: ["Content-Encoding": "gzip"], body: body), to: request)
             }
         }
     }
@@ -90,7 +90,7 @@ import Testing
     }
 
     @Test func connectingOnAFakeClock() {
-        var race = AddressRace(
+        var race = RoutePlanner(
             addresses: [.loopback], port: 1, stagger: .zero,
             timeout: Settings(client: RequestOptions.inheriting).connectTimeout, now: .zero)
         _ = race.next(now: .zero)
@@ -100,7 +100,7 @@ import Testing
         }
     }
 
-    /// Scaled down. A busy machine can only make a time-out late, so it is the early one that is looked for.
+    /// Scaled down. A busy machine can only make a timeout late, so it is the early one that is looked for.
     @Test(arguments: Wire.allCases, ["connectTimeout", "silenceTimeout", "totalTimeout"])
     func timeLimitsEndASilentExchangeAndNeverEarly(wire: Wire, setting: String) async throws {
         #expect(
@@ -145,13 +145,13 @@ import Testing
 }
 
 /// Fields whose HTTP/1 lines have `size` bytes together.
-private func fields(_ count: Int, ofSize size: Int) -> HeaderFields {
-    var fields = HeaderFields()
+private func headers(_ count: Int, ofSize size: Int) -> HeaderFields {
+    var headers = HeaderFields()
     for index in 0..<count {
         let lineSize = size / count + (index < size % count ? 1 : 0)
-        fields.append("x", bytes: [UInt8](repeating: 0x61, count: lineSize - "x: \r\n".utf8.count))
+        headers.append("x", bytes: [UInt8](repeating: 0x61, count: lineSize - "x: \r\n".utf8.count))
     }
-    return fields
+    return headers
 }
 
 extension Peer {

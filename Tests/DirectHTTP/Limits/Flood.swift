@@ -2,18 +2,18 @@ import Foundation
 
 /// Something that a server sends over and over in place of an answer.
 enum Flood: CaseIterable {
-    case field, fields, blankLines, trailers, interimResponses, chunkLine
+    case header, headers, blankLines, trailers, interimResponses, chunkLine
     case http2Fields, http2Trailers, http2InterimResponses, emptyContinuations, emptyData
     case settings, settingsUnread, pings, pingsUnread, pushesUnread
 
     var wire: Wire {
-        [.field, .fields, .blankLines, .trailers, .interimResponses, .chunkLine].contains(self) ? .http1 : .http2
+        [.header, .headers, .blankLines, .trailers, .interimResponses, .chunkLine].contains(self) ? .http1 : .http2
     }
 
     /// What the client must give as its reason. Nil if it may bear the flood until the server stops.
     var complaint: String? {
         switch self {
-        case .field, .fields, .blankLines, .trailers: "longer than 262144 bytes"
+        case .header, .headers, .blankLines, .trailers: "longer than 262144 bytes"
         case .http2Fields, .http2Trailers: "more than 1000 header or trailer fields"
         case .interimResponses, .http2InterimResponses: "more than 32 interim"
         case .chunkLine: "longer than 16384 bytes"
@@ -38,7 +38,7 @@ enum Flood: CaseIterable {
     private func begin(_ request: ReceivedRequest, on peer: Peer) throws {
         if [.trailers, .chunkLine, .http2Trailers, .emptyData].contains(self) { try peer.sendHead(to: request) }
         switch self {
-        case .field, .fields: try peer.write("HTTP/1.1 200 OK\r\nx: ")
+        case .header, .headers: try peer.write("HTTP/1.1 200 OK\r\nx: ")
         case .trailers: try peer.write("0\r\n")
         case .chunkLine: try peer.write("1;")
         case .http2Fields, .emptyContinuations:
@@ -56,11 +56,11 @@ enum Flood: CaseIterable {
             repeated(frame.bytes, 120) + repeated([0, 0x40, 0, 0xEE] + [UInt8](repeating: 0, count: 5 + 0x4000), 4)
         }
         return switch self {
-        case .field, .chunkLine: many("abcdefgh".bytes)
-        case .fields, .trailers: many("x: y\r\n".bytes)
+        case .header, .chunkLine: many("abcdefgh".bytes)
+        case .headers, .trailers: many("x: y\r\n".bytes)
         case .blankLines: many("\r\n\r\n\r\n\r\n".bytes)
         case .interimResponses: many("HTTP/1.1 103 Early Hints\r\n\r\n".bytes)
-        // Each byte stands for a field of HPACK's static table.
+        // Each byte stands for a header of HPACK's static table.
         case .http2Fields, .http2Trailers:
             Frame(kind: .continuation, stream: stream, payload: [UInt8](repeating: 0x90, count: 16 << 10)).bytes
         case .http2InterimResponses:

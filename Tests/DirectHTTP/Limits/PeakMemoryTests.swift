@@ -18,7 +18,7 @@ import Testing
     }
 
     @Test(arguments: codings) func aStreamedGigabyteOfZerosStaysUnder64MiB(coding: String) async throws {
-        let answer = Answer(fields: ["Content-Encoding": coding], body: Zeros.gigabyte(in: coding))
+        let answer = Answer(headers: ["Content-Encoding": coding], body: Zeros.gigabyte(in: coding))
         // dhttp's own count is of coded bytes, so its limit shows how many were decoded.
         let run = try await fetch(
             from: TestServer.answering(.http2) { _ in answer }, flags: ["--max-filesize", "\(1 << 30 - 1)"])

@@ -37,7 +37,7 @@ import Testing
         #expect(bad?.connectionCount == dials && first.count == 1)
     }
 
-    /// The second try's look-up began after the first response, so it cannot have lasted longer than the time since.
+    /// The second try's lookup began after the first response, so it cannot have lasted longer than the time since.
     @Test(arguments: [503, 401]) func theResolveTimeIsThatOfTheLastExchange(firstStatus: Int) async throws {
         struct Slow: AddressResolver {
             let name = "slow"

@@ -117,7 +117,7 @@ extension ResolverOptions {
 }
 
 extension AddressResolver {
-    func lookUpFailure(of host: String = "a.example.test") async throws -> DirectError {
+    func lookupFailure(of host: String = "a.example.test") async throws -> DirectError {
         try await #require(throws: DirectError.self) { try await resolve(host) }
     }
 }

@@ -8,7 +8,7 @@ import Testing
         wire: Wire, coding: String
     ) async throws {
         let body = noise(9_000_000)
-        let answer = Answer(fields: ["Content-Encoding": coding], body: coding == "gzip" ? body.gzipped : body)
+        let answer = Answer(headers: ["Content-Encoding": coding], body: coding == "gzip" ? body.gzipped : body)
         let server = try TestServer.answering(wire) { _ in answer }
         #expect(try await client.send(server.request()).body.isSame(as: body))
         let streamed = try await client.stream(server.request()) { _, body in
@@ -21,7 +21,7 @@ import Testing
         #expect(server.connectionCount == 1)
     }
 
-    /// The server writes until it is blocked, which only back-pressure does. Then the reader goes on to the end.
+    /// The server writes until it is blocked, which only backpressure does. Then the reader goes on to the end.
     @Test(arguments: Wire.allCases) func anIdleReaderHoldsTheServerBackAndCanResume(wire: Wire) async throws {
         let (member, sentBeforeBlocking) = ((noise(60_000) + [UInt8](repeating: 0, count: 200_000)).gzipped, Watched(0))
         let server = try TestServer(wire) { peer in
@@ -99,13 +99,13 @@ import Testing
 
     @Test(arguments: Wire.allCases) func theLimitCountsDecodedBytesAndNoRatio(wire: Wire) async throws {
         let body = [UInt8](repeating: 0x20, count: 5_000_000)
-        let answer = Answer(fields: ["Content-Encoding": "gzip, gzip"], body: body.gzipped.gzipped)
+        let answer = Answer(headers: ["Content-Encoding": "gzip, gzip"], body: body.gzipped.gzipped)
         let server = try TestServer.answering(wire) { _ in answer }
         #expect(try await client.send(server.request().with { $0.options.maxBodyBytes = body.count }).body == body)
         let error = try await client.failure(of: server.request().with { $0.options.maxBodyBytes = body.count - 1 })
         #expect(error.code == .bodyTooLarge && error.description.contains("maxBodyBytes"))
         #expect(try await client.send(server.request().with { $0.options.decodesContent = false }).body == answer.body)
-        #expect(!server.requests[2].fields.contains("accept-encoding"))
+        #expect(!server.requests[2].headers.contains("accept-encoding"))
     }
 
     @Test(arguments: Wire.allCases, ["identity", "gzip"]) func anEndlessBodyEndsAtTheLimitEvenIfItDecodesToNothing(
@@ -130,7 +130,7 @@ import Testing
         wire: Wire, coding: String
     ) async throws {
         let server = try TestServer.answering(wire) { _ in
-            Answer(fields: ["Content-Encoding": coding], body: "text".bytes.gzipped.dropLast(4))
+            Answer(headers: ["Content-Encoding": coding], body: "text".bytes.gzipped.dropLast(4))
         }
         let error = try await client.failure(of: server.request())
         #expect(error.code == .decodingFailed && error.phase == .body && error.reason.contains(coding))
@@ -140,7 +140,7 @@ import Testing
         func manyTimes(_ member: [UInt8]) -> [UInt8] { Array(repeatElement(member, count: 2000).joined()).gzipped }
         let bomb = manyTimes(manyTimes(manyTimes(manyTimes([UInt8]().gzipped))))
         let server = try TestServer.answering {
-            Answer(fields: ["Content-Encoding": $0.target == "/" ? "gzip,gzip,gzip,gzip,gzip" : "other"], body: bomb)
+            Answer(headers: ["Content-Encoding": $0.target == "/" ? "gzip,gzip,gzip,gzip,gzip" : "other"], body: bomb)
         }
         for path in ["/", "/unknown"] {
             try await client.stream(server.request(path)) { _, body in
@@ -157,7 +157,7 @@ import Testing
         func manyTimes(_ member: [UInt8]) -> [UInt8] { Array(repeatElement(member, count: 2000).joined()).gzipped }
         let bomb = manyTimes(manyTimes(manyTimes([UInt8](repeating: 0, count: 100_000).gzipped)))
         let server = try TestServer.answering { _ in
-            Answer(fields: ["Content-Encoding": "gzip,gzip,gzip,gzip"], body: bomb)
+            Answer(headers: ["Content-Encoding": "gzip,gzip,gzip,gzip"], body: bomb)
         }
         let request = try server.request().with { $0.options.totalTimeout = .milliseconds(500) }
         let error = await #expect(throws: DirectError.self) {

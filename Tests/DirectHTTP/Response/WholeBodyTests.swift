@@ -65,7 +65,7 @@ import Testing
     @Test func aPartIsNotDecoded() async throws {
         let part = Array(sampleJSON(records: 100).gzipped[10..<60])
         let server = try TestServer.answering { _ in
-            Answer(status: 206, fields: ["Content-Encoding": "gzip"], body: part)
+            Answer(status: 206, headers: ["Content-Encoding": "gzip"], body: part)
         }
         let response = try await client.send(server.request().with { $0.headerFields["Range"] = "bytes=10-59" })
         #expect(response.body == part)
@@ -74,7 +74,7 @@ import Testing
 
     @Test(arguments: Wire.allCases) func aDecodedResponseLosesTheHeadersOfItsCoding(wire: Wire) async throws {
         let coded = sampleJSON(records: 100).gzipped
-        let server = try TestServer.answering(wire) { _ in Answer(fields: ["Content-Encoding": "gzip"], body: coded) }
+        let server = try TestServer.answering(wire) { _ in Answer(headers: ["Content-Encoding": "gzip"], body: coded) }
         let response = try await client.send(server.request())
         #expect(response.headerFields["content-encoding"] == nil)
         #expect(response.headerFields["content-length"] == nil)
@@ -95,7 +95,7 @@ import Testing
             ("text/plain; charset=nonsense", [0xC3, 0xA9], "é"), ("text/plain; x=\"charset=GBK\"", [0xC3, 0xA9], "é"),
         ] as [(String, [UInt8], String)])
     func textIsReadInTheDeclaredCharset(type: String, bytes: [UInt8], text: String) async throws {
-        let server = try TestServer.answering { _ in Answer(fields: ["Content-Type": type], body: bytes) }
+        let server = try TestServer.answering { _ in Answer(headers: ["Content-Type": type], body: bytes) }
         #expect(try await client.send(server.request()).text == text)
     }
 

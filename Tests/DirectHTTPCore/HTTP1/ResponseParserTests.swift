@@ -44,7 +44,7 @@ import Testing
 
     @Test func aCountedBodyEndsAtItsLength() {
         let outcome = parse("HTTP/1.1 200 All Good\r\nContent-Length: 5\r\nX-A:  b \r\n\r\nhelloEXTRA".bytes)
-        #expect(outcome.head?.status.reasonPhrase == "All Good" && outcome.head?.fields["x-a"] == "b")
+        #expect(outcome.head?.status.reasonPhrase == "All Good" && outcome.head?.headers["x-a"] == "b")
         #expect(outcome.body.text == "hello" && outcome.surplus == 5 && outcome.keepsAlive && outcome.failure == nil)
     }
 
@@ -65,16 +65,17 @@ import Testing
             "\r\nHTTP/1.1 200\nA: one\n  two\r\n\tthree\nB : x\nEmpty:\nContent-Length: 0, 0\nC: caf".bytes + [0xE9]
                 + "\n\n".bytes)
         #expect(
-            outcome.failure == nil && outcome.head?.fields["a"] == "one two three" && outcome.head?.fields["b"] == "x")
+            outcome.failure == nil && outcome.head?.headers["a"] == "one two three" && outcome.head?.headers["b"] == "x"
+        )
         #expect(
-            outcome.head?.fields["empty"] == "" && outcome.head?.fields["c"] == "café"
-                && outcome.head?.fields.last?.bytes.last == 0xE9)
+            outcome.head?.headers["empty"] == "" && outcome.head?.headers["c"] == "café"
+                && outcome.head?.headers.last?.bytes.last == 0xE9)
     }
 
     @Test func interimResponsesKeepTheirFieldsToThemselves() {
         let outcome = parse(
             "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Hints\r\nLink: x\r\n\r\nHTTP/1.1 204 None\r\n\r\n".bytes)
-        #expect(outcome.interim == [100, 103] && outcome.head?.status == 204 && outcome.head?.fields.isEmpty == true)
+        #expect(outcome.interim == [100, 103] && outcome.head?.status == 204 && outcome.head?.headers.isEmpty == true)
     }
 
     @Test(arguments: [(200, true, true), (304, false, true), (204, false, false)])
@@ -126,7 +127,7 @@ import Testing
         let head = "HTTP/1.1 200 OK\r\nA: b\r\nTransfer-Encoding: chunked\r\n\r\n"
         let response = ("HTTP/1.1 100 A\n\nHTTP/1.1 100 B\n\n" + head + "0;ext\r\n\r\n").bytes
         let cases: [(WritableKeyPath<ResponseLimits, Int>, Int, DirectError.Code)] = [
-            (\.headBytes, head.utf8.count, .headTooLarge), (\.fields, 2, .headTooLarge),
+            (\.headBytes, head.utf8.count, .headTooLarge), (\.headers, 2, .headTooLarge),
             (\.interimResponses, 2, .invalidResponse),
             (\.chunkLineBytes, 7, .invalidResponse),
         ]

@@ -1,7 +1,7 @@
 import DirectHTTPCore
 
-/// Requests, dials and connections around a `PoolState`. As on a loop, several events may come before it is asked
-/// what to do, except after a dial has succeeded.
+/// Requests, connects and connections around a `PoolState`. As on a loop, several events may come before it is asked
+/// what to do, except after a connect has succeeded.
 struct PoolSimulation: Simulation {
     enum Event: CaseIterable {
         case servedAtOnce, servedAfterWaiting, servedExclusively, refused, cancelled, failedWithDial, lostWithConnection
@@ -27,8 +27,8 @@ struct PoolSimulation: Simulation {
     private var demands: [Demand] = []
     private var unfinished: Set<Int> = []
     private var waiters: [PoolState.WaiterID: Int] = [:]
-    private var dials: [PoolState.DialID: Demand] = [:]
-    private var endedDials: Set<PoolState.DialID> = []
+    private var connects: [PoolState.ConnectID: Demand] = [:]
+    private var endedDials: Set<PoolState.ConnectID> = []
     private var connections: [PoolState.ConnectionID: Connection] = [:]
 
     init(seed: Int) {
@@ -46,7 +46,7 @@ struct PoolSimulation: Simulation {
             try act()
         }
         // From here on all goes well, so whoever is left must be served.
-        for _ in 0..<1000 where !unfinished.isEmpty || !dials.isEmpty {
+        for _ in 0..<1000 where !unfinished.isEmpty || !connects.isEmpty {
             try succeedDial()
             try release()
             try act()
@@ -94,25 +94,25 @@ struct PoolSimulation: Simulation {
     }
 
     private mutating func succeedDial() throws {
-        guard let (dial, demand) = endDial() else { return }
+        guard let (connect, demand) = endConnect() else { return }
         let connection = Connection(peer: random.pick(demand.addresses), capacity: random.number(in: 1...maxCapacity))
-        let id = pool.dialSucceeded(dial, peer: connection.peer, capacity: connection.capacity)
+        let id = pool.connectSucceeded(connect, peer: connection.peer, capacity: connection.capacity)
         try check(connections.updateValue(connection, forKey: id) == nil, "each connection has a number of its own")
         try act(justOpened: id)
     }
 
     private mutating func failDial() throws {
-        guard let (dial, demand) = endDial() else { return }
-        for waiter in pool.dialFailed(dial) {
-            try check(waiters[waiter].map { demands[$0] } == demand, "a dial fails only those it was for")
+        guard let (connect, demand) = endConnect() else { return }
+        for waiter in pool.connectFailed(connect) {
+            try check(waiters[waiter].map { demands[$0] } == demand, "a connect fails only those it was for")
             try finish(waiters.removeValue(forKey: waiter), .failedWithDial)
         }
     }
 
-    private mutating func endDial() -> (PoolState.DialID, Demand)? {
-        guard let dial = random.key(of: dials) else { return nil }
-        endedDials.insert(dial)
-        return dials.removeValue(forKey: dial).map { (dial, $0) }
+    private mutating func endConnect() -> (PoolState.ConnectID, Demand)? {
+        guard let connect = random.key(of: connects) else { return nil }
+        endedDials.insert(connect)
+        return connects.removeValue(forKey: connect).map { (connect, $0) }
     }
 
     private mutating func release() throws {
@@ -152,18 +152,19 @@ struct PoolSimulation: Simulation {
             switch action {
             case .assign(let waiter, let id):
                 try assign(waiter, to: id, isJustOpened: id == justOpened)
-            case .dial(let id, let demand):
-                try check(waiters.values.contains { demands[$0] == demand }, "a dial is for someone")
-                dials[id] = demand
-            case .abandonDial(let id):
-                try check(dials.removeValue(forKey: id) != nil || endedDials.contains(id), "a dial is abandoned once")
+            case .connect(let id, let demand):
+                try check(waiters.values.contains { demands[$0] == demand }, "a connect is for someone")
+                connects[id] = demand
+            case .abandonConnect(let id):
+                try check(
+                    connects.removeValue(forKey: id) != nil || endedDials.contains(id), "a connect is abandoned once")
                 seen.insert(endedDials.contains(id) ? .abandonedDialEnded : .dialAbandoned)
             case .evict(let id):
                 try check(connections[id]?.requests == [], "only an idle connection is evicted")
                 seen.insert(.evicted)
                 try retire(id)
             }
-            try check(connections.count + dials.count <= maxConnections, "the connections keep their limit")
+            try check(connections.count + connects.count <= maxConnections, "the connections keep their limit")
         }
         try check(pool.waiterCount == waiters.count, "the pool knows who waits")
         for demand in waiters.values.map({ demands[$0] }) where demand.freshness == .any {
@@ -173,7 +174,7 @@ struct PoolSimulation: Simulation {
             try check(!isPlaceFree, "nobody waits beside a free place")
         }
         try check(
-            waiters.isEmpty || !dials.isEmpty || connections.values.contains { !$0.requests.isEmpty },
+            waiters.isEmpty || !connects.isEmpty || connections.values.contains { !$0.requests.isEmpty },
             "whoever waits has something to wait for")
     }
 

@@ -8,8 +8,8 @@ import Testing
     @Test func oneDialIsMadeUntilTheProtocolIsKnown() throws {
         var pool = PoolState(maxConnections: 8, maxWaiters: 8, expectedCapacity: nil)
         let waiters = (0..<3).compactMap { _ in pool.enqueue(a) }
-        let dial = try #require(pool.drain().only?.dialID)
-        let connection = pool.dialSucceeded(dial, peer: .loopback(1), capacity: 1)
+        let connect = try #require(pool.drain().only?.dialID)
+        let connection = pool.connectSucceeded(connect, peer: .loopback(1), capacity: 1)
         let actions = pool.drain()
         #expect(actions.first == .assign(waiters[0], to: connection) && actions.compactMap(\.dialID).count == 2)
     }
@@ -17,7 +17,7 @@ import Testing
     @Test func waitersAreServedOldestFirstWithinTheLimit() throws {
         var pool = PoolState(maxConnections: 1, maxWaiters: 8, expectedCapacity: 1)
         let waiters = (0..<3).compactMap { _ in pool.enqueue(a) }
-        let connection = pool.dialSucceeded(try #require(pool.drain().only?.dialID), peer: .loopback(1), capacity: 1)
+        let connection = pool.connectSucceeded(try #require(pool.drain().only?.dialID), peer: .loopback(1), capacity: 1)
         for waiter in waiters {
             #expect(pool.takeConnection(for: a) == nil)
             #expect(pool.drain() == [.assign(waiter, to: connection)])
@@ -30,30 +30,31 @@ import Testing
     @Test func aBusyAddressDoesNotStarveAnother() throws {
         var pool = PoolState(maxConnections: 1, maxWaiters: 8, expectedCapacity: 1)
         _ = pool.enqueue(a)
-        let connection = pool.dialSucceeded(try #require(pool.drain().only?.dialID), peer: .loopback(1), capacity: 1)
+        let connection = pool.connectSucceeded(try #require(pool.drain().only?.dialID), peer: .loopback(1), capacity: 1)
         _ = (pool.drain(), pool.enqueue(b), pool.enqueue(a))
         pool.released(connection)
         let actions = pool.drain()
-        #expect(actions == [.evict(connection), .dial(try #require(actions.last?.dialID), b)])
+        #expect(actions == [.evict(connection), .connect(try #require(actions.last?.dialID), b)])
     }
 
     @Test func theLastWaiterToLeaveTakesItsDialAlong() throws {
         var pool = PoolState(maxConnections: 1, maxWaiters: 1, expectedCapacity: 1)
         let first = pool.enqueue(a)
-        let dial = try #require(pool.drain().only?.dialID)
+        let connect = try #require(pool.drain().only?.dialID)
         let (second, third) = (pool.enqueue(a), pool.enqueue(a))
         #expect(third == nil)
         pool.cancel(try #require(first))
         #expect(pool.drain().isEmpty)
         pool.cancel(try #require(second))
-        #expect(pool.drain() == [.abandonDial(dial)])
+        #expect(pool.drain() == [.abandonConnect(connect)])
         #expect(pool.isEmpty)
     }
 
     @Test func aPlaceThatFallsFreeAdmitsOneMoreWaiterAndNoCrowd() throws {
         var pool = PoolState(maxConnections: 1, maxWaiters: 2, expectedCapacity: 1)
         for _ in 0..<3 { _ = (pool.enqueue(a), pool.drain()) }
-        let connection = pool.dialSucceeded(try #require(pool.dials(for: a).only), peer: .loopback(1), capacity: 1)
+        let connection = pool.connectSucceeded(
+            try #require(pool.connects(for: a).only), peer: .loopback(1), capacity: 1)
         _ = pool.drain()
         pool.released(connection)
         #expect((0..<10).count { _ in pool.enqueue(a) != nil } == 1)
@@ -71,7 +72,7 @@ extension PoolState {
 }
 
 extension PoolState.Action {
-    fileprivate var dialID: Int? { if case .dial(let id, _) = self { id } else { nil } }
+    fileprivate var dialID: Int? { if case .connect(let id, _) = self { id } else { nil } }
 }
 
 extension Array {

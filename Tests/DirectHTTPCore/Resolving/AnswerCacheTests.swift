@@ -141,7 +141,7 @@ import Testing
         async let slow = client.send(old.byName("/slow"))
         try await old.log.wait { $0.requests.last?.target == "/slow" }
         resolver.release()
-        // A look-up that is under way is awaited, and it has been taken in when this returns.
+        // A lookup that is under way is awaited, and it has been taken in when this returns.
         try await client.preresolve(["a.example.test"])
         for _ in 0..<20 { #expect(try await client.send(old.byName()).text == "new") }
         finish.open()

@@ -24,8 +24,8 @@ import Testing
         for (name, answer) in expected { #expect(try await resolver.resolve(name) == answer, "\(name)") }
         // They do not fit a datagram of 1,232 bytes.
         #expect(try await resolver.resolve("many.example.test").addresses.count == 120)
-        #expect(try await resolver.lookUpFailure(of: "elsewhere.test").reason.contains("REFUSED"))
-        #expect(try await resolver.lookUpFailure(of: "loop.example.test").reason.contains("aliases"))
+        #expect(try await resolver.lookupFailure(of: "elsewhere.test").reason.contains("REFUSED"))
+        #expect(try await resolver.lookupFailure(of: "loop.example.test").reason.contains("aliases"))
 
         let server = try TestServer.answering()
         let response = try await DirectClient.resolving(with: resolver).send(server.byName(host: "b.example.test"))
@@ -85,7 +85,7 @@ import Testing
         _ = try await resolver.resolve("a.example.test")
         #expect(asked > 0 && failing.queries.value.count == asked && old.queries.value.count == 8)
         #expect(
-            try await self.resolver(failing.address).lookUpFailure().reason
+            try await self.resolver(failing.address).lookupFailure().reason
                 == "\(failing.address): the server answered SERVFAIL")
     }
 
@@ -105,11 +105,11 @@ import Testing
         case .dribbles:
             #expect(try await resolver.resolve("a.example.test").addresses == [.loopback])
         case .closes:
-            #expect(try await resolver.lookUpFailure().reason.contains("closed without a reply"))
+            #expect(try await resolver.lookupFailure().reason.contains("closed without a reply"))
         case .floods:
-            #expect(try await resolver.lookUpFailure().reason.contains("no reply matched"))
+            #expect(try await resolver.lookupFailure().reason.contains("no reply matched"))
         case .stalls:
-            let lookup = Task { try await resolver.lookUpFailure() }
+            let lookup = Task { try await resolver.lookupFailure() }
             try await tcp.listener.accepted.wait { $0 == 2 }
             lookup.cancel()
             #expect(try await lookup.value.code == .cancelled)
@@ -122,7 +122,7 @@ import Testing
         let server = try ScriptedDNSServer { _ in [] }
         var options = ResolverOptions.testing
         options.timeout = .milliseconds(50)
-        let error = try await DNSResolver(servers: [server.address], options: options).lookUpFailure()
+        let error = try await DNSResolver(servers: [server.address], options: options).lookupFailure()
         #expect(error.code == .resolverFailed && error.reason.contains("no reply came"))
         try await server.queries.wait { $0.count == 6 }
     }
@@ -135,18 +135,18 @@ import Testing
 
     @Test func theAgeOfACachedReplyIsSubtracted() async throws {
         let service = try TestServer.service {
-            Answer(status: 200, fields: ["Age": "25"], body: WireDNS.usualReply(to: $0.body))
+            Answer(status: 200, headers: ["Age": "25"], body: WireDNS.usualReply(to: $0.body))
         }
         #expect(try await doh(service, format: .post).resolve("a.example.test").lifetime == .seconds(35))
         #expect(
             service.requests.allSatisfy {
-                $0.body.starts(with: [0, 0]) && $0.fields["accept"] == "application/dns-message"
+                $0.body.starts(with: [0, 0]) && $0.headers["accept"] == "application/dns-message"
             })
     }
 
     @Test func theJSONFormIsRead() async throws {
         let service = try TestServer.service { request in
-            guard request.fields["accept"] == "application/dns-json", request.queryValues["key"] == "k" else {
+            guard request.headers["accept"] == "application/dns-json", request.queryValues["key"] == "k" else {
                 return Answer(400)
             }
             let authority = #""Authority":[{"name":"test.","type":6,"TTL":90,"data":"ns.test. a.test. 1 2 3 4 20"}]"#
@@ -168,7 +168,7 @@ import Testing
         for reply in HTTPDNSTests.badReplies {
             let service = try TestServer.service { _ in reply }
             let resolver = try doh(service, path: "/hush?key=hush", format: format)
-            let error = try await resolver.lookUpFailure()
+            let error = try await resolver.lookupFailure()
             var shown = "\(error) \(resolver) \(resolver.name)"
             dump((error, resolver), to: &shown)
             #expect(error.code == .resolverFailed && !shown.contains("hush") && service.requests.count == 2)

@@ -3,7 +3,7 @@ import DirectHTTP
 import Foundation
 import Testing
 
-/// Time-outs, cancellation, shutting down, and peers that hang up.
+/// Timeouts, cancellation, shutting down, and peers that hang up.
 @Suite(.takesTurns) struct EndingTests {
     let client = DirectClient.testing()
 

@@ -46,7 +46,7 @@ extension AsyncStream<[UInt8]> {
         #expect(
             server.requests.map { $0.body == bytes } == [true, true, true, true]
                 && (size == 0 || server.connectionCount == 1))
-        #expect(server.requests.map { $0.fields["content-length"] } == ["\(size)", "\(size)", "\(size)", nil])
+        #expect(server.requests.map { $0.headers["content-length"] } == ["\(size)", "\(size)", "\(size)", nil])
     }
 
     @Test(arguments: Wire.allCases, [["ab"], ["abc", "d"], ["abcd"]])

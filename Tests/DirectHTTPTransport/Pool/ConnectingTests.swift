@@ -78,7 +78,7 @@ import Testing
         _ = try await client.send(DirectRequest(url: server.url(host: address.hostText)))
         #expect(
             server.requests[0].serverName == nil
-                && server.requests[0].fields["host"] == "\(address.hostText):\(server.port)")
+                && server.requests[0].headers["host"] == "\(address.hostText):\(server.port)")
         // The dialled address never stands in for the name.
         #expect(try await client.failure(of: server.request()).code == .certificateNameMismatch)
     }
@@ -88,7 +88,7 @@ import Testing
         _ = try await client.send(server.request(host: "A.Example.TEST."))
         #expect(
             server.requests[0].serverName == "a.example.test"
-                && server.requests[0].fields["host"] == "a.example.test.:\(server.port)")
+                && server.requests[0].headers["host"] == "a.example.test.:\(server.port)")
     }
 
     #if IDNA
@@ -181,7 +181,7 @@ import Testing
         #expect(try await client.send(DirectRequest(url: server.url())).metrics.resolver == nil)
         #expect(try await client.send(DirectRequest(url: "https://b.example.test/")).metrics.resolver == "system")
         #expect(
-            server.requests[1].serverName == "b.example.test" && server.requests[1].fields["host"] == "b.example.test")
+            server.requests[1].serverName == "b.example.test" && server.requests[1].headers["host"] == "b.example.test")
         #expect(
             try await client.failure(of: server.request().with { $0.options.addressFamily = .ipv6 }).code
                 == .nameNotResolved)

@@ -29,17 +29,17 @@ extension CommandRunner {
         let sent = try await request(#"dhttp -d "d$E" -H "X-A: h$E" -A "a$E" -b "c=$E" -u "u$E:p$F" "$URL$E?$F""#)
         #expect(sent.target == "/%E9?%EA")
         #expect(sent.body == [0x64, 0xE9])
-        #expect(sent.fields.rawValues("x-a") == [[0x68, 0xE9]])
-        #expect(sent.fields.rawValues("user-agent") == [[0x61, 0xE9]])
-        #expect(sent.fields.rawValues("cookie") == [[0x63, 0x3D, 0xE9]])
-        #expect(sent.fields["authorization"] == "Basic dek6cOo=")
+        #expect(sent.headers.rawValues("x-a") == [[0x68, 0xE9]])
+        #expect(sent.headers.rawValues("user-agent") == [[0x61, 0xE9]])
+        #expect(sent.headers.rawValues("cookie") == [[0x63, 0x3D, 0xE9]])
+        #expect(sent.headers["authorization"] == "Basic dek6cOo=")
     }
 
     @Test(arguments: ["\u{301}a", "\u{A0}a\u{3000}", "\u{10FFE9}"]) func unusualTextPassesUnchanged(text: String)
         async throws
     {
         let sent = try await request("dhttp -H 'X-A:\(text)' -d '\(text)' $URL")
-        #expect(sent.fields.rawValues("x-a") == [text.bytes[...]])
+        #expect(sent.headers.rawValues("x-a") == [text.bytes[...]])
         #expect(sent.body == text.bytes)
     }
 
@@ -59,7 +59,7 @@ extension CommandRunner {
         let contents = ["-b ": "a.example.test\tFALSE\t/\tFALSE\t0\tb\t2", "--cacert ": TestCertificate.root.pem]
         try dhttp.scratch.write("file", contents[flag] ?? "X-A: 1")
         let sent = try await request("mv file $E; dhttp \(flag)$E $URL; s=$?; rm $E; exit $s")
-        #expect(sent.fields["cookie"] == (flag == "-b " ? "b=2" : nil))
+        #expect(sent.headers["cookie"] == (flag == "-b " ? "b=2" : nil))
     }
 
     @Test(arguments: ["-T -", "-T /dev/stdin", "--data-binary @-"]) func standardInputIsReadFromWhereItStands(
@@ -94,9 +94,9 @@ extension CommandRunner {
 
     @Test func digestSendsNoPasswordOfTheURLAsBasic() async throws {
         let server = try TestServer.answering(tls: nil) {
-            $0.fields.contains("authorization") ? Answer() : Answer(401, ["WWW-Authenticate": "Digest nonce=n"])
+            $0.headers.contains("authorization") ? Answer() : Answer(401, ["WWW-Authenticate": "Digest nonce=n"])
         }
         _ = try await dhttp("--digest", server.url(host: "me:pw@a.example.test"))
-        #expect(server.requests.map { $0.fields["authorization"]?.prefix(20) } == [nil, #"Digest username="me""#])
+        #expect(server.requests.map { $0.headers["authorization"]?.prefix(20) } == [nil, #"Digest username="me""#])
     }
 }

@@ -7,8 +7,8 @@ import Testing
         let server = try TestServer.answering()
         let file = try dhttp.scratch.write("fields", "\u{FEFF}X-A: 1\r\n\r\n#X-Off: 2\n\u{FEFF}X-B:\u{A0}3 \r\u{1A}")
         #expect(try await dhttp("-H", "@" + file, server.url()).text == "ok")
-        let fields = try #require(server.requests.first).fields
-        #expect(["x-a", "#x-off", "x-b"].map { fields[$0] } == ["1", nil, "3"])
+        let headers = try #require(server.requests.first).headers
+        #expect(["x-a", "#x-off", "x-b"].map { headers[$0] } == ["1", nil, "3"])
     }
 
     @Test(arguments: ["GET /hunter2 HTTP/1.1".bytes, "X-A : hunter2".bytes, [0x58, 0]])

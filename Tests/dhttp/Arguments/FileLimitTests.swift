@@ -50,7 +50,7 @@ import Testing
     @Test(.measuresMemory) func aBinaryBodyIsStreamed() async throws {
         let server = try TestServer(tls: nil) { peer in
             let request = try peer.readHead()
-            try peer.send(Answer(413, body: request.fields["content-length"] ?? ""), to: request)
+            try peer.send(Answer(413, body: request.headers["content-length"] ?? ""), to: request)
             peer.waitForClose()
         }
         _ = try hugeFile()

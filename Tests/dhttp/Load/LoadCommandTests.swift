@@ -37,7 +37,7 @@ import Testing
         let (report, status, _) = try await load(
             server.url("/p?token=hush"), "-n 60 -c 3 -m \(wire == .http2 ? 4 : 1) --threads 2 -X PUT -H X-A:1 -d body")
         #expect(status == 0 && report.total.statuses == [200: 60] && server.requests.count == 60)
-        #expect(server.requests.allSatisfy { $0.method == "PUT" && $0.body.text == "body" && $0.fields["x-a"] == "1" })
+        #expect(server.requests.allSatisfy { $0.method == "PUT" && $0.body.text == "body" && $0.headers["x-a"] == "1" })
         #expect(server.connectionCount <= 3 && Array(report.total.connections.keys) == ["\(wire.version)"])
         #expect(report.phases.firstByte.count == 60 && report.runs[0].target == "PUT " + server.url("/p"))
     }

@@ -62,7 +62,7 @@ func scatteredTimes(_ count: Int, seed: Int) -> [Int] {
             parts.append(part)
         }
         #expect(parts.reduce(into: Timeline()) { $0.add($1) } == whole)
-        #expect(whole.isSound && (Timeline.mostSlots / 2...Timeline.mostSlots).contains(whole.slots.count))
+        #expect(whole.isSound && (Timeline.maxSlots / 2...Timeline.maxSlots).contains(whole.slots.count))
         #expect(whole.slots.map(\.responses).reduce(0, +) == 600)
     }
 }

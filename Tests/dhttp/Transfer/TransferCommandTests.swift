@@ -62,7 +62,7 @@ struct CommandRunner {
             try await Program("curl").run(arguments, input: "in".bytes),
         ]
         let seen = server.requests.map {
-            [$0.method, $0.target, $0.body.text] + $0.fields.map { "\($0.name): \($0.value)" }.sorted()
+            [$0.method, $0.target, $0.body.text] + $0.headers.map { "\($0.name): \($0.value)" }.sorted()
         }
         #expect(seen.count == 2 && seen.first == seen.last)
         #expect(results[0].status == results[1].status && results[0].text == results[1].text)
@@ -149,7 +149,7 @@ struct CommandRunner {
 
     @Test func theSizeLimitCountsDecodedBytesAndDecodingIsAskedFor() async throws {
         let coded = [UInt8](repeating: 0x20, count: 5000).gzipped
-        let server = try TestServer.answering { _ in Answer(fields: ["Content-Encoding": "gzip"], body: coded) }
+        let server = try TestServer.answering { _ in Answer(headers: ["Content-Encoding": "gzip"], body: coded) }
         #expect(try await dhttp("--max-filesize", "4k", server.url()).output == coded)
         #expect(try await dhttp("--max-filesize", "4k", "--compressed", server.url()).status == 63)
     }

@@ -9,7 +9,7 @@ struct Setup: Sendable {
     let requests: Int
     let duration: Duration
     let seed: UInt64
-    /// Multiplies the time-outs, for builds that a sanitizer slows down.
+    /// Multiplies the timeouts, for builds that a sanitizer slows down.
     let slowness: Int
     let folder: String
     let secureURL: String

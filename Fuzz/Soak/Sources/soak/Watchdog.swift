@@ -1,7 +1,7 @@
 import Foundation
 import Synchronization
 
-/// Fails the run when one step takes far longer than all its time-outs together. It has a thread of its own, so it
+/// Fails the run when one step takes far longer than all its timeouts together. It has a thread of its own, so it
 /// works when the cooperative pool or Dispatch is what hangs.
 final class Watchdog: Sendable {
     /// One line of work, which is watched for as long as it lives.

@@ -58,14 +58,14 @@ extension HeaderFields {
 
     var wireForm: [UInt8] { flatMap { "\($0.name): ".bytes + $0.bytes + "\r\n".bytes } + "\r\n".bytes }
 
-    /// What either protocol promises of the fields that it delivers.
+    /// What either protocol promises of the headers that it delivers.
     func requireReceivable(within limits: ResponseLimits) {
-        require(count <= limits.fields, "there are no more fields than the limit")
+        require(count <= limits.headers, "there are no more fields than the limit")
         require(reduce(0) { $0 + $1.name.utf8.count + $1.bytes.count } <= limits.headBytes, "fields fit the limit")
-        for field in self {
-            require(!field.name.isEmpty && field.name.utf8.allSatisfy(\.isToken), "a name is a token")
-            require(!field.bytes.contains { $0.isOne(of: "\r\n\0") }, "a value holds no CR, LF or NUL")
-            require(field.bytes.trimming().count == field.bytes.count, "a value has no blanks around it")
+        for header in self {
+            require(!header.name.isEmpty && header.name.utf8.allSatisfy(\.isToken), "a name is a token")
+            require(!header.bytes.contains { $0.isOne(of: "\r\n\0") }, "a value holds no CR, LF or NUL")
+            require(header.bytes.trimming().count == header.bytes.count, "a value has no blanks around it")
         }
     }
 }
@@ -74,7 +74,7 @@ extension ResponseLimits {
     /// Small enough for a short input to pass each.
     static var tight: ResponseLimits {
         var limits = ResponseLimits()
-        (limits.headBytes, limits.fields, limits.interimResponses, limits.chunkLineBytes) = (96, 3, 1, 12)
+        (limits.headBytes, limits.headers, limits.interimResponses, limits.chunkLineBytes) = (96, 3, 1, 12)
         return limits
     }
 }

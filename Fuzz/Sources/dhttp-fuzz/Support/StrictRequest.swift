@@ -4,7 +4,7 @@
 struct StrictRequest {
     let method: String
     let target: String
-    private(set) var fields = HeaderFields()
+    private(set) var headers = HeaderFields()
     /// All that follows the head.
     private(set) var rest: ArraySlice<UInt8>
 
@@ -18,11 +18,11 @@ struct StrictRequest {
         while case var name = Self.line(&rest), !name.isEmpty {
             guard let value = name.removeSuffix(from: ":") else { fail("a field has no colon") }
             require(!name.isEmpty && name.allSatisfy(\.isToken), "a name is a token")
-            fields.append(name.text, bytes: Array(value))
+            headers.append(name.text, bytes: Array(value))
         }
-        require(fields[values: "host"].count == 1, "there is one Host")
+        require(headers[values: "host"].count == 1, "there is one Host")
         require(
-            fields[values: "content-length"].count + fields[values: "transfer-encoding"].count <= 1,
+            headers[values: "content-length"].count + headers[values: "transfer-encoding"].count <= 1,
             "at most one field frames the body")
     }
 

@@ -1,7 +1,7 @@
 @testable import DirectHTTP
 @testable import DirectHTTPCore
 
-/// Input: a user's name, then the `WWW-Authenticate` fields of a response.
+/// Input: a user's name, then the `WWW-Authenticate` headers of a response.
 enum AuthenticationTarget: FuzzTarget {
     static func run(_ input: inout Input) {
         let user = input.text()
@@ -43,9 +43,9 @@ enum AuthenticationTarget: FuzzTarget {
     ]
 
     private static func schemes(in values: [[UInt8]]) -> [AuthenticationScheme] {
-        var fields = HeaderFields()
-        for value in values { fields.append("WWW-Authenticate", bytes: value) }
-        return AuthenticationScheme.offered(in: fields)
+        var headers = HeaderFields()
+        for value in values { headers.append("WWW-Authenticate", bytes: value) }
+        return AuthenticationScheme.offered(in: headers)
     }
 
     private static func written(_ scheme: AuthenticationScheme) -> [UInt8] {

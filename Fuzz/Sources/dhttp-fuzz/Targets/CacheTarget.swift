@@ -4,7 +4,7 @@ import Glibc
 @testable import DirectHTTPCore
 @testable import DirectHTTPTransport
 
-/// Input: 0, a status, the time passed, and the fields of a response, a request and a 304; or 1 and an entry's record.
+/// Input: 0, a status, the time passed, and the headers of a response, a request and a 304; or 1 and an entry's record.
 enum CacheTarget: FuzzTarget {
     private static let received = 1_700_000_000
 
@@ -12,18 +12,18 @@ enum CacheTarget: FuzzTarget {
         guard !input.flag() else { return readRecord(input.rest()) }
         let status = ResponseStatus(code: input.choice([200, 302, 404, 206, 500]))
         let now = received + input.choice([0, 5, 100, 100_000, -100, 1 << 39])
-        let head = IncomingHead(version: .http11, status: status, fields: HeaderFields(lines: input.field()))
+        let head = IncomingHead(version: .http11, status: status, headers: HeaderFields(lines: input.field()))
         let (request, update) = (HeaderFields(lines: input.field()), HeaderFields(lines: input.field()))
         var response = StoredResponse(head, requestTime: received - 1, responseTime: received)
         checkRules(response, request: request, now: now)
 
-        let notModified = IncomingHead(version: .http11, status: 304, fields: update)
+        let notModified = IncomingHead(version: .http11, status: 304, headers: update)
         require(response.isConfirmed(by: response.head), "a response confirms itself")
         if response.isConfirmed(by: notModified) {
-            let before = response.head.fields
+            let before = response.head.headers
             response.freshen(with: notModified, requestTime: now, responseTime: now)
             for name in ["content-length", "content-encoding"] {
-                requireEqual(response.head.fields[name], before[name], "a 304 leaves the body's description")
+                requireEqual(response.head.headers[name], before[name], "a 304 leaves the body's description")
             }
         }
         if let range = request["range"].flatMap({ ByteRange.parse($0, length: 100) }) {
@@ -33,11 +33,11 @@ enum CacheTarget: FuzzTarget {
     }
 
     private static func checkRules(_ response: StoredResponse, request: HeaderFields, now: UnixTime) {
-        let control = CacheControl(response.head.fields)
+        let control = CacheControl(response.head.headers)
         require(
             !response.mayBeStored || !control.has("no-store") || control.has("must-understand"), "no-store is obeyed")
         let use = response.use(for: request, mode: .standard, now: now)
-        let standsIn = response.mayStandInForError(for: request, now: now)
+        let standsIn = response.allowsStaleIfError(for: request, now: now)
         require(!control.has("no-cache") || (use == .validate && !standsIn), "no-cache is obeyed")
         require(!control.has("must-revalidate") || use == .validate || use == .serve(.hit), "must-revalidate is obeyed")
         requireEqual(response.use(for: request, mode: .revalidate, now: now), .validate, "revalidating asks the server")
@@ -46,13 +46,13 @@ enum CacheTarget: FuzzTarget {
                 response.use(for: request, mode: .cacheOnly, now: response.responseTime), .serve(.hit),
                 "nothing grows fresher with time")
         }
-        require(response.head(at: now).fields["age"]?.utf8.decimalValue != nil, "the age is a number")
+        require(response.head(at: now).headers["age"]?.utf8.decimalValue != nil, "the age is a number")
 
         var other = request
         other.append("X-Other", "1")
         require(
             (response.selection(by: other) != response.selection(by: request))
-                == response.head.fields.tokens("vary").contains("x-other"), "just the fields in Vary select")
+                == response.head.headers.tokens("vary").contains("x-other"), "just the fields in Vary select")
         var conditions = HeaderFields()
         response.addValidators(to: &conditions)
         requireEqual(attempt(conditions.checkForSending).refusal, nil, "validators can be sent")

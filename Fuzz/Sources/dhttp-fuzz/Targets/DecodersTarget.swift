@@ -21,12 +21,12 @@ enum DecodersTarget: FuzzTarget {
     static func run(_ input: inout Input) {
         let mode = input.choice([0, 1, 2])
         guard mode != 2 else { return compareInflaters(on: input.rest()) }
-        let fields: HeaderFields = ["Content-Encoding": input.text()]
-        guard let codings = attempt({ try ContentCoding.stack(of: fields, limit: 3) }).value,
-            ContentCoding.isApplied(in: fields)
+        let headers: HeaderFields = ["Content-Encoding": input.text()]
+        guard let codings = attempt({ try ContentCoding.stack(of: headers, limit: 3) }).value,
+            ContentCoding.isApplied(in: headers)
         else { return }
         require(codings.count <= 3, "codings are limited")
-        guard mode == 1 else { return check(input.rest(), codings: codings, fields: fields) }
+        guard mode == 1 else { return check(input.rest(), codings: codings, headers: headers) }
 
         let (effort, repeats) = (input.choice([0, 1, 2, 3] as [Int32]), input.choice([1, 2, 40]))
         let body = Array(repeatElement(input.rest(), count: repeats).joined().prefix(largestBody))
@@ -34,10 +34,10 @@ enum DecodersTarget: FuzzTarget {
         require(decode(coded.cut(atMost: 8 + coded.count / 4), codings) == .whole(body), "decoding undoes encoding")
         require(decode([Array(coded.prefix(coded.shorterCount))], codings) == .refused, "a cut body is no success")
         coded[coded.shorterCount] ^= 1 << UInt8(body.count % 8)
-        check(coded, codings: codings, fields: fields)
+        check(coded, codings: codings, headers: headers)
     }
 
-    private static func check(_ coded: [UInt8], codings: [ContentCoding], fields: HeaderFields) {
+    private static func check(_ coded: [UInt8], codings: [ContentCoding], headers: HeaderFields) {
         let outcome = decode([coded], codings)
         for pieces in coded.count < 256 ? coded.splits : [coded.cut(atMost: 512)] {
             let split = decode(pieces, codings)
@@ -47,7 +47,7 @@ enum DecodersTarget: FuzzTarget {
         guard !coded.isEmpty else { return }
 
         let limit = 1000
-        let collected = collect(coded, fields: fields, upTo: limit)
+        let collected = collect(coded, headers: headers, upTo: limit)
         require(collected?.count ?? 0 <= limit, "a collected body keeps to its limit")
         if let collected, outcome != .endless { require(outcome == .whole(collected), "collecting decodes the same") }
     }
@@ -72,11 +72,11 @@ enum DecodersTarget: FuzzTarget {
         return outcome.value ?? .refused
     }
 
-    private static func collect(_ coded: [UInt8], fields: HeaderFields, upTo limit: Int) -> [UInt8]? {
+    private static func collect(_ coded: [UInt8], headers: HeaderFields, upTo limit: Int) -> [UInt8]? {
         var options = RequestOptions()
         options.maxZstdWindowBytes = 1 << 20
-        let settings = Settings(client: Boxed(options))
-        let head = IncomingHead(version: .http11, status: 200, fields: fields, bodyLength: coded.count)
+        let settings = Settings(client: CopyOnWrite(options))
+        let head = IncomingHead(version: .http11, status: 200, headers: headers, bodyLength: coded.count)
         let body = DecodedBody(BytesBody(coded), head: head, settings: settings, deadline: .never, pool: pool)
         return waitFor { done in Task.detached { done(try? await body.collect(upTo: limit)) } }
     }

@@ -13,15 +13,15 @@ enum HTTP1Target: FuzzTarget {
         guard let head = response.head else { return require(response.refusal != nil, "a success has a head") }
 
         require((200...999).contains(head.status.code), "a final status is not interim")
-        head.fields.requireReceivable(within: limits)
-        let rewritten = "\(head.version) \(head.status.code)\r\n".bytes + head.fields.wireForm
+        head.headers.requireReceivable(within: limits)
+        let rewritten = "\(head.version) \(head.status.code)\r\n".bytes + head.headers.wireForm
         requireEqual(ParsedResponse([rewritten], answeringHead: isHead).head, head, "a head survives being written")
         guard response.refusal == nil else { return }
 
         guard let trailers = response.trailers else {
             require(!response.keepsAlive, "a body that the close ends leaves no connection")
             return require(
-                !head.fields.contains("content-length") && !head.fields.contains("transfer-encoding"),
+                !head.headers.contains("content-length") && !head.headers.contains("transfer-encoding"),
                 "only a body without framing is ended by the close")
         }
         trailers.requireReceivable(within: limits)

@@ -1,7 +1,7 @@
 @testable import DirectHTTPCore
 @testable import DirectHTTPTransport
 
-/// Input: a proxy's URL, fields for it, a `no_proxy` list, the server's name, then all that the proxy sends.
+/// Input: a proxy's URL, headers for it, a `no_proxy` list, the server's name, then all that the proxy sends.
 enum ProxyTarget: FuzzTarget {
     private struct Tunnel: Equatable {
         var sent: [[UInt8]] = []
@@ -10,8 +10,8 @@ enum ProxyTarget: FuzzTarget {
     }
 
     static func run(_ input: inout Input) {
-        let (text, fields, list) = (input.text(), HeaderFields(lines: input.field()), input.text())
-        guard let proxy = attempt({ try Proxy(parsing: text, headerFields: fields, idna: IDNA.toASCII) }).value,
+        let (text, headers, list) = (input.text(), HeaderFields(lines: input.field()), input.text())
+        guard let proxy = attempt({ try Proxy(parsing: text, headerFields: headers, idna: IDNA.toASCII) }).value,
             let host = try? Host(name: input.text(), idna: IDNA.toASCII)
         else { return }
         let described = try? Proxy(parsing: proxy.description, headerFields: [:], idna: IDNA.toASCII)

@@ -8,21 +8,22 @@ enum RequestTarget: FuzzTarget {
     static func run(_ input: inout Input) {
         let (kind, isForwarded) = (input.choice([0, 1, 2, 3]), input.flag())
         let (method, text, body) = (RequestMethod(rawValue: input.text()), input.field(), input.field())
-        var fields = HeaderFields()
-        while !input.isEmpty { fields.append(input.text(), bytes: input.field()) }
+        var headers = HeaderFields()
+        while !input.isEmpty { headers.append(input.text(), bytes: input.field()) }
         let content = [OutgoingHead.Content.none, .length(body.count), .unknownLength, .length(-1)][kind]
         let outcome = attempt {
             let url = try DirectURL(parsing: text, base: nil, idna: IDNA.toASCII)
-            return try OutgoingHead(method: method, url: url, fields: fields, defaultFields: defaults, content: content)
+            return try OutgoingHead(
+                method: method, url: url, headers: headers, defaultHeaders: defaults, content: content)
         }
         guard var head = outcome.value else { return }
         if isForwarded { head.address(toProxyWith: ["Proxy-Authorization": "Basic eA=="]) }
 
         let request = checkHTTP1(head, body: body)
-        for name in fields.map(\.name) where !["content-length", "transfer-encoding"].contains(name.asciiLowercased) {
-            let sent = request.fields.rawValues(name).dropLast(
+        for name in headers.map(\.name) where !["content-length", "transfer-encoding"].contains(name.asciiLowercased) {
+            let sent = request.headers.rawValues(name).dropLast(
                 isForwarded && name.asciiLowercased == proxyField ? 1 : 0)
-            requireEqual(Array(sent), fields.rawValues(name), "the caller's fields are sent as given")
+            requireEqual(Array(sent), headers.rawValues(name), "the caller's fields are sent as given")
         }
         checkHTTP2(head, against: request)
     }
@@ -41,32 +42,32 @@ enum RequestTarget: FuzzTarget {
         let origin = head.hasAbsoluteTarget ? "\(head.url.scheme)://\(head.url.storage.authority)" : ""
         requireEqual(request.target, origin + head.url.storage.target, "the target is the URL's")
 
-        var fields = request.fields
+        var headers = request.headers
         if head.content == .unknownLength {
-            let framed = ParsedResponse(["HTTP/1.1 200\r\n".bytes + fields.wireForm + request.rest])
+            let framed = ParsedResponse(["HTTP/1.1 200\r\n".bytes + headers.wireForm + request.rest])
             require(
                 framed.trailers != nil && framed.surplus == 0 && framed.body == body, "the body is all that follows")
-            fields["transfer-encoding"] = nil
+            headers["transfer-encoding"] = nil
         } else {
             require(request.rest.isEmpty, "nothing follows the head")
         }
-        requireEqual(fields, head.allFields, "the fields are those that were checked")
+        requireEqual(headers, head.allHeaders, "the fields are those that were checked")
         return request
     }
 
     private static func checkHTTP2(_ head: OutgoingHead, against request: StrictRequest) {
         let output = OutputBuffer(capacity: 1)
         var lengths: [(name: Int, value: Int)] = []
-        HTTP2Fields.write(head, to: output) { lengths.append(($0, $1)) }
-        var (written, fields) = (Input(Array(output.bytes)), HeaderFields())
-        for length in lengths { fields.append(written.bytes(length.name).text, bytes: written.bytes(length.value)) }
+        HTTP2Headers.write(head, to: output) { lengths.append(($0, $1)) }
+        var (written, headers) = (Input(Array(output.bytes)), HeaderFields())
+        for length in lengths { headers.append(written.bytes(length.name).text, bytes: written.bytes(length.value)) }
         require(written.isEmpty, "the lengths cover the bytes")
-        requireEqual(fields[":authority"], request.fields["host"], "both protocols name one host")
-        for field in fields.dropFirst(4) {
-            require(request.fields.rawValues(field.name).contains(field.bytes[...]), "HTTP/2 adds no field")
+        requireEqual(headers[":authority"], request.headers["host"], "both protocols name one host")
+        for header in headers.dropFirst(4) {
+            require(request.headers.rawValues(header.name).contains(header.bytes[...]), "HTTP/2 adds no field")
         }
         require(
-            !["connection", "keep-alive", "upgrade", "transfer-encoding", "host"].contains(where: fields.contains),
+            !["connection", "keep-alive", "upgrade", "transfer-encoding", "host"].contains(where: headers.contains),
             "HTTP/2 has no connection fields")
     }
 }

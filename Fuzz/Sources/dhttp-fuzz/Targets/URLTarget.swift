@@ -1,10 +1,10 @@
 @testable import DirectHTTPCore
 @testable import DirectHTTPTransport
 
-/// Input: a status, a method, a URL, and then the `Location` fields of the response to it.
+/// Input: a status, a method, a URL, and then the `Location` headers of the response to it.
 enum URLTarget: FuzzTarget {
     private static let secrets = ["Authorization", "Proxy-Authorization", "Cookie", "Host", "X-Key"]
-    private static let fields = HeaderFields(lines: (secrets + ["Content-Type"]).map { "\($0):x\n" }.joined().bytes)
+    private static let headers = HeaderFields(lines: (secrets + ["Content-Type"]).map { "\($0):x\n" }.joined().bytes)
 
     static func run(_ input: inout Input) {
         let status = ResponseStatus(code: input.choice([301, 302, 303, 307, 308, 200]))
@@ -20,10 +20,10 @@ enum URLTarget: FuzzTarget {
         let value = longer.query?.split(separator: "=").last ?? ""
         requireEqual(PercentEncoding.decode(value.utf8), text.text.bytes, "a query's value stays one value")
 
-        var response = IncomingHead(version: .http11, status: status, fields: [:])
-        while !input.isEmpty { response.fields.append("Location", bytes: input.field()) }
+        var response = IncomingHead(version: .http11, status: status, headers: [:])
+        while !input.isEmpty { response.headers.append("Location", bytes: input.field()) }
         let outcome = attempt {
-            try RedirectRule(response: response, url: url, method: method, fields: fields, idna: IDNA.toASCII)
+            try RedirectRule(response: response, url: url, method: method, headers: headers, idna: IDNA.toASCII)
         }
         guard let rule = outcome.value ?? nil else { return }
         check(rule.url, base: url)
@@ -32,9 +32,9 @@ enum URLTarget: FuzzTarget {
             && "\(url.scheme)\(url.port)\(rule.url.scheme)\(rule.url.port)" == "http80https443"
         let staysHome = (rule.url.scheme, rule.url.host, rule.url.port) == (url.scheme, url.host, url.port)
         require(
-            secrets.allSatisfy { rule.fields.contains($0) == (staysHome || isUpgrade) },
+            secrets.allSatisfy { rule.headers.contains($0) == (staysHome || isUpgrade) },
             "secrets stay with their origin")
-        require(rule.fields.contains("content-type") == rule.keepsBody, "a body's fields go with it")
+        require(rule.headers.contains("content-type") == rule.keepsBody, "a body's fields go with it")
         require(rule.method == method || (rule.method == .get && status.code < 307), "a method changes only to GET")
     }
 

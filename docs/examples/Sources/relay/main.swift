@@ -7,7 +7,7 @@ import Foundation
 
 func relay(from source: DirectURL, to destination: DirectURL, with client: DirectClient) async throws -> Int {
     var download = DirectRequest(url: source)
-    // The bytes go on as they came, so the fields that describe them stay true.
+    // The bytes go on as they came, so the headers that describe them stay true.
     download.options.decodesContent = false
     return try await client.stream(download) { head, body in
         try head.validated()

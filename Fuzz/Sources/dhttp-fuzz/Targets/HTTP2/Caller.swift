@@ -26,10 +26,10 @@ final class Caller {
         let size = input.choice([0, 5, 20_000, 140_000])
         upload = Array(Self.uploadBytes.prefix(method == .post ? size : 0))
         let content = input.choice([OutgoingHead.Content.length(size), .unknownLength, .length(size + 1)])
-        let fields: HeaderFields = input.flag() ? ["Expect": "100-continue"] : [:]
+        let headers: HeaderFields = input.flag() ? ["Expect": "100-continue"] : [:]
         guard
             let head = try? OutgoingHead(
-                method: method, url: HTTP2Script.url, fields: fields, content: method == .post ? content : .none)
+                method: method, url: HTTP2Script.url, headers: headers, content: method == .post ? content : .none)
         else { fail("the request is not valid") }
         let plan = ExchangePlan(
             head: head, body: method == .post ? .bytes(upload) : nil, origin: origin, demand: demand)
@@ -92,7 +92,7 @@ final class Caller {
         require(!sent.hasEnded || sent.data.count == upload.count, "a cut upload does not look whole")
         require(received.data.hasPrefix(body), "a body is its own stream's data")
         let (limits, trailers) = (exchange.plan.limits, exchange.summary.trailers)
-        for fields in [head?.fields ?? [:], trailers] { fields.requireReceivable(within: limits) }
+        for headers in [head?.headers ?? [:], trailers] { headers.requireReceivable(within: limits) }
         require((200...999).contains(head?.status.code ?? 200), "a final status is not interim")
         if let failure {
             if case .unprocessed = failure.loss {

@@ -23,7 +23,7 @@ final class HTTP2Script: LoopWork {
 
     private let worker: Worker
     private let pool: OriginPool
-    private let wire = MemoryWire()
+    private let wire = MemoryStream()
     private let channel: Channel
     private let splitsFrames: Bool
     private let done: ([Caller.Outcome]) -> Void
@@ -48,7 +48,7 @@ final class HTTP2Script: LoopWork {
             remote: Endpoint(address: Self.peer, port: 80), proxy: nil, local: nil, version: .http2, tls: nil,
             failedAttempts: [])
         let timeline = ConnectTimeline(started: .now, connected: .now, ready: .now)
-        pool.dialEnded(0, .success(EstablishedChannel(channel: channel, info: info, timeline: timeline)))
+        pool.connectEnded(0, .success(EstablishedChannel(channel: channel, info: info, timeline: timeline)))
         connection = channel.delegate as? HTTP2Connection
         advance()
     }
@@ -106,8 +106,8 @@ final class HTTP2Script: LoopWork {
         }
     }
 
-    /// Flags, a stream, a status and up to three fields, as sound HPACK. Random bytes seldom get past nghttp2, which
-    /// hides the fields that it accepts and we must judge.
+    /// Flags, a stream, a status and up to three headers, as sound HPACK. Random bytes seldom get past nghttp2, which
+    /// hides the headers that it accepts and we must judge.
     private func headerBlock() -> [UInt8] {
         func literal(_ bytes: [UInt8]) -> [UInt8] { [UInt8(bytes.count)] + bytes }
         let (flags, stream) = (input.choice([4, 5] as [UInt8]), input.choice([1, 3, 5, 7]))

@@ -1,0 +1,23 @@
+/// A large value behind one reference, which is copied only when it is changed while shared.
+///
+/// Whatever a suspended task holds is cold when it resumes, so the size of that shows in the time of a request.
+@usableFromInline package struct CopyOnWrite<Value: Sendable>: Sendable {
+    /// Unchecked: it is written only through a unique reference.
+    @usableFromInline final class Storage: @unchecked Sendable {
+        @exclusivity(unchecked) @usableFromInline var value: Value
+
+        @inlinable init(_ value: Value) { self.value = value }
+    }
+
+    @usableFromInline var storage: Storage
+
+    @inlinable package init(_ value: Value) { storage = Storage(value) }
+
+    @inlinable package var value: Value {
+        @inline(__always) _read { yield storage.value }
+        _modify {
+            if !isKnownUniquelyReferenced(&storage) { storage = Storage(storage.value) }
+            yield &storage.value
+        }
+    }
+}

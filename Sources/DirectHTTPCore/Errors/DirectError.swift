@@ -1,0 +1,187 @@
+import FoundationEssentials
+
+/// Every failure of this library.
+///
+///     do {
+///         print(try await client.send(request).text)
+///     } catch let error as DirectError where error.code == .timedOut {
+///         print(error.phase, error.serverMayHaveSeenRequest)
+///     }
+public struct DirectError: Error, Sendable {
+    /// How far a request had come.
+    public struct Phase: Sendable, Hashable, CustomStringConvertible {
+        /// The name of the phase, such as `connect`.
+        public let description: String
+
+        /// Checking the configuration, the URL or the request.
+        public static let setup = Phase(description: "setup")
+        /// Finding addresses for the name.
+        public static let resolve = Phase(description: "resolve")
+        /// Waiting for a connection of the pool.
+        public static let queue = Phase(description: "queue")
+        /// Opening a TCP connection.
+        public static let connect = Phase(description: "connect")
+        /// The TLS handshake and the judging of the certificate.
+        public static let tls = Phase(description: "tls")
+        /// Sending the request and waiting for the response's head.
+        public static let request = Phase(description: "request")
+        /// Receiving or decoding the response's body.
+        public static let body = Phase(description: "body")
+        /// Following a redirect.
+        public static let redirect = Phase(description: "redirect")
+    }
+
+    /// An address that was dialled in vain.
+    public struct Attempt: Sendable {
+        /// Where the connection was to go.
+        public let endpoint: Endpoint
+        /// Why it failed.
+        public let error: DirectError
+
+        package init(endpoint: Endpoint, error: DirectError) {
+            self.endpoint = endpoint
+            self.error = error
+        }
+    }
+
+    /// A resolver that did not lead to a connection.
+    public struct ResolverFailure: Sendable {
+        /// The resolver's name.
+        public let resolver: String
+        /// Its own failure, or that of the addresses it gave.
+        public let error: DirectError
+
+        package init(resolver: String, error: DirectError) {
+            self.resolver = resolver
+            self.error = error
+        }
+    }
+
+    private struct Details {
+        let code: Code
+        var reason: String
+        var advice: String?
+        var phase: Phase
+        var name: String?
+        var attempts: [Attempt] = []
+        var metrics: RequestMetrics?
+        var serverMayHaveSeenRequest = false
+        var underlyingError: (any Error)?
+        var certificates: [PeerCertificate] = []
+        var loss: ResendRule.Loss?
+        var isAboutName = false
+    }
+
+    /// Every function that can throw one reserves room for it, also when all goes well.
+    private var details: CopyOnWrite<Details>
+
+    /// What kind of failure this is.
+    public var code: Code { details.value.code }
+    /// What happened, in words. Control characters from a peer are escaped.
+    public package(set) var reason: String {
+        get { details.value.reason }
+        set { details.value.reason = newValue }
+    }
+    /// What to do about it, where there is something to say.
+    public package(set) var advice: String? {
+        get { details.value.advice }
+        set { details.value.advice = newValue }
+    }
+    /// How far the request had come.
+    public package(set) var phase: Phase {
+        get { details.value.phase }
+        set { details.value.phase = newValue }
+    }
+    /// The host name of the URL that failed.
+    public package(set) var name: String? {
+        get { details.value.name }
+        set { details.value.name = newValue }
+    }
+    /// Each address that was tried, when none gave a connection.
+    public package(set) var attempts: [Attempt] {
+        get { details.value.attempts }
+        set { details.value.attempts = newValue }
+    }
+    /// What was measured up to the failure.
+    public package(set) var metrics: RequestMetrics? {
+        get { details.value.metrics }
+        set { details.value.metrics = newValue }
+    }
+    /// False only if the request provably was not processed, so that even a POST can be sent again.
+    public package(set) var serverMayHaveSeenRequest: Bool {
+        get { details.value.serverMayHaveSeenRequest }
+        set { details.value.serverMayHaveSeenRequest = newValue }
+    }
+    /// What the caller's own code threw, such as a body's sequence or a resolver.
+    public package(set) var underlyingError: (any Error)? {
+        get { details.value.underlyingError }
+        set { details.value.underlyingError = newValue }
+    }
+    /// The server's certificates, leaf first, when they were the cause: as far as verified, or else as sent.
+    public package(set) var certificates: [PeerCertificate] {
+        get { details.value.certificates }
+        set { details.value.certificates = newValue }
+    }
+    package var loss: ResendRule.Loss? {
+        get { details.value.loss }
+        set { details.value.loss = newValue }
+    }
+
+    /// Whether a resolver that failed so is working, and only cannot answer for this name.
+    package var isAboutName: Bool { details.value.isAboutName || code == .nameNotResolved }
+
+    package func aboutName() -> DirectError {
+        var error = self
+        error.details.value.isAboutName = true
+        return error
+    }
+
+    /// Makes an error, as a resolver of your own may want to.
+    public init(
+        _ code: Code, _ reason: String, advice: String? = nil, phase: Phase = .setup,
+        underlyingError: (any Error)? = nil
+    ) {
+        details = CopyOnWrite(
+            Details(code: code, reason: reason, advice: advice, phase: phase, underlyingError: underlyingError))
+    }
+
+    /// A limit was passed; `option` is the member of the request's options that sets it.
+    package static func limit(_ code: Code, _ reason: String, _ option: String) -> DirectError {
+        DirectError(code, reason, advice: "If that is expected, raise options.\(option).")
+    }
+
+    package static var cancelled: DirectError { DirectError(.cancelled, "the request was cancelled") }
+
+    package static var deadlinePassed: DirectError {
+        .limit(.timedOut, "the request did not finish in the time allowed", "totalTimeout")
+    }
+
+    package static var shutDown: DirectError {
+        DirectError(.clientShutDown, "the client was shut down", advice: "Make a new client.")
+    }
+
+    package func during(_ phase: Phase) -> DirectError {
+        var error = self
+        error.phase = phase
+        return error
+    }
+}
+
+extension DirectError: CustomStringConvertible {
+    /// The name, the reason, the cause at each address and the advice, on one line.
+    public var description: String { summary + "." + (advice.map { " " + $0 } ?? "") }
+
+    package var summary: String {
+        var text = (name.map { "\($0): " } ?? "") + reason
+        if attempts.count == 1 { text += " (at \(attempts[0].endpoint))" }
+        if attempts.count > 1 {
+            text += " (tried \(attempts.map { "\($0.endpoint): \($0.error.reason)" }.joined(separator: "; ")))"
+        }
+        return text
+    }
+}
+
+extension DirectError: LocalizedError {
+    /// The description, so that `localizedDescription` says as much.
+    public var errorDescription: String? { description }
+}

@@ -1,0 +1,38 @@
+/// The request that a redirect asks for (RFC 9110, section 15.4, and the Fetch standard).
+package struct RedirectRule {
+    package private(set) var url: DirectURL
+    package private(set) var method: RequestMethod
+    package private(set) var headers: HeaderFields
+    package let keepsBody: Bool
+
+    package static func isRedirect(_ status: ResponseStatus) -> Bool {
+        (301...303).contains(status.code) || status.code == 307 || status.code == 308
+    }
+
+    /// Nil if the response does not redirect.
+    package init?(
+        response: IncomingHead, url current: DirectURL, method: RequestMethod, headers: HeaderFields,
+        crossing: CrossOriginRule = CrossOriginRule(), idna: Host.ToASCII
+    ) throws(DirectError) {
+        guard Self.isRedirect(response.status) else { return nil }
+        let locations = response.headers.rawValues("location")
+        guard let location = locations.first, !location.isEmpty else { return nil }
+        guard locations.allSatisfy({ $0 == location }) else {
+            throw DirectError(.redirectRefused, "the redirect has several different Location fields")
+        }
+        var parts = try DirectURL(parsing: location, base: current, idna: idna).parts
+        parts.fragment = parts.fragment ?? current.fragment
+        url = DirectURL(parts)
+
+        let code = response.status.code
+        keepsBody = code != 303 && !(code <= 302 && method == .post)
+        self.method = keepsBody || method == .head ? method : .get
+        self.headers = crossing.headers(headers, for: url, inheriting: headers, from: current)
+        if !keepsBody { self.headers.removeAll { Self.bodyHeaders.contains(where: $0.equalsIgnoringCase) } }
+    }
+
+    private static let bodyHeaders = [
+        "content-length", "content-type", "content-encoding", "content-language", "content-location",
+        "transfer-encoding", "expect",
+    ]
+}

@@ -1,0 +1,242 @@
+import DirectHTTPCore
+
+/// Takes one address from `connect` to a trusted channel. No other code hands a channel to a protocol, which is why
+/// no request byte can leave before trust is settled.
+///
+/// Unchecked: other threads only hand it back to its loop.
+final class TCPConnector: ChannelDelegate, TimerTarget, @unchecked Sendable {
+    struct Success {
+        let channel: Channel
+        let version: ProtocolVersion
+        let tls: ConnectionInfo.TLS?
+        let firstHop: Endpoint
+        let started: Instant
+        let connected: Instant
+    }
+
+    typealias Completion = (Result<Success, DirectError>) -> Void
+
+    let endpoint: Endpoint
+    private let origin: Origin
+    private let worker: Worker
+    private var channel: Channel
+    /// Where the socket goes: the endpoint itself, or each of a proxy's addresses until one accepts.
+    private var firstHops: ArraySlice<Endpoint>
+    private var hopTimer = LoopTimer()
+    private var tunnel: TunnelHandshake?
+    private let started = Instant.now
+    private var completion: Completion?
+    private var connected: Instant?
+    private var session: TLSSession?
+    private var unreadInput: [UInt8] = []
+    private var trusted: TrustedPeer?
+    private var waitingTask: Task<Void, Never>?
+
+    init(
+        to endpoint: Endpoint, proxyAddresses: [IPAddress], origin: Origin, worker: Worker,
+        completion: @escaping Completion
+    ) throws(DirectError) {
+        self.endpoint = endpoint
+        self.origin = origin
+        self.worker = worker
+        self.completion = completion
+        let proxyPort = origin.proxy?.proxy.port ?? 0
+        firstHops =
+            proxyAddresses.isEmpty ? [endpoint] : proxyAddresses.map { Endpoint(address: $0, port: proxyPort) }[...]
+        channel = try Self.connect(toFirstOf: &firstHops, origin: origin, worker: worker)
+        watchFirstHop()
+    }
+
+    /// A proxy's addresses take turns instead of racing, so each is given longer than a head start.
+    private func watchFirstHop() {
+        channel.delegate = self
+        let patience = Interval(worker.shared.settings.raceDelay).scaled(by: 4)
+        hopTimer.set(at: firstHops.count > 1 ? .now + patience : .never, for: self, on: worker.loop)
+    }
+
+    func timerFired() { tryNextHop() }
+
+    private func tryNextHop() {
+        channel.close()
+        firstHops.removeFirst()
+        perform { () throws(DirectError) in
+            channel = try Self.connect(toFirstOf: &firstHops, origin: origin, worker: worker)
+            watchFirstHop()
+        }
+    }
+
+    private static func connect(toFirstOf hops: inout ArraySlice<Endpoint>, origin: Origin, worker: Worker)
+        throws(DirectError) -> Channel
+    {
+        while true {
+            do {
+                let socket = try Socket.connecting(
+                    to: hops[hops.startIndex], options: origin.options, keepAlive: worker.shared.settings.keepAlive)
+                return try Channel(socket, loop: worker.loop)
+            } catch {
+                guard hops.count > 1 else { throw error }
+                hops.removeFirst()
+            }
+        }
+    }
+
+    var phase: DirectError.Phase { connected == nil ? .connect : .tls }
+
+    func unfinished(_ code: DirectError.Code) -> DirectError {
+        let step =
+            connected == nil ? "connecting" : waitingTask == nil ? "the TLS handshake" : "judging the certificate"
+        return DirectError(code, "\(step) did not finish", phase: phase)
+    }
+
+    func abandon() {
+        guard completion.take() != nil else { return }
+        if let waitingTask { worker.loop.submit { waitingTask.cancel() } }
+        hopTimer.cancel(on: worker.loop)
+        channel.close()
+    }
+
+    // MARK: The channel
+
+    func channelBecameWritable() {
+        guard connected == nil, tunnel == nil else { return }
+        hopTimer.cancel(on: worker.loop)
+        tunnel = origin.proxy?.handshake(for: endpoint)
+        if let tunnel { tunnel.opening.withUnsafeBytes(channel.write) } else { reachedServer() }
+    }
+
+    private func continueTunnel() throws(DirectError) {
+        while let step = try tunnel?.receive(&unreadInput), step != .needsInput {
+            guard case .send(let bytes) = step else {
+                tunnel = nil
+                return reachedServer()
+            }
+            bytes.withUnsafeBytes(channel.write)
+        }
+    }
+
+    private func reachedServer() {
+        connected = .now
+        guard origin.isSecure else { return succeed(origin.options.protocols.allowsHTTP1 ? .http11 : .http2, tls: nil) }
+        perform { () throws(DirectError) in
+            let key = SessionCache.Key(origin: origin, address: endpoint.address)
+            session = try TLSSession(for: key, shared: worker.shared, loop: worker.loop)
+            try continueHandshake()
+        }
+    }
+
+    var bytesToCome: Int { 0 }
+
+    func channelReceived(_ bytes: UnsafeRawBufferPointer) {
+        unreadInput.append(bytes: bytes)
+        perform { () throws(DirectError) in tunnel == nil ? try continueHandshake() : try continueTunnel() }
+    }
+
+    func channelEnded(_ end: Channel.End) {
+        switch end {
+        case _ where tunnel != nil:
+            fail(DirectError(.proxyFailed, "the proxy closed the connection before the tunnel was open"))
+        case _ where connected == nil && firstHops.count > 1:
+            tryNextHop()
+        case .broken(let error, _) where connected == nil:
+            fail(error.explained(.connectFailed, origin.proxy.map { "connect to the proxy \($0.proxy)" } ?? "connect"))
+        case .broken(let error, _):
+            fail(error.explained(.handshakeFailed, "finish the TLS handshake"))
+        case .closed, .tlsFailed:
+            fail(DirectError(.handshakeFailed, "the server closed the connection during the TLS handshake"))
+        }
+    }
+
+    // MARK: The handshake
+
+    private func continueHandshake() throws(DirectError) {
+        guard let session, completion != nil else { return }
+        defer { channel.flushCiphertext() }
+        let step = try session.handshake(consuming: &unreadInput)
+        if step == .finished { channel.holdCiphertext() } else { channel.flushCiphertext() }
+        switch (step, trusted) {
+        case (.needsInput, _):
+            return
+        case (.needsIdentity, nil), (.finished, nil):
+            try judge(session)
+        case (.needsIdentity, _):
+            try session.presentIdentity()
+            try continueHandshake()
+        case (.finished, let trusted?):
+            let version = try negotiatedVersion(session)
+            session.didSettleTrust(in: trusted)
+            channel.secure(with: session)
+            succeed(version, tls: session.summary(peer: trusted))
+        }
+    }
+
+    private func judge(_ session: TLSSession) throws(DirectError) {
+        let trust = origin.trust
+        guard trust.isLoaded else {
+            return wait(for: trust.load) { attempt, failure throws(DirectError) in
+                if let failure { throw failure }
+                try attempt.continueHandshake()
+            }
+        }
+        let verdict =
+            session.resumedPeer.map(Verdict.init(accepting:))
+            ?? trust.judge(session.evidence, for: origin.verifiedName, serverName: origin.serverName)
+        guard let handler = trust.policy.handler else { return try accept(verdict.trustedPeer(after: .useDefault)) }
+        let challenge = verdict.challenge(name: origin.verifiedName.bareName, endpoint: endpoint)
+        wait {
+            await handler.decide(challenge)
+        } then: { attempt, decision throws(DirectError) in
+            try attempt.accept(verdict.trustedPeer(after: decision))
+        }
+    }
+
+    private func accept(_ peer: TrustedPeer) throws(DirectError) {
+        trusted = peer
+        try continueHandshake()
+    }
+
+    private func negotiatedVersion(_ session: TLSSession) throws(DirectError) -> ProtocolVersion {
+        if session.applicationProtocol == "h2" { return .http2 }
+        guard origin.options.protocols.allowsHTTP1 else {
+            throw DirectError(.handshakeFailed, "the server does not offer HTTP/2", advice: "Allow HTTP/1.1 as well.")
+        }
+        return .http11
+    }
+
+    /// Reads nothing more until `operation`, which must not hold up the loop, has its result.
+    private func wait<Value: Sendable>(
+        for operation: @escaping @Sendable () async -> Value,
+        then resume: @escaping @Sendable (TCPConnector, Value) throws(DirectError) -> Void
+    ) {
+        channel.pauseReading()
+        waitingTask = Task.detached { [self] in
+            let value = await operation()
+            worker.loop.submit { [self] in
+                guard completion != nil else { return }
+                waitingTask = nil
+                channel.resumeReading()
+                perform { () throws(DirectError) in try resume(self, value) }
+            }
+        }
+    }
+
+    // MARK: Ending
+
+    private func perform(_ step: () throws(DirectError) -> Void) {
+        do { try step() } catch { fail(error) }
+    }
+
+    private func succeed(_ version: ProtocolVersion, tls: ConnectionInfo.TLS?) {
+        channel.putBack(unreadInput)
+        completion.take()?(
+            .success(
+                Success(
+                    channel: channel, version: version, tls: tls, firstHop: firstHops[firstHops.startIndex],
+                    started: started, connected: connected ?? .now)))
+    }
+
+    private func fail(_ error: DirectError) {
+        let completion = completion
+        abandon()
+        completion?(.failure(error.during(phase)))
+    }
+}

@@ -1,0 +1,90 @@
+import DirectHTTPCore
+
+/// A connection's place in its pool. It watches idleness and age, which are the same for both protocols.
+final class PooledConnection: TimerTarget {
+    @exclusivity(unchecked) var connection: (any Connection)?
+    private let id: PoolState.ConnectionID
+    private let pool: OriginPool
+    private let loop: EventLoop
+    let info: ConnectionInfo
+    private let timeline: ConnectTimeline
+    private let idleTimeout: Interval
+    private let retiresAt: Instant
+    private var timer = LoopTimer()
+    @exclusivity(unchecked) private var load = 0
+    @exclusivity(unchecked) private var idleSince: Instant
+    @exclusivity(unchecked) private var hasBeenUsed = false
+    @exclusivity(unchecked) private var isRetired = false
+
+    init(id: PoolState.ConnectionID, pool: OriginPool, established: EstablishedChannel) {
+        let settings = pool.worker.shared.settings
+        self.id = id
+        self.pool = pool
+        loop = pool.worker.loop
+        info = established.info
+        timeline = established.timeline
+        idleTimeout = Interval(settings.idleTimeout)
+        retiresAt = timeline.ready + Interval(settings.maxAge).scaled(by: .random(in: 0.8...1))
+        idleSince = timeline.ready
+        setTimer()
+    }
+
+    func carry(_ exchange: Exchange) {
+        guard let connection else { return }
+        load += 1
+        exchange.assigned(to: connection, info: info, timeline: timeline, isReused: hasBeenUsed)
+        hasBeenUsed = true
+        guard !exchange.plan.isPreconnect else {
+            release()
+            return exchange.finish()
+        }
+        if exchange.plan.demand.freshness == .exclusive { retire() }
+        connection.start(exchange)
+    }
+
+    /// One exchange has left the connection, and another can take its place.
+    func release() {
+        slotFreed()
+        exchangeLeft()
+    }
+
+    /// An HTTP/2 stream can outlast its exchange for as long as the server likes. It keeps its place, but does not
+    /// keep the connection open.
+    func exchangeLeft() {
+        load -= 1
+        idleSince = loop.now
+        if isRetired, load == 0 { connection?.closeWhenQuiet() }
+    }
+
+    func slotFreed() {
+        if connection != nil { pool.released(id) }
+    }
+
+    func setCapacity(_ capacity: Int) {
+        if !isRetired, connection != nil { pool.capacityChanged(id, to: capacity) }
+    }
+
+    /// The connection takes no more requests, and closes when those it has are done.
+    func retire() {
+        setCapacity(0)
+        isRetired = true
+        timer.cancel(on: loop)
+        if load == 0 { connection?.closeWhenQuiet() }
+    }
+
+    func connectionClosed() {
+        guard connection.take() != nil else { return }
+        timer.cancel(on: loop)
+        pool.closed(id)
+    }
+
+    /// Requests never move the timer. It fires at the earliest possible time and looks at what has happened since.
+    func timerFired() {
+        if loop.now >= retiresAt || (load == 0 && loop.now >= idleSince + idleTimeout) { retire() } else { setTimer() }
+    }
+
+    private func setTimer() {
+        let idleEnd = (load == 0 ? idleSince : loop.now) + idleTimeout
+        timer.set(at: max(min(retiresAt, idleEnd), loop.now + .milliseconds(10)), for: self, on: loop)
+    }
+}

@@ -1,0 +1,185 @@
+import CDirectLinux
+import DirectHTTPCore
+import Glibc
+
+/// New contents for a path. They gather in a file without a name, so however the process ends before `commit`, the
+/// old contents stay and nothing is left behind. A descriptor, a device or a pipe is simply written to.
+///
+/// Its calls block.
+package final class AtomicReplacementFile: Sendable {
+    /// `O_TMPFILE`, which glibc declares only as a GNU extension.
+    private static let nameless = 0o20_000_000 | O_DIRECTORY
+    private static let maxLinks = 40
+
+    package let file: File
+    /// With symbolic links followed. Nil for what is written to directly.
+    private let target: String?
+    private let isSecret: Bool
+    /// Whether `file` is in the target's folder and can be given a name there.
+    private let isLinkable: Bool
+
+    /// A new secret file is for its owner alone. So is an old one that all could read, which is the umask's doing
+    /// and nobody's choice.
+    package init(at path: String, isSecret: Bool = false) throws(SystemError) {
+        guard !path.utf8.contains(0) else { throw SystemError(EINVAL) }
+        guard !path.isEmpty else { throw SystemError(ENOENT) }
+        self.isSecret = isSecret
+        // The kernel follows the links first, and refuses those that it protects against.
+        let old = try Self.status(of: path)
+        let resolved = try Self.followLinks(from: path)
+        if let stream = try Self.stream(at: resolved, status: old) {
+            file = stream
+            target = nil
+            isLinkable = false
+            return
+        }
+        if old != nil { try systemCall { faccessat(AT_FDCWD, resolved.systemPath, W_OK, AT_EACCESS) } }
+        target = resolved
+        let folder = Self.folder(of: resolved)
+        if let file = try? File(folder, flags: Self.nameless | O_RDWR, mode: isSecret ? 0o600 : 0o666) {
+            self.file = file
+            isLinkable = access(file.procPath, F_OK) == 0
+            return
+        }
+        isLinkable = false
+        do { file = try Self.unlinkedFile(in: folder) } catch {
+            // A file can be writable in a folder that is not.
+            guard old != nil, [EACCES, EPERM, EROFS].contains(error.number) else { throw error }
+            file = try Self.unlinkedFile(in: (environment("TMPDIR") ?? "/tmp") + "/")
+        }
+    }
+
+    package func write(_ bytes: [UInt8]) throws(SystemError) { try file.write(bytes) }
+
+    /// Syncs the new contents and puts them in place, with the old file's mode, owner, attributes and other names.
+    package func commit() throws(SystemError) {
+        guard let target else { return }
+        guard let old = try Self.status(of: target) else {
+            return try install(as: target) { file throws(SystemError) in try file.sync() }
+        }
+        let mode = old.st_mode & (isSecret && old.st_mode & S_IROTH != 0 ? 0o700 : 0o777)
+        guard old.st_nlink == 1 else { return try overwrite(target, status: old, mode: mode) }
+        do {
+            try install(as: target) { file throws(SystemError) in
+                try file.copyAttributes(from: target, status: old, mode: mode)
+                try file.sync()
+            }
+        } catch {
+            // The owner or an attribute is not ours to give, or the file is mounted on its own.
+            guard [EPERM, EACCES, EINVAL, ENOTSUP, EROFS, EBUSY, EXDEV].contains(error.number) else { throw error }
+            try overwrite(target, status: old, mode: mode)
+        }
+    }
+
+    /// For a cache, which learns the name last. Nothing is kept of a file that has it, and nothing waits for the disk.
+    package func commit(as path: String) throws(SystemError) { try install(as: path) { _ in } }
+
+    private func install(as path: String, prepare: (File) throws(SystemError) -> Void) throws(SystemError) {
+        // A link cannot replace a name, so the new file has a hidden one for a moment.
+        let hidden = Self.hiddenName(in: Self.folder(of: target ?? path))
+        defer { unlink(hidden.systemPath) }
+        if isLinkable {
+            try prepare(file)
+            if linkat(AT_FDCWD, file.procPath, AT_FDCWD, path.systemPath, AT_SYMLINK_FOLLOW) == 0 { return }
+            try systemCall { linkat(AT_FDCWD, file.procPath, AT_FDCWD, hidden.systemPath, AT_SYMLINK_FOLLOW) }
+        } else {
+            let isPrivate = isSecret || access(path.systemPath, F_OK) == 0
+            let copy = try File(hidden, flags: O_WRONLY | O_CREAT | O_EXCL, mode: isPrivate ? 0o600 : 0o666)
+            try copyContents(to: copy)
+            try prepare(copy)
+        }
+        try systemCall { rename(hidden.systemPath, path.systemPath) }
+    }
+
+    /// The only way to keep hard links or another user's ownership. A full disk shows before any byte is changed.
+    private func overwrite(_ path: String, status: stat, mode: mode_t) throws(SystemError) {
+        let old = try File(path, flags: O_WRONLY | O_NOFOLLOW)
+        let size = try file.status.st_size
+        try file.sync()
+        if size > 0, direct_reserve(old.descriptor, size) != 0, errno != ENOTSUP { throw SystemError(errno) }
+        if mode != status.st_mode & 0o7777 { fchmod(old.descriptor, mode) }
+        try copyContents(to: old)
+        try systemCall { ftruncate(old.descriptor, size) }
+        try old.sync()
+    }
+
+    private func copyContents(to other: File) throws(SystemError) {
+        var offset = 0
+        while case let piece = try file.read(upTo: 1 << 20, at: offset), !piece.isEmpty {
+            try other.write(piece)
+            offset += piece.count
+        }
+    }
+
+    // MARK: Paths
+
+    /// Nil if the path is, or would be, a regular file.
+    private static func stream(at path: String, status: stat?) throws(SystemError) -> File? {
+        if let link = descriptorLink(at: path) {
+            // Opening the link anew would lose the descriptor's position, and fails for a socket.
+            return link.isOurs ? try File(duplicating: link.number) : try File(path, flags: O_WRONLY | O_APPEND)
+        }
+        guard let status, status.st_mode & S_IFMT != S_IFREG else { return nil }
+        return try File(path, flags: O_WRONLY)
+    }
+
+    /// `/dev/fd/1` and `/dev/stdout` both lead to `/proc/PID/fd/1`.
+    private static func descriptorLink(at path: String) -> (number: Int32, isOurs: Bool)? {
+        let folder = folder(of: path)
+        guard let number = path.utf8.split(separator: 0x2F).last?.decimalValue.flatMap(Int32.init(exactly:)),
+            let real = realPath(folder), real.hasPrefix("/proc/"), real.hasSuffix("/fd")
+        else { return nil }
+        return (number, real == realPath("/proc/self/fd"))
+    }
+
+    /// Unlike `realpath`, it follows a link to a file that does not exist yet, and stops at a descriptor.
+    private static func followLinks(from start: String) throws(SystemError) -> String {
+        var path = start
+        var buffer = [UInt8](repeating: 0, count: Int(PATH_MAX))
+        for _ in 0...maxLinks {
+            let length = readlink(path.systemPath, &buffer, Int(PATH_MAX))
+            guard length > 0, descriptorLink(at: path) == nil else { return path }
+            path = ("/" ~= buffer[0] ? "" : folder(of: path)) + String(rawBytes: buffer.prefix(length))
+        }
+        throw SystemError(ELOOP)
+    }
+
+    private static func realPath(_ path: String) -> String? {
+        guard let real = realpath(path.systemPath, nil) else { return nil }
+        defer { free(real) }
+        return String(systemText: real)
+    }
+
+    private static func status(of path: String) throws(SystemError) -> stat? {
+        var status = stat()
+        if stat(path.systemPath, &status) == 0 { return status }
+        guard errno == ENOENT else { throw SystemError(errno) }
+        return nil
+    }
+
+    /// With its closing slash.
+    private static func folder(of path: String) -> String {
+        path.utf8.lastIndex(of: 0x2F).map { String(decoding: path.utf8[...$0], as: UTF8.self) } ?? "./"
+    }
+
+    private static func hiddenName(in folder: String) -> String {
+        "\(folder).\(String(UInt64.random(in: 0 ... .max), radix: 36)).partial"
+    }
+
+    /// For file systems without `O_TMPFILE`, such as NFS.
+    private static func unlinkedFile(in folder: String) throws(SystemError) -> File {
+        let name = hiddenName(in: folder)
+        let file = try File(name, flags: O_RDWR | O_CREAT | O_EXCL, mode: 0o600)
+        unlink(name.systemPath)
+        return file
+    }
+}
+
+extension File {
+    /// Replaces a file that may hold secrets.
+    package static func replace(_ path: String, with bytes: [UInt8]) throws(SystemError) {
+        let file = try AtomicReplacementFile(at: path, isSecret: true)
+        try file.write(bytes)
+        try file.commit()
+    }
+}

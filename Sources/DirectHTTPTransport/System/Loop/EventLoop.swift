@@ -1,0 +1,246 @@
+import DirectHTTPCore
+import Dispatch
+import Glibc
+import Synchronization
+
+protocol LoopWork: AnyObject {
+    func runOnLoop()
+}
+
+protocol Watcher: AnyObject {
+    func descriptorBecameReady(_ readiness: Readiness)
+}
+
+/// A serial queue with one Dispatch read source over its own poller and one timer source over its own deadlines.
+///
+/// Both sources live as long as the loop: libdispatch is slow, and has crashed, when sources come and go per socket.
+///
+/// Unchecked: `inbox`, `runningThread` and `Poller.wake` are for any thread; all else is touched only from the `runLock`.
+package final class EventLoop: TaskExecutor, @unchecked Sendable {
+    /// Returning to Dispatch costs two thread hops at the next event, so the handler waits this long for one.
+    private static let linger = Interval.milliseconds(10)
+
+    private enum Item {
+        case job(UnownedJob)
+        case work(any LoopWork)
+        case call(@Sendable () -> Void)
+    }
+
+    /// Unchecked: the submitter has given the item up, and it runs only on the loop.
+    private struct Inbox: @unchecked Sendable {
+        var items: [Item] = []
+        var needsWake = true
+    }
+
+    let buffers = LoopBuffers()
+    /// When the current turn began.
+    @exclusivity(unchecked) private(set) var now = Instant.now
+
+    private let poller: Poller
+    private let readSource: any DispatchSourceRead
+    private let timerSource: any DispatchSourceTimer
+    private let inbox = Mutex(Inbox())
+    /// Held by the thread that is being the loop. Only the queue ever waits for it.
+    private let runLock = Mutex(())
+    private let runningThread = Atomic<pthread_t>(0)
+    @exclusivity(unchecked) private var ready: [Item] = []
+    @exclusivity(unchecked) private var spare: [Item] = []
+    @exclusivity(unchecked) private var watchers: [(token: UInt64, watcher: any Watcher)?] = []
+    @exclusivity(unchecked) private var deadlines = DeadlineHeap()
+    @exclusivity(unchecked) private var timerTargets: [(any TimerTarget)?] = []
+    @exclusivity(unchecked) private var readersToWake: [Mailbox.Reader] = []
+    @exclusivity(unchecked) private var lastActivity = Instant.zero
+    /// The latest time at which the queue takes its next turn.
+    @exclusivity(unchecked) private var sleepsUntil = Instant.never
+    @exclusivity(unchecked) private var isRunningJob = false
+    private var watchCount: UInt32 = 0
+
+    package init() throws(DirectError) {
+        do { poller = try Poller() } catch { throw error.explained(.localResourcesExhausted, "start an event loop") }
+        let queue = DispatchQueue(label: "DirectHTTP.loop")
+        readSource = DispatchSource.makeReadSource(fileDescriptor: poller.descriptor, queue: queue)
+        timerSource = DispatchSource.makeTimerSource(queue: queue)
+        readSource.setEventHandler { [weak self] in self?.takeTurns() }
+        timerSource.setEventHandler { [weak self] in self?.takeTurns() }
+        // The descriptor must stay open until Dispatch has stopped watching it.
+        readSource.setCancelHandler { [poller] in withExtendedLifetime(poller) {} }
+        readSource.activate()
+        timerSource.activate()
+    }
+
+    deinit {
+        readSource.cancel()
+        timerSource.cancel()
+    }
+
+    // MARK: From any thread
+
+    package var isCurrent: Bool { runningThread.load(ordering: .relaxed) == pthread_self() }
+
+    package func enqueue(_ job: consuming ExecutorJob) { submit(.job(UnownedJob(job))) }
+
+    /// Runs `work` at once if this thread is the loop, or may stand in for it while it sleeps. That spares waking a
+    /// thread only to have it send a request and sleep again, but comes before any events that are waiting.
+    func run(_ work: some LoopWork & Sendable, mayRunInline: Bool) {
+        guard !isCurrent else {
+            // Only a job is sure to have none of the loop's own calls below it. A callback may be in the middle of a write.
+            guard exchange(&isRunningJob, with: false) else { return submit(.work(work)) }
+            work.runOnLoop()
+            isRunningJob = true
+            return
+        }
+        guard mayRunInline, inbox.withLock({ $0.needsWake }) else { return submit(.work(work)) }
+        let leavesWork = runLock.withLockIfAvailable { _ in
+            withRunLock {
+                work.runOnLoop()
+                return hasWork || deadlines.earliest < sleepsUntil
+            }
+        }
+        guard let leavesWork else { return submit(.work(work)) }
+        if leavesWork, inbox.withLock({ exchange(&$0.needsWake, with: false) }) { poller.wake() }
+    }
+
+    func submit(_ call: @escaping @Sendable () -> Void) { submit(.call(call)) }
+
+    private func submit(_ item: Item) {
+        guard !isCurrent else { return ready.append(item) }
+        nonisolated(unsafe) let item = item
+        let needsWake = inbox.withLock { inbox in
+            inbox.items.append(item)
+            return exchange(&inbox.needsWake, with: false)
+        }
+        if needsWake { poller.wake() }
+    }
+
+    // MARK: On the loop
+
+    /// Runs `work` after the current events, outside any callback that is now on the stack.
+    func schedule(_ work: some LoopWork) { ready.append(.work(work)) }
+
+    /// Readers are woken together once the events are handled. One by one, each would rouse a thread of its own and
+    /// come back with its next request alone, in a write of its own.
+    func wake(_ reader: Mailbox.Reader?) {
+        if let reader { readersToWake.append(reader) }
+    }
+
+    func watch(_ descriptor: Int32, _ watcher: some Watcher) throws(SystemError) {
+        // The count tells a late event for a closed descriptor from one for its successor.
+        watchCount &+= 1
+        let token = UInt64(watchCount) << 32 | UInt64(descriptor)
+        try poller.watch(descriptor, token: token)
+        while watchers.count <= descriptor { watchers.append(nil) }
+        watchers[Int(descriptor)] = (token, watcher)
+    }
+
+    /// Comes before the descriptor is closed.
+    func forget(_ descriptor: Int32) {
+        poller.forget(descriptor)
+        if descriptor < watchers.count { watchers[Int(descriptor)] = nil }
+    }
+
+    func addTimer(at deadline: Instant, for target: some TimerTarget) -> TimerHandle {
+        let handle = deadlines.insert(deadline)
+        if handle == timerTargets.count { timerTargets.append(target) } else { timerTargets[handle] = target }
+        return handle
+    }
+
+    func removeTimer(_ handle: TimerHandle) {
+        deadlines.remove(handle)
+        timerTargets[handle] = nil
+    }
+
+    // MARK: Turning
+
+    private func takeTurns() {
+        var patience: Interval? = .zero
+        while let timeout = patience {
+            let eventCount = poller.wait(for: timeout)
+            patience = runLock.withLock { _ in withRunLock { turn(eventCount) } }
+        }
+    }
+
+    @inline(__always) private func withRunLock<Result>(_ body: () -> Result) -> Result {
+        runningThread.store(pthread_self(), ordering: .relaxed)
+        defer { runningThread.store(0, ordering: .relaxed) }
+        now = .now
+        return body()
+    }
+
+    private var hasWork: Bool { !ready.isEmpty || !readersToWake.isEmpty }
+
+    /// Returns how long to wait for the next events, or nil to leave the waiting to Dispatch.
+    private func turn(_ eventCount: Int) -> Interval? {
+        dispatchEvents(eventCount)
+        // The inbox is emptied before the timers run, so that none of them expires on news it has not seen.
+        let hadWork = runReady()
+        fireTimers()
+        if eventCount > 0 || hadWork { lastActivity = now }
+        guard !hasWork, prepareToSleep() else { return .zero }
+        guard now - lastActivity >= Self.linger else {
+            sleepsUntil = min(now + Self.linger, deadlines.earliest)
+            return sleepsUntil - now
+        }
+        sleepsUntil = deadlines.earliest
+        let untilNext = (sleepsUntil - .now).nanoseconds
+        timerSource.schedule(deadline: untilNext < 1 << 60 ? .now() + .nanoseconds(Int(untilNext)) : .distantFuture)
+        return nil
+    }
+
+    private func dispatchEvents(_ count: Int) {
+        for index in 0..<count {
+            guard let (token, readiness) = poller.event(at: index),
+                let entry = watchers[Int(token & 0xFFFF_FFFF)], entry.token == token
+            else { continue }
+            entry.watcher.descriptorBecameReady(readiness)
+        }
+    }
+
+    private func fireTimers() {
+        while deadlines.earliest <= now, let handle = deadlines.earliestHandle { timerTargets[handle]?.timerFired() }
+    }
+
+    /// Runs what is ready and, a few times over, what that makes ready: a response wakes a task, whose next request
+    /// schedules a flush. The bound keeps a busy task from starving the sockets.
+    private func runReady() -> Bool {
+        var batch = exchange(&spare, with: [])
+        defer { spare = batch }
+        for reader in readersToWake { reader.resume(returning: true) }
+        readersToWake.removeAll(keepingCapacity: true)
+        takeInbox(into: &batch)
+        var hadWork = runAll(&batch)
+        for _ in 0..<4 where !ready.isEmpty {
+            swap(&batch, &ready)
+            hadWork = runAll(&batch)
+        }
+        return hadWork
+    }
+
+    private func takeInbox(into batch: inout [Item]) {
+        var taken = Inbox(items: exchange(&batch, with: []), needsWake: false)
+        inbox.withLock { swap(&$0, &taken) }
+        batch = taken.items
+    }
+
+    private func runAll(_ batch: inout [Item]) -> Bool {
+        defer { batch.removeAll(keepingCapacity: true) }
+        for item in batch {
+            switch item {
+            case .job(let job):
+                isRunningJob = true
+                job.runSynchronously(on: asUnownedTaskExecutor())
+                isRunningJob = false
+            case .work(let work): work.runOnLoop()
+            case .call(let call): call()
+            }
+        }
+        return !batch.isEmpty
+    }
+
+    /// False if something has arrived meanwhile. Otherwise the next submitter wakes the loop.
+    private func prepareToSleep() -> Bool {
+        inbox.withLock { inbox in
+            inbox.needsWake = inbox.items.isEmpty
+            return inbox.needsWake
+        }
+    }
+}

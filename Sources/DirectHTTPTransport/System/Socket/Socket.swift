@@ -1,0 +1,137 @@
+import DirectHTTPCore
+import Glibc
+
+/// A non-blocking BSD socket. Its owner closes it.
+struct Socket: ByteStream {
+    /// Sockets leave the process this many descriptors. Dispatch opens some as it goes: without them its timers stop,
+    /// or it traps.
+    static let spareDescriptors = 8
+
+    let descriptor: Int32
+
+    /// Starts to connect. The socket becomes writable when that has ended, one way or the other.
+    static func connecting(
+        to endpoint: Endpoint, kind: __socket_type = SOCK_STREAM, options: ConnectionOptions, keepAlive: TCPKeepAlive?
+    ) throws(DirectError) -> Socket {
+        let socket = try open(kind, endpoint.address.family)
+        do throws(DirectError) {
+            guard !socket.isAmongSpares else { throw SystemError(EMFILE).explained(.connectFailed, "open a socket") }
+            if kind == SOCK_STREAM { socket.tune(keepAlive) }
+            try socket.bind(options, family: endpoint.address.family)
+            try socket.connect(to: endpoint)
+        } catch {
+            Glibc.close(socket.descriptor)
+            throw error
+        }
+        return socket
+    }
+
+    func watch(for watcher: some Watcher, on loop: EventLoop) throws(SystemError) {
+        try loop.watch(descriptor, watcher)
+    }
+
+    func receive(into buffer: UnsafeMutableRawBufferPointer) throws(SystemError) -> Int? {
+        try nonBlockingCall { recv(descriptor, buffer.baseAddress, buffer.count, 0) }
+    }
+
+    func setLowWater(_ count: Int) { set(SO_RCVLOWAT, at: Int(SOL_SOCKET), to: count) }
+
+    /// A dead peer gives an error, never SIGPIPE.
+    func send(_ bytes: UnsafeRawBufferPointer) throws(SystemError) -> Int {
+        try nonBlockingCall { Glibc.send(descriptor, bytes.baseAddress, bytes.count, Int32(MSG_NOSIGNAL)) } ?? 0
+    }
+
+    func finishSending() { shutdown(descriptor, Int32(SHUT_WR)) }
+
+    func close(on loop: EventLoop) {
+        loop.forget(descriptor)
+        Glibc.close(descriptor)
+    }
+
+    var pendingError: SystemError? {
+        var number: Int32 = 0
+        var length = socklen_t(MemoryLayout.size(ofValue: number))
+        getsockopt(descriptor, SOL_SOCKET, SO_ERROR, &number, &length)
+        return number == 0 ? nil : SystemError(number)
+    }
+
+    var localEndpoint: Endpoint? {
+        var storage = sockaddr_storage()
+        var length = socklen_t(MemoryLayout.size(ofValue: storage))
+        return withUnsafeMutablePointer(to: &storage) { storage in
+            storage.withMemoryRebound(to: sockaddr.self, capacity: 1) {
+                getsockname(descriptor, $0, &length) == 0 ? Endpoint($0) : nil
+            }
+        }
+    }
+
+    private static func open(_ kind: __socket_type, _ family: IPAddress.Family) throws(DirectError) -> Socket {
+        let type = Int32(kind.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
+        return Socket(
+            descriptor: try attempt("open a socket") { Glibc.socket(family == .ipv4 ? AF_INET : AF_INET6, type, 0) })
+    }
+
+    /// The kernel hands out the lowest free number, so a high one means that all below it are taken.
+    private var isAmongSpares: Bool { Int(getdtablesize() - descriptor) <= Self.spareDescriptors }
+
+    /// Connecting a datagram socket sends nothing, and takes no TCP port.
+    private static func hasSourceAddress(for endpoint: Endpoint) -> Bool {
+        guard let probe = try? open(SOCK_DGRAM, endpoint.address.family) else { return false }
+        defer { Glibc.close(probe.descriptor) }
+        return endpoint.withSocketAddress { Glibc.connect(probe.descriptor, $0, $1) } == 0
+    }
+
+    private func connect(to endpoint: Endpoint) throws(DirectError) {
+        let number = endpoint.withSocketAddress { Glibc.connect(descriptor, $0, $1) == 0 ? 0 : errno }
+        guard number != 0, number != EINPROGRESS, number != EINTR else { return }
+        // For IPv6 the same number also means that this machine has no address of that family.
+        let isOutOfPorts =
+            number == EADDRNOTAVAIL && (endpoint.address.family == .ipv4 || Self.hasSourceAddress(for: endpoint))
+        throw isOutOfPorts
+            ? SystemError(EADDRINUSE).explained(.connectFailed, "find a free local port")
+            : SystemError(number).explained(.connectFailed, "connect")
+    }
+
+    private func tune(_ keepAlive: TCPKeepAlive?) {
+        set(TCP_NODELAY, at: IPPROTO_TCP, to: 1)
+        guard let keepAlive else { return }
+        func seconds(_ duration: Duration) -> Int { Int(Interval(duration).nanoseconds / 1_000_000_000) }
+        set(SO_KEEPALIVE, at: Int(SOL_SOCKET), to: 1)
+        set(TCP_KEEPIDLE, at: IPPROTO_TCP, to: seconds(keepAlive.idle).clamped(to: 1...32767))
+        set(TCP_KEEPINTVL, at: IPPROTO_TCP, to: seconds(keepAlive.interval).clamped(to: 1...32767))
+        set(TCP_KEEPCNT, at: IPPROTO_TCP, to: keepAlive.count.clamped(to: 1...127))
+    }
+
+    private func bind(_ options: ConnectionOptions, family: IPAddress.Family) throws(DirectError) {
+        if let name = options.interface {
+            // The kernel would cut a long name short and take an empty one for "any".
+            guard (1..<Int(IF_NAMESIZE)).contains(name.utf8.count), !name.utf8.contains(0) else {
+                throw DirectError(.bindFailed, "\(name.quoted) cannot be the name of an interface")
+            }
+            try Self.attempt("use the interface \(name.quoted)", .bindFailed) {
+                setsockopt(descriptor, SOL_SOCKET, SO_BINDTODEVICE, name, socklen_t(name.utf8.count))
+            }
+        }
+        guard let source = options.sourceAddress else { return }
+        guard source.family == family else {
+            throw DirectError(.bindFailed, "the source address \(source) is of the other IP version")
+        }
+        // Lets `connect` pick the port, so that one port can serve several destinations.
+        set(IP_BIND_ADDRESS_NO_PORT, at: IPPROTO_IP, to: 1)
+        try Self.attempt("use the source address \(source)", .bindFailed) {
+            Endpoint(address: source, port: 0).withSocketAddress { Glibc.bind(descriptor, $0, $1) }
+        }
+    }
+
+    /// For options that a connection works without.
+    private func set(_ option: Int32, at level: Int, to value: Int) {
+        var value = Int32(value)
+        setsockopt(descriptor, Int32(level), option, &value, socklen_t(MemoryLayout.size(ofValue: value)))
+    }
+
+    @discardableResult private static func attempt(
+        _ action: @autoclosure () -> String, _ code: DirectError.Code = .connectFailed, _ call: () -> Int32
+    ) throws(DirectError) -> Int32 {
+        do { return try systemCall(call) } catch { throw error.explained(code, action()) }
+    }
+}
