@@ -52,7 +52,7 @@ public struct HostsResolver: AddressResolver {
     }
 
     private mutating func add(line: ArraySlice<UInt8>) throws(DirectError) {
-        let words = String(peerBytes: line.prefix { !("#" ~= $0) }).split(whereSeparator: \.isWhitespace)
+        let words = String(decoding: line.prefix { !("#" ~= $0) }, as: UTF8.self).split(whereSeparator: \.isWhitespace)
         // An address with a zone, such as fe80::1%lo0, is valid there and cannot be connected to here.
         guard let first = words.first, !(first.contains("%") && first.contains(":")) else { return }
         let address = try IPAddress(String(first))

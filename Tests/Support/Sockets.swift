@@ -169,3 +169,8 @@ private func acceptWithoutInheritance(_ descriptor: Int32) -> Int32 {
     if accepted >= 0 { _ = fcntl(accepted, F_SETFD, FD_CLOEXEC) }
     return accepted
 }
+
+extension Endpoint {
+    /// Port 1 of 127.0.0.`last`, for rules that open no socket.
+    static func loopback(_ last: UInt8) -> Endpoint { Endpoint(address: .loopback(last), port: 1) }
+}

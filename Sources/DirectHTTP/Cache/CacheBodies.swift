@@ -10,10 +10,11 @@ final class StoredBody: BodySource {
     private let unread: Mutex<Range<Int>?>
 
     /// `metrics` are those of the exchange that validated the entry, if there was one.
-    init(_ entry: CacheEntry, range: Range<Int>, metrics: RequestMetrics) {
+    init(_ entry: CacheEntry, range: Range<Int>, metrics: ExchangeMetrics) {
         var summary = BodySummary()
-        (summary.metrics, summary.trailers, summary.endedAt) = (metrics, entry.record.trailers, .now)
-        summary.metrics.decodedByteCount = range.count
+        summary.metrics = metrics
+        summary.trailers = entry.record.trailers
+        summary.endedAt = .now
         self.summary = summary
         self.entry = entry
         unread = Mutex(range)

@@ -3,24 +3,20 @@ struct CacheSlot: Sendable {
     let key: String
     private let cache: ResponseCache
     private let headers: HeaderFields
-    private let isSecure: Bool
     private let origin: Origin
 
-    init(in cache: ResponseCache, for plan: ExchangePlan) {
+    init(in cache: ResponseCache, for attempt: Attempt) {
         self.cache = cache
-        key = Self.key(for: plan.head.url)
-        headers = plan.head.allHeaders
-        isSecure = plan.head.url.isSecure
-        origin = plan.origin
+        key = Self.key(for: attempt.head.url)
+        headers = attempt.head.allHeaders
+        origin = attempt.origin
     }
 
     static func key(for url: DirectURL) -> String {
-        hash("\(url.scheme)://\(url.storage.authority)\(url.storage.target)")
+        hash("\(url.scheme)://\(url.authority)\(url.target)")
     }
 
     private static func hash(_ text: String) -> String { String(hex: Digest.sha256.hash(text.utf8)) }
-
-    var now: UnixTime { cache.clock() }
 
     func find() async -> CacheEntry? { await cache.store.entry(for: key) { $0.variant == variant(of: $0.response) } }
 
@@ -33,20 +29,21 @@ struct CacheSlot: Sendable {
             record.variant == Self.hash(partition + record.response.selection(by: headers))
                 && (record.response.isPublic || record.response.head.headers.contains("etag"))
         }
-        let isPublic = entry?.record.response.isPublic == true
-        entry?.isForThisUser = isPublic
+        entry?.isVersion1 = true
         return entry
     }
 
     /// Returns the reply with a body that stores itself, if it may be stored.
     func store(_ reply: Reply, requestTime: UnixTime) async -> Reply {
-        let response = StoredResponse(reply.head, requestTime: requestTime, responseTime: now)
+        let response = StoredResponse(reply.head, requestTime: requestTime, responseTime: cache.clock())
         var reply = reply
         // Over cleartext, nothing tells a body that the close ends from one that it cuts.
         let isFramed =
             reply.head.bodyLength != nil || reply.head.version == .http2
             || reply.head.headers.contains("transfer-encoding")
-        if isFramed || isSecure, let storing = await storing(reply.body, length: reply.head.bodyLength, as: response) {
+        if isFramed || origin.isSecure,
+            let storing = await storing(reply.body, length: reply.head.bodyLength, as: response)
+        {
             reply.body = storing
         } else if reply.head.status.code == 200 {
             // Whatever was stored has been superseded.
@@ -57,7 +54,7 @@ struct CacheSlot: Sendable {
 
     /// Entries are never changed, so the new head gets a copy of the body.
     func rewrite(_ entry: CacheEntry) async {
-        let body = StoredBody(entry, range: 0..<entry.length, metrics: RequestMetrics())
+        let body = StoredBody(entry, range: 0..<entry.length, metrics: ExchangeMetrics())
         guard let storing = await storing(body, length: entry.length, as: entry.record.response) else {
             return await cache.store.remove(key)
         }

@@ -9,8 +9,8 @@ struct CacheRecord: Sendable {
 struct CacheEntry: Sendable {
     var record: CacheRecord
     let length: Int
-    /// False if another user may have fetched it.
-    var isForThisUser = true
+    /// Another user may have fetched such an entry.
+    var isVersion1 = false
     let read: @Sendable (Range<Int>) async throws -> [UInt8]
 }
 

@@ -6,7 +6,7 @@ final class MemoryStore: CacheStore {
         let body: [UInt8]
         var lastUse = 0
 
-        var size: Int { body.count + record.response.head.headers.storage.count + record.trailers.storage.count + 512 }
+        var size: Int { body.count + record.response.head.headers.table.size + record.trailers.table.size + 512 }
     }
 
     private struct State {

@@ -31,6 +31,8 @@ extension DirectClient {
             _ = write(STDERR_FILENO, line, line.utf8.count)
         }
 
+        package var clock = ClientClock()
+
         /// The defaults.
         public init() {}
 

@@ -34,6 +34,19 @@ extension StreamedBody: CustomStringConvertible, CustomReflectable {
     public var customMirror: Mirror { Mirror(self, children: []) }
 }
 
+extension ClientEvent: CustomStringConvertible, CustomReflectable {
+    /// The kind, the call and what the event is about, without secrets.
+    public var description: String {
+        let about =
+            request?.description ?? response.map { "\($0.status) from \($0.url) \($0.headerFields)" }
+            ?? progress.map { "\($0.completed) bytes" } ?? error.map { "\($0)" }
+        return "\(kind) of call \(callID): \(about ?? "")"
+    }
+
+    /// Empty, so that `dump` shows no secret either.
+    public var customMirror: Mirror { Mirror(self, children: []) }
+}
+
 extension FormPart: CustomStringConvertible, CustomReflectable {
     /// The same for every part.
     public var description: String { "a form part" }

@@ -28,13 +28,14 @@ public final class DirectClient: Sendable {
     public func send(_ request: DirectRequest) async throws -> DirectResponse {
         try gate.enter()
         defer { gate.leave() }
-        var call = Call(request, engine: try engine)
-        if let exchange = call.shortcut(for: request) {
-            await exchange.run()
-            if let response = call.plainResponse(of: exchange) { return response }
-            call.begun = exchange
+        let engine = try engine
+        var call = Call(request, engine: engine)
+        return try await call.perform(request) { head, body in
+            let limit =
+                body.measured.maxBodyBytes
+                ?? Settings(request: request.ownOptions, client: engine.options).maxBodyBytes
+            return body.response(head, try await body.collect(upTo: limit))
         }
-        return try await call.collect(request)
     }
 
     /// Sends a request and lends its response to `read`. Leaving `read` frees the stream, read to its end or not.
@@ -55,8 +56,8 @@ public final class DirectClient: Sendable {
     @discardableResult public func preconnect(for request: DirectRequest) async throws -> RequestMetrics {
         try gate.enter()
         defer { gate.leave() }
-        var call = Call(request, engine: try engine)
-        return try await call.preconnect(for: request)
+        var driver = Driver(request, engine: try engine, started: .now, observation: nil)
+        return try await driver.preconnect()
     }
 
     /// The client's loops. A task that prefers one of them sends its requests without any thread hop, and must not

@@ -3,6 +3,10 @@ final class Engine: Sendable {
     let transport: Transport
     let background = BackgroundTasks()
     let resolvers: ResolverChain
+    /// One for each loop.
+    let destinations: [DestinationTable]
+    let clock: ClientClock
+    let observers: [Observation.Observer]
     let routes: RouteMap
     let addressFilter: AddressFilter?
     let interceptors: [any Interceptor]
@@ -37,7 +41,10 @@ final class Engine: Sendable {
         routes = configuration.routes
         addressFilter = configuration.addressFilter
         transport = try Transport(loopCount: configuration.loopCount, settings: configuration.connections)
-        resolvers = ResolverChain(configuration.resolving, warn: configuration.warningHandler) {
+        destinations = transport.workers.map { _ in DestinationTable() }
+        clock = configuration.clock
+        observers = options.observer.map { [$0] } ?? []
+        resolvers = ResolverChain(configuration.resolving, clock: clock.now, warn: configuration.warningHandler) {
             [weak transport] name, gone in
             transport?.retireConnections { $0 == name && gone.contains($1) }
         }

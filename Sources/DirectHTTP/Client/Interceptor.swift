@@ -24,7 +24,7 @@ public struct InterceptedResponse: Sendable {
 
     /// A response made of bytes at hand. In place of one from `next`, it keeps the metrics and trailers of that one.
     public init(head: ResponseHead, body: [UInt8]) {
-        self.init(head: head, body: StreamedBody(source: BytesBody(body), record: CallRecord(url: head.url)))
+        self.init(head: head, body: StreamedBody(ResponseBody(BytesBody(body), from: head.url)))
     }
 
     init(head: ResponseHead, body: StreamedBody) {

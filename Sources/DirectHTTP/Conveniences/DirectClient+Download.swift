@@ -19,7 +19,7 @@ extension DirectClient {
             } catch {
                 throw body.explain(error)
             }
-            return body.response(head, [], body.source.summary)
+            return body.response(head, [])
         }
     }
 }

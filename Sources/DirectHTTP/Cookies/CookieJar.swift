@@ -56,7 +56,22 @@ public final class CookieJar: Sendable {
     /// What `save` writes.
     public var fileContents: [UInt8] { NetscapeCookieFile.write(cookies) }
 
-    func receive(_ value: ArraySlice<UInt8>, from url: DirectURL) {
+    /// They follow any that the caller has set.
+    func addCookies(to headers: inout HeaderFields, for url: DirectURL, at host: Host) {
+        var value = withStore { $0.header(for: url, at: host, now: $1) }
+        guard !value.isEmpty else { return }
+        if headers.contains(known: .cookie) {
+            value = Array((headers.rawValues("cookie") + [value[...]]).joined(separator: "; ".utf8))
+            headers.remove(.cookie)
+        }
+        headers.append("Cookie", bytes: value)
+    }
+
+    func receive(_ headers: HeaderFields, from url: DirectURL) {
+        for value in headers.rawValues("set-cookie") { receive(value, from: url) }
+    }
+
+    private func receive(_ value: ArraySlice<UInt8>, from url: DirectURL) {
         guard let cookie = StoredCookie(setCookie: value, from: url, now: clock(), isPublicSuffix: PublicSuffix.test)
         else {
             return

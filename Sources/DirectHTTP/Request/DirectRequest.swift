@@ -13,11 +13,16 @@ public struct DirectRequest: Sendable {
     public var body: DirectRequest.Body?
     /// What this request does differently from the client's options.
     public var options: RequestOptions {
-        get { sharedOptions.value }
-        _modify { yield &sharedOptions.value }
+        get { ownOptions?.value ?? RequestOptions() }
+        _modify {
+            var options = ownOptions.take() ?? CopyOnWrite(RequestOptions())
+            defer { ownOptions = options }
+            yield &options.value
+        }
     }
 
-    private(set) var sharedOptions = RequestOptions.inheriting
+    /// Nil while the request inherits everything.
+    var ownOptions: CopyOnWrite<RequestOptions>?
 
     /// Makes a request for a parsed URL.
     public init(

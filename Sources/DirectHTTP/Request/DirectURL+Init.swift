@@ -1,7 +1,11 @@
 extension DirectURL {
     /// Parses an http or https URL, which may be relative if there is a `base`.
     public init(_ text: String, relativeTo base: DirectURL? = nil) throws(DirectError) {
-        try self.init(parsing: text.utf8, base: base, idna: IDNA.toASCII)
+        if let url = DirectURL(canonical: text) {
+            self = url
+        } else {
+            try self.init(parsing: text.utf8, base: base, idna: IDNA.toASCII)
+        }
     }
 }
 

@@ -48,5 +48,9 @@ public struct ProxyRules: Sendable {
             noProxy: noProxy ?? variable(["no_proxy", "NO_PROXY"])?.value ?? "")
     }
 
-    func proxy(for url: DirectURL) -> Proxy? { (url.isSecure ? https : http).flatMap { bypass.covers(url) ? nil : $0 } }
+    func proxy(for destination: Destination) -> Proxy? {
+        (destination.isSecure ? https : http).flatMap {
+            bypass.covers(destination.host, port: destination.port) ? nil : $0
+        }
+    }
 }

@@ -26,7 +26,7 @@ public struct RequestOptions: Sendable {
     /// Is asked for credentials when the server answers 401.
     public var challengeHandler: AuthenticationChallenge.Handler? { didSet { inherited.remove(.challengeHandler) } }
 
-    // MARK: Stages that are off unless set
+    // MARK: Off unless set
 
     /// Where cookies are kept and taken from.
     public var cookieJar: CookieJar?
@@ -97,8 +97,6 @@ public struct RequestOptions: Sendable {
 
     /// Options that inherit everything.
     public init() {}
-
-    static let inheriting = CopyOnWrite(RequestOptions())
 
     private struct Bound: OptionSet {
         let rawValue: UInt8

@@ -6,14 +6,17 @@ import Synchronization
 ///
 /// Copies of a policy share one budget. A failure in the body, after the head has come, is not retried.
 public struct RetryPolicy: Sendable {
-    final class SharedBudget: Sendable {
+    final class Shared: Sendable {
+        let rule: RetryRule
         let budget: Mutex<RetryBudget>
 
-        init(_ budget: RetryBudget) { self.budget = Mutex(budget) }
+        init(_ rule: RetryRule, _ budget: RetryBudget) {
+            self.rule = rule
+            self.budget = Mutex(budget)
+        }
     }
 
-    let rule: RetryRule
-    let shared: SharedBudget
+    let shared: Shared
 
     /// Makes a policy.
     ///
@@ -30,9 +33,9 @@ public struct RetryPolicy: Sendable {
         statuses: Set<Int> = [408, 429, 500, 502, 503, 504], retriesAnyMethod: Bool = false, budgetShare: Double = 0.2,
         budgetReserve: Int = 20
     ) {
-        rule = RetryRule(
+        let rule = RetryRule(
             maxRetries: maxRetries, firstDelay: Interval(firstDelay), maxDelay: Interval(maxDelay), statuses: statuses,
             retriesAnyMethod: retriesAnyMethod)
-        shared = SharedBudget(RetryBudget(share: budgetShare, reserve: budgetReserve))
+        shared = Shared(rule, RetryBudget(share: budgetShare, reserve: budgetReserve))
     }
 }

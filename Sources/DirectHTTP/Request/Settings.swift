@@ -1,9 +1,9 @@
 /// The options in force for a hop: the request's, else the client's, else the default. Nothing is copied.
 @dynamicMemberLookup struct Settings: Sendable {
-    private let request: CopyOnWrite<RequestOptions>
+    private let request: CopyOnWrite<RequestOptions>?
     private let client: CopyOnWrite<RequestOptions>
 
-    init(request: CopyOnWrite<RequestOptions> = RequestOptions.inheriting, client: CopyOnWrite<RequestOptions>) {
+    init(request: CopyOnWrite<RequestOptions>? = nil, client: CopyOnWrite<RequestOptions>) {
         self.request = request
         self.client = client
     }
@@ -26,38 +26,33 @@
     var maxContentCodings: Int { max(0, chosen(\.maxContentCodings) ?? 5) }
     var maxZstdWindowBytes: Int { chosen(\.maxZstdWindowBytes) ?? 8 << 20 }
 
-    /// Both observers are told, so neither overrides the other.
-    func makeObservation() -> Observation? {
-        guard chosen(\.observer) != nil else { return nil }
-        return Observation([client.value.observer, request.value.observer].compactMap { $0 })
-    }
+    /// Without a cache, `.cacheOnly` fails.
+    var usesCache: Bool { self.cache != nil || chosen(\.cacheMode) == .cacheOnly }
+    var hasOwnIdentity: Bool { request?.value.identity != nil }
+    var hasOwnTrust: Bool { request?.value.trust != nil }
 
-    /// Whether any stage between redirects and the route has work to do.
-    var usesStages: Bool {
-        self.retries != nil || self.credentials != nil || self.challengeHandler != nil || self.cookieJar != nil
-            || self.cache != nil || chosen(\.cacheMode) != nil
-    }
-
-    var limits: ResponseLimits {
-        var limits = ResponseLimits()
-        if let value = self.maxHeadBytes { limits.headBytes = max(0, value) }
-        if let value = self.maxHeaderFields { limits.headers = value }
-        if let value = self.maxInterimResponses { limits.interimResponses = value }
-        if let value = self.maxChunkLineBytes { limits.chunkLineBytes = value }
-        return limits
+    var exchangeOptions: ExchangeOptions {
+        var options = ExchangeOptions()
+        if let value = self.maxHeadBytes { options.limits.headBytes = value.clamped(to: 0...HeaderTable.maxTextSize) }
+        if let value = self.maxHeaderFields { options.limits.headers = value }
+        if let value = self.maxInterimResponses { options.limits.interimResponses = value }
+        if let value = self.maxChunkLineBytes { options.limits.chunkLineBytes = value }
+        options.connectTimeout = connectTimeout
+        options.silenceTimeout = silenceTimeout
+        options.continueTimeout = continueTimeout
+        options.requiresCloseNotify = requiresCloseNotify
+        options.decodesContent = decodesContent
+        return options
     }
 
     /// Throws if a name is not valid.
     func connection() throws(DirectError) -> ConnectionOptions {
         var connection = ConnectionOptions()
         if let value = self.serverName {
-            if let name = value.name {
-                connection.serverName = .named(try Host(name: name))
-            } else {
-                connection.serverName = .omitted
-            }
+            if let name = value.name { connection.serverName = try Host(name: name) }
+            connection.sendsServerName = value.name != nil
         }
-        if let value = self.verifiedName { connection.verifiedName = .named(try Host(name: value)) }
+        if let value = self.verifiedName { connection.verifiedName = try Host(name: value) }
         if let value = self.identity { connection.identity = value }
         if let value = self.protocols { connection.protocols = value }
         if let value = self.sourceAddress { connection.sourceAddress = value }
@@ -67,6 +62,7 @@
     }
 
     @inline(__always) private func chosen<Value>(_ option: KeyPath<RequestOptions, Value?>) -> Value? {
-        request.value[keyPath: option] ?? client.value[keyPath: option]
+        if let request, let value = request.value[keyPath: option] { return value }
+        return client.value[keyPath: option]
     }
 }

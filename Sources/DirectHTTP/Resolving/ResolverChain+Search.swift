@@ -1,11 +1,23 @@
 extension ResolverChain {
-    struct Candidate {
+    /// One resolver's addresses for a name.
+    final class Candidate: Sendable {
         let addresses: [IPAddress]
         let resolverName: String
         /// Whether a later resolver could still offer other addresses.
         let hasFallbackResolver: Bool
-        fileprivate let key: AnswerCache.Key
-        fileprivate let isLastResort: Bool
+        let key: AnswerCache.Key
+        let isLastResort: Bool
+
+        init(
+            addresses: [IPAddress], resolverName: String, hasFallbackResolver: Bool, key: AnswerCache.Key,
+            isLastResort: Bool
+        ) {
+            self.addresses = addresses
+            self.resolverName = resolverName
+            self.hasFallbackResolver = hasFallbackResolver
+            self.key = key
+            self.isLastResort = isLastResort
+        }
     }
 
     /// One request's way down the chain. It offers each resolver's addresses in turn, then stale ones and those that
@@ -18,7 +30,7 @@ extension ResolverChain {
         private let host: Host
         private let chain: ResolverChain
         private let verifiesPeer: Bool
-        private let route: () -> RouteKey
+        private let route: RouteKey
         private var round = Round.current
         private var index = 0
         private var postponed: [Int] = []
@@ -26,7 +38,7 @@ extension ResolverChain {
         private var connectFailures: [DirectError] = []
         private(set) var failures: [DirectError.ResolverFailure] = []
 
-        init(for host: Host, in chain: ResolverChain, verifiesPeer: Bool, route: @escaping () -> RouteKey) {
+        init(for host: Host, in chain: ResolverChain, verifiesPeer: Bool, route: RouteKey) {
             self.verifiesPeer = verifiesPeer
             self.route = route
             self.host = host
@@ -54,17 +66,19 @@ extension ResolverChain {
 
         func succeeded(with candidate: Candidate) {
             if candidate.isLastResort {
-                chain.withCache { cache, _ in cache.markReachable(candidate.key, on: route()) }
+                chain.changeCache { cache, _ in cache.markReachable(candidate.key, on: route) }
             }
         }
 
         mutating func failed(with candidate: Candidate, _ error: DirectError) {
+            // The candidate may be a kept one, which this search has not offered itself.
+            if round == .current { index = candidate.key.resolver + 1 }
             note(error, from: candidate.key)
             connectFailures.append(error)
             // A filter or a family is this request's own business and says nothing about the answer.
             guard error.phase != .resolve else { return }
-            chain.withCache {
-                $0.markUnreachable(candidate.addresses, on: route(), because: error, for: candidate.key, now: $1)
+            chain.changeCache {
+                $0.markUnreachable(candidate.addresses, on: route, because: error, for: candidate.key, now: $1)
             }
         }
 
@@ -109,7 +123,7 @@ extension ResolverChain {
         {
             if round == .lastResort { return lastResort(from: key.resolver) }
             if round == .postponed, !postponed.contains(key.resolver) { return nil }
-            switch chain.consult(key, on: route(), ignoringRest: round == .postponed) {
+            switch chain.consult(key, on: route, ignoringRest: round == .postponed) {
             case .addresses(let addresses):
                 return addresses
             case .resting:
@@ -122,7 +136,7 @@ extension ResolverChain {
                 let hasAlternative =
                     hasFallbackResolver
                     || (round == .current && chain.steps.indices.contains { lastResort(from: $0) != nil })
-                let limit = hasAlternative && deadline != .never ? .now + (deadline - .now).scaled(by: 0.5) : deadline
+                let limit = hasAlternative && deadline != .never ? .now + (deadline - .now).half : deadline
                 switch try await Self.outcome(of: lookup, until: limit) {
                 case nil:
                     guard limit < deadline else { throw DirectError.deadlinePassed.during(.resolve) }

@@ -1,6 +1,6 @@
 import Synchronization
 
-/// The resolvers, their cache and the lookups in flight. A hit takes one short lock and no thread hop.
+/// The resolvers, their cache and the lookups in flight.
 final class ResolverChain: Sendable {
     typealias Lookup = Promise<ResolverAnswer>
 
@@ -9,6 +9,14 @@ final class ResolverChain: Sendable {
         case pending(Lookup)
         case resting
         case failed(DirectError)
+    }
+
+    /// An answer that can be used without asking the chain, for as long as `isCurrent` says.
+    struct KeptAnswer: Sendable {
+        let candidate: Candidate
+        fileprivate let verifiesPeer: Bool
+        fileprivate let generation: Int
+        fileprivate let end: Instant
     }
 
     private struct Health {
@@ -30,18 +38,21 @@ final class ResolverChain: Sendable {
     /// What was wrong with the saved file. The client reports it once it holds no lock.
     let loadWarning: String?
     private let state: Mutex<State>
+    /// Counts the changes of the cache, under its lock.
+    private let generation = Atomic(0)
     private let clock: @Sendable () -> Instant
     private let file: AnswerFile?
     private let onDeparture: @Sendable (_ name: String, Set<IPAddress>) -> Void
 
     init(
-        _ configuration: ResolvingConfiguration, warn: @escaping @Sendable (String) -> Void,
+        _ configuration: ResolvingConfiguration, clock: @escaping @Sendable () -> Instant,
+        warn: @escaping @Sendable (String) -> Void,
         onDeparture: @escaping @Sendable (_ name: String, Set<IPAddress>) -> Void
     ) {
         self.configuration = configuration
         steps = configuration.steps
         names = Self.distinct(steps.map(\.resolver.name))
-        clock = configuration.clock
+        self.clock = clock
         self.onDeparture = onDeparture
         file = configuration.cache.file.map { [steps, names] in
             AnswerFile(path: $0, steps: steps, names: names, limits: configuration.cache, warn: warn)
@@ -60,13 +71,13 @@ final class ResolverChain: Sendable {
     }
 
     /// Starts a lookup if one is needed and none is running.
-    func consult(_ key: AnswerCache.Key, on route: @autoclosure () -> RouteKey, ignoringRest: Bool = false)
+    func consult(_ key: AnswerCache.Key, on route: RouteKey, ignoringRest: Bool = false)
         -> Consultation
     {
         let now = clock()
         let (consultation, started): (Consultation, Lookup?) = state.withLock { state in
             let isResting = now < state.health[key.resolver].restsUntil && !ignoringRest
-            switch state.cache.advice(for: key, on: route(), now: now) {
+            switch state.cache.advice(for: key, on: route, now: now) {
             case .pass(let error):
                 return (.failed(error), nil)
             case .use(let addresses, let refresh):
@@ -81,9 +92,42 @@ final class ResolverChain: Sendable {
         return consultation
     }
 
-    func withCache<Result: Sendable>(_ body: (inout AnswerCache, _ now: Instant) -> Result) -> Result {
+    func withCache<Result: Sendable>(_ body: (AnswerCache, _ now: Instant) -> Result) -> Result {
         let now = clock()
-        return state.withLock { body(&$0.cache, now) }
+        return state.withLock { body($0.cache, now) }
+    }
+
+    func changeCache<Result: Sendable>(_ body: (inout AnswerCache, _ now: Instant) -> Result) -> Result {
+        let now = clock()
+        return change { body(&$0.cache, now) }
+    }
+
+    private func change<Result: Sendable>(_ body: (inout State) -> Result) -> Result {
+        state.withLock { state in
+            generation.wrappingAdd(1, ordering: .relaxed)
+            return body(&state)
+        }
+    }
+
+    /// For the first candidate of a search. Nil if it is due for a refresh, or has failed on some route.
+    func keep(_ candidate: Candidate, for origin: Origin) -> KeptAnswer? {
+        withCache { cache, now in
+            cache.end(ofUsing: candidate.addresses, for: candidate.key, now: now).map {
+                KeptAnswer(
+                    candidate: candidate, verifiesPeer: origin.verifiesPeer,
+                    generation: generation.load(ordering: .relaxed), end: $0)
+            }
+        }
+    }
+
+    func isCurrent(_ answer: KeptAnswer, for origin: Origin) -> Bool {
+        answer.generation == generation.load(ordering: .relaxed) && answer.verifiesPeer == origin.verifiesPeer
+            && clock() < answer.end
+    }
+
+    /// Whether any resolver but the system's serves a host.
+    func hasOwnResolver(for host: Host) -> Bool {
+        host.address == nil && steps.contains { $0.serves(host) && !($0.resolver is SystemResolver) }
     }
 
     /// Whether the step at `index` may be asked for a host.
@@ -120,7 +164,7 @@ final class ResolverChain: Sendable {
     }
 
     func networkChanged() {
-        state.withLock { state in
+        change { state in
             state.cache.removeAll()
             state.inFlight = [:]
             state.health = state.health.map { _ in Health() }
@@ -131,7 +175,7 @@ final class ResolverChain: Sendable {
 
     /// Takes in an answer that came by another way than a lookup of the chain's.
     func store(_ answer: ResolverAnswer, for key: AnswerCache.Key) {
-        answerChanged(for: key, departed: withCache { $0.store(answer, for: key, now: $1) })
+        answerChanged(for: key, departed: changeCache { $0.store(answer, for: key, now: $1) })
     }
 
     /// Returns once what is known now is on disk.
@@ -156,7 +200,7 @@ final class ResolverChain: Sendable {
 
     private func record(_ results: [String: ResolverStep.Outcome], of lookups: [String: Lookup], with index: Int) {
         let now = clock()
-        let changes = state.withLock { state in
+        let changes = change { state in
             var changes: [(key: AnswerCache.Key, departed: Set<IPAddress>)] = []
             var hasFailure = false
             var hasAnswered = false

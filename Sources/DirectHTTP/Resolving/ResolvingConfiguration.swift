@@ -15,8 +15,6 @@ public struct ResolvingConfiguration: Sendable {
     /// How long answers are kept.
     public var cache = AnswerCacheConfiguration()
 
-    package var clock: @Sendable () -> Instant = { .now }
-
     /// The system resolver alone.
     public init() {}
 

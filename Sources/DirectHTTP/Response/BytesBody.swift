@@ -8,17 +8,9 @@ final class BytesBody: BodySource {
 
     init(_ bytes: [UInt8]) {
         var summary = BodySummary()
-        summary.metrics.decodedByteCount = bytes.count
         summary.endedAt = .now
         self.summary = summary
         unread = Mutex(bytes)
-    }
-
-    init(_ body: BytesBody, replacing original: BodySummary) {
-        var summary = original
-        summary.endedAt = summary.endedAt ?? .now
-        self.summary = summary
-        unread = Mutex(body.unread.withLock { $0 })
     }
 
     func next() async throws -> [UInt8]? {

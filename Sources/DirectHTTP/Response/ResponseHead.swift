@@ -21,6 +21,10 @@ public struct ResponseHead: Sendable {
         self.url = url
     }
 
+    init(_ head: IncomingHead, url: DirectURL) {
+        self.init(status: head.status, headerFields: head.headers, version: head.version, url: url)
+    }
+
     /// The same head if its status is from 200 to 299. Any other is the error `unexpectedStatus`.
     @discardableResult public func validated() throws(DirectError) -> ResponseHead {
         guard !status.isSuccessful else { return self }
@@ -29,7 +33,7 @@ public struct ResponseHead: Sendable {
 
     func explain(_ error: DirectError) -> DirectError {
         var error = error.during(.body)
-        (error.name, error.serverMayHaveSeenRequest) = (url.parts.host.bareName, true)
+        (error.name, error.serverMayHaveSeenRequest) = (url.parsedHost.bareName, true)
         return error
     }
 }

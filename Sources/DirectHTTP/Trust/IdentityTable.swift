@@ -11,8 +11,8 @@ final class IdentityTable: Sendable {
         isEmpty = Atomic(identities.isEmpty)
     }
 
-    func identity(for url: DirectURL) -> ClientIdentity? {
-        isEmpty.load(ordering: .acquiring) ? nil : identities.withLock { $0.value(for: url.parts.host) }
+    func identity(for host: Host) -> ClientIdentity? {
+        isEmpty.load(ordering: .acquiring) ? nil : identities.withLock { $0.value(for: host) }
     }
 
     func set(_ identity: ClientIdentity?, for pattern: NamePattern) {

@@ -12,7 +12,6 @@ final class TrustTable: Sendable {
     private let namedProfiles: NameMap<TrustProfile>
     /// For per-request policies and names with exceptions.
     private let otherProfiles = Mutex(BoundedMap<Key, TrustProfile>(capacity: 256))
-    private let hasRulesByName: Bool
 
     init(_ configuration: TrustConfiguration) {
         self.configuration = configuration
@@ -20,16 +19,11 @@ final class TrustTable: Sendable {
         namedProfiles = configuration.policies.layered { policy, wider in
             TrustProfile(policy: policy.narrowing(wider?.policy ?? configuration.defaultPolicy), exceptions: [])
         }
-        hasRulesByName =
-            !configuration.policies.isEmpty || !configuration.exceptions.isEmpty || configuration.refusesCleartext
-            || configuration.refusesNamesWithoutPolicy
     }
 
-    func profile(for url: DirectURL, override: TrustPolicy?) throws(DirectError) -> TrustProfile {
-        guard hasRulesByName || override != nil else { return defaultProfile }
-        let host = url.parts.host
+    func profile(for host: Host, isSecure: Bool, override: TrustPolicy?) throws(DirectError) -> TrustProfile {
         let exceptions = configuration.exceptions.value(for: host) ?? []
-        guard url.isSecure else {
+        guard isSecure else {
             guard configuration.refusesCleartext, !exceptions.contains(.cleartext) else { return defaultProfile }
             throw DirectError(
                 .cleartextRefused, "cleartext is refused", advice: "Use https, or allow .cleartext for this name.")

@@ -6,12 +6,12 @@ public struct AuthenticationScheme: Sendable, Hashable {
     private(set) var rawParameters: [String: [UInt8]] = [:]
 
     /// By their names in lower case.
-    public var parameters: [String: String] { rawParameters.mapValues { String(peerBytes: $0) } }
+    public var parameters: [String: String] { rawParameters.mapValues { String(decoding: $0, as: UTF8.self) } }
 
     /// The protection space, if the server names one.
     public var realm: String? { self["realm"] }
 
-    subscript(name: String) -> String? { rawParameters[name].map { String(peerBytes: $0) } }
+    subscript(name: String) -> String? { rawParameters[name].map { String(decoding: $0, as: UTF8.self) } }
 
     /// The challenges of `WWW-Authenticate` (RFC 9110, section 11.6.1). Commas part both them and their parameters:
     /// a token that no equals sign follows starts the next.

@@ -44,7 +44,7 @@ package struct StoredResponse: Sendable {
         var update = Self.storable(notModified.headers)
         for name in ["content-length", "content-encoding", "content-range"] { update[name] = nil }
         let replaced = Set(["age", "date"] + update.map(\.name.asciiLowercased))
-        head.headers.removeAll { replaced.contains(String(peerBytes: $0).asciiLowercased) }
+        head.headers.removeAll { replaced.contains(String(decoding: $0, as: UTF8.self).asciiLowercased) }
         for header in update { head.headers.append(header.name, bytes: header.bytes) }
         (self.requestTime, self.responseTime) = (requestTime, responseTime)
     }
@@ -52,7 +52,7 @@ package struct StoredResponse: Sendable {
     private static func storable(_ headers: HeaderFields) -> HeaderFields {
         let names = Set(unstoredHeaders + headers.tokens("connection"))
         var headers = headers
-        headers.removeAll { names.contains(String(peerBytes: $0).asciiLowercased) }
+        headers.removeAll { names.contains(String(decoding: $0, as: UTF8.self).asciiLowercased) }
         return headers
     }
 
@@ -151,9 +151,7 @@ package struct StoredResponse: Sendable {
 
     /// A 304 that names another version confirms nothing.
     package func isConfirmed(by notModified: IncomingHead) -> Bool {
-        let tags = [head, notModified].compactMap {
-            $0.headers["etag"].map { $0.dropFirst($0.hasPrefix("W/") ? 2 : 0) }
-        }
+        let tags = [head, notModified].compactMap { $0.headers.rawValues("etag").first?.trimmingPrefix("W/".utf8) }
         return tags.count < 2 || tags[0] == tags[1]
     }
 }

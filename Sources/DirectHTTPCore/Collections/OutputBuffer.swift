@@ -35,10 +35,7 @@
         append(UnsafeRawBufferPointer(start: literal.utf8Start, count: literal.utf8CodeUnitCount))
     }
 
-    @inlinable package func append(_ text: String) {
-        var text = text
-        text.withUTF8 { append(UnsafeRawBufferPointer($0)) }
-    }
+    @inlinable package func append(_ text: String) { text.withBytes(append) }
 
     @usableFromInline func grow(toHold count: Int) {
         capacity = max(count, capacity * 2)

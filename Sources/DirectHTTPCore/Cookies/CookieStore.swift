@@ -14,11 +14,32 @@ public struct CookieLimits: Sendable {
 /// The storage model of RFC 6265, sections 5.3 and 5.4. It knows names and nothing of addresses.
 package struct CookieStore: Sendable {
     private struct Entry {
-        var cookie: StoredCookie
+        let cookie: StoredCookie
         let created: Int
         var lastUse: Int
+        /// As it stands in a header, with the separator after it.
+        let text: [UInt8]
+
+        init(cookie: StoredCookie, created: Int, lastUse: Int) {
+            self.cookie = cookie
+            self.created = created
+            self.lastUse = lastUse
+            text = cookie.nameBytes + "=".utf8 + cookie.valueBytes + "; ".utf8
+        }
 
         func isExpired(at now: UnixTime) -> Bool { cookie.expiry ?? .max <= now }
+
+        @inline(__always) func applies(to url: DirectURL, isHost: Bool, now: UnixTime) -> Bool {
+            (isHost || cookie.includesSubdomains) && (url.isSecure || !cookie.isSecure) && !isExpired(at: now)
+                && url.with(url.offsets.path..<url.offsets.query, cookie.covers)
+        }
+    }
+
+    private struct Match {
+        let domain: Dictionary<String, [Entry]>.Index
+        let index: Int
+        let rank: (Int, Int)
+        let size: Int
     }
 
     /// A cookie replaces the one with the same identity.
@@ -85,29 +106,44 @@ package struct CookieStore: Sendable {
         count += 1
     }
 
-    /// Longer paths first, then older cookies.
     package mutating func use(for url: DirectURL, now: UnixTime) -> [StoredCookie] {
-        ticks += 1
-        let host = url.parts.host
-        var found: [Entry] = []
-        var domain: Substring? = host.bareName[...]
-        while let name = domain.map(String.init) {
-            for (index, entry) in (byDomain[name] ?? []).enumerated() {
-                let cookie = entry.cookie
-                guard cookie.includesSubdomains || name == host.bareName, url.isSecure || !cookie.isSecure,
-                    cookie.covers(path: url.path), !entry.isExpired(at: now)
-                else { continue }
-                byDomain[name]?[index].lastUse = ticks
-                found.append(entry)
-            }
-            domain = host.address == nil ? name.firstIndex(of: ".").map { name[$0...].dropFirst() } : nil
-        }
-        return found.sorted { (-$0.cookie.path.utf8.count, $0.created) < (-$1.cookie.path.utf8.count, $1.created) }.map(
-            \.cookie)
+        matches(for: url, at: url.parsedHost, now: now).map { byDomain.values[$0.domain][$0.index].cookie }
     }
 
-    package static func header(of cookies: [StoredCookie]) -> [UInt8] {
-        Array(cookies.map { $0.nameBytes + "=".utf8 + $0.valueBytes }.joined(separator: "; ".utf8))
+    /// The value of `Cookie`, which is empty if none applies.
+    package mutating func header(for url: DirectURL, at host: Host, now: UnixTime) -> [UInt8] {
+        guard count > 0 else { return [] }
+        let matches = matches(for: url, at: host, now: now)
+        return [UInt8](unsafeUninitializedCapacity: matches.reduce(0) { $0 + $1.size }) { header, size in
+            for match in matches {
+                size = header[size...].initialize(fromContentsOf: byDomain.values[match.domain][match.index].text)
+            }
+            size = max(0, size - 2)
+        }
+    }
+
+    /// Longer paths first, then older cookies. They count as used.
+    private mutating func matches(for url: DirectURL, at host: Host, now: UnixTime) -> [Match] {
+        ticks += 1
+        var found: [Match] = []
+        var name = host.bareName
+        while true {
+            if let domain = byDomain.index(forKey: name) {
+                let isHost = name.utf8.count == host.bareName.utf8.count
+                found.reserveCapacity(found.count + byDomain.values[domain].count)
+                byDomain.values[domain].withUnsafeMutableBufferPointer { [ticks] entries in
+                    for index in entries.indices where entries[index].applies(to: url, isHost: isHost, now: now) {
+                        entries[index].lastUse = ticks
+                        let rank = (-entries[index].cookie.path.utf8.count, entries[index].created)
+                        found.append(Match(domain: domain, index: index, rank: rank, size: entries[index].text.count))
+                    }
+                }
+            }
+            guard host.address == nil, let dot = name.utf8.firstIndex(of: UInt8(ascii: ".")) else { break }
+            name = String(decoding: name.utf8[dot...].dropFirst(), as: UTF8.self)
+        }
+        found.sort { $0.rank < $1.rank }
+        return found
     }
 
     package mutating func removeAll(where isRemoved: (StoredCookie) -> Bool) {
@@ -119,7 +155,7 @@ package struct CookieStore: Sendable {
             (StoredCookie.name(domain, isWithin: cookie.domain) || StoredCookie.name(cookie.domain, isWithin: domain))
                 && entries.contains { entry in
                     entry.cookie.isSecure && entry.cookie.nameBytes == cookie.nameBytes
-                        && entry.cookie.covers(path: cookie.path)
+                        && cookie.path.withBytes(entry.cookie.covers)
                         && !entry.isExpired(at: now)
                 }
         }

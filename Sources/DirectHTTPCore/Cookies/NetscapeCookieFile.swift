@@ -60,7 +60,7 @@ package enum NetscapeCookieFile {
         let cookie = StoredCookie(
             nameBytes: Array(fields[5]), valueBytes: fields.count == 7 ? Array(fields[6]) : [],
             expiry: isSession ? nil : seconds.decimalValue ?? .max, domain: host.bareName,
-            includesSubdomains: includesSubdomains && host.address == nil, path: String(peerBytes: path),
+            includesSubdomains: includesSubdomains && host.address == nil, path: String(rawBytes: path),
             isSecure: isSecure)
         guard cookie.isWellFormed, path.first == UInt8(ascii: "/") else {
             throw problem("its domain, path, name or value cannot be used")
@@ -71,11 +71,11 @@ package enum NetscapeCookieFile {
     /// wget adds a port that is not the scheme's. Cookies do not go by port (RFC 6265, section 8.5).
     private static func host(in field: ArraySlice<UInt8>, idna: Host.ToASCII) -> Host? {
         let name = field.drop { "." ~= $0 }
-        if let host = try? Host(name: String(peerBytes: name), idna: idna) { return host }
+        if let host = try? Host(name: String(decoding: name, as: UTF8.self), idna: idna) { return host }
         guard let colon = name.lastIndex(of: UInt8(ascii: ":")), name[(colon + 1)...].decimalValue != nil else {
             return nil
         }
-        return try? Host(name: String(peerBytes: name[..<colon]), idna: idna)
+        return try? Host(name: String(decoding: name[..<colon], as: UTF8.self), idna: idna)
     }
 
     package static func write(_ cookies: [StoredCookie]) -> [UInt8] {
@@ -86,7 +86,7 @@ package enum NetscapeCookieFile {
                 cookie.includesSubdomains ? "TRUE" : "FALSE", cookie.path, cookie.isSecure ? "TRUE" : "FALSE",
                 "\(cookie.expiry ?? 0)",
             ]
-            text += (fields.map { Array($0.utf8) } + [cookie.nameBytes, cookie.valueBytes]).joined(separator: [.tab])
+            text += (fields.map(\.rawBytes) + [cookie.nameBytes, cookie.valueBytes]).joined(separator: [.tab])
             text.append(.lineFeed)
         }
         return text

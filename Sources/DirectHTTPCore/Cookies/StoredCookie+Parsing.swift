@@ -17,7 +17,7 @@ extension StoredCookie {
             let value = (key.removeSuffix(from: "=") ?? []).trimming()
             guard value.count <= Self.longestAttribute else { continue }
             // Of each attribute, the last that can be read holds.
-            switch String(peerBytes: key.trimming()).asciiLowercased {
+            switch String(decoding: key.trimming().prefix(16), as: UTF8.self).asciiLowercased {
             case "max-age": maxAge = Self.seconds(value) ?? maxAge
             case "expires": expires = CookieDate.parse(value) ?? expires
             case "domain" where value.isEmpty: break
@@ -26,16 +26,16 @@ extension StoredCookie {
             }
         }
 
-        let givenPath = attributes["path"].flatMap { $0.first == UInt8(ascii: "/") ? String(peerBytes: $0) : nil }
+        let givenPath = attributes["path"].flatMap { $0.first == UInt8(ascii: "/") ? String(rawBytes: $0) : nil }
         self.init(
             nameBytes: Array(name.trimming()), valueBytes: Array(value.trimming()),
             expiry: maxAge.map { now + $0 } ?? expires,
-            domain: url.parts.host.bareName, path: givenPath ?? Self.defaultPath(of: url),
+            domain: url.parsedHost.bareName, path: givenPath ?? Self.defaultPath(of: url),
             isSecure: attributes["secure"] != nil,
             isHTTPOnly: attributes["httponly"] != nil)
         guard path.utf8.count <= Self.longestAttribute, isWellFormed, url.isSecure || !isSecure,
             keepsPromiseOfName(namesDomain: attributes["domain"] != nil, path: givenPath),
-            attributes["domain"].map({ widen(to: $0, from: url.parts.host, isPublicSuffix: isPublicSuffix) }) ?? true
+            attributes["domain"].map({ widen(to: $0, from: url.parsedHost, isPublicSuffix: isPublicSuffix) }) ?? true
         else { return nil }
     }
 
@@ -61,7 +61,8 @@ extension StoredCookie {
     private mutating func widen(to attribute: ArraySlice<UInt8>, from host: Host, isPublicSuffix: PublicSuffixTest?)
         -> Bool
     {
-        let wider = String(peerBytes: attribute.dropFirst(attribute.first == UInt8(ascii: ".") ? 1 : 0)).asciiLowercased
+        let wider = String(decoding: attribute.dropFirst(attribute.first == UInt8(ascii: ".") ? 1 : 0), as: UTF8.self)
+            .asciiLowercased
         guard !wider.isEmpty else { return true }
         guard host.address == nil else { return wider == domain }
         guard Self.name(domain, isWithin: wider) else { return false }

@@ -18,9 +18,9 @@ public struct StoredCookie: Sendable, Hashable, CustomStringConvertible, CustomR
     public internal(set) var isHTTPOnly = false
 
     /// The name.
-    public var name: String { String(peerBytes: nameBytes) }
+    public var name: String { String(decoding: nameBytes, as: UTF8.self) }
     /// The value.
-    public var value: String { String(peerBytes: valueBytes) }
+    public var value: String { String(decoding: valueBytes, as: UTF8.self) }
     /// Nil for a session cookie.
     public var expires: Date? { expiry.map { Date(timeIntervalSince1970: Double($0)) } }
 
@@ -41,10 +41,11 @@ public struct StoredCookie: Sendable, Hashable, CustomStringConvertible, CustomR
     }
 
     /// RFC 6265, section 5.1.4.
-    func covers(path other: String) -> Bool {
-        guard other.utf8.starts(with: path.utf8) else { return false }
-        let next = other.utf8.dropFirst(path.utf8.count).first
-        return next == nil || next == UInt8(ascii: "/") || path.utf8.last == UInt8(ascii: "/")
+    func covers(path other: UnsafeRawBufferPointer) -> Bool {
+        path.withBytes { path in
+            other.starts(withBytes: path)
+                && (other.count == path.count || "/" ~= other[path.count] || path.last == UInt8(ascii: "/"))
+        }
     }
 
     /// RFC 6265, section 5.1.3.

@@ -11,9 +11,7 @@ struct Framing {
 
     init(of head: IncomingHead, answeringHead: Bool) throws(DirectError) {
         var headers = FramingHeaders()
-        head.headers.storage.withUnsafeBytes { storage in
-            for entry in head.headers.entries { headers.note(name: storage[entry.name], value: storage[entry.value]) }
-        }
+        head.headers.table.forEach { kind, _, value in headers.note(kind, value: value) }
         let persists = !headers.saysClose && (head.version == .http11 || headers.saysKeepAlive)
         if head.hasNoContent(answeringHead: answeringHead) {
             body = .length(0)
@@ -27,8 +25,6 @@ struct Framing {
 }
 
 private struct FramingHeaders {
-    typealias Text = Slice<UnsafeRawBufferPointer>
-
     var length: Int?
     var hasBadLength = false
     var hasCodings = false
@@ -37,19 +33,19 @@ private struct FramingHeaders {
     var saysClose = false
     var saysKeepAlive = false
 
-    mutating func note(name: Text, value: Text) {
-        if name.matches("content-length") {
+    mutating func note(_ kind: KnownHeader, value: UnsafeRawBufferPointer) {
+        if kind == .contentLength {
             value.forEachMember { member in
                 let number = member.decimalValue
                 if number == nil || (length != nil && length != number) { hasBadLength = true }
                 length = number
             }
-        } else if name.matches("transfer-encoding") {
+        } else if kind == .transferEncoding {
             hasCodings = true
             value.forEachMember { member in
                 if member.matches("chunked") { chunkedCount += 1 } else if !member.isEmpty { hasOtherCoding = true }
             }
-        } else if name.matches("connection") {
+        } else if kind == .connection {
             value.forEachMember { member in
                 if member.matches("close") { saysClose = true }
                 if member.matches("keep-alive") { saysKeepAlive = true }
@@ -67,16 +63,5 @@ private struct FramingHeaders {
         guard head.version == .http11 else { throw ambiguous("HTTP/1.0 has no Transfer-Encoding") }
         guard chunkedCount == 1, !hasOtherCoding else { throw ambiguous("Transfer-Encoding is not just chunked") }
         return .chunked
-    }
-}
-
-extension Slice<UnsafeRawBufferPointer> {
-    @inline(__always) fileprivate func forEachMember(_ body: (Self) -> Void) {
-        var rest = self
-        while let comma = rest.firstIndex(of: UInt8(ascii: ",")) {
-            body(rest[..<comma].trimming())
-            rest = rest[(comma + 1)...]
-        }
-        body(rest.trimming())
     }
 }

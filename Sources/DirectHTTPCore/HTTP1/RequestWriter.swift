@@ -3,13 +3,17 @@ package enum RequestWriter {
     package static func writeHead(_ head: OutgoingHead, to output: OutputBuffer) {
         output.append(head.method.rawValue)
         output.append(literal: " ")
-        if head.hasAbsoluteTarget { output.append("\(head.url.scheme)://\(head.url.storage.authority)") }
-        output.append(head.url.storage.target)
+        if head.hasAbsoluteTarget { output.append("\(head.url.scheme)://\(head.url.authority)") }
+        head.url.withTarget(output.append)
         output.append(literal: " HTTP/1.1\r\nHost: ")
-        output.append(head.authority)
+        head.withAuthority(output.append)
         output.append(literal: "\r\n")
-        write(head.defaultHeaders, to: output)
-        write(head.headers, to: output)
+        head.forEachHeader { _, name, value in
+            output.append(name)
+            output.append(literal: ": ")
+            output.append(value)
+            output.append(literal: "\r\n")
+        }
         switch head.content {
         case .none:
             output.append(literal: "\r\n")
@@ -32,15 +36,4 @@ package enum RequestWriter {
     }
 
     package static func writeLastChunk(to output: OutputBuffer) { output.append(literal: "0\r\n\r\n") }
-
-    private static func write(_ headers: HeaderFields, to output: OutputBuffer) {
-        headers.storage.withUnsafeBytes { storage in
-            for entry in headers.entries {
-                output.append(UnsafeRawBufferPointer(rebasing: storage[entry.name]))
-                output.append(literal: ": ")
-                output.append(UnsafeRawBufferPointer(rebasing: storage[entry.value]))
-                output.append(literal: "\r\n")
-            }
-        }
-    }
 }

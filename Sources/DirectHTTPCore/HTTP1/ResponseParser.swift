@@ -53,9 +53,10 @@ package struct ResponseParser {
             state = .trailers
             return try next(from: &input)
         case .trailers:
-            guard var bytes = try section.read(from: &input, limits: limits) else { return nil }
+            guard let trailers = try section.read(from: &input, limits: limits, parse: SectionParser.parseTrailers)
+            else { return nil }
             state = .done
-            return .end(trailers: try SectionParser.parseTrailers(&bytes, limits: limits))
+            return .end(trailers: trailers)
         case .untilClose:
             return input.isEmpty ? nil : .body(input.take(input.count))
         case .done:
@@ -85,8 +86,9 @@ package struct ResponseParser {
             guard blankBytes <= limits.headBytes else { throw limits.headTooLarge }
         }
         try checkSignature(input)
-        guard var bytes = try section.read(from: &input, limits: limits) else { return nil }
-        var head = try SectionParser.parseHead(&bytes, limits: limits)
+        guard var head = try section.read(from: &input, limits: limits, parse: SectionParser.parseHead) else {
+            return nil
+        }
         guard head.status.code >= 200 else { return try interim(head.status.code) }
 
         let framing = try Framing(of: head, answeringHead: answersHead)

@@ -34,6 +34,20 @@ extension UnsafeRawBufferPointer {
         return index
     }
 
+    /// Counts the line feeds.
+    var lineCount: Int {
+        var lines = 0
+        var index = 0
+        while index &+ Vector.scalarCount <= count {
+            let halves = unsafeBitCast(vector(at: index) .== Vector(repeating: .lineFeed), to: SIMD2<UInt64>.self)
+            // Each match is a byte of ones. The product adds up one bit of each in its top byte.
+            let ones: UInt64 = 0x0101_0101_0101_0101
+            lines &+= Int(truncatingIfNeeded: (((halves.x & ones) &+ (halves.y & ones)) &* ones) &>> 56)
+            index &+= Vector.scalarCount
+        }
+        return lines + self[index...].count { $0 == .lineFeed }
+    }
+
     @inline(__always) private func vector(at index: Int) -> Vector {
         loadUnaligned(fromByteOffset: index, as: Vector.self)
     }

@@ -1,30 +1,36 @@
-/// Parses a whole head or trailer section where it lies. Fields are offsets into it; nothing is copied.
+/// Parses a whole head or trailer section. It is copied once, and the headers are offsets into the copy.
 ///
 /// The section comes from `SectionReader`, so it ends in an empty line and every scan stops at a line feed.
 struct SectionParser {
     private let bytes: UnsafeMutableRawBufferPointer
     private var index = 0
 
-    static func parseHead(_ section: inout [UInt8], limits: ResponseLimits) throws(DirectError) -> IncomingHead {
-        let (version, status, entries) = try parse(&section) { parser throws(DirectError) in
-            let (version, status) = try parser.statusLine()
-            return (version, status, try parser.headers(limits: limits))
+    static func parseHead(_ section: UnsafeRawBufferPointer, limits: ResponseLimits) throws(DirectError) -> IncomingHead
+    {
+        var start: (version: ProtocolVersion, status: ResponseStatus) = (.http11, 0)
+        let table = try HeaderTable(text: section, capacity: capacity(for: section, limits: limits)) {
+            text, entries throws(DirectError) in
+            var parser = SectionParser(bytes: text)
+            start = try parser.statusLine()
+            return try parser.headers(into: entries, limits: limits)
         }
-        return IncomingHead(version: version, status: status, headers: HeaderFields(storage: section, entries: entries))
+        return IncomingHead(version: start.version, status: start.status, headers: HeaderFields(table))
     }
 
-    static func parseTrailers(_ section: inout [UInt8], limits: ResponseLimits) throws(DirectError) -> HeaderFields {
-        let entries = try parse(&section) { parser throws(DirectError) in try parser.headers(limits: limits) }
-        return HeaderFields(storage: section, entries: entries)
+    static func parseTrailers(_ section: UnsafeRawBufferPointer, limits: ResponseLimits) throws(DirectError)
+        -> HeaderFields
+    {
+        guard section.lineCount > 1 else { return HeaderFields() }
+        return HeaderFields(
+            try HeaderTable(text: section, capacity: capacity(for: section, limits: limits)) {
+                text, entries throws(DirectError) in
+                var parser = SectionParser(bytes: text)
+                return try parser.headers(into: entries, limits: limits)
+            })
     }
 
-    private static func parse<Value>(
-        _ section: inout [UInt8], _ body: (inout SectionParser) throws(DirectError) -> Value
-    ) throws(DirectError) -> Value {
-        try section.withUnsafeMutableBufferPointer { bytes throws(DirectError) in
-            var parser = SectionParser(bytes: UnsafeMutableRawBufferPointer(bytes))
-            return try body(&parser)
-        }
+    private static func capacity(for section: UnsafeRawBufferPointer, limits: ResponseLimits) -> Int {
+        max(0, min(section.lineCount - 1, limits.headers))
     }
 
     private mutating func statusLine() throws(DirectError) -> (ProtocolVersion, ResponseStatus) {
@@ -34,31 +40,39 @@ struct SectionParser {
         let digits = afterBlanks.prefix { !$0.isBlank }
         guard line.count >= 12, "1" ~= line[5], "." ~= line[6], line[7].isDigit, afterBlanks.count < afterVersion.count,
             digits.count == 3, let code = digits.decimalValue, code >= 100
-        else { throw DirectError(.invalidResponse, "the status line \(String(peerBytes: line).quoted) is not HTTP/1") }
+        else {
+            throw DirectError(
+                .invalidResponse, "the status line \(String(decoding: line, as: UTF8.self).quoted) is not HTTP/1")
+        }
         let reason = UnsafeRawBufferPointer(rebasing: afterBlanks.dropFirst(3).trimming())
-        let reasonPhrase = String(peerBytes: reason.assumingMemoryBound(to: UInt8.self))
+        let reasonPhrase = String(decoding: reason, as: UTF8.self)
         return ("0" ~= line[7] ? .http10 : .http11, ResponseStatus(code: code, reasonPhrase: reasonPhrase))
     }
 
     /// The line's end is sought from its start, not from the colon, so that the processor runs both searches at once.
-    private mutating func headers(limits: ResponseLimits) throws(DirectError) -> [HeaderFields.Entry] {
-        var entries: [HeaderFields.Entry] = []
+    private mutating func headers(into entries: UnsafeMutableBufferPointer<HeaderTable.Entry>, limits: ResponseLimits)
+        throws(DirectError) -> Int
+    {
+        let text = UnsafeRawBufferPointer(bytes)
+        var count = 0
         var line = try restOfLine()
-        if !line.isEmpty { entries.reserveCapacity(16) }
         while !line.isEmpty {
-            let nameEnd = UnsafeRawBufferPointer(bytes).indexOfTokenEnd(from: line.lowerBound)
+            let nameEnd = text.indexOfTokenEnd(from: line.lowerBound)
             if nameEnd > line.lowerBound {
-                guard entries.count < limits.headers else { throw limits.tooManyHeaders }
+                guard count < entries.count else { throw limits.tooManyHeaders }
                 let name = line.lowerBound..<nameEnd
                 let value = trim(try colon(after: name) &+ 1..<line.upperBound)
-                entries.append(HeaderFields.Entry(name: name, value: value))
+                entries[count] = HeaderTable.Entry(name: name, value: value, in: text)
+                count &+= 1
             } else {
-                guard bytes[nameEnd].isBlank, !entries.isEmpty else { throw malformedHeader }
-                unfold(trim(line), onto: &entries[entries.count - 1].value)
+                guard bytes[nameEnd].isBlank, count > 0 else { throw malformedHeader }
+                var value = entries[count - 1].value
+                unfold(trim(line), onto: &value)
+                entries[count - 1] = HeaderTable.Entry(name: entries[count - 1].name, value: value, in: text)
             }
             line = try restOfLine()
         }
-        return entries
+        return count
     }
 
     private var malformedHeader: DirectError {

@@ -5,21 +5,28 @@ struct SectionReader {
     }
 
     private var position = Position.lineStart
+    /// Stays empty for a section that comes in one piece.
     private(set) var gathered: [UInt8] = []
 
-    /// Consumes input and returns the section, final empty line included, once it is whole.
-    mutating func read(
-        from input: inout UnsafeRawBufferPointer, limits: ResponseLimits
-    ) throws(DirectError) -> [UInt8]? {
-        let allowed = UnsafeRawBufferPointer(rebasing: input.prefix(max(0, limits.headBytes - gathered.count)))
+    /// Consumes input and parses the section, final empty line included, once it is whole.
+    @inline(__always) mutating func read<Section>(
+        from input: inout UnsafeRawBufferPointer, limits: ResponseLimits,
+        parse: (UnsafeRawBufferPointer, ResponseLimits) throws(DirectError) -> Section
+    ) throws(DirectError) -> Section? {
+        let allowed = input.part(0..<(limits.headBytes - gathered.count).clamped(to: 0...input.count))
         let end = findEnd(in: allowed)
-        gathered.append(bytes: input.take(end ?? allowed.count))
+        let piece = input.take(end ?? allowed.count)
         guard end != nil else {
+            gathered.append(bytes: piece)
             guard input.isEmpty else { throw limits.headTooLarge }
             return nil
         }
-        defer { self = SectionReader() }
-        return gathered
+        position = .lineStart
+        guard !gathered.isEmpty else { return try parse(piece, limits) }
+        gathered.append(bytes: piece)
+        return try exchange(&gathered, with: []).withUnsafeBufferPointer { section throws(DirectError) in
+            try parse(UnsafeRawBufferPointer(section), limits)
+        }
     }
 
     private mutating func findEnd(in bytes: UnsafeRawBufferPointer) -> Int? {

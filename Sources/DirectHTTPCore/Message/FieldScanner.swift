@@ -15,14 +15,14 @@ struct FieldScanner {
     mutating func take(while isPart: (UInt8) -> Bool) -> String {
         let run = rest.prefix(while: isPart)
         rest = rest[run.endIndex...]
-        return String(peerBytes: run)
+        return String(decoding: run, as: UTF8.self)
     }
 
     /// In lower case. Empty if there is none.
     mutating func token() -> String { take(while: \.isToken).asciiLowercased }
 
     /// A quoted string without its quotes and escapes, or else all up to a comma or a blank.
-    mutating func value() -> String { String(peerBytes: valueBytes()) }
+    mutating func value() -> String { String(decoding: valueBytes(), as: UTF8.self) }
 
     mutating func valueBytes() -> [UInt8] {
         guard take("\"") else {

@@ -5,93 +5,88 @@
 ///
 /// Any name and value can be stored. A request whose headers would break the message is refused when it is sent.
 public struct HeaderFields: Sendable {
-    /// Where a header lies in `storage`.
-    package struct Entry: Sendable {
-        package var name: Range<Int>
-        package var value: Range<Int>
-
-        package init(name: Range<Int>, value: Range<Int>) {
-            self.name = name
-            self.value = value
-        }
-    }
-
-    package private(set) var storage: [UInt8] = []
-    package private(set) var entries: [Entry] = []
+    @usableFromInline package private(set) var table: HeaderTable
 
     /// No headers.
-    public init() {}
+    public init() { table = HeaderTable() }
 
-    package init(storage: [UInt8], entries: [Entry]) {
-        self.storage = storage
-        self.entries = entries
-    }
+    package init(_ table: HeaderTable) { self.table = table }
 
     /// The values of all headers of this name, joined by commas. Setting replaces them; nil removes them.
     public subscript(name: String) -> String? {
         get {
-            guard contains(name) else { return nil }
-            return self[values: name].joined(separator: name.utf8.equalsIgnoringCase("cookie") ? "; " : ", ")
+            var joined: String?
+            forEachValue(of: name) { kind, value in
+                let text = String(decoding: value, as: UTF8.self)
+                joined = joined.map { $0 + (kind == .cookie ? "; " : ", ") + text } ?? text
+            }
+            return joined
         }
-        set { self[values: name] = newValue.map { [$0] } ?? [] }
+        set {
+            remove(name)
+            if let newValue { append(name, newValue) }
+        }
     }
 
     /// The value of each header of this name.
     public subscript(values name: String) -> [String] {
-        get { rawValues(name).map { String(peerBytes: $0) } }
+        get { rawValues(name).map { String(decoding: $0, as: UTF8.self) } }
         set {
-            if contains(name) { removeAll { $0.equalsIgnoringCase(name) } }
+            remove(name)
             for value in newValue { append(name, value) }
         }
     }
 
     /// Whether there is a header of this name.
-    public func contains(_ name: String) -> Bool { index(of: name, from: 0) != nil }
-
-    /// Adds a header after any others of the same name.
-    public mutating func append(_ name: String, _ value: String) { append(name: name.utf8, value: value.utf8) }
-
-    /// Adds a header whose value need not be UTF-8.
-    public mutating func append(_ name: String, bytes: [UInt8]) { append(name: name.utf8, value: bytes) }
-
-    package mutating func append(name: some Collection<UInt8>, value: some BidirectionalCollection<UInt8>) {
-        let start = storage.count
-        storage += name
-        let middle = storage.count
-        storage += value.trimming()
-        entries.append(Entry(name: start..<middle, value: middle..<storage.count))
+    public func contains(_ name: String) -> Bool {
+        var isFound = false
+        forEachValue(of: name) { _, _ in isFound = true }
+        return isFound
     }
 
-    package mutating func removeAll(whereName isRemoved: (ArraySlice<UInt8>) -> Bool) {
-        var kept = HeaderFields()
-        for entry in entries where !isRemoved(storage[entry.name]) {
-            kept.append(name: storage[entry.name], value: storage[entry.value])
-        }
-        self = kept
+    /// Adds a header after any others of the same name.
+    public mutating func append(_ name: String, _ value: String) { value.withBytes { append(name, raw: $0) } }
+
+    /// Adds a header whose value need not be UTF-8.
+    public mutating func append(_ name: String, bytes: [UInt8]) { bytes.withUnsafeBytes { append(name, raw: $0) } }
+
+    @inlinable package func contains(known kind: KnownHeader) -> Bool { table.contains(kind) }
+
+    package mutating func remove(_ kinds: KnownHeader, _ other: KnownHeader? = nil) {
+        table.removeAll { kind, _ in kind == kinds || kind == other }
+    }
+
+    package mutating func removeAll(whereName isRemoved: (UnsafeRawBufferPointer) -> Bool) {
+        table.removeAll { _, name in isRemoved(name) }
     }
 
     package func rawValues(_ name: String) -> [ArraySlice<UInt8>] {
         var values: [ArraySlice<UInt8>] = []
-        var start = 0
-        while let index = index(of: name, from: start) {
-            values.append(storage[entries[index].value])
-            start = index + 1
-        }
+        forEachValue(of: name) { _, value in values.append(ArraySlice(value)) }
         return values
     }
 
-    /// The members of a comma-separated header, in lower case.
+    /// The members of a comma-separated header, in lower case. They are kept to ASCII, since comparing a peer's run
+    /// of combining marks takes quadratic time.
     package func tokens(_ name: String) -> [String] {
         rawValues(name).flatMap { $0.split(separator: UInt8(ascii: ",")) }
-            .map { String(peerBytes: $0.trimming()).asciiLowercased }.filter { !$0.isEmpty }
+            .map { String(decoding: $0.trimming().map { $0 > 0x7F ? 0x3F : $0.lowercased }, as: UTF8.self) }
+            .filter { !$0.isEmpty }
     }
 
-    private func index(of name: String, from start: Int) -> Int? {
-        let length = name.utf8.count
-        for index in start..<entries.count where entries[index].name.count == length {
-            if storage[entries[index].name].equalsIgnoringCase(name) { return index }
+    private mutating func append(_ name: String, raw value: UnsafeRawBufferPointer) {
+        name.withBytes { table.append(name: $0, value: value.trimmed) }
+    }
+
+    private mutating func remove(_ name: String) {
+        if contains(name) { name.withBytes { name in removeAll { $0.isSameName(as: name) } } }
+    }
+
+    @inline(__always) private func forEachValue(of name: String, _ body: (KnownHeader, UnsafeRawBufferPointer) -> Void)
+    {
+        name.withBytes { wanted in
+            table.forEach { kind, name, value in if name.isSameName(as: wanted) { body(kind, value) } }
         }
-        return nil
     }
 }
 
@@ -102,8 +97,8 @@ extension HeaderFields: RandomAccessCollection {
         public let name: String
         /// The value, byte for byte.
         public let bytes: [UInt8]
-        /// The value read as UTF-8 or, if it is not or has over 256 combining marks in a row, as Latin-1.
-        public var value: String { String(peerBytes: bytes) }
+        /// The value as UTF-8, with any other bytes replaced.
+        public var value: String { String(decoding: bytes, as: UTF8.self) }
         /// The name, and the value if it is known to be harmless.
         public var description: String { Redactor.line(self) }
         /// Empty, so that `dump` shows no secret either.
@@ -113,17 +108,19 @@ extension HeaderFields: RandomAccessCollection {
     /// Zero.
     public var startIndex: Int { 0 }
     /// The number of headers.
-    public var endIndex: Int { entries.count }
+    public var endIndex: Int { table.count }
 
     /// The header at a position.
     public subscript(position: Int) -> Field {
-        Field(name: String(peerBytes: storage[entries[position].name]), bytes: Array(storage[entries[position].value]))
+        let (name, value) = table[position]
+        return Field(name: String(decoding: name, as: UTF8.self), bytes: Array(value))
     }
 }
 
 extension HeaderFields: Equatable, ExpressibleByDictionaryLiteral, CustomStringConvertible, CustomReflectable {
     /// The headers in the order written. A name may be repeated.
     public init(dictionaryLiteral headers: (String, String)...) {
+        self.init()
         for (name, value) in headers { append(name, value) }
     }
 

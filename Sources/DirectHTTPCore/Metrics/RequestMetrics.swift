@@ -1,12 +1,8 @@
 /// What was measured of a request. All but `totalTime` and the counts of tries describe its last exchange.
 public struct RequestMetrics: Sendable {
+    package var exchange: ExchangeMetrics
     package var resolveInterval = Interval.zero
-    package var queueInterval = Interval.zero
-    package var connectInterval = Interval.zero
-    package var tlsInterval = Interval.zero
-    package var firstByteInterval: Interval?
     package var totalInterval = Interval.zero
-    package var decodedByteCount: Int?
 
     /// The resolver whose addresses were used. Nil if they were given.
     public package(set) var resolver: String?
@@ -15,42 +11,42 @@ public struct RequestMetrics: Sendable {
     /// What part the cache had. Nil without a cache.
     public package(set) var cacheStatus: CacheStatus?
     /// The connection that carried the exchange, once there was one.
-    public package(set) var connection: ConnectionInfo?
+    public var connection: ConnectionInfo? { exchange.connection }
     /// Whether the connection had been given to another request before.
-    public package(set) var isConnectionReused = false
+    public var isConnectionReused: Bool { exchange.isConnectionReused }
     /// How often the request was sent again because a connection had gone stale or refused it.
     public package(set) var resendCount = 0
     /// How often the retry policy tried the request again.
     public package(set) var retryCount = 0
     /// Bytes of HTTP sent: head, body and framing, without TLS.
-    public package(set) var bytesSent = 0
+    public var bytesSent: Int { exchange.bytesSent }
     /// Bytes of HTTP received: head, body and framing, without TLS.
-    public package(set) var bytesReceived = 0
+    public var bytesReceived: Int { exchange.bytesReceived }
     /// Bytes of the request's body that were sent.
-    public package(set) var bodyBytesSent = 0
+    public var bodyBytesSent: Int { exchange.bodyBytesSent }
     /// Bytes of the response's body as they came, before decoding.
-    public package(set) var bodyBytesReceived = 0
-    /// Bytes of the response's body after decoding.
-    public var bodyBytesDecoded: Int { decodedByteCount ?? bodyBytesReceived }
+    public var bodyBytesReceived: Int { exchange.bodyBytesReceived }
+    /// Bytes of the response's body that have been read, after decoding.
+    public package(set) var bodyBytesDecoded = 0
     /// The `Content-Encoding` that was undone, and removed from the response's headers.
     public package(set) var contentEncoding: String?
     /// The `Content-Length` that was removed with it, if there was one.
     public package(set) var encodedContentLength: Int?
     /// Whether only the close marked the body's end, and TLS did not confirm it.
-    public package(set) var endedWithoutCloseNotify = false
+    public var endedWithoutCloseNotify: Bool { exchange.endedWithoutCloseNotify }
 
-    package init() {}
+    package init(_ exchange: ExchangeMetrics = ExchangeMetrics()) { self.exchange = exchange }
 
     /// Time spent finding addresses.
     public var resolveTime: Duration { resolveInterval.duration }
     /// Time spent waiting for a connection, other than in opening one.
-    public var queueTime: Duration { queueInterval.duration }
+    public var queueTime: Duration { exchange.queueTime.duration }
     /// Time until TCP connected, addresses that lost the race included. Zero on a reused connection.
-    public var connectTime: Duration { connectInterval.duration }
+    public var connectTime: Duration { exchange.connectTime.duration }
     /// Time of the TLS handshake and verification. Zero on a reused connection.
-    public var tlsTime: Duration { tlsInterval.duration }
+    public var tlsTime: Duration { exchange.tlsTime.duration }
     /// Time from starting to send until the first byte of the response, if one came.
-    public var firstByteTime: Duration? { firstByteInterval?.duration }
+    public var firstByteTime: Duration? { exchange.firstByteTime?.duration }
     /// Time since the call began, redirects included.
     public var totalTime: Duration { totalInterval.duration }
 }

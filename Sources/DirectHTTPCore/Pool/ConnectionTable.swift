@@ -3,7 +3,7 @@ struct ConnectionTable {
     typealias ID = PoolState.ConnectionID
 
     struct Entry {
-        let peer: IPAddress
+        let peer: Endpoint
         /// How many requests it can carry at once. Zero while it takes no new ones.
         var capacity: Int
         var load = 0
@@ -12,7 +12,7 @@ struct ConnectionTable {
     }
 
     private struct Peer {
-        let address: IPAddress
+        let endpoint: Endpoint
         var connectionCount = 0
         /// The last one is used first, so that a surplus stays idle long enough to be closed.
         var withRoom: [ID] = []
@@ -26,12 +26,12 @@ struct ConnectionTable {
 
     subscript(id: ID) -> Entry? { entries[id] }
 
-    mutating func insert(peer address: IPAddress, capacity: Int) -> ID {
+    mutating func insert(peer endpoint: Endpoint, capacity: Int) -> ID {
         let id = freeIDs.popLast() ?? entries.count
         if id == entries.count { entries.append(nil) }
-        entries[id] = Entry(peer: address, capacity: 0)
-        if !peers.contains(where: { $0.address == address }) { peers.append(Peer(address: address)) }
-        peers[peerIndex(address)].connectionCount += 1
+        entries[id] = Entry(peer: endpoint, capacity: 0)
+        if !peers.contains(where: { $0.endpoint == endpoint }) { peers.append(Peer(endpoint: endpoint)) }
+        peers[peerIndex(endpoint)].connectionCount += 1
         update(id) { $0.capacity = capacity }
         return id
     }
@@ -60,20 +60,20 @@ struct ConnectionTable {
         }
     }
 
-    func withRoom(toAnyOf addresses: [IPAddress]) -> ID? {
+    func withRoom(toAnyOf endpoints: [Endpoint]) -> ID? {
         for index in peers.indices {
-            if let id = peers[index].withRoom.last, addresses.contains(peers[index].address) { return id }
+            if let id = peers[index].withRoom.last, endpoints.contains(peers[index].endpoint) { return id }
         }
         return nil
     }
 
-    func count(toAnyOf addresses: [IPAddress]) -> Int {
-        peers.reduce(0) { $0 + (addresses.contains($1.address) ? $1.connectionCount : 0) }
+    func count(toAnyOf endpoints: [Endpoint]) -> Int {
+        peers.reduce(0) { $0 + (endpoints.contains($1.endpoint) ? $1.connectionCount : 0) }
     }
 
-    func freeSlots(toAnyOf addresses: [IPAddress]) -> Int {
-        peers.lazy.filter { addresses.contains($0.address) }.flatMap(\.withRoom).reduce(0) { places, id in
-            places + (entries[id].map { $0.capacity - $0.load } ?? 0)
+    func freeSlots(toAnyOf endpoints: [Endpoint]) -> Int {
+        peers.lazy.filter { endpoints.contains($0.endpoint) }.flatMap(\.withRoom).reduce(0) { slots, id in
+            slots + (entries[id].map { $0.capacity - $0.load } ?? 0)
         }
     }
 
@@ -84,5 +84,5 @@ struct ConnectionTable {
         return nil
     }
 
-    private func peerIndex(_ address: IPAddress) -> Int { peers.firstIndex { $0.address == address } ?? 0 }
+    private func peerIndex(_ endpoint: Endpoint) -> Int { peers.firstIndex { $0.endpoint == endpoint } ?? 0 }
 }

@@ -1,4 +1,5 @@
-/// What a request asks of a connection to its origin.
+/// What a request asks of a connection to its origin. Requests with equal demands wait in one line, whatever their
+/// timeouts.
 package struct Demand: Sendable, Equatable {
     package enum Freshness: Sendable, Comparable {
         case any
@@ -9,23 +10,20 @@ package struct Demand: Sendable, Equatable {
     }
 
     /// The peers that it may travel to.
-    package var addresses: [IPAddress]
+    package var peers: [Endpoint]
     /// Where the proxy is, if the peers are reached through a tunnel. Any that answers will do.
-    package var proxyAddresses: [IPAddress] = []
-    package var connectTimeout: Interval
+    package var proxies: [Endpoint] = []
     package var freshness: Freshness
 
-    package init(addresses: [IPAddress], connectTimeout: Interval, freshness: Freshness = .any) {
-        self.addresses = addresses
-        self.connectTimeout = connectTimeout
+    package init(peers: [Endpoint], freshness: Freshness = .any) {
+        self.peers = peers
         self.freshness = freshness
     }
 
     var needsNewConnection: Bool { freshness != .any }
 
-    /// The order of the addresses does not matter: resolvers rotate their answers.
+    /// The order of the peers does not matter: resolvers rotate their answers.
     package static func == (left: Demand, right: Demand) -> Bool {
-        left.connectTimeout == right.connectTimeout && left.freshness == right.freshness
-            && (left.addresses == right.addresses || Set(left.addresses) == Set(right.addresses))
+        left.freshness == right.freshness && (left.peers == right.peers || Set(left.peers) == Set(right.peers))
     }
 }

@@ -40,20 +40,20 @@ package struct PoolState {
 
     // MARK: Requests
 
-    /// The hot path: takes a place on a connection if nobody has to be overtaken for it.
+    /// The hot path: takes a slot on a connection if nobody has to be overtaken for it.
     package mutating func takeConnection(for demand: Demand) -> ConnectionID? {
-        guard waiterCount == 0, !demand.needsNewConnection, let id = connections.withRoom(toAnyOf: demand.addresses)
+        guard waiterCount == 0, !demand.needsNewConnection, let id = connections.withRoom(toAnyOf: demand.peers)
         else { return nil }
         connections.update(id) { $0.load += 1 }
         return id
     }
 
-    /// Nil if too many are waiting already. Those for whom a place is free or a connection is being opened do not count.
+    /// Nil if too many are waiting already. Those for whom a slot is free or a connection is being opened do not count.
     package mutating func enqueue(_ demand: Demand) -> WaiterID? {
         let queued = waiterCount - connectCount
         let canConnect = connections.count + connectCount < maxConnections && queued <= 0
         guard
-            queued < maxWaiters || canConnect || queued - connections.freeSlots(toAnyOf: demand.addresses) < maxWaiters
+            queued < maxWaiters || canConnect || queued - connections.freeSlots(toAnyOf: demand.peers) < maxWaiters
         else { return nil }
         let index = lines.firstIndex { $0.demand == demand } ?? lines.count
         if index == lines.count { lines.append(WaitingLine(demand: demand)) }
@@ -73,9 +73,11 @@ package struct PoolState {
 
     package func connects(for demand: Demand) -> [ConnectID] { lines.first { $0.demand == demand }?.connects ?? [] }
 
+    package func hasConnection(for demand: Demand) -> Bool { connections.count(toAnyOf: demand.peers) > 0 }
+
     // MARK: Connections
 
-    package mutating func connectSucceeded(_ connect: ConnectID, peer: IPAddress, capacity: Int) -> ConnectionID {
+    package mutating func connectSucceeded(_ connect: ConnectID, peer: Endpoint, capacity: Int) -> ConnectionID {
         let id = connections.insert(peer: peer, capacity: capacity)
         expectedCapacity = max(1, capacity)
         if let index = endConnect(connect) {
@@ -89,7 +91,7 @@ package struct PoolState {
     /// otherwise all but those for whom a connect is still running.
     package mutating func connectFailed(_ connect: ConnectID) -> [WaiterID] {
         guard let index = endConnect(connect) else { return [] }
-        let isReachable = connections.count(toAnyOf: lines[index].demand.addresses) > 0
+        let isReachable = hasConnection(for: lines[index].demand)
         let uncovered = max(0, lines[index].count - lines[index].connects.count)
         let failed = (0..<(isReachable ? min(1, uncovered) : uncovered)).compactMap { _ in lines[index].popOldest() }
         waiterCount -= failed.count
@@ -131,15 +133,15 @@ package struct PoolState {
         return action
     }
 
-    /// At the limit, a line that no connection suits would wait for as long as the others stay busy. So it takes
-    /// over the place of an idle connection when it has waited longest, or when nobody else wants that connection.
+    /// At the limit, a line that no connection suits would wait for as long as the others stay busy. So an idle
+    /// connection is closed to make room when that line has waited longest, or when nobody else wants the connection.
     private mutating func makeRoomForStarvedLine() -> Action? {
         guard connections.count + connectCount >= maxConnections else { return nil }
         let waiting = oldestLine { wantsConnect($0) && !canBeServed($0) }
         guard let waiting, let idle = connections.anyIdle else { return nil }
         if let rival = oldestLine(where: canBeServed) {
             let line = lines[waiting]
-            let hasOwn = !line.demand.needsNewConnection && connections.count(toAnyOf: line.demand.addresses) > 0
+            let hasOwn = !line.demand.needsNewConnection && hasConnection(for: line.demand)
             guard !hasOwn, line.connects.isEmpty, line.oldest ?? .max < lines[rival].oldest ?? .max else { return nil }
         }
         connections.remove(idle)
@@ -148,7 +150,7 @@ package struct PoolState {
 
     private mutating func serveOldest() -> Action? {
         guard let index = oldestLine(where: canBeServed),
-            let id = connections.withRoom(toAnyOf: lines[index].demand.addresses)
+            let id = connections.withRoom(toAnyOf: lines[index].demand.peers)
         else { return nil }
         return assign(from: index, to: id)
     }
@@ -172,7 +174,7 @@ package struct PoolState {
     }
 
     private func canBeServed(_ line: WaitingLine) -> Bool {
-        !line.demand.needsNewConnection && connections.withRoom(toAnyOf: line.demand.addresses) != nil
+        !line.demand.needsNewConnection && connections.withRoom(toAnyOf: line.demand.peers) != nil
     }
 
     private func wantsConnect(_ line: WaitingLine) -> Bool {

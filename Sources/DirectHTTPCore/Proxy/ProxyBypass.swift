@@ -21,11 +21,10 @@ package struct ProxyBypass: Sendable {
         }
     }
 
-    package func covers(_ url: DirectURL) -> Bool {
-        let host = url.parts.host
-        return isEverything || host.address.map { address in networks.contains { $0.contains(address) } } == true
+    package func covers(_ host: Host, port: UInt16) -> Bool {
+        isEverything || host.address.map { address in networks.contains { $0.contains(address) } } == true
             || domains.contains {
-                StoredCookie.name(host.bareName, isWithin: $0.name) && $0.port ?? url.port == url.port
+                StoredCookie.name(host.bareName, isWithin: $0.name) && $0.port ?? port == port
             }
     }
 }

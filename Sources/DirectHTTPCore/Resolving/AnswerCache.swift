@@ -67,6 +67,14 @@ package struct AnswerCache: Sendable {
         return isPaused ? entry.failure.map { .pass($0.error) } ?? .lookUp : .lookUp
     }
 
+    /// Until when `advice` will be to use these addresses as they are, on any route, unless the cache is changed.
+    package func end(ofUsing addresses: [IPAddress], for key: Key, now: Instant) -> Instant? {
+        guard let entry = entries[key], entry.addresses == addresses, now < entry.refreshAt,
+            entry.outages.allSatisfy({ $0.until <= now })
+        else { return nil }
+        return entry.refreshAt
+    }
+
     /// Addresses that are stale, or that failed lately, for when no resolver has better ones. Long stale ones may
     /// have a new owner by now.
     package func lastResort(for key: Key, allowsLongStale: Bool = true, now: Instant) -> [IPAddress]? {

@@ -40,6 +40,8 @@ package struct RetryRule: Sendable {
         return asked <= maxDelay ? max(asked, backoff) : nil
     }
 
+    package func covers(_ status: ResponseStatus) -> Bool { statuses.contains(status.code) }
+
     private func mayRepeat(_ method: RequestMethod) -> Bool { retriesAnyMethod || method.isIdempotent }
 
     /// Doubles with each retry, and is spread over its upper half so that clients do not return together.

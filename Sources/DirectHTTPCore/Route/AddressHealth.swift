@@ -53,23 +53,21 @@ package struct AddressHealth: Sendable {
     }
 
     /// The order in which to dial. Resting addresses come last but are never left out.
-    package mutating func arrange(
-        _ addresses: [IPAddress], by order: AddressOrder, route: RouteKey, port: UInt16, now: Instant
-    ) -> [IPAddress] {
-        guard addresses.count > 1 else { return addresses }
-        var known = addresses.map {
-            (address: $0, record: records[Key(route: route, endpoint: Endpoint(address: $0, port: port))] ?? Record())
-        }
+    package mutating func arrange(_ peers: [Endpoint], by order: AddressOrder, route: RouteKey, now: Instant)
+        -> [Endpoint]
+    {
+        guard peers.count > 1 else { return peers }
+        var known = peers.map { (peer: $0, record: records[Key(route: route, endpoint: $0)] ?? Record()) }
         switch order.kind {
         case .inOrder: break
         case .fastest: known.sort { $0.record.connectTime < $1.record.connectTime }
         case .spread: known.sort { $0.record.lastTurn < $1.record.lastTurn }
         }
         let arranged =
-            RoutePlanner.interleave(known.filter { $0.record.restsUntil <= now }.map(\.address))
-            + RoutePlanner.interleave(known.filter { $0.record.restsUntil > now }.map(\.address))
+            RoutePlanner.interleave(known.filter { $0.record.restsUntil <= now }.map(\.peer))
+            + RoutePlanner.interleave(known.filter { $0.record.restsUntil > now }.map(\.peer))
         turns += 1
-        update(route, Endpoint(address: arranged[0], port: port)) { [turns] in $0.lastTurn = turns }
+        update(route, arranged[0]) { [turns] in $0.lastTurn = turns }
         return arranged
     }
 

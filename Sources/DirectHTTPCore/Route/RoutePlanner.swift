@@ -1,63 +1,65 @@
-/// When to connect which address (RFC 8305). The winner is whichever attempt first has a verified connection.
+/// Happy Eyeballs (RFC 8305): when to connect to which peer after a pool miss. The winner is whichever attempt first
+/// has a verified connection.
 ///
 /// Call `next` until it returns nil: at the start, after each failure, and when `wakeTime` comes.
 package struct RoutePlanner {
     package enum Action {
-        case connect(IPAddress)
+        case connect(Endpoint)
         /// Abandon the running attempts, reporting each through `failed`.
         case expire
         case lost(DirectError)
     }
 
-    private var untried: ArraySlice<IPAddress>
-    private let port: UInt16
+    /// That of the most patient waiter.
+    package var timeout: Interval
+    package let started: Instant
+    package private(set) var failures: [DirectError.Attempt] = []
+    private var untried: ArraySlice<Endpoint>
     private let stagger: Interval
-    private let deadline: Instant
     private var nextStart: Instant
     private var isOver = false
-    private var running: [IPAddress] = []
-    package private(set) var failures: [DirectError.Attempt] = []
+    private var running: [Endpoint] = []
 
-    package init(addresses: [IPAddress], port: UInt16, stagger: Interval, timeout: Interval, now: Instant) {
-        untried = addresses[...]
-        self.port = port
+    package init(peers: [Endpoint], stagger: Interval, timeout: Interval, now: Instant) {
+        untried = peers[...]
         self.stagger = stagger
-        deadline = now + timeout
+        self.timeout = timeout
+        started = now
         nextStart = now
     }
 
-    /// Alternates the families, starting with that of the first address, and drops repeats.
-    package static func interleave(_ addresses: [IPAddress]) -> [IPAddress] {
-        var seen: Set<IPAddress> = []
-        let unique = addresses.filter { seen.insert($0).inserted }
-        let first = unique.filter { $0.family == unique[0].family }
-        let second = unique.filter { $0.family != unique[0].family }
+    /// Alternates the families, starting with that of the first peer, and drops repeats.
+    package static func interleave(_ peers: [Endpoint]) -> [Endpoint] {
+        var seen: Set<Endpoint> = []
+        let unique = peers.filter { seen.insert($0).inserted }
+        let first = unique.filter { $0.address.family == unique[0].address.family }
+        let second = unique.filter { $0.address.family != unique[0].address.family }
         return zip(first, second).flatMap { [$0, $1] } + first.dropFirst(second.count) + second.dropFirst(first.count)
     }
 
-    package var wakeTime: Instant { untried.isEmpty ? deadline : min(nextStart, deadline) }
+    package var wakeTime: Instant { untried.isEmpty ? started + timeout : min(nextStart, started + timeout) }
 
     package mutating func next(now: Instant) -> Action? {
         guard !isOver else { return nil }
         let hasBegun = !running.isEmpty || !failures.isEmpty
-        if now >= deadline, hasBegun {
+        if now >= started + timeout, hasBegun {
             untried = []
             if !running.isEmpty { return .expire }
         }
-        if now >= nextStart, let address = untried.popFirst() {
-            running.append(address)
+        if now >= nextStart, let peer = untried.popFirst() {
+            running.append(peer)
             nextStart = now + stagger
-            return .connect(address)
+            return .connect(peer)
         }
         guard running.isEmpty, untried.isEmpty else { return nil }
         isOver = true
         return .lost(.combining(failures))
     }
 
-    /// A failure lets the next address start at once.
-    package mutating func failed(_ address: IPAddress, _ error: DirectError, now: Instant) {
-        running.removeAll { $0 == address }
-        failures.append(DirectError.Attempt(endpoint: Endpoint(address: address, port: port), error: error))
+    /// A failure lets the next peer start at once.
+    package mutating func failed(_ peer: Endpoint, _ error: DirectError, now: Instant) {
+        running.removeAll { $0 == peer }
+        failures.append(DirectError.Attempt(endpoint: peer, error: error))
         nextStart = now
     }
 }

@@ -55,13 +55,50 @@ extension BidirectionalCollection<UInt8> {
     }
 }
 
-extension Slice<UnsafeRawBufferPointer> {
+extension UnsafeRawBufferPointer {
+    /// For a range that is known to lie within the bytes.
+    @inlinable @inline(__always) package func part(_ range: Range<Int>) -> UnsafeRawBufferPointer {
+        assert(range.lowerBound >= 0 && range.upperBound <= count)
+        return UnsafeRawBufferPointer(
+            start: baseAddress?.advanced(by: range.lowerBound), count: range.upperBound &- range.lowerBound)
+    }
+
+    @inlinable @inline(__always) package var trimmed: UnsafeRawBufferPointer {
+        var start = 0
+        var end = count
+        while start < end, self[start].isBlank { start &+= 1 }
+        while start < end, self[end &- 1].isBlank { end &-= 1 }
+        return part(start..<end)
+    }
+
     /// Compares with a lower-case word, ignoring case.
     @inlinable @inline(__always) package func matches(_ word: StaticString) -> Bool {
-        guard endIndex &- startIndex == word.utf8CodeUnitCount else { return false }
-        for offset in 0..<word.utf8CodeUnitCount where base[startIndex &+ offset].lowercased != word.utf8Start[offset] {
+        guard count == word.utf8CodeUnitCount else { return false }
+        for offset in 0..<word.utf8CodeUnitCount where self[offset].lowercased != word.utf8Start[offset] {
             return false
         }
         return true
+    }
+
+    @inline(__always) func isSameName(as other: UnsafeRawBufferPointer) -> Bool {
+        guard count == other.count else { return false }
+        for offset in 0..<count where self[offset].lowercased != other[offset].lowercased { return false }
+        return true
+    }
+
+    /// Calls `body` with each member of a comma-separated list.
+    @inline(__always) func forEachMember(_ body: (UnsafeRawBufferPointer) -> Void) {
+        var start = 0
+        for end in 0...count where end == count || "," ~= self[end] {
+            body(part(start..<end).trimmed)
+            start = end &+ 1
+        }
+    }
+}
+
+extension String {
+    @inlinable @inline(__always) package func withBytes<Result>(_ body: (UnsafeRawBufferPointer) -> Result) -> Result {
+        var text = self
+        return text.withUTF8 { body(UnsafeRawBufferPointer($0)) }
     }
 }

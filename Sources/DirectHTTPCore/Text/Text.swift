@@ -1,27 +1,4 @@
 extension String {
-    /// Reads a peer's bytes as UTF-8 or, if they are no such text, as Latin-1, so that no byte is replaced.
-    @inlinable package init(peerBytes bytes: some Collection<UInt8>) {
-        guard bytes.contains(where: { $0 > 0x7F }) else {
-            self.init(decoding: bytes, as: UTF8.self)
-            return
-        }
-        if let text = String(validating: bytes, as: UTF8.self), !text.hasAbsurdRunOfMarks {
-            self = text
-        } else {
-            self.init(UnicodeScalarView(bytes.map(Unicode.Scalar.init)))
-        }
-    }
-
-    /// Comparing or hashing a string sorts each run of combining marks, in quadratic time: seconds for one header.
-    @usableFromInline var hasAbsurdRunOfMarks: Bool {
-        var run = 0
-        return unicodeScalars.contains { scalar in
-            let category = scalar.isASCII ? nil : scalar.properties.generalCategory
-            run = category == .nonspacingMark || category == .spacingMark ? run + 1 : 0
-            return run > 256
-        }
-    }
-
     package init(hex bytes: some Sequence<UInt8>) {
         self = bytes.map { ($0 < 16 ? "0" : "") + String($0, radix: 16) }.joined()
     }

@@ -41,7 +41,8 @@ extension DirectURL {
         if scheme.equalsIgnoringCase("https") { return true }
         if scheme.equalsIgnoringCase("http") { return false }
         throw DirectError(
-            .unsupportedScheme, "the scheme \(String(peerBytes: scheme).quoted) is neither http nor https")
+            .unsupportedScheme, "the scheme \(String(decoding: scheme, as: UTF8.self).quoted) is neither http nor https"
+        )
     }
 
     private static func parseAuthority(_ text: Text, isSecure: Bool, idna: Host.ToASCII) throws(DirectError) -> Parts {

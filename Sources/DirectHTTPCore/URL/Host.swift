@@ -21,7 +21,7 @@ package struct Host: Sendable, Hashable {
     /// The host parser of the WHATWG URL standard.
     package init(parsing input: ArraySlice<UInt8>, idna: ToASCII) throws(DirectError) {
         func invalid(_ reason: String) -> DirectError {
-            DirectError(.invalidURL, "the host \(String(peerBytes: input).quoted) \(reason)")
+            DirectError(.invalidURL, "the host \(String(decoding: input, as: UTF8.self).quoted) \(reason)")
         }
         if input.first == UInt8(ascii: "[") {
             guard input.last == UInt8(ascii: "]"), let address = IPAddress(ipv6: input.dropFirst().dropLast()) else {
@@ -47,14 +47,16 @@ package struct Host: Sendable, Hashable {
             guard let address = Self.ipv4(labels) else { throw invalid("ends in a number but is not an IPv4 address") }
             self.init(address)
         } else {
-            self.init(name: name, bareName: bareName)
+            self.init(canonical: name)
         }
     }
 
-    private init(name: String, bareName: String) {
-        text = name
-        self.bareName = bareName
-        address = nil
+    /// For the `text` of a host.
+    init(canonical text: String) {
+        let mayBeAddress = text.utf8.last.map { $0.isDigit || "]" ~= $0 } ?? false
+        address = mayBeAddress ? IPAddress(parsing: text) : nil
+        self.text = text
+        bareName = address?.description ?? (text.utf8.count > 1 && text.hasSuffix(".") ? String(text.dropLast()) : text)
     }
 
     private static func isNumeric(_ label: Substring) -> Bool {

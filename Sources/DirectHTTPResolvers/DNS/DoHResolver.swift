@@ -31,7 +31,7 @@ public struct DoHResolver: AddressResolver, BuiltInResolver {
             throw DirectError(
                 .invalidConfiguration, "a DoH server needs an https URL, such as https://dns.example/dns-query")
         }
-        name = "doh \(url.storage.authority)"
+        name = "doh \(url.authority)"
         server = ServiceServer(url: url, addresses: addresses)
         self.format = format
         client = try ServiceClient(options)

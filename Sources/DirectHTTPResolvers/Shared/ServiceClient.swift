@@ -6,7 +6,7 @@ package struct ServiceServer: Sendable, Equatable, CustomStringConvertible, Cust
 
     /// Without the path and query, which may hold a token.
     package var description: String {
-        addresses.count == 1 ? Endpoint(address: addresses[0], port: url.port).description : url.storage.authority
+        addresses.count == 1 ? Endpoint(address: addresses[0], port: url.port).description : url.authority
     }
 
     package var customMirror: Mirror { Mirror(self, children: []) }

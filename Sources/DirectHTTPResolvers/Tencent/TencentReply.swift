@@ -2,7 +2,7 @@
 package enum TencentReply {
     /// The answers by name. A line without a name is about the only one that was asked for.
     package static func parse(_ body: [UInt8], names: [DomainName]) throws(DirectError) -> [String: ResolverAnswer] {
-        let text = String(peerBytes: body.trimmingPrefix([0xEF, 0xBB, 0xBF]))
+        let text = String(decoding: body.trimmingPrefix([0xEF, 0xBB, 0xBF]), as: UTF8.self)
         let lines = text.split(whereSeparator: \.isNewline).map { String($0).trimmed }.filter { !$0.isEmpty }
         var answers: [String: ResolverAnswer] = [:]
         for line in lines.isEmpty ? [""] : lines {

@@ -57,7 +57,7 @@ public struct TencentResolver: AddressResolver, BatchService, BuiltInResolver {
         let builtIn = mode.cipher == nil ? "https://119.29.29.99" : "http://119.29.29.98"
         servers = try (endpoints.isEmpty ? [builtIn] : endpoints).map(ServiceServer.init(endpoint:))
         let exposesToken = servers.contains {
-            !$0.url.isSecure && $0.url.parts.host.address?.isLoopback != true && $0.url.host != "localhost"
+            !$0.url.isSecure && $0.url.parsedHost.address?.isLoopback != true && $0.url.host != "localhost"
         }
         guard mode.cipher != nil || !exposesToken || options.allowsCleartextToken else {
             throw DirectError(

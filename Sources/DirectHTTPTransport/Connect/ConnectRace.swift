@@ -1,73 +1,57 @@
 import DirectHTTPCore
 
-/// When the steps of opening a connection ended.
-struct ConnectTimeline {
-    var started: Instant
-    var connected: Instant
-    var ready: Instant
-}
-
-/// A channel whose peer, if it speaks TLS, has been judged and trusted.
-struct EstablishedChannel {
-    let channel: Channel
-    let info: ConnectionInfo
-    let timeline: ConnectTimeline
-}
-
-/// Opens one connection by running an `RoutePlanner`.
+/// Opens one connection. `RoutePlanner` decides; this runs a connector for each route that it picks.
 final class ConnectRace: TimerTarget {
-    typealias Completion = (Result<EstablishedChannel, DirectError>) -> Void
+    typealias Completion = (Result<(NewConnection, ConnectionInfo), DirectError>) -> Void
 
     private let origin: Origin
     private let worker: Worker
-    private let timeout: Interval
-    private let proxyAddresses: [IPAddress]
-    private let started = Instant.now
-    private var race: RoutePlanner
-    private var attempts: [TCPConnector] = []
+    private let proxies: [Endpoint]
+    private var planner: RoutePlanner
+    private var connectors: [any Connector] = []
     private var timer = LoopTimer()
     private var completion: Completion?
 
-    init(to origin: Origin, demand: Demand, worker: Worker, completion: @escaping Completion) {
+    init(to origin: Origin, demand: Demand, timeout: Interval, worker: Worker, completion: @escaping Completion) {
         self.origin = origin
         self.worker = worker
         self.completion = completion
-        timeout = demand.connectTimeout
-        proxyAddresses = demand.proxyAddresses
-        let addresses = worker.shared.health.withLock { [started] in
-            $0.arrange(
-                demand.addresses, by: worker.shared.settings.addressOrder, route: RouteKey(origin),
-                port: origin.dialPort, now: started)
+        proxies = demand.proxies
+        let now = Instant.now
+        let settings = worker.shared.settings
+        let peers = worker.shared.health.withLock {
+            $0.arrange(demand.peers, by: settings.addressOrder, route: origin.key, now: now)
         }
-        race = RoutePlanner(
-            addresses: addresses, port: origin.dialPort, stagger: Interval(worker.shared.settings.raceDelay),
-            timeout: timeout, now: started)
+        planner = RoutePlanner(peers: peers, stagger: Interval(settings.raceDelay), timeout: timeout, now: now)
     }
 
-    var phase: DirectError.Phase { attempts.contains { $0.phase == .tls } ? .tls : .connect }
+    var phase: DirectError.Phase { connectors.contains { $0.phase == .tls } ? .tls : .connect }
+    var started: Instant { planner.started }
+    var timeout: Interval { planner.timeout }
+
+    /// For a more patient waiter. The timer finds the new deadline when it fires.
+    func allow(_ timeout: Interval) { planner.timeout = max(planner.timeout, timeout) }
 
     func attempts(ifEndedBy error: DirectError) -> [DirectError.Attempt] {
-        race.failures + attempts.map { DirectError.Attempt(endpoint: $0.endpoint, error: $0.unfinished(error.code)) }
+        planner.failures
+            + connectors.map { DirectError.Attempt(endpoint: $0.route.peer, error: $0.unfinished(error.code)) }
     }
 
     func advance() {
-        while completion != nil, let action = race.next(now: .now) {
+        while completion != nil, let action = planner.next(now: .now) {
             switch action {
-            case .connect(let address):
-                start(Endpoint(address: address, port: origin.dialPort))
+            case .connect(let peer):
+                start(Route(origin: origin, peer: peer))
             case .expire:
-                for attempt in attempts {
-                    var error = attempt.unfinished(.timedOut)
-                    error.reason += " within \(timeout)"
-                    error.advice = "If the network is that slow, raise options.connectTimeout."
-                    attempt.abandon()
-                    record(error, at: attempt.endpoint)
+                for connector in connectors {
+                    connector.abandon()
+                    record(connector.unfinished(.timedOut).connectTimedOut(after: timeout), at: connector.route.peer)
                 }
             case .lost(let error):
                 finish(.failure(error))
             }
         }
-        if completion != nil { timer.set(at: race.wakeTime, for: self, on: worker.loop) }
+        if completion != nil { timer.set(at: planner.wakeTime, for: self, on: worker.loop) }
     }
 
     func timerFired() { advance() }
@@ -75,53 +59,59 @@ final class ConnectRace: TimerTarget {
     func abandon() {
         completion = nil
         timer.cancel(on: worker.loop)
-        for attempt in exchange(&attempts, with: []) { attempt.abandon() }
+        for connector in exchange(&connectors, with: []) { connector.abandon() }
     }
 
-    private func start(_ endpoint: Endpoint) {
+    private func start(_ route: Route) {
         do {
-            let attempt = try TCPConnector(
-                to: endpoint, proxyAddresses: proxyAddresses, origin: origin, worker: worker
-            ) { result in
+            let connector = try TCPConnector(route, proxies: proxies, worker: worker) { result in
                 switch result {
-                case .success(let success):
-                    self.won(success, at: endpoint)
+                case .success(let connection):
+                    self.won(connection, at: route.peer)
                 case .failure(let error):
-                    self.record(error, at: endpoint)
+                    self.record(error, at: route.peer)
                     self.advance()
                 }
             }
-            attempts.append(attempt)
+            connectors.append(connector)
         } catch {
-            record(error.during(.connect), at: endpoint)
+            record(error.during(.connect), at: route.peer)
         }
     }
 
-    private func record(_ error: DirectError, at endpoint: Endpoint) {
-        attempts.removeAll { $0.endpoint == endpoint }
-        race.failed(endpoint.address, error, now: .now)
+    private func record(_ error: DirectError, at peer: Endpoint) {
+        connectors.removeAll { $0.route.peer == peer }
+        planner.failed(peer, error, now: .now)
         guard error.code != .localResourcesExhausted else { return }
-        worker.shared.health.withLock { $0.failed(RouteKey(origin), at: endpoint, now: .now) }
+        worker.shared.health.withLock { $0.failed(origin.key, at: peer, now: .now) }
     }
 
-    private func won(_ success: TCPConnector.Success, at endpoint: Endpoint) {
-        for slower in attempts.prefix(while: { $0.endpoint != endpoint }) {
+    private func won(_ connection: NewConnection, at peer: Endpoint) {
+        for slower in connectors.prefix(while: { $0.route.peer != peer }) {
             slower.abandon()
-            record(slower.unfinished(.timedOut), at: slower.endpoint)
+            record(slower.unfinished(.timedOut), at: slower.route.peer)
         }
-        worker.shared.health.withLock { $0.succeeded(RouteKey(origin), at: endpoint, in: .now - success.started) }
+        worker.shared.health.withLock { $0.succeeded(origin.key, at: peer, in: .now - connection.timeline.started) }
         let info = ConnectionInfo(
-            remote: endpoint, proxy: origin.proxy.map { _ in success.firstHop }, local: success.channel.localEndpoint,
-            version: success.version, tls: success.tls,
-            failedAttempts: race.failures)
-        let timeline = ConnectTimeline(
-            started: started, connected: success.connected, ready: success.tls == nil ? success.connected : .now)
-        finish(.success(EstablishedChannel(channel: success.channel, info: info, timeline: timeline)))
+            remote: peer, proxy: origin.proxy.map { _ in connection.firstHop }, local: connection.channel.localEndpoint,
+            version: connection.version, tls: connection.tls, failedAttempts: planner.failures)
+        var connection = connection
+        connection.timeline.started = started
+        finish(.success((connection, info)))
     }
 
-    private func finish(_ result: Result<EstablishedChannel, DirectError>) {
+    private func finish(_ result: Result<(NewConnection, ConnectionInfo), DirectError>) {
         let completion = completion
         abandon()
         completion?(result)
+    }
+}
+
+extension DirectError {
+    func connectTimedOut(after timeout: Interval) -> DirectError {
+        var error = self
+        error.reason += " within \(timeout)"
+        error.advice = "If the network is that slow, raise options.connectTimeout."
+        return error
     }
 }

@@ -14,21 +14,12 @@ public struct ProtocolPreference: Sendable, Hashable {
 }
 
 /// The options that shape a connection, so that only requests that agree on them share one.
-///
-/// Every request copies and compares them, so the names, which are large and rare, are indirect.
 package struct ConnectionOptions: Sendable, Hashable {
-    package enum ServerName: Sendable, Hashable {
-        case fromURL, omitted
-        indirect case named(Host)
-    }
-
-    package enum VerifiedName: Sendable, Hashable {
-        case fromURL
-        indirect case named(Host)
-    }
-
-    package var serverName = ServerName.fromURL
-    package var verifiedName = VerifiedName.fromURL
+    /// Nil for the URL's host.
+    package var serverName: Host?
+    package var sendsServerName = true
+    /// Nil for the URL's host.
+    package var verifiedName: Host?
     package var protocols = ProtocolPreference.automatic
     package var sourceAddress: IPAddress?
     package var interface: String?

@@ -1,19 +1,28 @@
 import DirectHTTPCore
 
-/// All that two requests must have in common to share a connection or a TLS session, but for the peer's address.
-package struct Origin: Sendable, Hashable {
-    /// Only its scheme, host and port count.
-    private let url: DirectURL
-    package var dialPort: UInt16
-    package var proxy: ProxyHop?
-    let trust: TrustProfile
-    package var options: ConnectionOptions
+/// All that two requests must have in common to share a connection or a TLS session, but for the peer.
+///
+/// Requests share one instance, so that comparing and hashing are nearly free.
+package final class Origin: Sendable, Hashable {
+    package let host: Host
+    package let isSecure: Bool
+    package let proxy: ProxyHop?
+    package let key: RouteKey
+    private let port: UInt16
+    package let trust: TrustProfile
+    package let options: ConnectionOptions
 
-    package init(of url: DirectURL, trust: TrustProfile, options: ConnectionOptions) {
-        self.url = url
-        dialPort = url.port
+    package init(
+        host: Host, port: UInt16, isSecure: Bool, trust: TrustProfile, options: ConnectionOptions,
+        proxy: ProxyHop? = nil
+    ) {
+        self.host = host
+        self.port = port
+        self.isSecure = isSecure
         self.trust = trust
         self.options = options
+        self.proxy = proxy
+        key = RouteKey([host, port, isSecure, ObjectIdentifier(trust), options, proxy] as [AnyHashable])
     }
 
     /// How the server is trusted and who we are to it, in a form that another process arrives at too.
@@ -31,30 +40,25 @@ package struct Origin: Sendable, Hashable {
     /// Whether only the holder of the name's certificate can answer.
     package var verifiesPeer: Bool { isSecure && !trust.policy.skipsNameCheck }
 
-    var isSecure: Bool { url.isSecure }
-    var host: Host { url.parts.host }
-    var verifiedName: Host { if case .named(let name) = options.verifiedName { name } else { host } }
+    var verifiedName: Host { options.verifiedName ?? host }
 
     /// RFC 6066, section 3: never an address, and without a trailing dot.
     var serverName: String? {
-        switch options.serverName {
-        case .omitted: nil
-        case .fromURL: host.address == nil ? host.bareName : nil
-        case .named(let name): name.address == nil ? name.bareName : nil
-        }
+        let name = options.serverName ?? host
+        return options.sendsServerName && name.address == nil ? name.bareName : nil
     }
 
     package static func == (left: Origin, right: Origin) -> Bool {
-        left.trust === right.trust && left.dialPort == right.dialPort && left.url.hasSameOrigin(as: right.url)
-            && left.options == right.options && left.proxy == right.proxy
+        left === right
+            || (left.trust === right.trust && left.host == right.host && left.port == right.port
+                && left.isSecure == right.isSecure && left.options == right.options && left.proxy == right.proxy)
     }
 
-    package func hash(into hasher: inout Hasher) {
-        hasher.combine(url.host)
-        hasher.combine(dialPort)
-        hasher.combine(ObjectIdentifier(trust))
-        hasher.combine(options)
-        hasher.combine(isSecure)
-        hasher.combine(proxy?.proxy)
-    }
+    package func hash(into hasher: inout Hasher) { hasher.combine(key) }
+}
+
+/// One way to reach a server: the peer, and the origin's proxy hop, source and TLS settings.
+struct Route: Hashable {
+    let origin: Origin
+    let peer: Endpoint
 }

@@ -1,26 +1,14 @@
 import DirectHTTPCore
 
-/// Takes one address from `connect` to a trusted channel. No other code hands a channel to a protocol, which is why
-/// no request byte can leave before trust is settled.
+/// Takes one route from `connect` to a trusted channel. No other code hands a channel to a protocol, which is why no
+/// request byte can leave before trust is settled.
 ///
 /// Unchecked: other threads only hand it back to its loop.
-final class TCPConnector: ChannelDelegate, TimerTarget, @unchecked Sendable {
-    struct Success {
-        let channel: Channel
-        let version: ProtocolVersion
-        let tls: ConnectionInfo.TLS?
-        let firstHop: Endpoint
-        let started: Instant
-        let connected: Instant
-    }
-
-    typealias Completion = (Result<Success, DirectError>) -> Void
-
-    let endpoint: Endpoint
-    private let origin: Origin
+final class TCPConnector: Connector, ChannelDelegate, TimerTarget, @unchecked Sendable {
+    let route: Route
     private let worker: Worker
     private var channel: Channel
-    /// Where the socket goes: the endpoint itself, or each of a proxy's addresses until one accepts.
+    /// Where the socket goes: the peer itself, or each of a proxy's addresses until one accepts.
     private var firstHops: ArraySlice<Endpoint>
     private var hopTimer = LoopTimer()
     private var tunnel: TunnelHandshake?
@@ -32,18 +20,14 @@ final class TCPConnector: ChannelDelegate, TimerTarget, @unchecked Sendable {
     private var trusted: TrustedPeer?
     private var waitingTask: Task<Void, Never>?
 
-    init(
-        to endpoint: Endpoint, proxyAddresses: [IPAddress], origin: Origin, worker: Worker,
-        completion: @escaping Completion
-    ) throws(DirectError) {
-        self.endpoint = endpoint
-        self.origin = origin
+    private var origin: Origin { route.origin }
+
+    init(_ route: Route, proxies: [Endpoint], worker: Worker, completion: @escaping Completion) throws(DirectError) {
+        self.route = route
         self.worker = worker
         self.completion = completion
-        let proxyPort = origin.proxy?.proxy.port ?? 0
-        firstHops =
-            proxyAddresses.isEmpty ? [endpoint] : proxyAddresses.map { Endpoint(address: $0, port: proxyPort) }[...]
-        channel = try Self.connect(toFirstOf: &firstHops, origin: origin, worker: worker)
+        firstHops = proxies.isEmpty ? [route.peer] : proxies[...]
+        channel = try Self.connect(toFirstOf: &firstHops, origin: route.origin, worker: worker)
         watchFirstHop()
     }
 
@@ -100,7 +84,7 @@ final class TCPConnector: ChannelDelegate, TimerTarget, @unchecked Sendable {
     func channelBecameWritable() {
         guard connected == nil, tunnel == nil else { return }
         hopTimer.cancel(on: worker.loop)
-        tunnel = origin.proxy?.handshake(for: endpoint)
+        tunnel = origin.proxy?.handshake(for: route.peer)
         if let tunnel { tunnel.opening.withUnsafeBytes(channel.write) } else { reachedServer() }
     }
 
@@ -118,8 +102,7 @@ final class TCPConnector: ChannelDelegate, TimerTarget, @unchecked Sendable {
         connected = .now
         guard origin.isSecure else { return succeed(origin.options.protocols.allowsHTTP1 ? .http11 : .http2, tls: nil) }
         perform { () throws(DirectError) in
-            let key = SessionCache.Key(origin: origin, address: endpoint.address)
-            session = try TLSSession(for: key, shared: worker.shared, loop: worker.loop)
+            session = try TLSSession(for: route, shared: worker.shared, output: worker.loop.buffers.encrypted)
             try continueHandshake()
         }
     }
@@ -153,6 +136,8 @@ final class TCPConnector: ChannelDelegate, TimerTarget, @unchecked Sendable {
         defer { channel.flushCiphertext() }
         let step = try session.handshake(consuming: &unreadInput)
         if step == .finished { channel.holdCiphertext() } else { channel.flushCiphertext() }
+        // Only now, with the loop's buffer empty, may the caller's code run.
+        for line in exchange(&session.keyLines, with: []) { worker.shared.tls.keyLog?(line) }
         switch (step, trusted) {
         case (.needsInput, _):
             return
@@ -181,7 +166,7 @@ final class TCPConnector: ChannelDelegate, TimerTarget, @unchecked Sendable {
             session.resumedPeer.map(Verdict.init(accepting:))
             ?? trust.judge(session.evidence, for: origin.verifiedName, serverName: origin.serverName)
         guard let handler = trust.policy.handler else { return try accept(verdict.trustedPeer(after: .useDefault)) }
-        let challenge = verdict.challenge(name: origin.verifiedName.bareName, endpoint: endpoint)
+        let challenge = verdict.challenge(name: origin.verifiedName.bareName, endpoint: route.peer)
         wait {
             await handler.decide(challenge)
         } then: { attempt, decision throws(DirectError) in
@@ -227,11 +212,12 @@ final class TCPConnector: ChannelDelegate, TimerTarget, @unchecked Sendable {
 
     private func succeed(_ version: ProtocolVersion, tls: ConnectionInfo.TLS?) {
         channel.putBack(unreadInput)
+        let connected = connected ?? .now
+        let timeline = ConnectTimeline(started: started, connected: connected, ready: tls == nil ? connected : .now)
+        let firstHop = firstHops[firstHops.startIndex]
         completion.take()?(
             .success(
-                Success(
-                    channel: channel, version: version, tls: tls, firstHop: firstHops[firstHops.startIndex],
-                    started: started, connected: connected ?? .now)))
+                NewConnection(channel: channel, version: version, tls: tls, firstHop: firstHop, timeline: timeline)))
     }
 
     private func fail(_ error: DirectError) {

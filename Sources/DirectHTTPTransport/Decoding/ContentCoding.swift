@@ -13,19 +13,23 @@ package enum ContentCoding: String, CaseIterable, Sendable {
     /// The value of `Accept-Encoding`.
     package static let advertised = allCases.map(\.rawValue).joined(separator: ", ")
 
-    /// Whether there is a body to decode. A part of a coded body cannot be decoded on its own.
-    package static func isApplied(to head: IncomingHead) -> Bool {
-        head.headers.contains("content-encoding") && head.status.code != 206 && head.bodyLength != 0
-            && !names(in: head.headers).isEmpty
+    /// The value of `Content-Encoding`, if there is a body to decode. A part of a coded body cannot be decoded.
+    package static func applied(to head: IncomingHead) -> String? {
+        guard head.headers.contains(known: .contentEncoding), head.status.code != 206, head.bodyLength != 0,
+            let value = head.headers["content-encoding"]
+        else { return nil }
+        return value == "gzip" || !names(in: value).isEmpty ? value : nil
     }
 
-    private static func names(in headers: HeaderFields) -> [String] {
-        headers.tokens("content-encoding").filter { $0 != "identity" && $0 != "none" }
+    private static func names(in value: String) -> [String] {
+        (["Content-Encoding": value] as HeaderFields).tokens("content-encoding").filter {
+            $0 != "identity" && $0 != "none"
+        }
     }
 
     /// The codings of a response in the order to undo them.
-    package static func stack(of headers: HeaderFields, limit: Int) throws(DirectError) -> [ContentCoding] {
-        let names = names(in: headers)
+    package static func stack(of value: String, limit: Int) throws(DirectError) -> [ContentCoding] {
+        let names = names(in: value)
         guard names.count <= limit else {
             throw .limit(.decodingFailed, "the response has more than \(limit) content codings", "maxContentCodings")
         }
@@ -41,12 +45,7 @@ package enum ContentCoding: String, CaseIterable, Sendable {
 
     func makeDecompressor() -> any Decompressor {
         switch self {
-        case .gzip:
-            #if ISAL
-                ISALGzip()
-            #else
-                ZlibGzip()
-            #endif
+        case .gzip: Gzip()
         case .deflate: ZlibDeflate()
         #if Brotli
             case .br: BrotliDecompressor()

@@ -1,31 +1,4 @@
 import DirectHTTPCore
-import Synchronization
-
-/// Decoder states that a loop's responses share, since a new one costs more than a small body does.
-package final class DecoderPool: Sendable {
-    private static let maxKept = 4
-
-    /// Unchecked: a decompressor is used by nobody while it is here, and by one stack after that.
-    private struct Idle: @unchecked Sendable {
-        let coding: ContentCoding
-        let decompressor: any Decompressor
-    }
-
-    private let idle = Mutex<[Idle]>([])
-
-    package init() {}
-
-    fileprivate func take(_ coding: ContentCoding) -> any Decompressor {
-        idle.withLock { idle in idle.lastIndex { $0.coding == coding }.map { idle.remove(at: $0) } }?.decompressor
-            ?? coding.makeDecompressor()
-    }
-
-    fileprivate func put(_ decompressor: any Decompressor, for coding: ContentCoding) {
-        decompressor.reset(windowLimit: 0)
-        let entry = Idle(coding: coding, decompressor: decompressor)
-        idle.withLock { $0 = $0.suffix(Self.maxKept - 1) + [entry] }
-    }
-}
 
 /// Undoes stacked codings on demand. Memory stays flat whatever the ratio, and each `step` does bounded work, so
 /// that its caller can notice cancellation even in a stream that decodes to nothing.

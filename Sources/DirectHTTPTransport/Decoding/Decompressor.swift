@@ -12,6 +12,12 @@ protocol Decompressor: AnyObject {
     func reset(windowLimit: Int)
 }
 
+#if ISAL
+    typealias Gzip = ISALGzip
+#else
+    typealias Gzip = ZlibGzip
+#endif
+
 extension DirectError {
     static var noMemoryForDecoder: DirectError {
         DirectError(.localResourcesExhausted, "there is no memory for a decoder")

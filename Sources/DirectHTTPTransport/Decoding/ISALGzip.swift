@@ -1,5 +1,6 @@
 #if ISAL
     import CDirectISAL
+    import CDirectZlib
     import DirectHTTPCore
 
     /// gzip with ISA-L's SIMD inflate.
@@ -26,9 +27,24 @@
         func decode(_ input: inout UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer)
             throws(DirectError) -> Int
         {
+            try decode(&input, into: output, isWhole: false)
+        }
+
+        /// Decodes in one step, which needs no window. False unless the input is one member that exactly fills `output`.
+        func decodeWhole(_ input: UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer) -> Bool {
+            var input = input
+            reset(windowLimit: 0)
+            return (try? decode(&input, into: output, isWhole: true)) == output.count && isAtEnd && input.isEmpty
+        }
+
+        private func decode(
+            _ input: inout UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer, isWhole: Bool
+        )
+            throws(DirectError) -> Int
+        {
             if part == .end, !input.isEmpty { reset(windowLimit: 0) }
             if part == .header, !input.isEmpty {
-                _ = try header.inflate(&input, into: output, coding: "gzip", stoppingAtBlocks: true)
+                _ = try header.inflate(&input, into: output, coding: "gzip", flush: Z_BLOCK)
                 guard header.isAtBlock else { return 0 }
                 isal_inflate_init(state)
                 state.pointee.crc_flag = UInt32(ISAL_GZIP_NO_HDR_VER)
@@ -39,7 +55,7 @@
             let (offered, room) = (UInt32(clamping: input.count), UInt32(clamping: output.count))
             (state.pointee.next_in, state.pointee.avail_in) = (input.cBytes, offered)
             (state.pointee.next_out, state.pointee.avail_out) = (UnsafeRawBufferPointer(output).cBytes, room)
-            let result = isal_inflate(state)
+            let result = isWhole ? isal_inflate_stateless(state) : isal_inflate(state)
             guard result == ISAL_DECOMP_OK else {
                 throw .corrupt(
                     "gzip", result == ISAL_INCORRECT_CHECKSUM ? "incorrect data check" : "invalid deflate data")

@@ -22,7 +22,7 @@ final class Inflater {
         stream.deallocate()
     }
 
-    /// Whether `inflate(stoppingAtBlocks:)` has come to the start of a deflate block.
+    /// Whether `inflate` with `Z_BLOCK` has come to the start of a deflate block.
     var isAtBlock: Bool { stream.pointee.data_type & 128 != 0 }
 
     func reset(for wrapper: Wrapper) {
@@ -32,12 +32,12 @@ final class Inflater {
 
     func inflate(
         _ input: inout UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer, coding: String,
-        stoppingAtBlocks: Bool = false
+        flush: Int32 = Z_NO_FLUSH
     ) throws(DirectError) -> Int {
         let (offered, room) = (UInt32(clamping: input.count), UInt32(clamping: output.count))
         (stream.pointee.next_in, stream.pointee.avail_in) = (input.cBytes, offered)
         (stream.pointee.next_out, stream.pointee.avail_out) = (UnsafeRawBufferPointer(output).cBytes, room)
-        let result = CDirectZlib.inflate(stream, stoppingAtBlocks ? Z_BLOCK : Z_NO_FLUSH)
+        let result = CDirectZlib.inflate(stream, flush)
         // A stream that could not be set up reports Z_STREAM_ERROR from then on.
         guard result != Z_MEM_ERROR, result != Z_STREAM_ERROR else { throw .noMemoryForDecoder }
         guard result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR else {
@@ -65,6 +65,14 @@ final class ZlibGzip: Decompressor {
             inflater.reset(for: .gzip)
         }
         return try inflater.inflate(&input, into: output, coding: "gzip")
+    }
+
+    /// Decodes in one step, which needs no window. False unless the input is one member that exactly fills `output`.
+    func decodeWhole(_ input: UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer) -> Bool {
+        var input = input
+        inflater.reset(for: .gzip)
+        let count = try? inflater.inflate(&input, into: output, coding: "gzip", flush: Z_FINISH)
+        return count == output.count && isAtEnd && input.isEmpty
     }
 }
 

@@ -2,47 +2,51 @@ import DirectHTTPCore
 
 /// What a body's reader learns besides its bytes. Final once the body has ended.
 package struct BodySummary: Sendable {
-    package var metrics = RequestMetrics()
+    package var metrics = ExchangeMetrics()
     package var trailers = HeaderFields()
     package var endedAt: Instant?
 
     package init() {}
 }
 
-/// A response's body, read by one task. Stages that change a body wrap the source below them.
+/// A response's body as it came, read by one task: from the network, the cache or an interceptor.
 package protocol BodySource: AnyObject, Sendable {
     var summary: BodySummary { get }
 
     /// The next bytes, never empty, or nil at the end.
     func next() async throws -> [UInt8]?
-    /// All that is left.
-    func collect(upTo limit: Int) async throws -> [UInt8]
+    /// All that is left. `progress` hears how much of that has come while it is awaited.
+    func collect(upTo limit: Int, progress: ((Int) -> Void)?) async throws -> [UInt8]
     /// The same without suspending, if the body has ended well and is within the limit, as a small one usually has.
-    func takeIfWhole(upTo limit: Int) -> ([UInt8], BodySummary)?
+    func takeIfWhole(upTo limit: Int) -> [UInt8]?
     /// Frees whatever the body holds. Reading afterwards fails.
     func close()
 }
 
 extension BodySource {
-    package func takeIfWhole(upTo _: Int) -> ([UInt8], BodySummary)? { nil }
+    package func takeIfWhole(upTo _: Int) -> [UInt8]? { nil }
 
-    package func collect(upTo limit: Int) async throws -> [UInt8] { try await Self.gather(upTo: limit, from: next) }
-
-    package static func gather(upTo limit: Int, expecting size: Int = 0, from next: () async throws -> [UInt8]?)
-        async throws -> [UInt8]
-    {
+    package func collect(upTo limit: Int, progress: ((Int) -> Void)?) async throws -> [UInt8] {
         var body: [UInt8] = []
         while let chunk = try await next() {
-            guard chunk.count <= limit - body.count else { throw DirectError.bodyTooLarge(limit) }
-            guard !body.isEmpty else {
-                body = chunk
-                continue
-            }
-            body.reserveCapacity(min(size, limit))
-            body.makeRoom(for: chunk.count, within: limit)
-            body += chunk
+            try body.gather(chunk, upTo: limit)
+            progress?(body.count)
         }
         return body
+    }
+}
+
+extension [UInt8] {
+    /// Adds a chunk to a body that is being collected.
+    package mutating func gather(_ chunk: [UInt8], upTo limit: Int, expecting size: Int = 0) throws(DirectError) {
+        guard chunk.count <= limit - count else { throw .bodyTooLarge(limit) }
+        guard !isEmpty else {
+            self = chunk
+            return
+        }
+        reserveCapacity(Swift.min(size, limit))
+        makeRoom(for: chunk.count, within: limit)
+        self += chunk
     }
 }
 

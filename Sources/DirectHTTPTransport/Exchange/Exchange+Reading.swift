@@ -5,14 +5,11 @@ extension Exchange: BodySource {
     package func run() async {
         guard !Task.isCancelled else { return mailbox.failUnstarted(.cancelled.during(.queue)) }
         // A sleeping loop may have a close waiting for it, which it must see before a request that cannot be resent.
-        _ = await waitForNews { worker.loop.run(self, mayRunInline: !hasBody && plan.head.method.isIdempotent) }
+        _ = await waitForNews { worker.loop.run(self, mayRunInline: !hasBody && head.method.isIdempotent) }
     }
 
     /// There is none after a preconnect.
     package func takeHead() throws(DirectError) -> IncomingHead? { try mailbox.takeHead() }
-
-    /// Shows `look` a response that has ended well and is still unread. It stays unread.
-    package func ifWhole(_ look: (IncomingHead, _ body: [UInt8], BodySummary) -> Void) { mailbox.ifWhole(look) }
 
     package var summary: BodySummary { mailbox.summary }
 
@@ -31,20 +28,22 @@ extension Exchange: BodySource {
         }
     }
 
-    /// Lets the loop gather the rest, so that the reader wakes once however large the body is.
-    package func collect(upTo limit: Int) async throws -> [UInt8] {
+    /// Lets the loop gather the rest, so that the reader wakes once however large the body is, unless it wants
+    /// to hear of progress.
+    package func collect(upTo limit: Int, progress: ((Int) -> Void)?) async throws -> [UInt8] {
         while true {
-            switch try mailbox.collect(upTo: limit) {
+            switch try mailbox.collect(upTo: limit, reportsProgress: progress != nil) {
             case .whole(let body):
                 return body
-            case .gathering(let grant):
+            case .gathering(let grant, let count):
                 report(taken: grant)
+                progress?(count)
                 try await wait()
             }
         }
     }
 
-    package func takeIfWhole(upTo limit: Int) -> ([UInt8], BodySummary)? { mailbox.takeIfWhole(upTo: limit) }
+    package func takeIfWhole(upTo limit: Int) -> [UInt8]? { mailbox.takeIfWhole(upTo: limit) }
 
     package func close() {
         if mailbox.close() { cancel() }

@@ -11,12 +11,18 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         case ended
     }
 
-    package let plan: ExchangePlan
-    package let worker: Worker
+    let head: OutgoingHead
+    let demand: Demand
+    let options: ExchangeOptions
+    let worker: Worker
+    private let body: UploadSource?
+    private let origin: Origin
+    /// Is told on the loop how much of the body has been sent.
+    private let onUpload: (@Sendable (Int) -> Void)?
     let mailbox = Mailbox()
     private let created = Instant.now
     @exclusivity(unchecked) private var state = State.nowhere
-    @exclusivity(unchecked) private var metrics = RequestMetrics()
+    @exclusivity(unchecked) private var metrics = ExchangeMetrics()
     @exclusivity(unchecked) private var timer = LoopTimer()
     @exclusivity(unchecked) private var upload: Upload?
     @exclusivity(unchecked) private var started = Instant.zero
@@ -35,28 +41,47 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     /// For the connection's own use.
     @exclusivity(unchecked) var streamID: Int32 = 0
 
-    package init(_ plan: ExchangePlan, on worker: Worker) {
-        self.plan = plan
+    package init(
+        _ head: consuming OutgoingHead, body: UploadSource?, to origin: Origin, demand: Demand,
+        options: ExchangeOptions,
+        on worker: Worker, onUpload: (@Sendable (Int) -> Void)? = nil
+    ) {
+        self.head = head
+        self.body = body
+        self.origin = origin
+        self.demand = demand
+        self.options = options
         self.worker = worker
+        self.onUpload = onUpload
     }
 
-    var hasBody: Bool { plan.body != nil }
+    var hasBody: Bool { body != nil }
 
     /// After a 421 the connection is the wrong one, and after a 408 the server has given up on it.
-    var endsConnection: Bool { plan.head.closesConnection || status == 421 || status == 408 }
+    var endsConnection: Bool { head.closesConnection || status == 421 || status == 408 }
 
     // MARK: Finding a connection
 
     func runOnLoop() {
         guard case .nowhere = state else { return }
-        guard plan.deadline > created else { return fail(.deadlinePassed.during(.queue)) }
-        guard let pool = worker.pool(for: plan.origin) else { return fail(.shutDown) }
+        guard options.deadline > created else { return fail(.deadlinePassed.during(.queue)) }
+        guard let pool = worker.pool(for: origin) else { return fail(.shutDown) }
         pool.acquire(for: self)
     }
 
     func waits(in pool: OriginPool, as waiter: PoolState.WaiterID) {
         state = .waiting(pool, waiter)
-        timer.set(at: plan.deadline, for: self, on: worker.loop)
+        timer.set(at: min(options.deadline, created + options.connectTimeout), for: self, on: worker.loop)
+    }
+
+    private func checkPatience(in pool: OriginPool, now: Instant) {
+        let end = pool.connectDeadline(of: self, waitingSince: created)
+        guard now < end ?? .never else {
+            return abort(
+                DirectError(.timedOut, "connecting did not finish").connectTimedOut(after: options.connectTimeout))
+        }
+        let next = end ?? now + max(options.connectTimeout, .milliseconds(10))
+        timer.set(at: min(options.deadline, next), for: self, on: worker.loop)
     }
 
     func assigned(to connection: any Connection, info: ConnectionInfo, timeline: ConnectTimeline, isReused: Bool) {
@@ -67,11 +92,11 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         metrics.connection = info
         metrics.isConnectionReused = isReused
         if !isReused {
-            metrics.connectInterval = timeline.connected - max(created, timeline.started)
-            metrics.tlsInterval = timeline.ready - max(created, timeline.connected)
+            metrics.connectTime = timeline.connected - max(created, timeline.started)
+            metrics.tlsTime = timeline.ready - max(created, timeline.connected)
         }
-        metrics.queueInterval = started - (created + metrics.connectInterval + metrics.tlsInterval)
-        if plan.head.expectsContinue { bodyHeldUntil = started + plan.continueTimeout }
+        metrics.queueTime = started - (created + metrics.connectTime + metrics.tlsTime)
+        if head.expectsContinue { bodyHeldUntil = started + options.continueTimeout }
         setTimer()
     }
 
@@ -81,10 +106,10 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
 
     /// Nil if nothing can be had now; `Connection.resumeUpload` says when that changes.
     func nextUpload(upTo count: Int) throws(DirectError) -> Upload.Piece? {
-        guard bodyHeldUntil == nil, let source = plan.body else { return nil }
+        guard bodyHeldUntil == nil, let source = body else { return nil }
         if upload == nil {
-            upload = Upload(source, content: plan.head.content) { [self] in
-                worker.loop.submit { [self] in resumeUpload() }
+            upload = Upload(source, content: head.content) {
+                UploadPipe { [self] in worker.loop.submit { [self] in resumeUpload() } }
             }
         }
         guard let piece = try upload?.next(upTo: count) else { return nil }
@@ -96,7 +121,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
 
     /// Runs the caller's observer, so it comes only when the loop's buffers are empty again.
     func reportUpload() {
-        if exchange(&hasUnreportedUpload, with: false) { plan.onUploadProgress?(metrics.bodyBytesSent) }
+        if exchange(&hasUnreportedUpload, with: false) { onUpload?(metrics.bodyBytesSent) }
     }
 
     private func resumeUpload() {
@@ -115,7 +140,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     func madeProgress() { lastProgress = worker.loop.now }
 
     func received(_ count: Int, isProgress: Bool = true) {
-        if metrics.bytesReceived == 0 { metrics.firstByteInterval = worker.loop.now - started }
+        if metrics.bytesReceived == 0 { metrics.firstByteTime = worker.loop.now - started }
         metrics.bytesReceived += count
         if isProgress { madeProgress() }
     }
@@ -127,7 +152,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     func receive(_ head: IncomingHead) {
         guard case .carried = state else { return }
         (status, bodyLength) = (head.status.code, head.bodyLength ?? 0)
-        isDecoded = head.bodyLength == nil && plan.decodesContent && ContentCoding.isApplied(to: head)
+        isDecoded = head.bodyLength == nil && options.decodesContent && ContentCoding.applied(to: head) != nil
         if bodyHeldUntil != nil {
             if head.status.isSuccessful { resumeUpload() } else { bodyHeldUntil = .never }
         }
@@ -158,18 +183,19 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     /// Progress never moves the timer. It fires at the earliest possible time and looks at what has happened since.
     func timerFired() {
         let now = worker.loop.now
-        guard now < plan.deadline, case .carried(let connection) = state else { return abort(.deadlinePassed) }
+        if now < options.deadline, case .waiting(let pool, _) = state { return checkPatience(in: pool, now: now) }
+        guard now < options.deadline, case .carried(let connection) = state else { return abort(.deadlinePassed) }
         if let bodyHeldUntil, now >= bodyHeldUntil { resumeUpload() }
         let waitsForCaller = unreadBytes >= connection.receiveWindow / 2 || upload?.isStarved == true
         if waitsForCaller { madeProgress() }
-        guard waitsForCaller || now < lastProgress + plan.silenceTimeout else {
-            return abort(.limit(.timedOut, "the server was silent for \(plan.silenceTimeout)", "silenceTimeout"))
+        guard waitsForCaller || now < lastProgress + options.silenceTimeout else {
+            return abort(.limit(.timedOut, "the server was silent for \(options.silenceTimeout)", "silenceTimeout"))
         }
         setTimer()
     }
 
     private func setTimer() {
-        let next = min(plan.deadline, lastProgress + plan.silenceTimeout, bodyHeldUntil ?? .never)
+        let next = min(options.deadline, lastProgress + options.silenceTimeout, bodyHeldUntil ?? .never)
         timer.set(at: max(next, worker.loop.now + Interval(nanoseconds: 1_000_000)), for: self, on: worker.loop)
     }
 
@@ -178,7 +204,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     func endsWithoutCloseNotify() throws(DirectError) {
         metrics.endedWithoutCloseNotify = true
         // Every coding marks its own end, and the decoder insists on that.
-        guard plan.requiresCloseNotify, !(isDecoded && metrics.bodyBytesReceived > 0) else { return }
+        guard options.requiresCloseNotify, !(isDecoded && metrics.bodyBytesReceived > 0) else { return }
         throw DirectError(
             .truncatedResponse, "the body has no length and ended without TLS close_notify, so it may have been cut",
             advice: "To accept such bodies, set options.requiresCloseNotify to false.")
@@ -237,10 +263,10 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
             error.phase = status == nil ? .request : .body
             if case .unprocessed = error.loss {} else { error.serverMayHaveSeenRequest = connection.hasSent(self) }
         } else if metrics.connection == nil {
-            metrics.queueInterval = .now - created
+            metrics.queueTime = .now - created
         }
         guard leave() else { return }
-        error.metrics = metrics
+        error.metrics = RequestMetrics(metrics)
         worker.loop.wake(mailbox.fail(error, metrics))
     }
 

@@ -15,7 +15,7 @@ struct Mailbox: ~Copyable, Sendable {
 
     enum Collected {
         case whole([UInt8])
-        case gathering(grant: Int)
+        case gathering(grant: Int, count: Int)
     }
 
     /// Not private, which makes Swift 6.3 emit a broken debug build.
@@ -30,15 +30,17 @@ struct Mailbox: ~Copyable, Sendable {
         var reader: Reader?
         /// Set once the reader wants the whole body.
         var collectionLimit: Int?
+        /// How much of a body that is being collected its reader knows of.
+        var reportedCount = Int.max
         var takenSinceGrant = 0
         var grantSize = Int.max
         var isClosed = false
 
         var hasEnded: Bool { summary.endedAt != nil }
-        var hasNews: Bool { hasEnded || head != nil || (collectionLimit == nil && !bytes.isEmpty) }
+        var hasNews: Bool { hasEnded || head != nil || bytes.count > (collectionLimit == nil ? 0 : reportedCount) }
     }
 
-    /// A peer's word for the length reserves no more than this.
+    /// Caps preallocation from Content-Length, which is untrusted.
     private static let maxPreallocation = 16 << 20
     private static let reservedAtOnce = 1...2 << 20
 
@@ -77,14 +79,14 @@ struct Mailbox: ~Copyable, Sendable {
     var bytes: [UInt8] { state.withLock { $0.bytes } }
 
     /// This and the next two return the reader if it must now be woken.
-    func publish(_ metrics: RequestMetrics, grantSize: Int) -> Reader? {
+    func publish(_ metrics: ExchangeMetrics, grantSize: Int) -> Reader? {
         update { state in
             state.summary.metrics = metrics
             state.grantSize = grantSize
         }
     }
 
-    func finish(_ metrics: RequestMetrics, trailers: HeaderFields) -> Reader? {
+    func finish(_ metrics: ExchangeMetrics, trailers: HeaderFields) -> Reader? {
         let now = Instant.now
         return update { state in
             state.summary.metrics = metrics
@@ -93,7 +95,7 @@ struct Mailbox: ~Copyable, Sendable {
         }
     }
 
-    func fail(_ error: DirectError, _ metrics: RequestMetrics) -> Reader? {
+    func fail(_ error: DirectError, _ metrics: ExchangeMetrics) -> Reader? {
         state.withLock { state in
             state.failure = error
             if error.loss != nil { state.head = nil }
@@ -146,22 +148,17 @@ struct Mailbox: ~Copyable, Sendable {
         }
     }
 
-    func failUnstarted(_ error: DirectError) { _ = fail(error, RequestMetrics()) }
+    func failUnstarted(_ error: DirectError) { _ = fail(error, ExchangeMetrics()) }
 
-    func ifWhole(_ look: (IncomingHead, [UInt8], BodySummary) -> Void) {
-        state.withLock { state in
-            if state.hasEnded, state.failure == nil, let head = state.head { look(head, state.bytes, state.summary) }
-        }
-    }
-
-    func takeIfWhole(upTo limit: Int) -> ([UInt8], BodySummary)? {
+    func takeIfWhole(upTo limit: Int) -> [UInt8]? {
         state.withLock { state in
             guard state.hasEnded, state.failure == nil, !state.isClosed, state.bytes.count <= limit else { return nil }
-            return (exchange(&state.bytes, with: []), state.summary)
+            return exchange(&state.bytes, with: [])
         }
     }
 
-    func collect(upTo limit: Int) throws -> Collected {
+    /// With `reportsProgress`, the reader is woken after each read of the loop, and calls this again.
+    func collect(upTo limit: Int, reportsProgress: Bool = false) throws -> Collected {
         try state.withLock { state in
             guard !state.isClosed else { throw DirectError.bodyClosed }
             guard max(state.bytes.count, state.bodyLength ?? 0) <= limit else { throw DirectError.bodyTooLarge(limit) }
@@ -170,10 +167,12 @@ struct Mailbox: ~Copyable, Sendable {
                 state.collectionLimit = nil
                 return .whole(exchange(&state.bytes, with: []))
             }
-            guard state.collectionLimit == nil else { throw DirectError.secondReader }
+            state.reportedCount = reportsProgress ? state.bytes.count : .max
+            guard state.collectionLimit == nil else { return .gathering(grant: 0, count: state.bytes.count) }
             state.collectionLimit = limit
             state.bytes.reserveCapacity(min(state.bodyLength ?? 0, Self.maxPreallocation))
-            return .gathering(grant: exchange(&state.takenSinceGrant, with: 0) + state.bytes.count)
+            return .gathering(
+                grant: exchange(&state.takenSinceGrant, with: 0) + state.bytes.count, count: state.bytes.count)
         }
     }
 

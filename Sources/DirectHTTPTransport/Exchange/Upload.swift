@@ -24,13 +24,13 @@ struct Upload {
     /// Whether the caller's code, not the peer, is what the upload waits for.
     var isStarved = false
 
-    init(_ source: UploadSource, content: OutgoingHead.Content, onMore: @escaping @Sendable () -> Void) {
+    init(_ source: UploadSource, content: OutgoingHead.Content, makePipe: () -> UploadPipe) {
         if case .length(let length) = content { remaining = length }
         switch source {
         case .bytes(let bytes):
             (pending, sourceHasEnded) = (bytes[...], true)
         case .producer(let begin):
-            let (pipe, produce) = (UploadPipe(onMore: onMore), begin())
+            let (pipe, produce) = (makePipe(), begin())
             self.pipe = pipe
             producer = Task.detached {
                 do {

@@ -26,10 +26,10 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
 
     func start(_ exchange: Exchange) {
         self.exchange = exchange
-        parser = ResponseParser(answeringHead: exchange.plan.head.method == .head, limits: exchange.plan.limits)
+        parser = ResponseParser(answeringHead: exchange.head.method == .head, limits: exchange.options.limits)
         hasBodyToSend = exchange.hasBody
         sentBeforeRequest = channel.bytesHandedToKernel
-        RequestWriter.writeHead(exchange.plan.head, to: composed)
+        RequestWriter.writeHead(exchange.head, to: composed)
         send(for: exchange)
     }
 
@@ -64,7 +64,7 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
     }
 
     private func write(_ bytes: UnsafeRawBufferPointer, of exchange: Exchange) {
-        if exchange.plan.head.content == .unknownLength {
+        if exchange.head.content == .unknownLength {
             RequestWriter.writeChunk(bytes, to: composed)
             if !hasBodyToSend { RequestWriter.writeLastChunk(to: composed) }
         } else {
@@ -131,7 +131,7 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
     }
 
     func channelEnded(_ end: Channel.End) {
-        pooled.connectionClosed()
+        pooled.leavePool()
         guard let exchange = exchange.take() else { return }
         do throws(DirectError) {
             if let error = end.error { throw error }
@@ -152,7 +152,7 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
 
     func closeWhenQuiet() {
         channel.close()
-        pooled.connectionClosed()
+        pooled.leavePool()
     }
 
     func close(failingWith error: DirectError) {

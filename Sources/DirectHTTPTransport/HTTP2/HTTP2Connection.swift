@@ -60,7 +60,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     // MARK: Exchanges
 
     func start(_ exchange: Exchange) {
-        guard let id = session.submit(exchange.plan.head, hasBody: exchange.hasBody, scratch: loop.buffers.composed)
+        guard let id = session.submit(exchange.head, hasBody: exchange.hasBody, scratch: loop.buffers.composed)
         else {
             exchange.connectionLost(DirectError(.http2ConnectionFailed, "the connection has no stream numbers left"))
             pooled.retire()
@@ -184,7 +184,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     /// This can be called from within one of the session's callbacks, so the closing itself waits for the flush.
     func closeWhenQuiet() {
         isRetiring = true
-        pooled.connectionClosed()
+        pooled.leavePool()
         scheduleFlush()
     }
 
@@ -205,7 +205,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         guard !exchange(&isClosed, with: true) else { return }
         pingTimer.cancel(on: loop)
         if channel.delegate != nil { channel.close() }
-        pooled.connectionClosed()
+        pooled.leavePool()
         let culprit = blockOwner.take()
         let wasShared = streams.count > 1
         for exchange in exchange(&streams, with: StreamTable()).exchanges + exchange(&unconfirmed, with: []) {
@@ -233,7 +233,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
 extension HTTP2Connection: HTTP2SessionDelegate {
     func headerBlockBegan(on stream: Int32) {
         blockOwner = streams[stream]
-        if let blockOwner { block.begin(limits: blockOwner.plan.limits) }
+        if let blockOwner { block.begin(limits: blockOwner.options.limits) }
     }
 
     func headerReceived(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer, on _: Int32) -> Bool {
@@ -322,14 +322,14 @@ extension HTTP2Connection: HTTP2SessionDelegate {
     private func receiveBlock(for exchange: Exchange) {
         guard let status = block.status else { return }
         guard status >= 200 else {
-            guard streams.countInterim(on: exchange.streamID) <= exchange.plan.limits.interimResponses else {
-                return exchange.abort(exchange.plan.limits.tooManyInterimResponses)
+            guard streams.countInterim(on: exchange.streamID) <= exchange.options.limits.interimResponses else {
+                return exchange.abort(exchange.options.limits.tooManyInterimResponses)
             }
             return exchange.receiveInterim(status: status)
         }
         (hasAnswered, refusalsInARow) = (true, 0)
         var head = IncomingHead(version: .http2, status: ResponseStatus(code: status), headers: block.headers)
-        head.bodyLength = head.hasNoContent(answeringHead: exchange.plan.head.method == .head) ? 0 : block.contentLength
+        head.bodyLength = head.hasNoContent(answeringHead: exchange.head.method == .head) ? 0 : block.contentLength
         exchange.receive(head)
         if status == 421 { pooled.retire() }
         markUnpublished(exchange)

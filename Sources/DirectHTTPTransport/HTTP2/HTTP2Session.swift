@@ -46,6 +46,7 @@ final class HTTP2Session {
     @exclusivity(unchecked) unowned(unsafe) var delegate: (any HTTP2SessionDelegate)?
     @exclusivity(unchecked) private var session: OpaquePointer?
     @exclusivity(unchecked) private var headers: [nghttp2_nv] = []
+    private let allocator = HTTP2Allocator()
     /// Set once nghttp2 has run out of memory while sending, after which it must not be used.
     private var hasFailed = false
 
@@ -61,7 +62,9 @@ final class HTTP2Session {
         // Each frame that was on its way to a stream we cancelled counts as a glitch, and by default a thousand end the
         // connection with all that is on it.
         direct_nghttp2_option_set_glitch_rate_limit(option, 1 << 32, 1 << 32)
-        nghttp2_session_client_new2(&session, Self.callbacks, Unmanaged.passUnretained(self).toOpaque(), option)
+        var memory = allocator.callbacks
+        nghttp2_session_client_new3(
+            &session, Self.callbacks, Unmanaged.passUnretained(self).toOpaque(), option, &memory)
 
         let settings = [(NGHTTP2_SETTINGS_ENABLE_PUSH, 0), (NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, streamWindow)]
             .map { nghttp2_settings_entry(settings_id: Int32($0.rawValue), value: UInt32($1)) }

@@ -5,7 +5,7 @@ struct HeaderBlock {
     private static let usualSize = 1 << 10
 
     private var storage = OutputBuffer(capacity: usualSize)
-    private var entries: [HeaderFields.Entry] = []
+    private var entries: [HeaderTable.Entry] = []
     private var limits = ResponseLimits()
     private(set) var status: Int?
     private(set) var contentLength: Int?
@@ -22,25 +22,23 @@ struct HeaderBlock {
         guard name.first != UInt8(ascii: ":") else {
             // nghttp2 takes any three digits, and would go on as if 042 were final.
             guard let code = value.decimalValue, code >= 100 else {
-                throw DirectError(.http2StreamFailed, "the status \(String(peerBytes: value).quoted) is not valid")
+                throw DirectError(
+                    .http2StreamFailed, "the status \(String(decoding: value, as: UTF8.self).quoted) is not valid")
             }
             status = code
             return
         }
-        let value = UnsafeRawBufferPointer(rebasing: value.trimming())
+        let value = value.trimmed
         let (start, middle) = (storage.count, storage.count + name.count)
         guard entries.count < limits.headers else { throw limits.tooManyHeaders }
         // Each header counts as it would in HTTP/1: with a colon, a space and a line end.
         guard middle + value.count + 4 * (entries.count + 1) <= limits.headBytes else { throw limits.headTooLarge }
-        if name[...].matches("content-length") { contentLength = value.decimalValue }
         storage.append(name)
         storage.append(value)
-        entries.append(HeaderFields.Entry(name: start..<middle, value: middle..<storage.count))
+        let entry = HeaderTable.Entry(name: start..<middle, value: middle..<storage.count, in: storage.bytes)
+        if entry.kind == .contentLength { contentLength = value.decimalValue }
+        entries.append(entry)
     }
 
-    var headers: HeaderFields {
-        HeaderFields(
-            storage: Array(storage.bytes.assumingMemoryBound(to: UInt8.self)),
-            entries: entries.withUnsafeBufferPointer(Array.init))
-    }
+    var headers: HeaderFields { HeaderFields(HeaderTable(text: storage.bytes, entries: entries)) }
 }

@@ -8,7 +8,9 @@ final class OriginPool: LoopWork {
     @exclusivity(unchecked) private var connections: [PooledConnection?] = []
     @exclusivity(unchecked) private var isScheduled = false
     private var waiters: [PoolState.WaiterID: Exchange] = [:]
-    private var connects: [PoolState.ConnectID: ConnectRace] = [:]
+    private var races: [PoolState.ConnectID: ConnectRace] = [:]
+    /// The longest `connectTimeout` since the pool last had no waiter.
+    private var patience = Interval.zero
 
     init(origin: Origin, worker: Worker) {
         self.origin = origin
@@ -22,24 +24,39 @@ final class OriginPool: LoopWork {
     // MARK: Requests
 
     func acquire(for exchange: Exchange) {
-        if let id = state.takeConnection(for: exchange.plan.demand) { return connections[id]?.carry(exchange) ?? () }
+        if let id = state.takeConnection(for: exchange.demand) { return connections[id]?.carry(exchange) ?? () }
         defer { scheduleActions() }
-        guard let waiter = state.enqueue(exchange.plan.demand) else {
+        guard let waiter = state.enqueue(exchange.demand) else {
             let error = DirectError(
                 .queueFull, "too many requests are waiting for a connection",
                 advice: "Send fewer at once, or raise connections.maxWaitingRequests or connections.maxPerOrigin.")
             return exchange.fail(error.during(.queue))
         }
+        patience = max(waiters.isEmpty ? .zero : patience, exchange.options.connectTimeout)
+        for id in state.connects(for: exchange.demand) { races[id]?.allow(exchange.options.connectTimeout) }
         waiters[waiter] = exchange
         exchange.waits(in: self, as: waiter)
     }
 
-    /// Takes a waiter out, and completes `error` with how far the connect for it had come.
+    /// When a waiter gives up on a race that goes on for more patient ones. Nil while it is only queueing, or the race
+    /// will end in time by itself.
+    func connectDeadline(of exchange: Exchange, waitingSince start: Instant) -> Instant? {
+        guard let race = oldestRace(for: exchange), race.timeout > exchange.options.connectTimeout,
+            !state.hasConnection(for: exchange.demand)
+        else { return nil }
+        return max(start, race.started) + exchange.options.connectTimeout
+    }
+
+    private func oldestRace(for exchange: Exchange) -> ConnectRace? {
+        state.connects(for: exchange.demand).first.flatMap { races[$0] }
+    }
+
+    /// Takes a waiter out, and completes `error` with how far connecting had come.
     func withdraw(_ waiter: PoolState.WaiterID, because error: inout DirectError) {
         guard let exchange = waiters.removeValue(forKey: waiter) else { return }
-        let connect = state.connects(for: exchange.plan.demand).first.flatMap { connects[$0] }
-        error.phase = connect?.phase ?? .queue
-        error.attempts = connect?.attempts(ifEndedBy: error) ?? []
+        let race = oldestRace(for: exchange)
+        error.phase = race?.phase ?? .queue
+        error.attempts = race?.attempts(ifEndedBy: error) ?? []
         state.cancel(waiter)
         scheduleActions()
     }
@@ -68,7 +85,7 @@ final class OriginPool: LoopWork {
 
     func close() {
         for (_, exchange) in waiters.sorted(by: { $0.key < $1.key }) { exchange.abort(.shutDown) }
-        for connect in exchange(&connects, with: [:]).values { connect.abandon() }
+        for race in exchange(&races, with: [:]).values { race.abandon() }
         for pooled in connections { pooled?.connection?.close(failingWith: .shutDown) }
     }
 
@@ -85,11 +102,13 @@ final class OriginPool: LoopWork {
             case .assign(let waiter, let id):
                 if let exchange = waiters.removeValue(forKey: waiter) { connections[id]?.carry(exchange) }
             case .connect(let id, let demand):
-                let connect = ConnectRace(to: origin, demand: demand, worker: worker) { self.connectEnded(id, $0) }
-                connects[id] = connect
-                connect.advance()
+                let race = ConnectRace(to: origin, demand: demand, timeout: patience, worker: worker) {
+                    self.connectEnded(id, $0)
+                }
+                races[id] = race
+                race.advance()
             case .abandonConnect(let id):
-                connects.removeValue(forKey: id)?.abandon()
+                races.removeValue(forKey: id)?.abandon()
             case .evict(let id):
                 connections[id]?.retire()
             }
@@ -98,21 +117,16 @@ final class OriginPool: LoopWork {
         if state.isEmpty { worker.remove(self) }
     }
 
-    func connectEnded(_ connect: PoolState.ConnectID, _ result: Result<EstablishedChannel, DirectError>) {
-        connects[connect] = nil
+    func connectEnded(_ connect: PoolState.ConnectID, _ result: Result<(NewConnection, ConnectionInfo), DirectError>) {
+        races[connect] = nil
         switch result {
-        case .success(let established):
+        case .success(let (connection, info)):
             let settings = worker.shared.settings
-            let isHTTP2 = established.info.version == .http2
-            let capacity = isHTTP2 ? HTTP2Connection.initialCapacity(settings) : 1
-            let id = state.connectSucceeded(connect, peer: established.info.remote.address, capacity: capacity)
-            let pooled = PooledConnection(id: id, pool: self, established: established)
+            let id = state.connectSucceeded(connect, peer: info.remote, capacity: connection.capacity(settings))
+            let pooled = PooledConnection(id: id, pool: self, info: info, timeline: connection.timeline)
             if id == connections.count { connections.append(pooled) } else { connections[id] = pooled }
-            pooled.connection =
-                isHTTP2
-                ? HTTP2Connection(channel: established.channel, pooled: pooled, settings: settings)
-                : HTTP1Connection(channel: established.channel, pooled: pooled)
-            // At once: a server that speaks first or hangs up must fail a request, or we would connect it for ever.
+            pooled.connection = connection.start(as: pooled, settings: settings)
+            // At once: a server that speaks first or hangs up must fail a request, or we would reconnect for ever.
             runOnLoop()
         case .failure(let error):
             for waiter in state.connectFailed(connect) { waiters.removeValue(forKey: waiter)?.fail(error) }

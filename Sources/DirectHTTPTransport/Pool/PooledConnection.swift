@@ -1,6 +1,6 @@
 import DirectHTTPCore
 
-/// A connection's place in its pool. It watches idleness and age, which are the same for both protocols.
+/// A connection as its pool sees it. It watches idleness and age, which are the same for both protocols.
 final class PooledConnection: TimerTarget {
     @exclusivity(unchecked) var connection: (any Connection)?
     private let id: PoolState.ConnectionID
@@ -16,13 +16,13 @@ final class PooledConnection: TimerTarget {
     @exclusivity(unchecked) private var hasBeenUsed = false
     @exclusivity(unchecked) private var isRetired = false
 
-    init(id: PoolState.ConnectionID, pool: OriginPool, established: EstablishedChannel) {
+    init(id: PoolState.ConnectionID, pool: OriginPool, info: ConnectionInfo, timeline: ConnectTimeline) {
         let settings = pool.worker.shared.settings
         self.id = id
         self.pool = pool
         loop = pool.worker.loop
-        info = established.info
-        timeline = established.timeline
+        self.info = info
+        self.timeline = timeline
         idleTimeout = Interval(settings.idleTimeout)
         retiresAt = timeline.ready + Interval(settings.maxAge).scaled(by: .random(in: 0.8...1))
         idleSince = timeline.ready
@@ -34,21 +34,21 @@ final class PooledConnection: TimerTarget {
         load += 1
         exchange.assigned(to: connection, info: info, timeline: timeline, isReused: hasBeenUsed)
         hasBeenUsed = true
-        guard !exchange.plan.isPreconnect else {
+        guard !exchange.options.isPreconnect else {
             release()
             return exchange.finish()
         }
-        if exchange.plan.demand.freshness == .exclusive { retire() }
+        if exchange.demand.freshness == .exclusive { retire() }
         connection.start(exchange)
     }
 
-    /// One exchange has left the connection, and another can take its place.
+    /// One exchange has left the connection, and another can take its slot.
     func release() {
         slotFreed()
         exchangeLeft()
     }
 
-    /// An HTTP/2 stream can outlast its exchange for as long as the server likes. It keeps its place, but does not
+    /// An HTTP/2 stream can outlast its exchange for as long as the server likes. It keeps its slot, but does not
     /// keep the connection open.
     func exchangeLeft() {
         load -= 1
@@ -72,7 +72,8 @@ final class PooledConnection: TimerTarget {
         if load == 0 { connection?.closeWhenQuiet() }
     }
 
-    func connectionClosed() {
+    /// The connection is closed, or lives on outside the pool.
+    func leavePool() {
         guard connection.take() != nil else { return }
         timer.cancel(on: loop)
         pool.closed(id)

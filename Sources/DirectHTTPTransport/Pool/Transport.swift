@@ -25,7 +25,7 @@ package final class Transport: Sendable {
         workers = try (0..<count).map { index throws(DirectError) in
             func share(of total: Int) -> Int { total / count + (index < total % count ? 1 : 0) }
             return Worker(
-                loop: try EventLoop(), shared: shared, maxConnections: share(of: settings.maxPerOrigin),
+                index: index, loop: try EventLoop(), shared: shared, maxConnections: share(of: settings.maxPerOrigin),
                 maxWaiters: share(of: settings.maxWaitingRequests))
         }
     }

@@ -4,6 +4,7 @@ import DirectHTTPCore
 ///
 /// Unchecked: `spareBodies`, `pools`, `recentPool` and `isClosed` are touched only on the loop.
 package final class Worker: @unchecked Sendable {
+    package let index: Int
     package let loop: EventLoop
     package let decoders = DecoderPool()
     let spareBodies: SpareBodies
@@ -15,7 +16,8 @@ package final class Worker: @unchecked Sendable {
     @exclusivity(unchecked) private var recentPool: OriginPool?
     @exclusivity(unchecked) private var isClosed = false
 
-    init(loop: EventLoop, shared: Transport.Shared, maxConnections: Int, maxWaiters: Int) {
+    init(index: Int, loop: EventLoop, shared: Transport.Shared, maxConnections: Int, maxWaiters: Int) {
+        self.index = index
         self.loop = loop
         spareBodies = SpareBodies(on: loop)
         self.shared = shared

@@ -6,11 +6,6 @@ import Synchronization
 /// Sessions to resume. One is offered only where its connection could have been reused, and only while the
 /// judgement of its certificate holds.
 final class SessionCache: Sendable {
-    struct Key: Hashable {
-        let origin: Origin
-        let address: IPAddress
-    }
-
     /// Unchecked: OpenSSL does not change a session once it has handed it out, and counts its references atomically.
     final class Ticket: @unchecked Sendable {
         let pointer: OpaquePointer
@@ -28,22 +23,22 @@ final class SessionCache: Sendable {
         let peer: TrustedPeer
     }
 
-    private static let ticketsPerKey = 8
+    private static let ticketsPerRoute = 8
 
-    private let entries = Mutex(BoundedMap<Key, [Entry]>(capacity: 512))
+    private let entries = Mutex(BoundedMap<Route, [Entry]>(capacity: 512))
 
-    func store(_ entry: Entry, for key: Key) {
-        entries.withLock { $0[key] = ($0[key] ?? []).suffix(Self.ticketsPerKey - 1) + [entry] }
+    func store(_ entry: Entry, for route: Route) {
+        entries.withLock { $0[route] = ($0[route] ?? []).suffix(Self.ticketsPerRoute - 1) + [entry] }
     }
 
-    func take(for key: Key, now: Date = Date()) -> Entry? {
+    func take(for route: Route, now: Date = Date()) -> Entry? {
         entries.withLock { entries in
-            var usable = (entries[key] ?? []).filter {
+            var usable = (entries[route] ?? []).filter {
                 now < $0.peer.validUntil && SSL_SESSION_is_resumable($0.ticket.pointer) == 1
             }
             let entry = usable.last
             if entry?.ticket.isSingleUse == true { usable.removeLast() }
-            entries[key] = usable.isEmpty ? nil : usable
+            entries[route] = usable.isEmpty ? nil : usable
             return entry
         }
     }

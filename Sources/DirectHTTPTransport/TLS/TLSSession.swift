@@ -15,14 +15,15 @@ final class TLSSession {
     private static let maxReplyBytes = 16 << 10
 
     private let ssl: OpaquePointer
-    private let key: SessionCache.Key
+    private let route: Route
     private let shared: Transport.Shared
-    private let loop: EventLoop
     private let output: OutputBuffer
     @exclusivity(unchecked) private var input = UnsafeRawBufferPointer.empty
     @exclusivity(unchecked) private var hasReceivedData = false
     @exclusivity(unchecked) private var replyBytes = 0
     @exclusivity(unchecked) private var holdsSpareBuffer = false
+    /// The secrets of the handshake, for the key log.
+    var keyLines: [String] = []
     private var offered: SessionCache.Entry?
     private var peer: TrustedPeer?
     /// Under TLS 1.2 the ticket comes before the server has been judged.
@@ -30,21 +31,20 @@ final class TLSSession {
     private var hasAnsweredCertificateRequest = false
     private var hasFailed = false
 
-    init(for key: SessionCache.Key, shared: Transport.Shared, loop: EventLoop) throws(DirectError) {
-        let context = try shared.tls.context(for: key.origin.trust.exceptions)
+    init(for route: Route, shared: Transport.Shared, output: OutputBuffer) throws(DirectError) {
+        let context = try shared.tls.context(for: route.origin.trust.exceptions)
         guard let ssl = SSL_new(context.pointer) else { throw .tlsSetUp }
         self.ssl = ssl
-        self.key = key
+        self.route = route
         self.shared = shared
-        self.loop = loop
-        output = loop.buffers.encrypted
+        self.output = output
         guard let bio = BIO_new(Self.bufferMethod) else { throw .tlsSetUp }
         BIO_set_data(bio, Unmanaged.passUnretained(self).toOpaque())
         BIO_set_init(bio, 1)
         SSL_set_bio(ssl, bio, bio)
         SSL_set_connect_state(ssl)
-        guard configure(for: key.origin) else { throw .tlsSetUp }
-        offered = key.origin.options.resumesSessions ? shared.sessions.take(for: key) : nil
+        guard configure(for: route.origin) else { throw .tlsSetUp }
+        offered = route.origin.options.resumesSessions ? shared.sessions.take(for: route) : nil
         if let offered { SSL_set_session(ssl, offered.ticket.pointer) }
     }
 
@@ -103,7 +103,7 @@ final class TLSSession {
     /// Answers the server's request with our certificate, or with none.
     func presentIdentity() throws(DirectError) {
         hasAnsweredCertificateRequest = true
-        guard let identity = key.origin.options.identity else { return }
+        guard let identity = route.origin.options.identity else { return }
         guard SSL_use_certificate(ssl, identity.chain[0].pointer) == 1,
             SSL_use_PrivateKey(ssl, identity.key.pointer) == 1,
             identity.chain.dropFirst().allSatisfy({ direct_SSL_add1_chain_cert(ssl, $0.pointer) == 1 })
@@ -124,20 +124,21 @@ final class TLSSession {
             earlyTicket = ticket
             return
         }
-        if key.origin.options.resumesSessions { shared.sessions.store(.init(ticket: ticket, peer: peer), for: key) }
+        if route.origin.options.resumesSessions { shared.sessions.store(.init(ticket: ticket, peer: peer), for: route) }
     }
 
     var applicationProtocol: String? {
         var (name, count): (UnsafePointer<UInt8>?, UInt32) = (nil, 0)
         SSL_get0_alpn_selected(ssl, &name, &count)
-        return count > 0 ? String(peerBytes: UnsafeBufferPointer(start: name, count: Int(count))).printable : nil
+        return count > 0
+            ? String(decoding: UnsafeBufferPointer(start: name, count: Int(count)), as: UTF8.self).printable : nil
     }
 
     func summary(peer: TrustedPeer) -> ConnectionInfo.TLS {
         var summary = ConnectionInfo.TLS(
             version: OpenSSL.text(SSL_get_version(ssl)) ?? "",
             cipher: OpenSSL.text(SSL_CIPHER_standard_name(SSL_get_current_cipher(ssl))) ?? "",
-            serverName: key.origin.serverName, applicationProtocol: applicationProtocol,
+            serverName: route.origin.serverName, applicationProtocol: applicationProtocol,
             isResumed: SSL_session_reused(ssl) == 1
         ) { peer.chain.map(\.facts) }
         if !summary.isResumed {
@@ -211,7 +212,7 @@ final class TLSSession {
         // TLS 1.3 finishes the handshake before the server has judged us, so its refusal is the first thing read.
         let isAwaitingVerdict = hasAnsweredCertificateRequest && !hasReceivedData
         return TLSFailure.take(
-            as: code, isAwaitingVerdict: isAwaitingVerdict, sentIdentity: key.origin.options.identity != nil)
+            as: code, isAwaitingVerdict: isAwaitingVerdict, sentIdentity: route.origin.options.identity != nil)
     }
 }
 
@@ -233,9 +234,8 @@ extension TLSSession {
             context, { ssl, _ in TLSSession.owner(of: ssl).hasAnsweredCertificateRequest ? 1 : -1 }, nil)
         guard logsKeys else { return }
         SSL_CTX_set_keylog_callback(context) { ssl, line in
-            guard let line = OpenSSL.text(line), case let session = TLSSession.owner(of: ssl) else { return }
-            // Not from here, where the loop's buffer holds part of a handshake.
-            session.loop.submit { [log = session.shared.tls.keyLog] in log?(line) }
+            let session = TLSSession.owner(of: ssl)
+            if let line = OpenSSL.text(line), session.peer == nil { session.keyLines.append(line) }
         }
     }
 

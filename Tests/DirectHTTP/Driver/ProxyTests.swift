@@ -103,7 +103,8 @@ import Testing
         ("::1", "http://[::1]", true), ("", "http://a.test", false),
     ])
     func noProxyIsMatchedOnTheName(list: String, url: String, isDirect: Bool) throws {
-        #expect(ProxyBypass(list, idna: IDNA.toASCII).covers(try DirectURL(url)) == isDirect)
+        let url = try DirectURL(url)
+        #expect(ProxyBypass(list, idna: IDNA.toASCII).covers(url.parsedHost, port: url.port) == isDirect)
     }
 
     @Test func proxiesAreParsedAsCurlDoes() throws {

@@ -84,7 +84,7 @@ import Testing
     @Test func waitingRequests() throws {
         let limit = DirectClient.Configuration().connections.maxWaitingRequests
         var pool = PoolState(maxConnections: 1, maxWaiters: limit, expectedCapacity: 1)
-        let demand = Demand(addresses: [.loopback], connectTimeout: .forever)
+        let demand = Demand(peers: [.loopback(1)])
         _ = (pool.enqueue(demand), pool.nextAction())
         #expect((0..<70_000).firstIndex { _ in pool.enqueue(demand) == nil } == 65_536)
     }
@@ -92,7 +92,7 @@ import Testing
     @Test func connectingOnAFakeClock() {
         var race = RoutePlanner(
             addresses: [.loopback], port: 1, stagger: .zero,
-            timeout: Settings(client: RequestOptions.inheriting).connectTimeout, now: .zero)
+            timeout: Settings(client: CopyOnWrite(RequestOptions())).connectTimeout, now: .zero)
         _ = race.next(now: .zero)
         #expect(race.next(now: .zero + .milliseconds(9999)) == nil)
         guard case .expire = race.next(now: .zero + .seconds(10)) else {
@@ -104,8 +104,8 @@ import Testing
     @Test(arguments: Wire.allCases, ["connectTimeout", "silenceTimeout", "totalTimeout"])
     func timeLimitsEndASilentExchangeAndNeverEarly(wire: Wire, setting: String) async throws {
         #expect(
-            Settings(client: RequestOptions.inheriting).silenceTimeout == .seconds(60)
-                && Settings(client: RequestOptions.inheriting).totalTimeout == .forever)
+            Settings(client: CopyOnWrite(RequestOptions())).silenceTimeout == .seconds(60)
+                && Settings(client: CopyOnWrite(RequestOptions())).totalTimeout == .forever)
         let (server, hole) = (try TestServer(wire) { $0.waitForClose() }, try BlackHole())
         let (limit, start) = (Duration.milliseconds(100), ContinuousClock.now)
         var request = try server.request()

@@ -67,7 +67,7 @@ extension DirectClient {
                 step.timeout = .seconds(patience)
                 configuration.resolving.chain.append(step)
             }
-            configuration.resolving.clock = { clock.value }
+            configuration.clock.now = { clock.value }
             try change(&configuration)
         }
     }

@@ -67,7 +67,7 @@ import Testing
         let sent = [leaf, issuer].map { Certificate(sharing: $0.x509) }
         let verdict = TrustProfile(policy: policy, exceptions: []).judge(
             Evidence(certificates: sent, staple: nil, timestamps: []),
-            for: try DirectRequest(url: "https://a.example.test/").url.parts.host, serverName: nil)
+            for: try DirectRequest(url: "https://a.example.test/").url.parsedHost, serverName: nil)
         #expect(verdict.failure == nil && (start + 998...Date() + 1000).contains(verdict.peer.validUntil))
     }
 }

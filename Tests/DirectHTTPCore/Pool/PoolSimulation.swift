@@ -4,19 +4,20 @@ import DirectHTTPCore
 /// what to do, except after a connect has succeeded.
 struct PoolSimulation: Simulation {
     enum Event: CaseIterable {
-        case servedAtOnce, servedAfterWaiting, servedExclusively, refused, cancelled, failedWithDial, lostWithConnection
-        case evicted, dialAbandoned, abandonedDialEnded, retired, capacityBelowLoad
+        case servedAtOnce, servedAfterWaiting, servedExclusively, refused, cancelled, failedWithConnect,
+            lostWithConnection
+        case evicted, connectAbandoned, abandonedConnectEnded, retired, capacityBelowLoad
     }
 
     private struct Connection {
-        let peer: IPAddress
+        let peer: Endpoint
         var capacity: Int
         var requests: [Int] = []
         var isUsed = false
         var isRetired = false
     }
 
-    private static let routes: [[IPAddress]] = [[.loopback(1)], [.loopback(2)], [.loopback(2), .loopback(1)]]
+    private static let routes: [[Endpoint]] = [[.loopback(1)], [.loopback(2)], [.loopback(2), .loopback(1)]]
 
     private(set) var seen: Set<Event> = []
     private var random: SeededGenerator
@@ -28,7 +29,7 @@ struct PoolSimulation: Simulation {
     private var unfinished: Set<Int> = []
     private var waiters: [PoolState.WaiterID: Int] = [:]
     private var connects: [PoolState.ConnectID: Demand] = [:]
-    private var endedDials: Set<PoolState.ConnectID> = []
+    private var endedConnects: Set<PoolState.ConnectID> = []
     private var connections: [PoolState.ConnectionID: Connection] = [:]
 
     init(seed: Int) {
@@ -47,7 +48,7 @@ struct PoolSimulation: Simulation {
         }
         // From here on all goes well, so whoever is left must be served.
         for _ in 0..<1000 where !unfinished.isEmpty || !connects.isEmpty {
-            try succeedDial()
+            try succeedConnect()
             try release()
             try act()
         }
@@ -61,8 +62,8 @@ struct PoolSimulation: Simulation {
     private mutating func disturb() throws {
         switch random.number(in: 0...15) {
         case 0...3: for _ in 0..<random.pick([1, 1, 1, 8]) { try arrive() }
-        case 4...6: try succeedDial()
-        case 7: try failDial()
+        case 4...6: try succeedConnect()
+        case 7: try failConnect()
         case 8...12: try release()
         case 13: if let id = random.key(of: connections) { try close(id) }
         case 14: try changeCapacity()
@@ -76,7 +77,7 @@ struct PoolSimulation: Simulation {
     private mutating func arrive() throws {
         let request = demands.count
         let demand = Demand(
-            addresses: random.pick(Self.routes), connectTimeout: .zero,
+            peers: random.pick(Self.routes),
             freshness: random.pick([.any, .any, .any, .any, .new, .exclusive]))
         demands.append(demand)
         unfinished.insert(request)
@@ -93,25 +94,25 @@ struct PoolSimulation: Simulation {
         }
     }
 
-    private mutating func succeedDial() throws {
+    private mutating func succeedConnect() throws {
         guard let (connect, demand) = endConnect() else { return }
-        let connection = Connection(peer: random.pick(demand.addresses), capacity: random.number(in: 1...maxCapacity))
+        let connection = Connection(peer: random.pick(demand.peers), capacity: random.number(in: 1...maxCapacity))
         let id = pool.connectSucceeded(connect, peer: connection.peer, capacity: connection.capacity)
         try check(connections.updateValue(connection, forKey: id) == nil, "each connection has a number of its own")
         try act(justOpened: id)
     }
 
-    private mutating func failDial() throws {
+    private mutating func failConnect() throws {
         guard let (connect, demand) = endConnect() else { return }
         for waiter in pool.connectFailed(connect) {
             try check(waiters[waiter].map { demands[$0] } == demand, "a connect fails only those it was for")
-            try finish(waiters.removeValue(forKey: waiter), .failedWithDial)
+            try finish(waiters.removeValue(forKey: waiter), .failedWithConnect)
         }
     }
 
     private mutating func endConnect() -> (PoolState.ConnectID, Demand)? {
         guard let connect = random.key(of: connects) else { return nil }
-        endedDials.insert(connect)
+        endedConnects.insert(connect)
         return connects.removeValue(forKey: connect).map { (connect, $0) }
     }
 
@@ -157,8 +158,9 @@ struct PoolSimulation: Simulation {
                 connects[id] = demand
             case .abandonConnect(let id):
                 try check(
-                    connects.removeValue(forKey: id) != nil || endedDials.contains(id), "a connect is abandoned once")
-                seen.insert(endedDials.contains(id) ? .abandonedDialEnded : .dialAbandoned)
+                    connects.removeValue(forKey: id) != nil || endedConnects.contains(id), "a connect is abandoned once"
+                )
+                seen.insert(endedConnects.contains(id) ? .abandonedConnectEnded : .connectAbandoned)
             case .evict(let id):
                 try check(connections[id]?.requests == [], "only an idle connection is evicted")
                 seen.insert(.evicted)
@@ -168,10 +170,10 @@ struct PoolSimulation: Simulation {
         }
         try check(pool.waiterCount == waiters.count, "the pool knows who waits")
         for demand in waiters.values.map({ demands[$0] }) where demand.freshness == .any {
-            let isPlaceFree = connections.values.contains {
-                $0.requests.count < $0.capacity && demand.addresses.contains($0.peer)
+            let isSlotFree = connections.values.contains {
+                $0.requests.count < $0.capacity && demand.peers.contains($0.peer)
             }
-            try check(!isPlaceFree, "nobody waits beside a free place")
+            try check(!isSlotFree, "nobody waits beside a free slot")
         }
         try check(
             waiters.isEmpty || !connects.isEmpty || connections.values.contains { !$0.requests.isEmpty },
@@ -192,7 +194,7 @@ struct PoolSimulation: Simulation {
     private mutating func carry(_ request: Int, on id: PoolState.ConnectionID, isJustOpened: Bool) throws {
         guard let connection = connections[id] else { return try check(false, "only open connections are used") }
         let demand = demands[request]
-        try check(demand.addresses.contains(connection.peer), "a request goes only to a peer that it allows")
+        try check(demand.peers.contains(connection.peer), "a request goes only to a peer that it allows")
         try check(connection.requests.count < connection.capacity, "a connection keeps its capacity")
         try check(demand.freshness == .any || isJustOpened, "a request that needs a new connection gets one")
         connections[id]!.requests.append(request)

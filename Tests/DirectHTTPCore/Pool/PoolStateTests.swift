@@ -2,22 +2,23 @@ import DirectHTTPCore
 import Testing
 
 @Suite(.takesTurns) struct PoolStateTests {
-    let a = Demand(addresses: [.loopback(1)], connectTimeout: .seconds(1))
-    let b = Demand(addresses: [.loopback(2)], connectTimeout: .seconds(1))
+    let a = Demand(peers: [.loopback(1)])
+    let b = Demand(peers: [.loopback(2)])
 
-    @Test func oneDialIsMadeUntilTheProtocolIsKnown() throws {
+    @Test func oneConnectIsMadeUntilTheProtocolIsKnown() throws {
         var pool = PoolState(maxConnections: 8, maxWaiters: 8, expectedCapacity: nil)
         let waiters = (0..<3).compactMap { _ in pool.enqueue(a) }
-        let connect = try #require(pool.drain().only?.dialID)
+        let connect = try #require(pool.drain().only?.connectID)
         let connection = pool.connectSucceeded(connect, peer: .loopback(1), capacity: 1)
         let actions = pool.drain()
-        #expect(actions.first == .assign(waiters[0], to: connection) && actions.compactMap(\.dialID).count == 2)
+        #expect(actions.first == .assign(waiters[0], to: connection) && actions.compactMap(\.connectID).count == 2)
     }
 
     @Test func waitersAreServedOldestFirstWithinTheLimit() throws {
         var pool = PoolState(maxConnections: 1, maxWaiters: 8, expectedCapacity: 1)
         let waiters = (0..<3).compactMap { _ in pool.enqueue(a) }
-        let connection = pool.connectSucceeded(try #require(pool.drain().only?.dialID), peer: .loopback(1), capacity: 1)
+        let connection = pool.connectSucceeded(
+            try #require(pool.drain().only?.connectID), peer: .loopback(1), capacity: 1)
         for waiter in waiters {
             #expect(pool.takeConnection(for: a) == nil)
             #expect(pool.drain() == [.assign(waiter, to: connection)])
@@ -30,17 +31,18 @@ import Testing
     @Test func aBusyAddressDoesNotStarveAnother() throws {
         var pool = PoolState(maxConnections: 1, maxWaiters: 8, expectedCapacity: 1)
         _ = pool.enqueue(a)
-        let connection = pool.connectSucceeded(try #require(pool.drain().only?.dialID), peer: .loopback(1), capacity: 1)
+        let connection = pool.connectSucceeded(
+            try #require(pool.drain().only?.connectID), peer: .loopback(1), capacity: 1)
         _ = (pool.drain(), pool.enqueue(b), pool.enqueue(a))
         pool.released(connection)
         let actions = pool.drain()
-        #expect(actions == [.evict(connection), .connect(try #require(actions.last?.dialID), b)])
+        #expect(actions == [.evict(connection), .connect(try #require(actions.last?.connectID), b)])
     }
 
-    @Test func theLastWaiterToLeaveTakesItsDialAlong() throws {
+    @Test func theLastWaiterToLeaveTakesItsConnectAlong() throws {
         var pool = PoolState(maxConnections: 1, maxWaiters: 1, expectedCapacity: 1)
         let first = pool.enqueue(a)
-        let connect = try #require(pool.drain().only?.dialID)
+        let connect = try #require(pool.drain().only?.connectID)
         let (second, third) = (pool.enqueue(a), pool.enqueue(a))
         #expect(third == nil)
         pool.cancel(try #require(first))
@@ -50,7 +52,7 @@ import Testing
         #expect(pool.isEmpty)
     }
 
-    @Test func aPlaceThatFallsFreeAdmitsOneMoreWaiterAndNoCrowd() throws {
+    @Test func aSlotThatFallsFreeAdmitsOneMoreWaiterAndNoCrowd() throws {
         var pool = PoolState(maxConnections: 1, maxWaiters: 2, expectedCapacity: 1)
         for _ in 0..<3 { _ = (pool.enqueue(a), pool.drain()) }
         let connection = pool.connectSucceeded(
@@ -72,7 +74,7 @@ extension PoolState {
 }
 
 extension PoolState.Action {
-    fileprivate var dialID: Int? { if case .connect(let id, _) = self { id } else { nil } }
+    fileprivate var connectID: Int? { if case .connect(let id, _) = self { id } else { nil } }
 }
 
 extension Array {

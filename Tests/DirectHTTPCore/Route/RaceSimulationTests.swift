@@ -5,7 +5,7 @@ import Testing
     @Test func noTimingOfAttemptsUpsetsARace() { RaceSimulation.run(seeds: 0..<1500) }
 }
 
-/// Addresses that answer, fail or stay silent around an `RoutePlanner`, on a clock whose timers may be late.
+/// Addresses that answer, fail or stay silent around a `RoutePlanner`, on a clock whose timers may be late.
 private struct RaceSimulation: Simulation {
     enum Event: CaseIterable {
         case firstWon, laterWon, allFailed, expired, expiredWithAddressesLeft, startedEarlyAfterFailure, overlapped
@@ -13,7 +13,7 @@ private struct RaceSimulation: Simulation {
     }
 
     private struct Attempt {
-        let address: IPAddress
+        let address: Endpoint
         let end: Instant
         let succeeds: Bool
     }
@@ -24,12 +24,12 @@ private struct RaceSimulation: Simulation {
 
     private(set) var seen: Set<Event> = []
     private var random: SeededGenerator
-    private let addresses: [IPAddress]
+    private let addresses: [Endpoint]
     private let stagger: Interval
     private let deadline: Instant
     private var race: RoutePlanner
     private var now = Instant.zero
-    private var dialled: [IPAddress] = []
+    private var started: [Endpoint] = []
     private var running: [Attempt] = []
     private var lastStart = Instant.zero
     private var hasFailureSinceStart = false
@@ -42,7 +42,7 @@ private struct RaceSimulation: Simulation {
         stagger = .milliseconds(random.pick([0, 50, 250, 250]))
         let timeout = Interval.milliseconds(random.pick([0, 300, 1000, 10_000]))
         deadline = now + timeout
-        race = RoutePlanner(addresses: addresses, port: 1, stagger: stagger, timeout: timeout, now: now)
+        race = RoutePlanner(peers: addresses, stagger: stagger, timeout: timeout, now: now)
     }
 
     mutating func run() throws {
@@ -52,7 +52,7 @@ private struct RaceSimulation: Simulation {
             try check(now < deadline && !running.isEmpty, "a race that goes on has time and an attempt")
             try check(now < race.wakeTime && race.wakeTime <= deadline, "the timer is set between now and the deadline")
             try check(
-                dialled.count == addresses.count || (!hasFailureSinceStart && race.wakeTime <= lastStart + stagger),
+                started.count == addresses.count || (!hasFailureSinceStart && race.wakeTime <= lastStart + stagger),
                 "no address waits longer than it must")
             let timer = race.wakeTime + .milliseconds(random.pick([0, 0, 0, 400]))
             if let next = running.min(by: { $0.end < $1.end }), next.end <= timer {
@@ -79,7 +79,7 @@ private struct RaceSimulation: Simulation {
                 try start(address)
             case .expire:
                 try check(now >= deadline && !running.isEmpty, "attempts expire only at the deadline")
-                seen.insert(dialled.count < addresses.count ? .expiredWithAddressesLeft : .expired)
+                seen.insert(started.count < addresses.count ? .expiredWithAddressesLeft : .expired)
                 for attempt in running { fail(attempt.address, DirectError(.timedOut, "silent", phase: .connect)) }
             case .lost(let error):
                 try lose(error)
@@ -87,15 +87,15 @@ private struct RaceSimulation: Simulation {
         }
     }
 
-    private mutating func start(_ address: IPAddress) throws {
-        try check(address == addresses.dropFirst(dialled.count).first, "each address is dialled once, in order")
-        if !dialled.isEmpty {
-            try check(now < deadline, "only the first address is dialled without time")
+    private mutating func start(_ address: Endpoint) throws {
+        try check(address == addresses.dropFirst(started.count).first, "each address is started once, in order")
+        if !started.isEmpty {
+            try check(now < deadline, "only the first address is started without time")
             try check(now >= lastStart + stagger || hasFailureSinceStart, "an attempt gets its head start")
             if now < lastStart + stagger { seen.insert(.startedEarlyAfterFailure) }
         }
         if !running.isEmpty { seen.insert(.overlapped) }
-        dialled.append(address)
+        started.append(address)
         (lastStart, hasFailureSinceStart) = (now, false)
         let end = random.oneIn(3) ? Instant.never : now + .milliseconds(50 * random.number(in: 0...12))
         running.append(Attempt(address: address, end: end, succeeds: random.oneIn(4)))
@@ -104,7 +104,7 @@ private struct RaceSimulation: Simulation {
         fail(address, Self.failures[0])
     }
 
-    private mutating func fail(_ address: IPAddress, _ error: DirectError) {
+    private mutating func fail(_ address: Endpoint, _ error: DirectError) {
         running.removeAll { $0.address == address }
         hasFailureSinceStart = true
         if error.code == .certificateExpired { sawBadCertificate = true }
@@ -113,10 +113,10 @@ private struct RaceSimulation: Simulation {
 
     private mutating func lose(_ error: DirectError) throws {
         isLost = true
-        let reported = error.attempts.map(\.endpoint.address)
+        let reported = error.attempts.map(\.endpoint)
         try check(running.isEmpty, "no attempt outlives a lost race")
-        try check(now >= deadline || dialled == addresses, "a race is lost only when addresses or time run out")
-        try check(reported.count == dialled.count && Set(reported) == Set(dialled), "each attempt is reported once")
+        try check(now >= deadline || started == addresses, "a race is lost only when addresses or time run out")
+        try check(reported.count == started.count && Set(reported) == Set(started), "each attempt is reported once")
         try check((error.code == .certificateExpired) == sawBadCertificate, "the most telling failure gives the code")
         if now < deadline { seen.insert(.allFailed) }
     }

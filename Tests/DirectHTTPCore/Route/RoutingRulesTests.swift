@@ -2,53 +2,54 @@ import DirectHTTPCore
 import Testing
 
 @Suite(.takesTurns) struct RoutingRulesTests {
-    let one = IPAddress.loopback(1)
-    let two = IPAddress.loopback(2)
-    let three = IPAddress.loopback(3)
+    let one = Endpoint.loopback(1)
+    let two = Endpoint.loopback(2)
+    let three = Endpoint.loopback(3)
+    let six = Endpoint(address: .loopback6, port: 1)
 
     func at(_ milliseconds: Int) -> Instant { Instant.zero + .milliseconds(milliseconds) }
 
     @Test func familiesAlternate() {
-        #expect(RoutePlanner.interleave([one, two, two, three, .loopback6]) == [one, .loopback6, two, three])
+        #expect(RoutePlanner.interleave([one, two, two, three, six]) == [one, six, two, three])
     }
 
     @Test func attemptsStartADelayApartOrAtOnceAfterAFailure() {
         var race = RoutePlanner(
-            addresses: [one, two, three], port: 1, stagger: .milliseconds(250), timeout: .seconds(1), now: at(0))
-        func dialled(at time: Int) -> IPAddress? {
+            peers: [one, two, three], stagger: .milliseconds(250), timeout: .seconds(1), now: at(0))
+        func started(at time: Int) -> Endpoint? {
             if case .connect(let address) = race.next(now: at(time)) { address } else { nil }
         }
-        #expect([dialled(at: 0), dialled(at: 249), dialled(at: 250), dialled(at: 260)] == [one, nil, two, nil])
+        #expect([started(at: 0), started(at: 249), started(at: 250), started(at: 260)] == [one, nil, two, nil])
         race.failed(two, DirectError(.certificateExpired, "", phase: .tls), now: at(260))
-        #expect(dialled(at: 260) == three && race.wakeTime == at(1000))
+        #expect(started(at: 260) == three && race.wakeTime == at(1000))
 
         guard case .expire = race.next(now: at(1000)) else { return #expect(Bool(false), "the deadline passed") }
         for address in [one, three] { race.failed(address, DirectError(.timedOut, "", phase: .connect), now: at(1000)) }
         guard case .lost(let error) = race.next(now: at(1000)) else { return #expect(Bool(false), "all have failed") }
-        #expect(error.code == .certificateExpired && error.attempts.map(\.endpoint.address) == [two, one, three])
+        #expect(error.code == .certificateExpired && error.attempts.map(\.endpoint) == [two, one, three])
     }
 
     @Test func aFailedAddressRestsAndIsThenTriedFirstAgain() {
         var health = AddressHealth()
-        func order(_ name: String, at time: Int) -> [IPAddress] {
-            health.arrange([one, two], by: .inOrder, route: RouteKey(name), port: 1, now: at(time))
+        func order(_ name: String, at time: Int) -> [Endpoint] {
+            health.arrange([one, two], by: .inOrder, route: RouteKey(name), now: at(time))
         }
-        health.failed(RouteKey("a"), at: Endpoint(address: one, port: 1), now: at(0))
+        health.failed(RouteKey("a"), at: one, now: at(0))
         #expect(
             order("a", at: 9999) == [two, one] && order("b", at: 1) == [one, two]
                 && order("a", at: 10_000) == [one, two])
-        health.failed(RouteKey("a"), at: Endpoint(address: one, port: 1), now: at(10_000))
+        health.failed(RouteKey("a"), at: one, now: at(10_000))
         #expect(order("a", at: 29_999) == [two, one] && order("a", at: 30_000) == [one, two])
     }
 
     @Test func theOrderCanPreferTheFastestOrSpread() {
         var health = AddressHealth()
-        health.succeeded(RouteKey("a"), at: Endpoint(address: one, port: 1), in: .milliseconds(90))
-        health.succeeded(RouteKey("a"), at: Endpoint(address: two, port: 1), in: .milliseconds(10))
-        let fastest = health.arrange([one, two, three], by: .fastest, route: RouteKey("a"), port: 1, now: at(0))
+        health.succeeded(RouteKey("a"), at: one, in: .milliseconds(90))
+        health.succeeded(RouteKey("a"), at: two, in: .milliseconds(10))
+        let fastest = health.arrange([one, two, three], by: .fastest, route: RouteKey("a"), now: at(0))
         #expect(fastest == [three, two, one])
         let firsts = (0..<6).map { _ in
-            health.arrange([one, two, three], by: .spread, route: RouteKey("b"), port: 1, now: at(0))[0]
+            health.arrange([one, two, three], by: .spread, route: RouteKey("b"), now: at(0))[0]
         }
         #expect(firsts == [one, two, three, one, two, three])
     }

@@ -99,4 +99,27 @@ import Testing
         }
         #expect(checked > cases.count * 9 / 10)
     }
+
+    @Test func theScanAcceptsOnlyWhatTheParserLeavesAsItIs() {
+        var random = SeededGenerator(seed: 1)
+        let pieces = [
+            "a", "B", ".", "..", "/", "?", "#", ":", "@", "%2e", "%", "0", "0x1", "80", "443", "'", " ", "\\", "xn--",
+            "é", "[", "^", "`", "-",
+        ]
+        var accepted = 0
+        for _ in 0..<20_000 {
+            let text =
+                ["http://a", "https://", "https://a.test/"].randomElement(using: &random)!
+                + (0..<Int.random(in: 0...5, using: &random)).map { _ in pieces.randomElement(using: &random)! }
+                .joined()
+            guard let scanned = DirectURL(canonical: text) else { continue }
+            accepted += 1
+            let parsed = try? DirectURL(parsing: text.utf8, base: nil, idna: IDNA.toASCII)
+            let parts = [scanned, parsed].map {
+                [$0?.absoluteString, $0?.host, $0?.port.description, $0?.path, $0?.query, $0?.fragment]
+            }
+            #expect(parts[0] == parts[1], "\(text)")
+        }
+        #expect(accepted > 1000)
+    }
 }

@@ -43,6 +43,9 @@ struct Setup: Sendable {
         configuration.options.protocols = protocols
         configuration.options.connectTimeout = .milliseconds(500 * slowness)
         configuration.options.silenceTimeout = .milliseconds(400 * slowness)
+        configuration.options.retries = RetryPolicy(maxRetries: 2, firstDelay: .milliseconds(2))
+        configuration.options.observer = { if $0.kind == .requestStarted { Tracing.check($0) } }
+        configuration.interceptors = [Tracing()]
         configuration.connections.maxPerOrigin = 8
         configuration.connections.maxHTTP2Streams = 64
         configuration.connections.http2StreamWindow = dice.pick([64 << 10, 4 << 20])
@@ -62,4 +65,17 @@ struct Setup: Sendable {
 func fail(_ message: String) -> Never {
     FileHandle.standardError.write(Data("soak: \(message)\n".utf8))
     _exit(1)
+}
+
+/// Marks every request, which must keep the mark through retries and redirects.
+private struct Tracing: Interceptor {
+    func intercept(_ request: DirectRequest, next: Next) async throws -> InterceptedResponse {
+        var request = request
+        request.headerFields["traceparent"] = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
+        return try await next(request)
+    }
+
+    static func check(_ event: ClientEvent) {
+        if event.request?.headerFields[values: "traceparent"].count != 1 { fail("a request has lost its trace header") }
+    }
 }

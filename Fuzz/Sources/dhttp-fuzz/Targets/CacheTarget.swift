@@ -29,7 +29,7 @@ enum CacheTarget: FuzzTarget {
         if let range = request["range"].flatMap({ ByteRange.parse($0, length: 100) }) {
             require(!range.isEmpty && range.clamped(to: 0..<100) == range, "a range lies within the body")
         }
-        checkFile(CacheRecord(response: response, variant: "v", trailers: update), body: request.storage)
+        checkFile(CacheRecord(response: response, variant: "v", trailers: update), body: request.flatMap(\.bytes))
     }
 
     private static func checkRules(_ response: StoredResponse, request: HeaderFields, now: UnixTime) {

@@ -34,7 +34,7 @@ enum CookiesTarget: FuzzTarget {
     }
 
     private static func reaches(_ cookie: StoredCookie, _ url: DirectURL) -> Bool {
-        let host = url.parts.host
+        let host = url.parsedHost
         return host.bareName == cookie.domain
             || cookie.includesSubdomains && host.address == nil && host.bareName.hasSuffix("." + cookie.domain)
     }

@@ -21,12 +21,12 @@ enum DecodersTarget: FuzzTarget {
     static func run(_ input: inout Input) {
         let mode = input.choice([0, 1, 2])
         guard mode != 2 else { return compareInflaters(on: input.rest()) }
-        let headers: HeaderFields = ["Content-Encoding": input.text()]
-        guard let codings = attempt({ try ContentCoding.stack(of: headers, limit: 3) }).value,
-            ContentCoding.isApplied(in: headers)
+        let head = IncomingHead(version: .http11, status: 200, headers: ["Content-Encoding": input.text()])
+        guard let header = ContentCoding.applied(to: head),
+            let codings = attempt({ try ContentCoding.stack(of: header, limit: 3) }).value
         else { return }
         require(codings.count <= 3, "codings are limited")
-        guard mode == 1 else { return check(input.rest(), codings: codings, headers: headers) }
+        guard mode == 1 else { return check(input.rest(), codings: codings, header: header) }
 
         let (effort, repeats) = (input.choice([0, 1, 2, 3] as [Int32]), input.choice([1, 2, 40]))
         let body = Array(repeatElement(input.rest(), count: repeats).joined().prefix(largestBody))
@@ -34,10 +34,10 @@ enum DecodersTarget: FuzzTarget {
         require(decode(coded.cut(atMost: 8 + coded.count / 4), codings) == .whole(body), "decoding undoes encoding")
         require(decode([Array(coded.prefix(coded.shorterCount))], codings) == .refused, "a cut body is no success")
         coded[coded.shorterCount] ^= 1 << UInt8(body.count % 8)
-        check(coded, codings: codings, headers: headers)
+        check(coded, codings: codings, header: header)
     }
 
-    private static func check(_ coded: [UInt8], codings: [ContentCoding], headers: HeaderFields) {
+    private static func check(_ coded: [UInt8], codings: [ContentCoding], header: String) {
         let outcome = decode([coded], codings)
         for pieces in coded.count < 256 ? coded.splits : [coded.cut(atMost: 512)] {
             let split = decode(pieces, codings)
@@ -47,7 +47,7 @@ enum DecodersTarget: FuzzTarget {
         guard !coded.isEmpty else { return }
 
         let limit = 1000
-        let collected = collect(coded, headers: headers, upTo: limit)
+        let collected = collect(coded, header: header, upTo: limit)
         require(collected?.count ?? 0 <= limit, "a collected body keeps to its limit")
         if let collected, outcome != .endless { require(outcome == .whole(collected), "collecting decodes the same") }
     }
@@ -72,12 +72,13 @@ enum DecodersTarget: FuzzTarget {
         return outcome.value ?? .refused
     }
 
-    private static func collect(_ coded: [UInt8], headers: HeaderFields, upTo limit: Int) -> [UInt8]? {
+    private static func collect(_ coded: [UInt8], header: String, upTo limit: Int) -> [UInt8]? {
         var options = RequestOptions()
         options.maxZstdWindowBytes = 1 << 20
         let settings = Settings(client: CopyOnWrite(options))
-        let head = IncomingHead(version: .http11, status: 200, headers: headers, bodyLength: coded.count)
-        let body = DecodedBody(BytesBody(coded), head: head, settings: settings, deadline: .never, pool: pool)
+        let decoder = BodyDecoder(header, settings: settings, deadline: .never, pool: pool)
+        let body = StreamedBody(
+            ResponseBody(BytesBody(coded), length: coded.count, from: HTTP2Script.url, decoder: decoder))
         return waitFor { done in Task.detached { done(try? await body.collect(upTo: limit)) } }
     }
 
@@ -96,6 +97,9 @@ enum DecodersTarget: FuzzTarget {
 
     private static func compareInflaters(onGzip coded: [UInt8]) {
         let (isal, zlib) = (inflate(coded, with: ISALGzip()), inflate(coded, with: ZlibGzip()))
+        if let whole = pool.gunzip(coded, upTo: largestBody) {
+            require(isal.isWhole && isal.body == whole, "one step produces what streaming does")
+        }
         // ISA-L tolerates a Huffman code with unused values, of which zlib says "invalid distances set" or the like.
         guard !zlib.problem.hasSuffix(" set") else { return }
         require(isal.isWhole == zlib.isWhole, "ISA-L and zlib accept the same: \(isal.problem) \(zlib.problem)")

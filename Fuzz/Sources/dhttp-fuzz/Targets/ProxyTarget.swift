@@ -18,8 +18,10 @@ enum ProxyTarget: FuzzTarget {
         require(described?.hashValue == proxy.hashValue && described?.kind == proxy.kind, "a description is the proxy")
         require(described?.password == [], "a description has no password")
         let url = DirectURL(DirectURL.Parts(isSecure: true, host: host, port: 443))
-        if ProxyBypass(list, idna: IDNA.toASCII).covers(url) {
-            require(ProxyBypass("?, \(list)", idna: IDNA.toASCII).covers(url), "junk does not spoil a bypass list")
+        if ProxyBypass(list, idna: IDNA.toASCII).covers(url.parsedHost, port: url.port) {
+            require(
+                ProxyBypass("?, \(list)", idna: IDNA.toASCII).covers(url.parsedHost, port: url.port),
+                "junk does not spoil a bypass list")
         }
 
         let (handshake, bytes) = (TunnelHandshake(through: proxy, to: host, port: 443), input.rest())

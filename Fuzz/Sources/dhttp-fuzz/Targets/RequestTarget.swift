@@ -3,7 +3,7 @@
 
 /// Input: the kind of body, whether a proxy forwards it, then method, URL, body, and names and values in turn.
 enum RequestTarget: FuzzTarget {
-    private static let defaults: HeaderFields = ["User-Agent": "fuzz", "Accept": "*/*"]
+    private static let defaults: HeaderFields = ["User-Agent": "fuzz", "Accept-Encoding": "gzip"]
 
     static func run(_ input: inout Input) {
         let (kind, isForwarded) = (input.choice([0, 1, 2, 3]), input.flag())
@@ -39,8 +39,8 @@ enum RequestTarget: FuzzTarget {
         }
         let request = StrictRequest(Array(output.bytes))
         requireEqual(request.method, head.method.rawValue, "the method is the one asked for")
-        let origin = head.hasAbsoluteTarget ? "\(head.url.scheme)://\(head.url.storage.authority)" : ""
-        requireEqual(request.target, origin + head.url.storage.target, "the target is the URL's")
+        let origin = head.hasAbsoluteTarget ? "\(head.url.scheme)://\(head.url.authority)" : ""
+        requireEqual(request.target, origin + head.url.target, "the target is the URL's")
 
         var headers = request.headers
         if head.content == .unknownLength {

@@ -13,6 +13,7 @@ enum URLTarget: FuzzTarget {
         if let address = attempt({ try IPAddress(text.text) }).value {
             requireEqual(IPAddress(parsing: address.description), address, "an address survives being written")
         }
+        if let scanned = DirectURL(canonical: text.text) { requireSame(scanned, parse(text, base: nil)) }
         guard let url = parse(text, base: nil) else { return }
         check(url, base: nil)
         let longer = url.appending(query: [(name: "name", value: text.text)])
@@ -48,9 +49,17 @@ enum URLTarget: FuzzTarget {
         require(url.path.hasPrefix("/"), "a path starts with a slash")
         require(!url.path.split(separator: "/").contains { $0 == "." || $0 == ".." }, "dot segments are resolved")
         let reread = parse(text.bytes, base: base)
-        requireEqual(reread, url, "a URL survives being written")
+        requireSame(url, reread)
+        if let scanned = DirectURL(canonical: text) { requireSame(scanned, url) }
         require(reread?.hashValue == url.hashValue, "equal URLs hash alike")
         require(
             parse(Redactor.url(text.bytes).bytes, base: nil)?.hasCredentials == false, "a description has no password")
+    }
+
+    private static func requireSame(_ left: DirectURL, _ right: DirectURL?) {
+        func parts(_ url: DirectURL) -> [String?] {
+            [url.absoluteString, url.host, "\(url.port)", url.authority, url.path, url.query, url.fragment]
+        }
+        requireEqual(parts(left), right.map(parts), "the scan, the parser and a URL's own text agree")
     }
 }

@@ -57,7 +57,7 @@ final class Certificate: @unchecked Sendable {
         withExtension(NID_subject_alt_name, free: GENERAL_NAMES_free) { names in
             names.map(UnsafePointer<GENERAL_NAME>.init).compactMap { name in
                 switch name.pointee.type {
-                case GEN_DNS: String(peerBytes: OpenSSL.bytes(of: name.pointee.d.dNSName)).printable
+                case GEN_DNS: String(decoding: OpenSSL.bytes(of: name.pointee.d.dNSName), as: UTF8.self).printable
                 case GEN_IPADD: IPAddress(bytes: OpenSSL.bytes(of: name.pointee.d.iPAddress))?.description
                 default: nil
                 }
@@ -98,6 +98,6 @@ final class Certificate: @unchecked Sendable {
         X509_NAME_print_ex(output, name, 0, UInt(flags))
         var data: UnsafeMutablePointer<CChar>?
         let count = direct_BIO_get_mem_data(output, &data)
-        return String(peerBytes: UnsafeRawBufferPointer(start: data, count: max(0, count))).printable
+        return String(decoding: UnsafeRawBufferPointer(start: data, count: max(0, count)), as: UTF8.self).printable
     }
 }

@@ -31,11 +31,11 @@ final class Caller {
             let head = try? OutgoingHead(
                 method: method, url: HTTP2Script.url, headers: headers, content: method == .post ? content : .none)
         else { fail("the request is not valid") }
-        let plan = ExchangePlan(
-            head: head, body: method == .post ? .bytes(upload) : nil, origin: origin, demand: demand)
-        plan.limits = input.choice([ResponseLimits(), .tight])
-        plan.continueTimeout = .forever
-        exchange = Exchange(plan, on: worker)
+        var options = ExchangeOptions()
+        options.limits = input.choice([ResponseLimits(), .tight])
+        exchange = Exchange(
+            head, body: method == .post ? .bytes(upload) : nil, to: origin, demand: demand, options: options, on: worker
+        )
     }
 
     private static let uploadBytes = (0..<140_000).map { UInt8($0 % 251) }

@@ -13,7 +13,8 @@ final class HTTP2Script: LoopWork {
     static let url = DirectURL(DirectURL.Parts(isSecure: false, host: Host(peer), port: 80))
     private static let peer = IPAddress(family: .ipv4, bits: 0x7F00_0001)
     private static let origin = Origin(
-        of: url, trust: TrustProfile(policy: TrustPolicy(), exceptions: []), options: ConnectionOptions())
+        host: Host(peer), port: 80, isSecure: false, trust: TrustProfile(policy: TrustPolicy(), exceptions: []),
+        options: ConnectionOptions())
     private static let names = [
         "a", "content-length", ":status", ":path", "te", "connection", "transfer-encoding", "host",
     ]
@@ -48,7 +49,9 @@ final class HTTP2Script: LoopWork {
             remote: Endpoint(address: Self.peer, port: 80), proxy: nil, local: nil, version: .http2, tls: nil,
             failedAttempts: [])
         let timeline = ConnectTimeline(started: .now, connected: .now, ready: .now)
-        pool.connectEnded(0, .success(EstablishedChannel(channel: channel, info: info, timeline: timeline)))
+        let opened = NewConnection(
+            channel: channel, version: .http2, tls: nil, firstHop: info.remote, timeline: timeline)
+        pool.connectEnded(0, .success((opened, info)))
         connection = channel.delegate as? HTTP2Connection
         advance()
     }
@@ -136,7 +139,7 @@ final class HTTP2Script: LoopWork {
 
     private func request() {
         guard callers.count < 8, isPooled else { return }
-        let demand = Demand(addresses: [Self.peer], connectTimeout: .forever)
+        let demand = Demand(peers: [Endpoint(address: Self.peer, port: 80)])
         let caller = Caller(&input, origin: Self.origin, demand: demand, worker: worker)
         callers.append(caller)
         caller.exchange.runOnLoop()

@@ -33,8 +33,6 @@ public struct RouteMap: Sendable {
     /// No routes.
     public init() {}
 
-    var isEmpty: Bool { addresses.isEmpty && diversions.isEmpty }
-
     /// Dials `addresses` for a host. A nil host or port matches any, and the most specific entry holds.
     public mutating func add(host: String?, port: UInt16? = nil, addresses: [IPAddress]) throws(DirectError) {
         self.addresses[try Match(host: host, port: port)] = addresses
@@ -50,7 +48,7 @@ public struct RouteMap: Sendable {
 
     /// Applies the diversions and then the addresses to a URL.
     public func destination(for url: DirectURL) -> Destination {
-        let (host, port, addresses) = destination(for: url.parts.host, port: url.port)
+        let (host, port, addresses) = destination(for: url.parsedHost, port: url.port)
         return Destination(host: host.text, port: port, addresses: addresses)
     }
 

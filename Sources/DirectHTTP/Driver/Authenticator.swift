@@ -1,0 +1,68 @@
+/// Decides what `Authorization` an attempt carries, and how a 401 is answered.
+struct Authenticator: Sendable {
+    enum Answer {
+        case ready
+        /// Only other credentials could help.
+        case ask(AuthenticationChallenge)
+        case giveUp
+    }
+
+    /// A handler that never gives up must not make a request run for ever.
+    private static let maxChallenges = 10
+
+    private var credentials: Credentials?
+    private var authorization: [UInt8]?
+    private var challenges = 0
+    private var failures = 0
+    private var isAtFirstOrigin = true
+    /// What the handler gave for the first URL's origin, so that a redirect within it need not ask again.
+    private var accepted: Credentials?
+
+    /// Starts over, for a hop or a retry. `firstURL` is nil before any redirect.
+    mutating func begin(_ request: DirectRequest, settings: Settings, firstURL: DirectURL?) throws(DirectError) {
+        challenges = 0
+        failures = 0
+        isAtFirstOrigin = firstURL.map { !request.url.crossesOrigin(from: $0) } ?? true
+        credentials = nil
+        if !request.headerFields.contains(known: .authorization) {
+            credentials = (isAtFirstOrigin ? accepted : nil) ?? settings.credentials ?? .from(request.url)
+            if credentials == nil, isAtFirstOrigin, let firstURL { credentials = .from(firstURL) }
+        }
+        authorization = try credentials?.openingAuthorization()
+    }
+
+    func authorize(_ headers: inout HeaderFields) {
+        guard let authorization else { return }
+        if headers.contains(known: .authorization) { headers.remove(.authorization) }
+        headers.append("Authorization", bytes: authorization)
+    }
+
+    /// The credentials at hand get one try with each scheme.
+    mutating func answer(_ head: IncomingHead, to request: DirectRequest) throws(DirectError) -> Answer {
+        guard challenges < Self.maxChallenges, request.body?.canBeSent ?? true else { return .giveUp }
+        challenges += 1
+        let schemes = AuthenticationScheme.offered(in: head.headers)
+        let refused = authorization?[...] ?? request.headerFields.rawValues("authorization").first
+        if let next = try credentials?.authorization(answering: schemes, for: request) {
+            let isOtherScheme = refused?.prefix { $0 != .space } != next.prefix { $0 != .space }
+            let isStaleNonce = next.starts(with: "Digest".utf8) && DigestChallenge.best(of: schemes)?.isStale == true
+            if isOtherScheme || isStaleNonce {
+                authorization = next
+                return .ready
+            }
+        }
+        if refused != nil { failures += 1 }
+        let response = ResponseHead(head, url: request.url)
+        return .ask(AuthenticationChallenge(response: response, schemes: schemes, previousFailureCount: failures))
+    }
+
+    /// Takes what the handler gave. Returns whether that answers the challenge.
+    mutating func answer(_ challenge: AuthenticationChallenge, to request: DirectRequest, with given: Credentials?)
+        throws(DirectError) -> Bool
+    {
+        credentials = given
+        if isAtFirstOrigin { accepted = given }
+        authorization = try given?.authorization(answering: challenge.schemes, for: request)
+        return authorization != nil
+    }
+}

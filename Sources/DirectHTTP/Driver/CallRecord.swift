@@ -1,0 +1,40 @@
+/// What a call knows and no single exchange does. It completes metrics and errors on their way out.
+struct CallRecord: Sendable {
+    let started: Instant
+    var resolveInterval = Interval.zero
+    var resolver: String?
+    var resolverFailures: [DirectError.ResolverFailure] = []
+    var resendCount = 0
+    var retryCount = 0
+    var cacheStatus: CacheStatus?
+    var serverMayHaveSeenRequest = false
+
+    /// Each hop, challenge and retry finds its addresses anew, or needs none.
+    mutating func forgetResolving() {
+        resolveInterval = .zero
+        resolver = nil
+        if !resolverFailures.isEmpty { resolverFailures = [] }
+    }
+
+    func metrics(from summary: BodySummary) -> RequestMetrics {
+        var metrics = RequestMetrics(summary.metrics)
+        metrics.resolveInterval = resolveInterval
+        metrics.resolver = resolver
+        metrics.resolverFailures = resolverFailures
+        metrics.resendCount = resendCount
+        metrics.retryCount = retryCount
+        metrics.cacheStatus = cacheStatus
+        metrics.totalInterval = (summary.endedAt ?? .now) - started
+        return metrics
+    }
+
+    func complete(_ error: DirectError, for url: DirectURL) -> DirectError {
+        var summary = BodySummary()
+        if let metrics = error.metrics { summary.metrics = metrics.exchange }
+        var error = error
+        error.name = url.parsedHost.bareName
+        error.metrics = metrics(from: summary)
+        if serverMayHaveSeenRequest { error.serverMayHaveSeenRequest = true }
+        return error
+    }
+}

@@ -1,0 +1,308 @@
+/// Takes one request to its final response. The whole way is the loop in `run`.
+///
+/// The driver does the waiting. What to do next is decided by `Authenticator`, `Retries`, `Redirects` and
+/// `CacheVisit`, and where to connect by `Destination` and `RouteFinder`.
+struct Driver: Sendable {
+    private enum FollowUp {
+        case answerChallenge
+        case retry(after: Interval)
+        case redirect(to: DirectRequest)
+    }
+
+    private static let maxRefreshTime = Interval.seconds(60)
+
+    private let engine: Engine
+    private let worker: Worker
+    private var observation: Observation?
+    private var deadline: Instant
+    /// The request of the current hop, and the options in force for it.
+    private var request: DirectRequest
+    private var settings: Settings
+    private var record: CallRecord
+    private var authenticator = Authenticator()
+    private var retries = Retries()
+    /// Nil until the first redirect.
+    private var redirects: Redirects?
+
+    /// The call has `started` before its interceptors ran, since their time counts too.
+    init(_ request: DirectRequest, engine: Engine, started: Instant, observation: Observation?) {
+        self.engine = engine
+        self.request = request
+        self.observation = observation ?? Observation([], and: request.ownOptions?.value.observer)
+        worker = engine.transport.nextWorker()
+        settings = Settings(request: request.ownOptions, client: engine.options)
+        record = CallRecord(started: started)
+        deadline = started + settings.totalTimeout
+    }
+
+    @inline(__always) mutating func run() async throws -> InterceptedResponse {
+        do {
+            try beginHop()
+            while true {
+                let attempt = try prepare()
+                let reply: Reply
+                do {
+                    reply = settings.usesCache ? try await consultCache(attempt) : try await fetch(attempt)
+                } catch let error as DirectError {
+                    guard let delay = retries.delay(after: error, of: request, timeLeft: deadline - .now) else {
+                        throw error
+                    }
+                    if error.serverMayHaveSeenRequest { record.serverMayHaveSeenRequest = true }
+                    try await retry(after: delay)
+                    continue
+                }
+                received(reply)
+
+                guard mayFollowUp(reply.head.status), let followUp = try await judge(reply) else {
+                    return deliver(reply)
+                }
+                await reply.discard(by: deadline)
+                switch followUp {
+                case .answerChallenge: continue
+                case .retry(let delay): try await retry(after: delay)
+                case .redirect(let next): try follow(reply, to: next)
+                }
+            }
+        } catch let error as DirectError where error.name == nil {
+            throw record.complete(error, for: request.url)
+        }
+    }
+
+    /// Goes as far as having a connection.
+    mutating func preconnect() async throws -> RequestMetrics {
+        do {
+            let exchange = try await exchange(prepare(), isPreconnect: true).exchange
+            return record.metrics(from: exchange.summary)
+        } catch let error as DirectError {
+            throw record.complete(error, for: request.url)
+        }
+    }
+
+    // MARK: Preparing an attempt
+
+    private mutating func beginHop() throws(DirectError) {
+        retries = Retries(settings.retries)
+        try authenticator.begin(request, settings: settings, firstURL: redirects?.firstURL)
+    }
+
+    /// Runs for every hop, retry and challenge, so each gets the cookies of its own URL and of that moment.
+    private mutating func prepare() throws(DirectError) -> Attempt {
+        record.forgetResolving()
+        let destination = engine.destinations[worker.index].destination(of: request.url, in: engine)
+        var headers = request.headerFields
+        authenticator.authorize(&headers)
+        settings.cookieJar?.addCookies(to: &headers, for: request.url, at: destination.host)
+        if let type = request.body?.contentType, !headers.contains(known: .contentType) {
+            headers.append("Content-Type", type)
+        }
+        // A range of a coded body cannot be decoded on its own.
+        let offersCodings = settings.decodesContent && !headers.contains(known: .range)
+        let head = try OutgoingHead(
+            method: request.method, url: request.url, headers: headers,
+            defaultHeaders: offersCodings ? engine.decodingHeaders : engine.plainHeaders,
+            content: request.body.map { $0.length.map(OutgoingHead.Content.length) ?? .unknownLength } ?? .none)
+        return Attempt(
+            request: request, head: head, destination: destination,
+            origin: try destination.origin(for: settings, in: engine))
+    }
+
+    // MARK: Running it
+
+    private mutating func consultCache(_ attempt: Attempt) async throws -> Reply {
+        guard let cache = settings.cache else { throw DirectError.notInCache }
+        var visit = await CacheVisit(to: cache, for: attempt, mode: settings.cacheMode, isRetry: record.retryCount > 0)
+        defer { record.cacheStatus = visit.status }
+        guard let reply = try visit.storedReply() else { return try await fetch(attempt, during: &visit) }
+        if let name = visit.refreshName { refresh(attempt, during: visit, named: name) }
+        return reply
+    }
+
+    private mutating func fetch(_ attempt: Attempt, during visit: inout CacheVisit) async throws -> Reply {
+        do {
+            while true {
+                let reply = try await fetch(visit.addingConditions(to: attempt))
+                if let reply = await visit.receive(reply, by: deadline) { return reply }
+            }
+        } catch let error as DirectError {
+            return try await visit.recover(from: error)
+        }
+    }
+
+    /// Goes on when the call has returned, with a time of its own and no observers.
+    private func refresh(_ attempt: Attempt, during visit: CacheVisit, named name: String) {
+        engine.background.start(name) { [self] in
+            var driver = self
+            var visit = visit
+            driver.deadline = .now + Self.maxRefreshTime
+            driver.observation = nil
+            guard let body = try? await driver.fetch(attempt, during: &visit).body else { return }
+            // A body that is not going into the cache is of no use to anyone.
+            if body is StoringBody { await body.drain() } else { body.close() }
+        }
+    }
+
+    @inline(__always) private mutating func fetch(_ attempt: Attempt) async throws -> Reply {
+        observation?.report(.requestStarted, .attempt(attempt))
+        let (exchange, head) = try await exchange(attempt, isPreconnect: false)
+        guard let head else { throw DirectError(.emptyReply, "the exchange ended without a response") }
+        // Only here, since a cached response must not set its cookies again.
+        if head.headers.contains(known: .setCookie) { settings.cookieJar?.receive(head.headers, from: request.url) }
+        return Reply(head: head, body: exchange)
+    }
+
+    /// Runs exchanges until one has a head: again where `Resends` allows, and on other routes for as long as no
+    /// connection comes of the last. This is the one place where an ordinary call suspends.
+    @inline(__always) private mutating func exchange(_ attempt: Attempt, isPreconnect: Bool) async throws -> (
+        exchange: Exchange, head: IncomingHead?
+    ) {
+        var known = try attempt.destination.knownRoutes(to: attempt.origin, settings: settings, in: engine)
+        var finder: RouteFinder?
+        var resends = Resends(reusesConnections: settings.reusesConnections)
+        while true {
+            if known == nil {
+                finder = finder ?? RouteFinder(for: attempt, settings: settings, in: engine)
+                known = try await finder?.next(until: deadline, record: &record)
+            }
+            guard let routes = known else { continue }
+            let exchange = makeExchange(of: attempt, on: routes, resends.freshness, isPreconnect: isPreconnect)
+            await exchange.run()
+            do throws(DirectError) {
+                let head = try exchange.takeHead()
+                guard let head, resends.allows(request, after: head, from: exchange) else {
+                    finder?.succeeded(on: routes)
+                    return (exchange, head)
+                }
+                exchange.close()
+            } catch var error {
+                guard resends.allows(request, after: &error) else {
+                    guard routes.candidate != nil, error.blamesAddresses, Instant.now < deadline else { throw error }
+                    finder = finder ?? RouteFinder(for: attempt, settings: settings, in: engine)
+                    finder?.failed(on: routes, error)
+                    record.resolver = nil
+                    known = nil
+                    continue
+                }
+            }
+            record.resendCount += 1
+        }
+    }
+
+    private mutating func makeExchange(
+        of attempt: Attempt, on routes: Routes, _ freshness: Demand.Freshness, isPreconnect: Bool
+    ) -> Exchange {
+        record.resolver = routes.candidate?.resolverName
+        var head = attempt.head
+        if let hop = routes.origin.proxy, hop.purpose == .forward { head.address(toProxyWith: hop.proxy.headers) }
+        var demand = routes.demand
+        demand.freshness = freshness
+        var options = settings.exchangeOptions
+        options.deadline = deadline
+        options.connectTimeout = min(options.connectTimeout, routes.patience)
+        options.isPreconnect = isPreconnect
+        return Exchange(
+            head, body: request.body?.source, to: routes.origin, demand: demand, options: options, on: worker,
+            onUpload: request.body.flatMap { observation?.uploadReporter(of: $0.length) })
+    }
+
+    private mutating func received(_ reply: Reply) {
+        record.serverMayHaveSeenRequest = true
+        observation?.report(
+            .responseReceived,
+            .response(ResponseHead(reply.head, url: request.url), record.metrics(from: reply.body.summary)))
+    }
+
+    // MARK: Judging the outcome
+
+    private func mayFollowUp(_ status: ResponseStatus) -> Bool {
+        status.code == 401 || RedirectRule.isRedirect(status) || retries.covers(status)
+    }
+
+    /// Nil if the response stands.
+    private mutating func judge(_ reply: Reply) async throws -> FollowUp? {
+        do {
+            if reply.head.status.code == 401, try await answerChallenge(in: reply.head) { return .answerChallenge }
+            if let delay = retries.delay(after: reply.head, to: request, timeLeft: deadline - .now) {
+                return .retry(after: delay)
+            }
+            return try await successor(of: reply).map(FollowUp.redirect)
+        } catch {
+            reply.body.close()
+            throw error
+        }
+    }
+
+    private mutating func answerChallenge(in head: IncomingHead) async throws -> Bool {
+        switch try authenticator.answer(head, to: request) {
+        case .ready: return true
+        case .giveUp: return false
+        case .ask(let challenge):
+            guard let handler = settings.challengeHandler else { return false }
+            let credentials = try await runCallback { try await handler(challenge) }
+            return try authenticator.answer(challenge, to: request, with: credentials)
+        }
+    }
+
+    private mutating func successor(of reply: Reply) async throws -> DirectRequest? {
+        let redirects = redirects ?? Redirects(from: request, policy: settings.redirects)
+        self.redirects = redirects
+        do {
+            guard let proposed = try redirects.successor(of: request, after: reply.head) else { return nil }
+            var next = proposed
+            if let handler = redirects.policy.handler {
+                let head = responseHead(of: reply)
+                guard let chosen = try await runCallback({ try await handler(head, proposed) }) else { return nil }
+                next = redirects.confine(chosen, madeFrom: proposed)
+            }
+            try redirects.check(next, from: request.url, after: reply.head.status)
+            return next
+        } catch var error as DirectError where error.name == nil {
+            error.metrics = RequestMetrics(reply.body.summary.metrics)
+            throw error.during(.redirect)
+        }
+    }
+
+    /// Runs the caller's own async code, which the call's deadline and cancellation must be able to end.
+    private func runCallback<Value: Sendable>(_ callback: @escaping @Sendable () async throws -> Value) async throws
+        -> Value
+    {
+        guard deadline != .never else { return try await callback() }
+        return try await withDeadline(deadline, orThrow: .deadlinePassed, callback)
+    }
+
+    // MARK: Following up, or delivering
+
+    private mutating func retry(after delay: Interval) async throws {
+        deadline = try await engine.clock.wait(delay, before: deadline)
+        record.retryCount += 1
+        try authenticator.begin(request, settings: settings, firstURL: redirects?.firstURL)
+    }
+
+    private mutating func follow(_ reply: Reply, to next: DirectRequest) throws(DirectError) {
+        let metrics = record.metrics(from: reply.body.summary)
+        redirects?.history.append(
+            ResponseHead.Redirect(head: ResponseHead(reply.head, url: request.url), metrics: metrics))
+        request = next
+        settings = Settings(
+            request: next.ownOptions, client: redirects?.confine(engine.options, to: next.url) ?? engine.options)
+        try beginHop()
+    }
+
+    private func deliver(_ reply: Reply) -> InterceptedResponse {
+        var head = responseHead(of: reply)
+        var decoder: BodyDecoder?
+        if settings.decodesContent, let codings = ContentCoding.applied(to: reply.head) {
+            decoder = BodyDecoder(codings, settings: settings, deadline: deadline, pool: worker.decoders)
+            head.headerFields.remove(.contentEncoding, .contentLength)
+        }
+        let body = ResponseBody(
+            reply.body, length: reply.head.bodyLength, from: request.url, record: record, decoder: decoder,
+            maxBodyBytes: settings.maxBodyBytes, observation: observation)
+        return InterceptedResponse(head: head, body: StreamedBody(body))
+    }
+
+    private func responseHead(of reply: Reply) -> ResponseHead {
+        var head = ResponseHead(reply.head, url: request.url)
+        if let redirects { head.redirects = redirects.history }
+        return head
+    }
+}

@@ -1,0 +1,140 @@
+import Synchronization
+
+/// The routes that an exchange may take: those to one origin through any of some peers.
+struct Routes {
+    let origin: Origin
+    var demand: Demand
+    /// Caps the connect timeout, where another resolver's addresses would need time too.
+    var patience = Interval.forever
+    /// The resolver's answer that the peers are from, if they were not given.
+    var candidate: ResolverChain.Candidate?
+}
+
+/// What a loop knows of one scheme, host and port, so that a request to it parses, matches and looks up nothing.
+final class Destination: Sendable {
+    private struct State {
+        /// The most recent first. There is one for each set of connection options in use.
+        var origins: [Origin] = []
+        var answer: ResolverChain.KeptAnswer?
+    }
+
+    private static let maxOrigins = 4
+
+    let host: Host
+    /// Where the route map sends it.
+    let target: Host
+    let targetPort: UInt16
+    /// Those of the route map, or the one that the host is.
+    let fixedAddresses: [IPAddress]?
+    fileprivate let authority: String
+    let isSecure: Bool
+    let port: UInt16
+    /// Nil if the name is refused unless a request brings a policy.
+    private let trust: TrustProfile?
+    private let state = Mutex(State())
+
+    fileprivate init(of url: DirectURL, in engine: Engine) {
+        host = url.parsedHost
+        port = url.port
+        authority = url.authority
+        isSecure = url.isSecure
+        trust = try? engine.trust.profile(for: host, isSecure: isSecure, override: nil)
+        let mapped = engine.routes.destination(for: host, port: port)
+        target = mapped.host
+        targetPort = mapped.port
+        fixedAddresses = mapped.addresses ?? mapped.host.address.map { [$0] }
+    }
+
+    var isDiverted: Bool { target != host || targetPort != port }
+
+    func origin(for settings: Settings, in engine: Engine) throws(DirectError) -> Origin {
+        var options = try settings.connection()
+        if let identity = engine.identities.identity(for: host), !settings.hasOwnIdentity {
+            options.identity = identity
+        }
+        guard let trust, !settings.hasOwnTrust else {
+            return origin(try engine.trust.profile(for: host, isSecure: isSecure, override: settings.trust), options)
+        }
+        return origin(trust, options)
+    }
+
+    /// The same origin by way of a proxy.
+    func origin(_ direct: Origin, through proxy: ProxyHop) -> Origin { origin(direct.trust, direct.options, proxy) }
+
+    private func origin(_ trust: TrustProfile, _ options: ConnectionOptions, _ proxy: ProxyHop? = nil) -> Origin {
+        state.withLock { state in
+            for origin in state.origins
+            where origin.trust === trust && origin.options == options && origin.proxy == proxy {
+                return origin
+            }
+            let origin = Origin(
+                host: host, port: port, isSecure: isSecure, trust: trust, options: options, proxy: proxy)
+            state.origins = [origin] + state.origins.prefix(Self.maxOrigins - 1)
+            return origin
+        }
+    }
+
+    /// Nil if a `RouteFinder` must look: there is a proxy, or no answer at hand that this request may use.
+    func knownRoutes(to origin: Origin, settings: Settings, in engine: Engine) throws(DirectError) -> Routes? {
+        guard settings.proxies?.proxy(for: self) == nil else { return nil }
+        if let addresses = settings.addresses ?? fixedAddresses {
+            return try routes(to: origin, at: addresses, settings: settings, in: engine)
+        }
+        guard let answer = state.withLock({ $0.answer }), engine.resolvers.isCurrent(answer, for: origin),
+            var routes = try? routes(to: origin, at: answer.candidate.addresses, settings: settings, in: engine)
+        else { return nil }
+        routes.candidate = answer.candidate
+        if answer.candidate.hasFallbackResolver { routes.patience = settings.totalTimeout.half }
+        return routes
+    }
+
+    func keep(_ answer: ResolverChain.KeptAnswer) { state.withLock { $0.answer = answer } }
+
+    /// Every address of a server passes here, on every hop.
+    func routes(to origin: Origin, at addresses: [IPAddress], settings: Settings, in engine: Engine) throws(DirectError)
+        -> Routes
+    {
+        var addresses = addresses
+        if let family = settings.addressFamily { addresses.removeAll { $0.family != family } }
+        guard !addresses.isEmpty else {
+            let kind = settings.addressFamily.map { $0 == .ipv4 ? "IPv4 " : "IPv6 " } ?? ""
+            throw DirectError(.nameNotResolved, "there is no \(kind)address to connect to", phase: .resolve)
+        }
+        let allowed = engine.addressFilter.map { addresses.filter($0.allows) } ?? addresses
+        guard !allowed.isEmpty else {
+            let list = addresses.prefix(8).map(\.description).joined(separator: ", ")
+            throw DirectError(.addressRefused, "the address filter refuses \(list)", phase: .resolve)
+        }
+        return Routes(origin: origin, demand: Demand(peers: allowed.map { Endpoint(address: $0, port: targetPort) }))
+    }
+}
+
+/// The destinations of one loop. Each loop has its own, so that they share no lock.
+final class DestinationTable: Sendable {
+    private struct Key: Hashable {
+        let authority: String
+        let isSecure: Bool
+    }
+
+    private struct State {
+        var recent: Destination?
+        var all = BoundedMap<Key, Destination>(capacity: 1024)
+    }
+
+    private let state = Mutex(State())
+
+    func destination(of url: DirectURL, in engine: Engine) -> Destination {
+        state.withLock { state in
+            if let recent = state.recent, recent.isSecure == url.isSecure, url.hasAuthority(recent.authority) {
+                return recent
+            }
+            let key = Key(authority: url.authority, isSecure: url.isSecure)
+            state.recent = state.all.use(key)
+            if let known = state.recent { return known }
+            let destination = Destination(of: url, in: engine)
+            state.all[key] = destination
+            state.recent = destination
+            return destination
+        }
+    }
+}

@@ -1,0 +1,16 @@
+import DirectHTTPCore
+
+/// The limits and timeouts of one exchange.
+package struct ExchangeOptions: Sendable {
+    package var limits = ResponseLimits()
+    package var deadline = Instant.never
+    package var connectTimeout = Interval.forever
+    package var silenceTimeout = Interval.forever
+    package var continueTimeout = Interval.forever
+    package var requiresCloseNotify = true
+    package var decodesContent = false
+    /// The exchange ends as soon as there is a connection, having sent nothing.
+    package var isPreconnect = false
+
+    package init() {}
+}

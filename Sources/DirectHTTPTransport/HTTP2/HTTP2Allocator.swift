@@ -1,0 +1,50 @@
+import CDirectNGHTTP2
+import Glibc
+
+/// A session's memory. nghttp2 allocates and frees two small strings for each header that it decodes, so a few freed
+/// blocks are kept for the next ones.
+///
+/// A block is known by its usable size, so any that `malloc` gave can be kept, and any that is kept can be freed.
+struct HTTP2Allocator: ~Copyable {
+    private struct Spares {
+        var first: UnsafeMutableRawPointer?
+        var count = 0
+    }
+
+    private static let blockSize = 136
+    private static let maxSpares = 8
+
+    private let spares = UnsafeMutablePointer<Spares>.allocate(capacity: 1)
+
+    init() { spares.initialize(to: Spares()) }
+
+    deinit {
+        while let block = Self.take(from: spares) { free(block) }
+        spares.deallocate()
+    }
+
+    var callbacks: nghttp2_mem {
+        nghttp2_mem(
+            mem_user_data: spares,
+            malloc: { size, context in
+                guard size <= HTTP2Allocator.blockSize, let context else { return malloc(size) }
+                return HTTP2Allocator.take(from: context.assumingMemoryBound(to: Spares.self))
+                    ?? malloc(HTTP2Allocator.blockSize)
+            },
+            free: { block, context in
+                guard let block, let spares = context?.assumingMemoryBound(to: Spares.self),
+                    spares.pointee.count < HTTP2Allocator.maxSpares,
+                    malloc_usable_size(block) == HTTP2Allocator.blockSize
+                else { return free(block) }
+                block.storeBytes(of: spares.pointee.first, as: UnsafeMutableRawPointer?.self)
+                spares.pointee = Spares(first: block, count: spares.pointee.count + 1)
+            },
+            calloc: { count, size, _ in calloc(count, size) }, realloc: { block, size, _ in realloc(block, size) })
+    }
+
+    private static func take(from spares: UnsafeMutablePointer<Spares>) -> UnsafeMutableRawPointer? {
+        guard let block = spares.pointee.first else { return nil }
+        spares.pointee = Spares(first: block.load(as: UnsafeMutableRawPointer?.self), count: spares.pointee.count - 1)
+        return block
+    }
+}

@@ -1,0 +1,56 @@
+import Testing
+
+@testable import DirectHTTP
+
+/// What the driver asks before it follows up, without a socket.
+@Suite(.takesTurns) struct DecisionTests {
+    let request: DirectRequest
+
+    init() throws { request = try DirectRequest(url: "https://a.test/", headerFields: ["X-Key": "k"]) }
+
+    func head(_ status: ResponseStatus, _ headers: HeaderFields = [:]) -> IncomingHead {
+        IncomingHead(version: .http11, status: status, headers: headers)
+    }
+
+    @Test func aRetryNeedsTimeAndBudget() {
+        var retries = Retries(RetryPolicy(budgetShare: 0, budgetReserve: 1))
+        let busy = head(503, ["Retry-After": "2"])
+        #expect(retries.delay(after: busy, to: request, timeLeft: .seconds(2)) == nil)
+        #expect(retries.delay(after: busy, to: request, timeLeft: .seconds(3)) == .seconds(2))
+        #expect(retries.delay(after: busy, to: request, timeLeft: .forever) == nil)
+    }
+
+    @Test func aHandlerIsAskedTenTimesAtMost() throws {
+        var authenticator = Authenticator()
+        var counts: [Int] = []
+        while case .ask(let challenge) = try authenticator.answer(
+            head(401, ["WWW-Authenticate": "Bearer"]), to: request)
+        {
+            counts.append(challenge.previousFailureCount)
+            #expect(try authenticator.answer(challenge, to: request, with: .bearer("wrong")))
+        }
+        #expect(counts == Array(0..<10))
+    }
+
+    @Test(arguments: [("https://a.test/b", true), ("http://a.test/b", true), ("https://b.test/", false)])
+    func theFirstURLsPasswordStaysWithItsOrigin(next: String, isSent: Bool) throws {
+        var authenticator = Authenticator()
+        try authenticator.begin(
+            DirectRequest(url: next), settings: Settings(client: CopyOnWrite(RequestOptions())),
+            firstURL: DirectURL("http://u:p@a.test/"))
+        var headers = HeaderFields()
+        authenticator.authorize(&headers)
+        #expect(headers["authorization"] == (isSent ? "Basic dTpw" : nil))
+    }
+
+    @Test func aRedirectElsewhereLeavesWhatIsBoundToTheOrigin() throws {
+        var first = request
+        first.options.addresses = [.loopback]
+        first.options.maxBodyBytes = 7
+        let redirects = Redirects(from: first, policy: .follow())
+        let next = try #require(try redirects.successor(of: first, after: head(302, ["Location": "https://b.test/"])))
+        #expect(next.headerFields.isEmpty)
+        #expect(next.options.addresses == nil)
+        #expect(next.options.maxBodyBytes == 7)
+    }
+}
