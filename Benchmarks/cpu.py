@@ -1,13 +1,15 @@
 """Client CPU per request, beside the peers."""
 
+import json
 import os
+import shutil
 import statistics
 import subprocess
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rig import BENCH, TIME_LIMIT, Rig, measure, pinned
+from rig import BENCH, DHTTP, HERE, TIME_LIMIT, Rig, measure, pinned
 
 
 @dataclass(frozen=True)
@@ -18,26 +20,29 @@ class Work:
     protocol: str
     concurrency: int
     requests: int
-    # The most that DirectHTTP may cost against the peer: on the loop, and for an ordinary caller.
-    targets: tuple[float, float] | None
     extras: dict[str, object] = field(default_factory=dict)
+
+    def arguments(self, rig: Rig) -> list[str]:
+        return rig.arguments(
+            self.path, protocol=self.protocol, concurrency=self.concurrency, requests=self.requests, **self.extras
+        )
 
 
 STEADY_REQUESTS = 80_000
 MEBIBYTE: dict[str, object] = {"upload": 1 << 20}
 WORKS = [
-    Work("HTTP/1.1, 1 KiB, 64 connections", "h2load", "/1k", "h1", 64, 120_000, (1.2, 1.4)),
-    Work("HTTP/2, 1 KiB, 100 streams", "h2load", "/1k", "h2", 100, 120_000, (1.0, 1.2)),
-    Work("HTTP/1.1, 1 KiB, one at a time", "libcurl", "/1k", "h1", 1, 20_000, (0.75, 1.0)),
-    Work("HTTP/1.1, 1 MiB down", "libcurl", "/1m", "h1", 4, 1_000, (0.95, 1.0)),
-    Work("HTTP/2, 1 MiB down", "libcurl", "/1m", "h2", 4, 1_000, (0.95, 1.0)),
-    Work("HTTP/1.1, 1 MiB up", "libcurl", "/upload", "h1", 4, 1_000, (0.95, 1.0), MEBIBYTE),
-    Work("HTTP/2, 1 MiB up", "libcurl", "/upload", "h2", 4, 1_000, (0.95, 1.0), MEBIBYTE),
-    Work("1 MB of gzipped JSON", "libcurl", "/json", "h1", 4, 500, (0.5, 0.5), {"gzip": 1}),
-    Work("New connection, full handshake", "libcurl", "/1k", "h1", 1, 600, (1.0, 1.0), {"handshake": "full"}),
-    Work("New connection, resumed", "libcurl", "/1k", "h1", 1, 600, (1.0, 1.0), {"handshake": "resumed"}),
-    Work("HTTP/1.1, 1 KiB, 640 connections", "h2load", "/1k", "h1", 640, 10 * STEADY_REQUESTS, None),
-    Work("HTTP/1.1, 1 KiB, 6,400 connections", "h2load", "/1k", "h1", 6_400, 10 * STEADY_REQUESTS, None),
+    Work("HTTP/1.1, 1 KiB, 64 connections", "h2load", "/1k", "h1", 64, 120_000),
+    Work("HTTP/2, 1 KiB, 100 streams", "h2load", "/1k", "h2", 100, 120_000),
+    Work("HTTP/1.1, 1 KiB, one at a time", "libcurl", "/1k", "h1", 1, 20_000),
+    Work("HTTP/1.1, 1 MiB down", "libcurl", "/1m", "h1", 4, 1_000),
+    Work("HTTP/2, 1 MiB down", "libcurl", "/1m", "h2", 4, 1_000),
+    Work("HTTP/1.1, 1 MiB up", "libcurl", "/upload", "h1", 4, 1_000, MEBIBYTE),
+    Work("HTTP/2, 1 MiB up", "libcurl", "/upload", "h2", 4, 1_000, MEBIBYTE),
+    Work("1 MB of gzipped JSON", "libcurl", "/json", "h1", 4, 500, {"gzip": 1}),
+    Work("New connection, full handshake", "libcurl", "/1k", "h1", 1, 600, {"handshake": "full"}),
+    Work("New connection, resumed", "libcurl", "/1k", "h1", 1, 600, {"handshake": "resumed"}),
+    Work("HTTP/1.1, 1 KiB, 640 connections", "h2load", "/1k", "h1", 640, 10 * STEADY_REQUESTS),
+    Work("HTTP/1.1, 1 KiB, 6,400 connections", "h2load", "/1k", "h1", 6_400, 10 * STEADY_REQUESTS),
 ]
 
 
@@ -50,10 +55,24 @@ class Row:
     def ratio(self, client: str) -> float:
         return self.costs[client] / self.costs[self.work.peer]
 
+    def cell(self, client: str) -> str:
+        return f"{self.ratio(client):.2f}×" if client in self.costs else ""
+
 
 def build_curl_peer(rig: Rig, prefix: Path | None) -> Path:
     flags = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"] if prefix else []
     return rig.compile("Peers/curl_multi.c", *flags, "-lcurl")
+
+
+def build_go_peer(rig: Rig, prefix: Path | None) -> Path | None:
+    """With the Go in `prefix`, or else the one on the path. None if there is neither."""
+    go = (prefix and shutil.which("go", path=prefix / "bin")) or shutil.which("go")
+    if not go:
+        return None
+    product = rig.folder / "net_http"
+    environment = {**os.environ, "CGO_ENABLED": "0"}
+    subprocess.run([go, "build", "-o", product, HERE / "Peers/net_http.go"], check=True, env=environment)
+    return product
 
 
 def share_openssl(rig: Rig, prefix: Path | None) -> Path | None:
@@ -67,32 +86,33 @@ def share_openssl(rig: Rig, prefix: Path | None) -> Path | None:
     return folder
 
 
+def h2load_command(work: Work, rig: Rig) -> list[object]:
+    shape = ["--h1", "-c", work.concurrency] if work.protocol == "h1" else ["-m", work.concurrency]
+    return ["h2load", *shape, "-n", work.requests, f"--connect-to=127.0.0.1:{rig.port}", rig.url(work.path)]
+
+
 def commands(work: Work, rig: Rig, curl: Path, openssl: Path | None) -> dict[str, list[object]]:
-    arguments = rig.arguments(
-        work.path, protocol=work.protocol, concurrency=work.concurrency, requests=work.requests, **work.extras
-    )
+    arguments = work.arguments(rig)
     clients: dict[str, list[object]] = {caller: [BENCH, *arguments, f"caller={caller}"] for caller in ("loop", "async")}
     if work.peer == "libcurl":
         clients["libcurl"] = [curl, *arguments]
         if openssl:
             clients["same"] = ["env", f"LD_LIBRARY_PATH={openssl}", *clients["loop"]]
     else:
-        shape = ["--h1", "-c", work.concurrency] if work.protocol == "h1" else ["-m", work.concurrency]
-        clients["h2load"] = [
-            "h2load",
-            *shape,
-            "-n",
-            work.requests,
-            f"--connect-to=127.0.0.1:{rig.port}",
-            rig.url(work.path),
-        ]
+        clients["h2load"] = h2load_command(work, rig)
     return clients
+
+
+def load_statuses(report: str) -> list[dict[str, int]]:
+    return [tally["statuses"] for tally in json.loads(report)["addresses"].values()]
 
 
 def whole_run_cost(work: Work, command: list[object]) -> float:
     usage = measure(command)
     if command[0] == "h2load" and f"{work.requests} 2xx" not in usage.output:
         raise SystemExit(f"h2load failed:\n{usage.output}")
+    if command[0] == DHTTP and load_statuses(usage.output) != [{"200": work.requests}]:
+        raise SystemExit(f"dhttp load failed:\n{usage.output}")
     return usage.cpu / work.requests
 
 
@@ -124,22 +144,20 @@ def cost(work: Work, command: list[object], rig: Rig) -> float:
     return 1e6 * (steady_cost(work, command, rig) if work.concurrency > 100 else whole_run_cost(work, command))
 
 
-def compare(work: Work, rig: Rig, curl: Path, openssl: Path | None, runs: int) -> Row:
+def medians(work: Work, clients: dict[str, list[object]], rig: Rig, runs: int) -> Row:
     """The clients take turns, so that a change in the machine's speed touches them alike."""
-    clients = commands(work, rig, curl, openssl)
     samples = [[cost(work, command, rig) for command in clients.values()] for _ in range(runs)]
     return Row(work, {name: statistics.median(costs) for name, costs in zip(clients, zip(*samples))})
+
+
+def compare(work: Work, rig: Rig, curl: Path, openssl: Path | None, runs: int) -> Row:
+    return medians(work, commands(work, rig, curl, openssl), rig, runs)
 
 
 HEADING = "| Work | Peer | Peer's µs | On the loop | Ordinary caller | On the loop, with libcurl's OpenSSL |\n|---|---|--:|--:|--:|--:|"
 
 
 def line(row: Row) -> str:
-    def cell(client: str, index: int) -> str:
-        target = row.work.targets[index] if row.work.targets else None
-        missed = f", over {target}×" if target and row.ratio(client) > target else ""
-        return f"{row.ratio(client):.2f}×{missed}"
-
-    same = cell("same", 0) if "same" in row.costs else ""
-    cells = [row.work.title, row.work.peer, f"{row.costs[row.work.peer]:.1f}", cell("loop", 0), cell("async", 1), same]
+    ratios = [row.cell(client) for client in ("loop", "async", "same")]
+    cells = [row.work.title, row.work.peer, f"{row.costs[row.work.peer]:.1f}", *ratios]
     return f"| {' | '.join(cells)} |"

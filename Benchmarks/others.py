@@ -7,11 +7,13 @@ import statistics
 import subprocess
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
+from cpu import build_go_peer
 from rig import BENCH, HERE, Rig, measure
 
 
-def show(rig: Rig, runs: int) -> bool:
+def show(rig: Rig, prefix: Path | None, runs: int) -> bool:
     def arguments(requests: int, **values: object) -> list[str]:
         return rig.arguments("/1k", protocol="h1", concurrency=64, requests=requests, **values)
 
@@ -25,10 +27,8 @@ def show(rig: Rig, runs: int) -> bool:
     clients: dict[str, Callable[[], float]] = {"DirectHTTP, on the loop": partial(cost, BENCH, 80_000, caller="loop")}
     if shutil.which("wrk"):
         clients["wrk, which verifies nothing"] = wrk
-    if shutil.which("go"):
-        subprocess.run(["go", "build", "-o", rig.folder / "go", HERE / "Peers/net_http.go"], check=True)
-        version = subprocess.check_output(["go", "env", "GOVERSION"], text=True).strip()
-        clients[f"net/http, {version}"] = partial(cost, rig.folder / "go", 50_000)
+    if go := build_go_peer(rig, prefix):
+        clients["Go's net/http"] = partial(cost, go, 50_000)
     subprocess.run(["swiftc", "-O", "-o", rig.folder / "foundation", HERE / "Peers/URLSession.swift"], check=True)
     # Its API takes no root on Linux, so it gets the easier work.
     cleartext = f"http://localhost:{rig.cleartext_port}/1k"

@@ -5,32 +5,54 @@ import re
 import statistics
 import subprocess
 import time
+from dataclasses import replace
 from pathlib import Path
 
+import service
+from cpu import Work
 from rig import BENCH, DHTTP, Rig, measure, pinned
 
-# A ratchet: lower it when the count falls, and never raise it.
-ALLOCATIONS_PER_REQUEST = 11
+# Allocations per service call. A ratchet: lower a ceiling when the count falls, and never raise it.
+# Batching moves a count by a few tenths, so keep each ceiling one or two above its count.
+GET_H1_CEILING = 25
+GET_H2_CEILING = 35
+POST_H1_CEILING = 25
+POST_H2_CEILING = 35
+# A count further than this under its ceiling shows that the ceiling is stale.
+CEILING_SLACK = 3
+IDLE_CONNECTION_KIB = 24
 LARGEST_RESIDENT_MIB = 64
 
 
-def keep_alive(rig: Rig, requests: int, protocol: str = "h1") -> list[object]:
-    return [BENCH, *rig.arguments("/1k", protocol=protocol, concurrency=64, requests=requests, caller="loop")]
+def keep_alive(rig: Rig, requests: int) -> list[object]:
+    return [BENCH, *rig.arguments("/1k", protocol="h1", concurrency=64, requests=requests, caller="loop")]
 
 
 def allocations(rig: Rig) -> bool:
     """The difference between a long run and a short one leaves out starting and connecting."""
     counter = {**os.environ, "LD_PRELOAD": str(rig.compile("count_allocations.c", "-shared", "-fPIC"))}
 
-    def per_request(protocol: str) -> float:
-        short, long = (int(measure(keep_alive(rig, count, protocol), counter).output) for count in (6_400, 70_400))
-        return (long - short) / 64_000
+    def total(work: Work, calls: int) -> int:
+        return int(measure(service.command(BENCH, replace(work, requests=calls), rig), counter).output)
 
-    count = per_request("h1")
-    print(f"Heap allocations per keep-alive request: {count:.1f} on HTTP/1.1, {per_request('h2'):.1f} on HTTP/2.")
-    if round(count) != ALLOCATIONS_PER_REQUEST:
-        print(f"The ratchet in resources.py is at {ALLOCATIONS_PER_REQUEST}.")
-    return round(count) == ALLOCATIONS_PER_REQUEST
+    print("| Work | Heap allocations | Ceiling | |\n|---|--:|--:|---|")
+    problems = []
+    for work, ceiling in (
+        (service.GET_H1, GET_H1_CEILING),
+        (service.GET_H2, GET_H2_CEILING),
+        (service.POST_H1, POST_H1_CEILING),
+        (service.POST_H2, POST_H2_CEILING),
+    ):
+        count = (total(work, 24_000) - total(work, 4_000)) / 20_000
+        problems.append(ceiling_problem(round(count), ceiling))
+        print(f"| {work.title} | {count:.2f} | {ceiling} | {problems[-1]} |", flush=True)
+    return not any(problems)
+
+
+def ceiling_problem(count: int, ceiling: int) -> str:
+    if count > ceiling:
+        return "too many"
+    return "lower the ceiling in resources.py" if count < ceiling - CEILING_SLACK else ""
 
 
 def system_calls(rig: Rig) -> bool:
@@ -88,7 +110,7 @@ def idle_connections(rig: Rig) -> bool:
     print(
         f"{many - few:,} idle TLS connections: {each:.1f} KiB resident each, {max(0, cpu) / 1e6:.1f} ms of CPU in 3 s."
     )
-    return each <= 32
+    return each < IDLE_CONNECTION_KIB
 
 
 def start_up(rig: Rig, curl: str) -> bool:

@@ -47,6 +47,17 @@ http {{
             proxy_pass http://local; proxy_pass_request_body off;
             proxy_set_header Content-Length ""; proxy_set_header Connection "";
         }}
+        location /v1/ {{
+            default_type application/json; gzip_vary on;
+            add_header Cache-Control "private, max-age=0";
+            add_header Strict-Transport-Security "max-age=31536000; includeSubDomains";
+            add_header X-Content-Type-Options nosniff;
+            add_header X-Request-Id $connection-$connection_requests;
+            add_header X-RateLimit-Limit 5000;
+            # Mirroring makes nginx read the body, and the error page lets a file answer a POST.
+            location = /v1/orders {{ mirror /discard; error_page 405 =200 /v1/receipt; }}
+        }}
+        location = /discard {{ internal; return 204; }}
         location /sink {{ proxy_pass http://unix:{folder}/sink.socket; proxy_request_buffering off; }}
     }}
 }}
@@ -87,7 +98,8 @@ class Rig:
         """The `name=value` arguments that direct-bench and the peers take."""
         file = self.folder / path.lstrip("/")
         size = file.stat().st_size if file.exists() else 0
-        values = {"url": self.url(path), "ca": self.folder / "ca.pem", "size": size, **values}
+        resolve = f"{NAME}:{self.port}:127.0.0.1"
+        values = {"url": self.url(path), "resolve": resolve, "ca": self.folder / "ca.pem", "size": size, **values}
         return [f"{name}={value}" for name, value in values.items()]
 
     def activity(self) -> tuple[int, int]:
@@ -120,6 +132,12 @@ def write_files(folder: Path) -> None:
     text = json.dumps(records).encode()
     (folder / "json").write_bytes(text)
     (folder / "json.gz").write_bytes(gzip.compress(text, 6))
+    (folder / "v1").mkdir()
+    page = json.dumps(records[:48]).encode()
+    (folder / "v1/items").write_bytes(page)
+    (folder / "v1/items.gz").write_bytes(gzip.compress(page, 6))
+    (folder / "v1/orders").write_bytes(text[: 1 << 10])
+    (folder / "v1/receipt").symlink_to("orders")
     with (folder / "4g").open("wb") as sparse:
         sparse.truncate(HUGE)
 

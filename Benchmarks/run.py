@@ -1,33 +1,99 @@
 """Runs the benchmarks and prints their results as Markdown. docs/performance.md gives the method."""
 
 import argparse
+import shlex
+import signal
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import chart
 import cpu
+import load
 import others
 import resources
 import rig
+import service
 
 RESULTS = rig.HERE / ".build"
+SERVE_SECONDS = 3600
 
 
-def compare_cpu(bench: rig.Rig, options: argparse.Namespace) -> bool:
-    curl = cpu.build_curl_peer(bench, options.curl_prefix)
-    openssl = cpu.share_openssl(bench, options.curl_prefix)
-    lines, rows = [rig.measure([curl, "requests=0"]).output, cpu.HEADING], []
-    print(*lines, sep="\n")
-    for work in cpu.WORKS:
-        if options.only in work.title:
-            rows.append(cpu.compare(work, bench, curl, openssl, options.runs))
-            lines.append(cpu.line(rows[-1]))
-            print(lines[-1], flush=True)
-    (RESULTS / "performance.md").write_text("\n".join(lines) + "\n")
-    if rows:
-        (RESULTS / "performance.svg").write_text(chart.draw(rows))
-    return True
+class Comparisons:
+    """The parts that compare CPU. Their rows gather in one table file and one chart."""
+
+    def __init__(self, bench: rig.Rig, options: argparse.Namespace) -> None:
+        self.bench = bench
+        self.prefix: Path | None = options.curl_prefix
+        self.runs: int = options.runs
+        self.only: str = options.only
+        self.lines: list[str] = []
+        self.rows: list[cpu.Row] = []
+
+    def service_calls(self) -> bool:
+        curl = self.curl()
+        go = cpu.build_go_peer(self.bench, self.prefix)
+        for heading, works in ((service.HEADING, service.WORKS), (service.JAR_HEADING, service.JAR_WORKS)):
+            self.table(
+                heading, works, lambda work: service.compare(work, self.bench, curl, go, self.runs), service.line
+            )
+        return True
+
+    def load_command(self) -> bool:
+        self.table(load.HEADING, load.WORKS, lambda work: load.compare(work, self.bench, self.runs), load.line)
+        return True
+
+    def repeated_requests(self) -> bool:
+        curl = self.curl()
+        openssl = cpu.share_openssl(self.bench, self.prefix)
+        self.table(
+            cpu.HEADING, cpu.WORKS, lambda work: cpu.compare(work, self.bench, curl, openssl, self.runs), cpu.line
+        )
+        return True
+
+    def serve(self) -> bool:
+        """Prints each row's command lines and keeps nginx running, for a profiler."""
+        curl = self.curl()
+        go = cpu.build_go_peer(self.bench, self.prefix)
+        rows = [(work, service.commands(work, self.bench, curl, go)) for work in service.WORKS + service.JAR_WORKS]
+        rows += [(work, load.commands(work, self.bench)) for work in load.WORKS]
+        rows += [(work, cpu.commands(work, self.bench, curl, None)) for work in cpu.WORKS]
+        for work, clients in rows:
+            if self.only in work.title:
+                print(f"# {work.title}", *(shlex.join(rig.pinned(command)) for command in clients.values()), sep="\n")
+        print("# nginx runs for an hour, or until this process is interrupted or terminated.", flush=True)
+        with suppress(KeyboardInterrupt):
+            time.sleep(SERVE_SECONDS)
+        return True
+
+    def curl(self) -> Path:
+        program = cpu.build_curl_peer(self.bench, self.prefix)
+        self.show(rig.measure([program, "requests=0"]).output)
+        return program
+
+    def table(
+        self,
+        heading: str,
+        works: Sequence[cpu.Work],
+        compare: Callable[[cpu.Work], cpu.Row],
+        line: Callable[[cpu.Row], str],
+    ) -> None:
+        chosen = [work for work in works if self.only in work.title]
+        if not chosen:
+            return
+        self.show(heading)
+        for work in chosen:
+            self.rows.append(compare(work))
+            self.show(line(self.rows[-1]))
+        self.show("")
+        (RESULTS / "performance.md").write_text("\n".join(self.lines))
+        (RESULTS / "performance.svg").write_text(chart.draw(self.rows))
+
+    def show(self, line: str) -> None:
+        self.lines.append(line)
+        print(line, flush=True)
 
 
 def time_core() -> bool:
@@ -36,29 +102,35 @@ def time_core() -> bool:
 
 
 def main() -> int:
-    parts: dict[str, Callable[[rig.Rig, argparse.Namespace], bool]] = {
-        "cpu": compare_cpu,
-        "others": lambda bench, options: others.show(bench, options.runs),
-        "core": lambda bench, _: time_core(),
-        "allocations": lambda bench, _: resources.allocations(bench),
-        "calls": lambda bench, _: resources.system_calls(bench),
-        "idle": lambda bench, _: resources.idle_connections(bench),
-        "start": lambda bench, options: resources.start_up(bench, f"{options.curl_prefix or '/usr'}/bin/curl"),
-        "large": lambda bench, _: resources.large_transfers(bench),
+    parts: dict[str, Callable[[], bool]] = {
+        "service": lambda: comparisons.service_calls(),
+        "load": lambda: comparisons.load_command(),
+        "cpu": lambda: comparisons.repeated_requests(),
+        "others": lambda: others.show(bench, options.curl_prefix, options.runs),
+        "core": time_core,
+        "allocations": lambda: resources.allocations(bench),
+        "calls": lambda: resources.system_calls(bench),
+        "idle": lambda: resources.idle_connections(bench),
+        "start": lambda: resources.start_up(bench, f"{options.curl_prefix or '/usr'}/bin/curl"),
+        "large": lambda: resources.large_transfers(bench),
+        "serve": lambda: comparisons.serve(),
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
-    parser.add_argument("--curl-prefix", type=Path, help="where another libcurl is installed")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all but serve")
+    parser.add_argument("--curl-prefix", type=Path, help="where another libcurl, and perhaps Go, is installed")
     parser.add_argument("--runs", type=int, default=5, help="how many runs each median is of")
     parser.add_argument("--only", default="", help="compare CPU only for work whose title holds this text")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()}")
 
+    # Unwinding stops nginx and removes its folder.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     failed = []
     with rig.start() as bench:
-        for name in options.parts or parts:
-            if not parts[name](bench, options):
+        comparisons = Comparisons(bench, options)
+        for name in options.parts or [name for name in parts if name != "serve"]:
+            if not parts[name]():
                 failed.append(name)
             print()
     if failed:

@@ -8,12 +8,16 @@
 typedef struct {
     char *body;
     size_t size;
+    struct curl_slist *headers;
 } Transfer;
 
 static char **arguments;
 static int poller;
 static long timeout_ms = -1;
 static size_t expected_size;
+static const char *endpoint;
+static long upload_size;
+static int is_service;
 
 static const char *text(const char *name) {
     size_t length = strlen(name);
@@ -33,12 +37,18 @@ static size_t collect(char *bytes, size_t one, size_t count, void *context) {
     return count;
 }
 
-static int watch(CURL *easy, curl_socket_t socket, int what, void *context, void *socket_context) {
-    (void)easy, (void)context, (void)socket_context;
+static int watch(CURL *easy, curl_socket_t socket, int what, void *multi, void *is_watched) {
+    (void)easy;
     struct epoll_event event = {
         .events = (what & CURL_POLL_IN ? EPOLLIN : 0) | (what & CURL_POLL_OUT ? EPOLLOUT : 0), .data.fd = socket};
-    if (what == CURL_POLL_REMOVE) epoll_ctl(poller, EPOLL_CTL_DEL, socket, NULL);
-    else if (epoll_ctl(poller, EPOLL_CTL_ADD, socket, &event)) epoll_ctl(poller, EPOLL_CTL_MOD, socket, &event);
+    if (what == CURL_POLL_REMOVE) {
+        epoll_ctl(poller, EPOLL_CTL_DEL, socket, NULL);
+    } else if (is_watched) {
+        epoll_ctl(poller, EPOLL_CTL_MOD, socket, &event);
+    } else {
+        epoll_ctl(poller, EPOLL_CTL_ADD, socket, &event);
+        curl_multi_assign(multi, socket, &poller);
+    }
     return 0;
 }
 
@@ -52,8 +62,8 @@ static CURL *make_handle(void) {
     CURL *easy = curl_easy_init();
     Transfer *transfer = calloc(1, sizeof *transfer);
     long is_http2 = !strcmp(text("protocol"), "h2");
-    curl_easy_setopt(easy, CURLOPT_URL, text("url"));
-    curl_easy_setopt(easy, CURLOPT_CONNECT_TO, curl_slist_append(NULL, "::127.0.0.1:"));
+    curl_easy_setopt(easy, CURLOPT_URL, endpoint);
+    curl_easy_setopt(easy, CURLOPT_RESOLVE, curl_slist_append(NULL, text("resolve")));
     curl_easy_setopt(easy, CURLOPT_PROXY, "");
     curl_easy_setopt(easy, CURLOPT_CAINFO, text("ca"));
     // Without a folder of roots, libcurl keeps the loaded file for later connections.
@@ -67,13 +77,44 @@ static CURL *make_handle(void) {
     if (number("gzip")) curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "gzip");
     if (*text("handshake")) curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, 1L);
     if (!strcmp(text("handshake"), "full")) curl_easy_setopt(easy, CURLOPT_SSL_SESSIONID_CACHE, 0L);
-    if (number("upload")) {
+    if (upload_size) {
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE, upload_size);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, calloc(1, upload_size));
+    }
+    if (is_service) {
+        curl_easy_setopt(easy, CURLOPT_USERAGENT, "libcurl/" LIBCURL_VERSION);
+        curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "");
+        curl_easy_setopt(easy, CURLOPT_TIMEOUT, 30L);
+    } else if (upload_size) {
         curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, "PUT");
         curl_easy_setopt(easy, CURLOPT_HTTPHEADER, curl_slist_append(NULL, "Expect:"));
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE, number("upload"));
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, calloc(1, number("upload")));
     }
     return easy;
+}
+
+// Only what changes from call to call is set again.
+static void prepare_service_call(CURL *easy, long call) {
+    char line[256];
+    snprintf(line, sizeof line, "%s?customer=%ld&limit=25&sort=created", endpoint, call);
+    curl_easy_setopt(easy, CURLOPT_URL, line);
+
+    struct curl_slist *headers = curl_slist_append(NULL, "Accept: application/json");
+    headers = curl_slist_append(headers, "Authorization: Bearer 6f1c0b7e52d94a38b1e07c5d9a2f4e86");
+    snprintf(line, sizeof line, "X-Request-Id: req-%ld", call);
+    headers = curl_slist_append(headers, line);
+    headers = curl_slist_append(headers, upload_size ? "Content-Type: application/json" : "Accept-Language: en-GB");
+    snprintf(line, sizeof line, "traceparent: 00-4bf92f3577b34da6a3ce929d0e0e4736-%lx-01", call | 1UL << 63);
+    headers = curl_slist_append(headers, line);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
+
+    Transfer *transfer;
+    curl_easy_getinfo(easy, CURLINFO_PRIVATE, &transfer);
+    transfer->headers = headers;
+}
+
+static void start(CURLM *multi, CURL *easy, long call) {
+    if (is_service) prepare_service_call(easy, call);
+    curl_multi_add_handle(multi, easy);
 }
 
 static void turn(CURLM *multi) {
@@ -94,12 +135,16 @@ int main(int count, char **words) {
     (void)count;
     arguments = words;
     expected_size = number("size");
+    endpoint = text("url");
+    upload_size = number("upload");
+    is_service = !strcmp(text("mode"), "service");
     poller = epoll_create1(0);
     CURLM *multi = curl_multi_init();
     curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, watch);
+    curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, multi);
     curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, set_timer);
     long total = number("requests"), started = 0, finished = 0;
-    for (; started < number("concurrency"); started++) curl_multi_add_handle(multi, make_handle());
+    for (; started < number("concurrency"); started++) start(multi, make_handle(), started);
 
     while (finished < total) {
         turn(multi);
@@ -114,10 +159,11 @@ int main(int count, char **words) {
                 fprintf(stderr, "%s, status %ld, %zu bytes\n", curl_easy_strerror(message->data.result), status, transfer->size);
                 return 1;
             }
-            free(transfer->body);
-            *transfer = (Transfer){0};
             curl_multi_remove_handle(multi, easy);
-            if (started++ < total) curl_multi_add_handle(multi, easy);
+            free(transfer->body);
+            curl_slist_free_all(transfer->headers);
+            *transfer = (Transfer){0};
+            if (started < total) start(multi, easy, started++);
         }
     }
     puts(curl_version());

@@ -5,7 +5,11 @@ import Glibc
 @main enum Benchmark {
     static func main() async throws {
         let work = Work(arguments: Array(CommandLine.arguments.dropFirst()))
-        let (client, request) = (try work.makeClient(), try work.makeRequest())
+        if work["mode"] == "service" {
+            return try await Service(work).run(calls: work.number("requests"), callers: work.number("concurrency"))
+        }
+        let client = DirectClient(configuration: try work.makeConfiguration())
+        let request = try work.makeRequest()
         switch work["mode"] {
         case "transfer": try await transfer(request, with: client, work: work)
         case "idle": try await holdIdleConnections(request, with: client, count: work.number("concurrency"))
@@ -15,7 +19,9 @@ import Glibc
 
     private static func repeatRequest(_ request: DirectRequest, with client: DirectClient, work: Work) async throws {
         let executor = work["caller"] == "loop" ? try client.taskExecutors[0] : nil
-        let (total, callers, size) = (work.number("requests"), work.number("concurrency"), work.number("size"))
+        let total = work.number("requests")
+        let callers = work.number("concurrency")
+        let size = work.number("size")
         try await withThrowingDiscardingTaskGroup { group in
             for caller in 0..<callers {
                 group.addTask(executorPreference: executor) {
@@ -31,7 +37,10 @@ import Glibc
     /// One body of any size, down or from a file up. A slow reader rests 50 ms after every 32 MiB.
     private static func transfer(_ request: DirectRequest, with client: DirectClient, work: Work) async throws {
         var request = request
-        if !work["file"].isEmpty { (request.method, request.body) = (.put, try .file(work["file"])) }
+        if !work["file"].isEmpty {
+            request.method = .put
+            request.body = try .file(work["file"])
+        }
         try await client.stream(request) { head, body in
             var size = 0
             for try await chunk in body {

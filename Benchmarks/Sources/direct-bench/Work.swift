@@ -13,12 +13,23 @@ struct Work: Sendable {
 
     func number(_ name: String) -> Int { Int(self[name]) ?? 0 }
 
-    func makeClient() throws -> DirectClient {
+    func makeConfiguration() throws -> DirectClient.Configuration {
         var configuration = DirectClient.Configuration()
         configuration.trust.defaultPolicy.anchors = try TrustAnchors(file: self["ca"])
         configuration.connections.maxPerOrigin = max(1, number("concurrency"))
         configuration.options.connectTimeout = .seconds(120)
-        return DirectClient(configuration: configuration)
+        return configuration
+    }
+
+    /// None unless `jar` is `empty` or `ten`.
+    func makeCookieJar() throws -> CookieJar? {
+        guard !self["jar"].isEmpty else { return nil }
+        let jar = CookieJar()
+        let url = try DirectURL(self["url"])
+        for index in 0..<(self["jar"] == "ten" ? 10 : 0) {
+            jar.setCookie("cookie\(index)=9a2f4e866f1c0b7e; Path=/; Secure; Max-Age=3600", from: url)
+        }
+        return jar
     }
 
     func makeRequest() throws -> DirectRequest {
@@ -29,7 +40,8 @@ struct Work: Sendable {
         request.options.reusesConnections = self["handshake"].isEmpty
         request.options.resumesSessions = self["handshake"] != "full"
         if number("upload") > 0 {
-            (request.method, request.body) = (.put, .bytes(repeatElement(0, count: number("upload"))))
+            request.method = .put
+            request.body = .bytes(repeatElement(0, count: number("upload")))
         }
         return request
     }
