@@ -1,3 +1,5 @@
+import Glibc
+
 /// An IPv4 or IPv6 address.
 ///
 ///     let address = try IPAddress("2001:db8::7")
@@ -49,67 +51,33 @@ extension IPAddress {
         let bytes = Array(text.utf8)
         if bytes.first == UInt8(ascii: "["), bytes.last == UInt8(ascii: "]") {
             self.init(ipv6: bytes.dropFirst().dropLast())
-        } else if bytes.contains(UInt8(ascii: ":")) {
-            self.init(ipv6: bytes[...])
         } else {
-            self.init(dottedDecimal: bytes[...])
+            self.init(bytes[...], family: bytes.contains(UInt8(ascii: ":")) ? .ipv6 : .ipv4)
         }
     }
 
-    /// Leading zeros are refused, since some readers take them for octal.
-    private init?(dottedDecimal text: ArraySlice<UInt8>) {
-        var bytes: [UInt8] = []
-        for part in text.split(separator: UInt8(ascii: "."), omittingEmptySubsequences: false) {
-            guard let value = part.decimalValue, value < 256, part.count == 1 || part.first != 0x30 else { return nil }
-            bytes.append(UInt8(value))
-        }
-        guard bytes.count == 4 else { return nil }
-        self.init(bytes: bytes)
-    }
+    init?(ipv6 text: ArraySlice<UInt8>) { self.init(text, family: .ipv6) }
 
-    init?(ipv6 text: ArraySlice<UInt8>) {
-        let colon = UInt8(ascii: ":")
-        guard let gap = text.indices.dropLast().first(where: { text[$0] == colon && text[$0 + 1] == colon }) else {
-            guard let bytes = Self.groups(text, mayEndInIPv4: true), bytes.count == 16 else { return nil }
-            self.init(bytes: bytes)
-            return
-        }
-        guard let before = Self.groups(text[..<gap], mayEndInIPv4: false),
-            let after = Self.groups(text[(gap + 2)...], mayEndInIPv4: true), before.count + after.count < 16
+    /// `inet_pton` refuses leading zeros, which some readers take for octal, but would stop at a NUL.
+    private init?(_ text: ArraySlice<UInt8>, family: Family) {
+        var bytes = [UInt8](repeating: 0, count: family == .ipv4 ? 4 : 16)
+        guard !text.contains(0),
+            inet_pton(family == .ipv4 ? AF_INET : AF_INET6, String(decoding: text, as: UTF8.self), &bytes) == 1
         else { return nil }
-        self.init(bytes: before + repeatElement(0, count: 16 - before.count - after.count) + after)
-    }
-
-    private static func groups(_ text: ArraySlice<UInt8>, mayEndInIPv4: Bool) -> [UInt8]? {
-        guard !text.isEmpty else { return [] }
-        var bytes: [UInt8] = []
-        for group in text.split(separator: UInt8(ascii: ":"), omittingEmptySubsequences: false) {
-            if mayEndInIPv4, group.endIndex == text.endIndex, let address = IPAddress(dottedDecimal: group) {
-                return bytes + address.bytes
-            }
-            let digits = group.compactMap(\.hexValue)
-            guard digits.count == group.count, (1...4).contains(digits.count) else { return nil }
-            let value = digits.reduce(0) { $0 << 4 | Int($1) }
-            bytes += [UInt8(value >> 8), UInt8(value & 0xFF)]
-        }
-        return bytes
+        self.init(bytes: bytes)
     }
 }
 
 extension IPAddress: CustomStringConvertible {
     /// Dotted decimal, or the short form of RFC 5952.
     public var description: String {
-        guard family == .ipv6 else { return bytes.map { String($0) }.joined(separator: ".") }
-        let groups = (0..<8).reversed().map { UInt16(truncatingIfNeeded: bits >> (16 * $0)) }
-        var zeros = 0..<0
-        for start in groups.indices {
-            let run = groups[start...].prefix { $0 == 0 }.indices
-            if run.count > max(1, zeros.count) { zeros = run }
+        let text = withUnsafeTemporaryAllocation(of: CChar.self, capacity: Int(INET6_ADDRSTRLEN)) { buffer in
+            String(
+                cString: inet_ntop(
+                    family == .ipv4 ? AF_INET : AF_INET6, bytes, buffer.baseAddress, socklen_t(buffer.count)))
         }
-        func text(_ groups: ArraySlice<UInt16>) -> String {
-            groups.map { String($0, radix: 16) }.joined(separator: ":")
-        }
-        return zeros.isEmpty
-            ? text(groups[...]) : text(groups[..<zeros.lowerBound]) + "::" + text(groups[zeros.upperBound...])
+        // `inet_ntop` writes an embedded IPv4 address with dots, and the URL standard demands hex.
+        guard family == .ipv6, text.contains("."), let colon = text.lastIndex(of: ":") else { return text }
+        return "\(text[...colon])\(String(low >> 16 & 0xFFFF, radix: 16)):\(String(low & 0xFFFF, radix: 16))"
     }
 }
