@@ -34,7 +34,7 @@ let package = Package(
         .systemLibrary(name: "CDirectIDN2"),
         .systemLibrary(name: "CDirectPSL"),
 
-        .target(name: "DirectHTTPCore", swiftSettings: settings),
+        .target(name: "DirectHTTPCore", dependencies: ["CDirectLinux"], swiftSettings: settings),
         .target(
             name: "DirectHTTPTransport",
             dependencies: [

@@ -10,8 +10,9 @@ let package = Package(
     targets: [
         .executableTarget(
             name: "direct-bench", dependencies: [.product(name: "DirectHTTP", package: "swift-direct-http")]),
-        // The parsers are not public, so their sources are compiled here again, through a link.
-        .target(name: "CoreCopy"),
+        // The parsers are not public, so their sources are compiled here again, through a link. The product
+        // brings the C module that they import.
+        .target(name: "CoreCopy", dependencies: [.product(name: "DirectHTTP", package: "swift-direct-http")]),
         .executableTarget(name: "core-bench", dependencies: ["CoreCopy"]),
     ]
 )

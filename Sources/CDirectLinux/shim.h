@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
+#include <time.h>
 #include <unistd.h>
 
 static inline int direct_window_size(int descriptor, struct winsize *size) { return ioctl(descriptor, TIOCGWINSZ, size); }
@@ -14,6 +15,10 @@ static inline int direct_reserve(int descriptor, long size) { return (int)syscal
 static inline int direct_contains(const void *bytes, size_t count, const void *part, size_t length) {
     extern void *memmem(const void *, size_t, const void *, size_t);
     return memmem(bytes, count, part, length) != NULL;
+}
+static inline char *direct_strptime(const char *text, const char *format, struct tm *date) {
+    extern char *strptime(const char *, const char *, struct tm *);
+    return strptime(text, format, date);
 }
 
 // Swift 6 refuses C's mutable globals.
