@@ -1,3 +1,4 @@
+import CDirectOpenSSL
 import DirectHTTPCore
 import Glibc
 import Synchronization
@@ -18,28 +19,24 @@ struct SystemRoots {
         }
     }
 
-    private static let bundles = [
-        "/etc/ssl/certs/ca-certificates.crt",  // Debian, Ubuntu, Arch, Alpine
-        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora, RHEL, Amazon Linux
-        "/etc/pki/tls/certs/ca-bundle.crt",
-        "/etc/ssl/ca-bundle.pem",  // SUSE
-        "/etc/ssl/cert.pem",
-    ]
-
     private(set) var certificates: [Certificate] = []
     private(set) var problem: String?
 
-    /// A variable that is set replaces the usual places, even if what it names cannot be read.
+    /// A variable that is set replaces OpenSSL's default file and folder, even if what it names cannot be read.
     init(environment: (String) -> String?) throws(DirectError) {
-        var files = [environment("SSL_CERT_FILE")].compactMap(\.self).filter { !$0.isEmpty }
+        var file = environment("SSL_CERT_FILE")
         var folders = environment("SSL_CERT_DIR")?.split(separator: ":").map(String.init) ?? []
-        if files.isEmpty, folders.isEmpty {
-            files = Self.bundles.first { access($0, R_OK) == 0 }.map { [$0] } ?? []
-            folders = files.isEmpty ? ["/etc/ssl/certs"] : []
+        let usesDefaults = file == nil && folders.isEmpty
+        if usesDefaults {
+            // Both hold the same roots, and reading them twice would double the time.
+            file = OpenSSL.text(X509_get_default_cert_file()).flatMap { access($0, R_OK) == 0 ? $0 : nil }
+            folders = file == nil ? [String(cString: X509_get_default_cert_dir())] : []
         }
-        for file in files { try add { () throws(DirectError) in try TrustInput(file: file).certificates() } }
+        if let file { try add { () throws(DirectError) in try TrustInput(file: file).certificates() } }
         for folder in folders {
-            try add { () throws(DirectError) in try TrustAnchors.certificates(inDirectory: folder) }
+            try add { () throws(DirectError) in
+                try TrustAnchors.certificates(inDirectory: folder, hashedOnly: usesDefaults)
+            }
         }
     }
 

@@ -69,7 +69,8 @@ public struct TrustAnchors: Sendable, Hashable {
         }
     }
 
-    static func certificates(inDirectory path: String) throws(DirectError) -> [Certificate] {
+    /// Hashed names, such as `4042bcee.0`, are all that OpenSSL itself reads in a folder.
+    static func certificates(inDirectory path: String, hashedOnly: Bool = false) throws(DirectError) -> [Certificate] {
         func failure(_ predicate: String, isTransient: Bool = false) -> DirectError {
             DirectError(
                 isTransient ? .localResourcesExhausted : .invalidTrustInput,
@@ -82,7 +83,7 @@ public struct TrustAnchors: Sendable, Hashable {
         // A hashed folder names each file twice, and opening anything but a regular file could block.
         var seen: Set<[UInt]> = []
         var certificates: [Certificate] = []
-        for file in names.map({ "\(path)/\($0)" }) {
+        for file in names.map({ "\(path)/\($0)" }) where !hashedOnly || file.utf8.last?.isDigit == true {
             var status = stat()
             guard stat(file.systemPath, &status) == 0, status.st_mode & S_IFMT == S_IFREG,
                 seen.insert([UInt(status.st_dev), UInt(status.st_ino)]).inserted
