@@ -1,4 +1,5 @@
 import DirectHTTPResolvers
+import FoundationEssentials
 import Testing
 
 /// The formats alone, without sockets.
@@ -61,7 +62,7 @@ import Testing
     @Test func theExamplesOfRFC8484AreWrittenAndRead() throws {
         let name = try #require(DomainName("WWW.example.com."))
         let query = DNSQuestion(name: name, family: .ipv4).message(id: 0, usesEDNS: false)
-        #expect(Base64.encode(query) == "AAABAAABAAAAAAAAA3d3dwdleGFtcGxlA2NvbQAAAQAB")
+        #expect(Data(query).base64EncodedString() == "AAABAAABAAAAAAAAA3d3dwdleGFtcGxlA2NvbQAAAQAB")
         let question = DNSQuestion(name: name, family: .ipv6)
         let answer = try DNSReply(wire: Self.rfc8484Reply, id: 0, question: question)?.answer(to: question)
         #expect(

@@ -1,3 +1,5 @@
+import FoundationEssentials
+
 /// What a request authenticates with. Its description shows no secret.
 ///
 ///     request.options.credentials = .bearer(token)
@@ -76,6 +78,6 @@ public struct Credentials: Sendable, CustomStringConvertible, CustomReflectable 
         guard !user.contains(UInt8(ascii: ":")) else {
             throw DirectError(.invalidRequest, "a user name for Basic authentication cannot hold a colon")
         }
-        return Array("Basic \(Base64.encode(user + ":".utf8 + secret))".utf8)
+        return Array("Basic \(Data(user + ":".utf8 + secret).base64EncodedString())".utf8)
     }
 }

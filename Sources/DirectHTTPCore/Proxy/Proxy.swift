@@ -1,3 +1,5 @@
+import FoundationEssentials
+
 /// An HTTP or SOCKS5 proxy. Its description leaves the credentials out.
 public struct Proxy: Sendable, Hashable, CustomStringConvertible, CustomReflectable {
     package enum Kind: String, Sendable {
@@ -39,7 +41,7 @@ public struct Proxy: Sendable, Hashable, CustomStringConvertible, CustomReflecta
             throw invalid("cannot be given a Host or a framing field")
         }
         if kind == .http, !(user + password).isEmpty {
-            headers["Proxy-Authorization"] = "Basic " + Base64.encode(user + ":".utf8 + password)
+            headers["Proxy-Authorization"] = "Basic " + Data(user + ":".utf8 + password).base64EncodedString()
         }
         self.headers = headers
     }

@@ -63,7 +63,8 @@ package enum AlibabaReply {
         let payload: Payload
         if let sealed = try? decode(Envelope<String>.self, body) {
             guard let key, let cipher = [1: BlockCipher.aes128CBC, 2: .aes128GCM][sealed.mode ?? 0],
-                let plaintext = Base64.decode(sealed.data.utf8).flatMap({ cipher.open($0, key: key) })
+                let ciphertext = Data(base64Encoded: sealed.data, options: .ignoreUnknownCharacters),
+                let plaintext = cipher.open(Array(ciphertext), key: key)
             else { throw .undecryptable }
             payload = try decode(Payload.self, plaintext)
         } else {

@@ -1,3 +1,5 @@
+import FoundationEssentials
+
 /// DNS over HTTPS, in the wire format of RFC 8484 or as JSON.
 ///
 ///     configuration.resolving.add(try DoHResolver.cloudflare())
@@ -72,7 +74,9 @@ public struct DoHResolver: AddressResolver, BuiltInResolver {
         case .json:
             request = server.request([("name", question.name.text), ("type", "\(question.type)")])
         case .get:
-            let text = Base64.encode(message).filter { $0 != "=" }.map { $0 == "+" ? "-" : $0 == "/" ? "_" : $0 }
+            let text = Data(message).base64EncodedString().filter { $0 != "=" }.map {
+                $0 == "+" ? "-" : $0 == "/" ? "_" : $0
+            }
             request = server.request([("dns", String(text))])
         default:
             request = server.request([])

@@ -25,18 +25,19 @@ package struct ServiceServer: Sendable, Equatable, CustomStringConvertible, Cust
     /// A request whose query is the URL's own and then `parameters`.
     func request(path: String? = nil, _ parameters: [(String, String)]) -> DirectRequest {
         var parts = url.parts
-        let pairs = [parts.query].compactMap(\.self) + parameters.map { "\($0)=\(Self.escape($1))" }
-        (parts.path, parts.query) = (path ?? parts.path, pairs.isEmpty ? nil : pairs.joined(separator: "&"))
+        let pairs =
+            [parts.query].compactMap(\.self)
+            + parameters.map { name, value in
+                // The services document their lists and IPv6 addresses with bare commas and colons.
+                "\(name)="
+                    + PercentEncoding.form.encode(value.utf8).replacing(" ", with: "%20").replacing("%2C", with: ",")
+                    .replacing("%3A", with: ":")
+            }
+        parts.path = path ?? parts.path
+        parts.query = pairs.isEmpty ? nil : pairs.joined(separator: "&")
         var request = DirectRequest(url: DirectURL(parts))
         if !addresses.isEmpty { request.options.addresses = addresses }
         return request
-    }
-
-    private static func escape(_ value: String) -> String {
-        value.utf8.map { byte in
-            DomainName.isAllowed(byte) || byte.isOne(of: ".,:")
-                ? String(Unicode.Scalar(byte)) : "%" + String(hex: [byte]).uppercased()
-        }.joined()
     }
 }
 

@@ -34,10 +34,10 @@ import Testing
         #expect(hosts?.reason.contains("limit of 64 MiB") == true)
     }
 
-    @Test func aLargeFileOfAnotherKindIsNotDecoded() throws {
+    @Test func aLargeFileOfAnotherKindIsRefused() throws {
         let log = try dhttp.scratch.write("log", String(repeating: "GET / 200\n", count: 10_000))
         let error = #expect(throws: DirectError.self) { try TrustAnchors(file: log) }
-        #expect(error?.reason.contains("is not in PEM, DER or JSON form") == true)
+        #expect(error?.reason.contains("holds no certificate in PEM or DER form") == true)
     }
 
     @Test(.measuresMemory) func lineEndsTakeNoMemory() async throws {

@@ -1,3 +1,5 @@
+import FoundationEssentials
+
 @testable import DirectHTTPCore
 @testable import DirectHTTPResolvers
 @testable import DirectHTTPTransport
@@ -47,7 +49,7 @@ enum HTTPDNSTarget: FuzzTarget {
     private static func checkSealed(_ payload: [UInt8]) {
         let (mode, cipher, ivLength) = payload.count % 2 == 0 ? (1, BlockCipher.aes128CBC, 16) : (2, .aes128GCM, 12)
         func open(_ sealed: [UInt8]) -> Answers? {
-            let body = #"{"mode":\#(mode),"data":"\#(Base64.encode(sealed))"}"#.bytes
+            let body = #"{"mode":\#(mode),"data":"\#(Data(sealed).base64EncodedString())"}"#.bytes
             return read { try AlibabaReply.v2(body, key: key, acceptsPlain: false) }
         }
         guard var sealed = cipher.seal(payload, key: key, iv: Array(key.prefix(ivLength))) else { fail("cannot seal") }

@@ -76,7 +76,7 @@ final class Certificate: @unchecked Sendable {
         facts.notAfter = notAfter
         facts.keyDescription = "\(keyKind) \(keyBits)"
         facts.signatureAlgorithm = signatureAlgorithm
-        facts.publicKeyPin = "sha256//" + Base64.encode(publicKeyHash)
+        facts.publicKeyPin = "sha256//" + Data(publicKeyHash).base64EncodedString()
         facts.fingerprint = String(hex: Digest.sha256.hash(facts.der))
         return facts
     }

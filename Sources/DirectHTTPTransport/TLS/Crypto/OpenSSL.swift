@@ -49,6 +49,18 @@ enum OpenSSL {
         return decode(&rest, d2i)
     }
 
+    /// Lends a BIO that reads `bytes` in place.
+    static func withBIO<Result>(reading bytes: ArraySlice<UInt8>, _ body: (OpaquePointer?) -> Result) -> Result {
+        bytes.withUnsafeBytes { buffer in
+            // OpenSSL refuses a null address, which an empty buffer may have.
+            let source =
+                buffer.isEmpty
+                ? BIO_new(BIO_s_mem()) : BIO_new_mem_buf(buffer.baseAddress, Int32(clamping: buffer.count))
+            defer { BIO_free(source) }
+            return body(source)
+        }
+    }
+
     static func elements(of stack: OpaquePointer?) -> [OpaquePointer] {
         (0..<max(0, OPENSSL_sk_num(stack))).compactMap { OpaquePointer(OPENSSL_sk_value(stack, $0)) }
     }

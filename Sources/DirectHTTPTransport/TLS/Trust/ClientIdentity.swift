@@ -86,42 +86,41 @@ public struct ClientIdentity: Sendable, Hashable {
 extension TrustInput {
     fileprivate func privateKey(password: String?) throws(DirectError) -> Key {
         defer { ERR_clear_error() }
-        if let block = try blocks().first(where: { $0.label.hasSuffix("PRIVATE KEY") }) {
-            return try readKey(block, password: password)
+        let blocks = try blocks()
+        guard !blocks.isEmpty else { return try derPrivateKey(password: password) }
+        guard let block = blocks.first(where: { $0.label.hasSuffix("PRIVATE KEY") }) else { throw lacks("private key") }
+        if let key = Self.readKey(block.text, password: password, with: { PEM_read_bio_PrivateKey($0, nil, nil, $1) }) {
+            return key
         }
-        let der = soleDER
-        if let key = Key(owning: OpenSSL.decode(der) { d2i_AutoPrivateKey(nil, $0, $1) }) { return key }
-        guard let sealed = OpenSSL.decode(der, { d2i_X509_SIG(nil, $0, $1) }) else { throw lacks("private key") }
-        X509_SIG_free(sealed)
-        return try readKey(PEMBlock(label: "ENCRYPTED PRIVATE KEY", lines: [Base64.encode(der)]), password: password)
+        throw block.isEncrypted
+            ? passwordError(password) : error("holds a \(block.label.printable) that cannot be decoded")
     }
 
-    /// Hands OpenSSL a clean copy of the block, and always a password, or it would ask for one at the terminal.
-    private func readKey(_ block: PEMBlock, password: String?) throws(DirectError) -> Key {
-        let headers = block.lines.filter { $0.contains(":") }
-        let digits = Array(block.lines.filter { !$0.contains(":") }.joined().utf8.filter { $0 > .space })
-        let body = stride(from: 0, to: digits.count, by: 64).map {
-            String(decoding: digits[$0...].prefix(64), as: UTF8.self)
-        }
-        let lines = ["-----BEGIN \(block.label)-----"] + headers + (headers.isEmpty ? [] : [""]) + body
-        let pem = Array((lines + ["-----END \(block.label)-----\n"]).joined(separator: "\n").utf8)
-        let key = pem.withUnsafeBytes { pem in
-            let source = BIO_new_mem_buf(pem.baseAddress, Int32(clamping: pem.count))
-            defer { BIO_free(source) }
-            return (password ?? "").withCString {
-                PEM_read_bio_PrivateKey(source, nil, nil, UnsafeMutableRawPointer(mutating: $0))
-            }
-        }
-        if let key = Key(owning: key) { return key }
-        guard block.label.hasPrefix("ENCRYPTED") || !headers.isEmpty else {
-            throw error("holds a \(block.label.printable) that cannot be decoded")
+    private func derPrivateKey(password: String?) throws(DirectError) -> Key {
+        if let key = Key(owning: OpenSSL.decode(bytes) { d2i_AutoPrivateKey(nil, $0, $1) }) { return key }
+        guard let encrypted = OpenSSL.decode(bytes, { d2i_X509_SIG(nil, $0, $1) }) else { throw lacks("private key") }
+        X509_SIG_free(encrypted)
+        if let key = Self.readKey(bytes[...], password: password, with: { d2i_PKCS8PrivateKey_bio($0, nil, nil, $1) }) {
+            return key
         }
         throw passwordError(password)
     }
 
+    /// Always passes a password, or OpenSSL would ask for one at the terminal.
+    private static func readKey(
+        _ bytes: ArraySlice<UInt8>, password: String?,
+        with read: (OpaquePointer?, UnsafeMutableRawPointer) -> OpaquePointer?
+    ) -> Key? {
+        (password ?? "").withCString { password in
+            Key(owning: OpenSSL.withBIO(reading: bytes) { read($0, UnsafeMutableRawPointer(mutating: password)) })
+        }
+    }
+
     fileprivate func pkcs12(password: String?) throws(DirectError) -> ([Certificate], Key) {
         defer { ERR_clear_error() }
-        guard let archive = OpenSSL.decode(soleDER, { d2i_PKCS12(nil, $0, $1) }) else { throw error("is not PKCS#12") }
+        guard let archive = OpenSSL.decode(bytes, { d2i_PKCS12(nil, $0, $1) }) else {
+            throw error("is not PKCS#12 in binary (DER) form")
+        }
         defer { PKCS12_free(archive) }
         var (key, leaf, others): (OpaquePointer?, OpaquePointer?, OpaquePointer?)
         guard PKCS12_parse(archive, password ?? "", &key, &leaf, &others) == 1 else {

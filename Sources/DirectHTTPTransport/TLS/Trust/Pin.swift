@@ -12,10 +12,12 @@ public struct Pin: Sendable, Hashable {
         let digits = text.asciiLowercased.hasPrefix("sha256/") ? text.dropFirst(7) : text[...]
         // Base 64 can itself start with a slash, so the length tells whether a second one belongs to the prefix.
         let candidates = digits.hasPrefix("/") ? [digits, digits.dropFirst()] : [digits]
-        guard let hash = candidates.compactMap({ Base64.decode($0.utf8) }).first(where: { $0.count == 32 }) else {
+        let padding = digits.hasSuffix("=") ? "" : "="
+        guard let hash = candidates.compactMap({ Data(base64Encoded: $0 + padding) }).first(where: { $0.count == 32 })
+        else {
             throw DirectError(.invalidTrustInput, "the pin \(text.quoted) is not \"sha256//\" and 32 bytes in base 64")
         }
-        self.init(hash: hash, isOfWholeCertificate: false)
+        self.init(hash: Array(hash), isOfWholeCertificate: false)
     }
 
     /// The pin of the public key, or of the first certificate's key, in a PEM or DER file.

@@ -40,11 +40,11 @@ public struct TransparencyLogs: Sendable, Hashable {
         for owner in list.operators {
             for entry in (owner.logs ?? []) + (owner.tiledLogs ?? []) {
                 let name = (entry.description ?? entry.logId).quoted
-                guard let der = Base64.decode(entry.key.utf8), case var rest = der[...],
+                guard let der = Data(base64Encoded: entry.key).map(Array.init), case var rest = der[...],
                     let key = Key(decodingPublicKey: &rest)
                 else { throw input.error("has a key for the log \(name) that cannot be decoded") }
                 let id = Digest.sha256.hash(der)
-                guard id == Base64.decode(entry.logId.utf8) else {
+                guard Data(id) == Data(base64Encoded: entry.logId) else {
                     throw input.error("has a log_id for the log \(name) that is not the hash of its key")
                 }
                 let earlier = (entry.previousOperators ?? []).map { ($0.name, $0.endTime) }.sorted { $0.1 < $1.1 }

@@ -52,7 +52,9 @@ public struct TransparencyRequirement: Sendable, Hashable {
         to timestamp: SignedTimestamp, from log: TransparencyLogs.Log?, chain: [Certificate], now: Date
     ) -> String? {
         guard timestamp.isVersion1 else { return "has an unknown version" }
-        guard let log else { return "is from a log that is not in the list (\(Base64.encode(timestamp.logID)))" }
+        guard let log else {
+            return "is from a log that is not in the list (\(Data(timestamp.logID).base64EncodedString()))"
+        }
         guard timestamp.isSigned(by: log.key, for: chain) else { return "has a signature that is not from \(log.name)" }
         guard timestamp.time <= now else { return "is dated in the future" }
         guard log.expiries?.contains(chain[0].notAfter) ?? true else {

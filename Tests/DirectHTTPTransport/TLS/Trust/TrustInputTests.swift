@@ -21,7 +21,8 @@ import Testing
     ) {
         let error = #expect(throws: DirectError.self, sourceLocation: sourceLocation) { try read(path) }
         let reason = error?.reason ?? ""
-        #expect(reason.contains(path) && reason.contains(words), "\(reason)", sourceLocation: sourceLocation)
+        #expect(reason.contains(path), sourceLocation: sourceLocation)
+        #expect(reason.contains(words), sourceLocation: sourceLocation)
         #expect([.invalidTrustInput, .invalidIdentity].contains(error?.code), sourceLocation: sourceLocation)
     }
 
@@ -48,12 +49,12 @@ import Testing
                 "anchors", (root.pem + user.pem.replacing("\nMII", with: "\nAAA")).bytes,
                 "certificate 2 cannot be decoded"
             ),
-            ("anchors", root.der + user.der.dropLast(), "damaged data after certificate 1"),
-            ("anchors", (root.pem + user.pem.dropFirst()).bytes, "CERTIFICATE block has no BEGIN line"),
+            ("anchors", root.der + user.der.dropLast(), "certificate 2 cannot be decoded"),
+            ("anchors", (root.pem + user.pem.dropFirst()).bytes, "malformed BEGIN or END line"),
             ("anchors", user.pkcs12Archive(password: ""), "is a PKCS#12 archive"),
             ("anchors", user.pkcs7Bundle(isSigned: true).asPEM("PKCS7"), "certificate 1 cannot be decoded"),
             ("anchors", "\n<!DOCTYPE html><p>Sign in".bytes, "is a web page"),
-            ("anchors", root.pem.bytes.base64.bytes, "in base 64 once more"),
+            ("anchors", root.pem.bytes.base64.bytes, "in PEM or DER form"),
             ("certificate pin", root.pkcs7Bundle(with: [user]).asPEM("PKCS7"), "PKCS7 but no certificate"),
             ("logs", #"{"logs": []}"#.bytes, "operators is missing"),
             ("logs", #"{"operators": []}"#.bytes, "lists no log"),
@@ -77,35 +78,55 @@ import Testing
             #expect(throws: DirectError.self) { try ClientIdentity(pkcs12File: archive, password: "guess") },
         ]
         for text in errors.map({ $0?.description ?? "" }) {
-            #expect(text.contains("cannot be decrypted") && !text.contains("guess"))
+            #expect(text.contains("cannot be decrypted"))
+            #expect(!text.contains("guess"))
         }
     }
 
-    @Test func aBundleIsReadHoweverItWasSaved() throws {
+    @Test func aBundleIsReadInItsUsualForms() throws {
         let bundle = root.pem + user.pem
         let forms: [[UInt8]] = [
-            root.der + user.der, bundle.replacing("\n", with: "\r\n").bytes, [0xEF, 0xBB, 0xBF] + bundle.bytes,
-            [0xFF, 0xFE] + bundle.bytes.flatMap { [$0, 0] }, bundle.replacing("\n", with: " ").bytes,
-            bundle.replacing("\n", with: "\n    ").bytes, (root.pem.dropLast() + user.pem).bytes,
+            root.der + user.der, bundle.replacing("\n", with: "\r\n").bytes, ("\u{FEFF}" + bundle).bytes,
+            ("\u{FEFF}" + root.pem + "\u{FEFF}" + user.pem).bytes, String(bundle.dropLast()).bytes, bundle.bytes + [0],
+            bundle.replacing("\n", with: " \n").bytes,
             "Begin of our roots\n\(root.pem)# Ann\n# -----\n\(user.pem)\(user.keyPEM)".bytes,
         ]
         for form in forms { #expect(try TrustAnchors(bytes: form) == root.anchors.adding(user.anchors)) }
     }
 
-    @Test func aBundleIsReadAfterPastingOrJoining() throws {
-        func utf16(_ text: String) -> [UInt8] { text.bytes.flatMap { [$0, 0] } }
-        let bundle = root.pem + user.pem
+    @Test func mangledPEMIsRefusedAloneOrBesideAGoodBlock() throws {
         let forms: [[UInt8]] = [
-            root.pem.bytes + utf16(user.pem), [0xFF, 0xFE] + utf16(root.pem) + user.pem.bytes, utf16(bundle),
-            bundle.replacing("\n", with: "\n\u{A0}").bytes, bundle.replacing("\n", with: #"\r\n"#).bytes,
+            [0xFF, 0xFE] + user.pem.bytes.flatMap { [$0, 0] } + [10], user.pem.replacing("\n", with: " ").bytes + [10],
+            ("  " + user.pem.replacing("\n", with: "\n  ") + "\n").bytes,
+            user.pem.replacing("\n", with: #"\n"#).bytes + [10],
+            user.pem.replacing("\n", with: "\r").bytes + [10], user.pem.replacing("BEGIN", with: "begin").bytes,
+            user.pem.replacing("-----END CERTIFICATE-----", with: "").bytes,
+            String(user.pem.dropLast()).bytes + user.pem.bytes,
         ]
-        for form in forms { #expect(try TrustAnchors(bytes: form) == root.anchors.adding(user.anchors)) }
+        for form in forms.flatMap({ [$0, root.pem.bytes + $0, $0 + root.pem.bytes] }) + [user.der.base64.bytes] {
+            let error = #expect(throws: DirectError.self, "\(form.text)") { try TrustAnchors(bytes: form) }
+            #expect(error?.code == .invalidTrustInput)
+            #expect(error?.description.contains("PEM must be ASCII or UTF-8") == true)
+        }
+    }
+
+    @Test func aKeyIsReadFromPEMOrDERWithOrWithoutEncryption() throws {
+        func der(_ pem: String) throws -> [UInt8] {
+            Array(try #require(Data(base64Encoded: pem.split(separator: "\n").dropFirst().dropLast().joined())))
+        }
+        let encrypted = user.encryptedKey(password: "x").text
+        let pem = ["\u{FEFF}" + user.keyPEM.replacing("\n", with: "\r\n"), root.pem + "Ann's key\n" + encrypted]
+        for key in try pem.map(\.bytes) + [der(user.keyPEM), der(encrypted)] {
+            #expect(try ClientIdentity(certificate: user.der, key: key, password: "x") == user.asIdentity)
+        }
+        let error = #expect(throws: DirectError.self) { try ClientIdentity(certificate: user.der, key: der(encrypted)) }
+        #expect(error?.reason.contains("no password was given") == true)
     }
 
     @Test func aPKCS7BundleGivesAllItsCertificates() throws {
         let der = root.pkcs7Bundle(with: [user])
         let labelled = ["PKCS7", "CERTIFICATE", "PKCS #7 SIGNED DATA"].map(der.asPEM)
-        for form in [der, der.base64.bytes] + labelled {
+        for form in [der] + labelled {
             #expect(try TrustAnchors(bytes: form) == root.anchors.adding(user.anchors))
         }
         #expect(try ClientIdentity(certificate: user.pkcs7Bundle(), key: user.keyPEM.bytes) == user.asIdentity)
@@ -113,17 +134,10 @@ import Testing
 
     @Test func anIdentityIsKnownByItsContentsNotItsName() throws {
         let archive = user.pkcs12Archive(password: "x")
-        for form in [archive, archive.asPEM("CERTIFICATE"), (user.pem + user.keyPEM).bytes] {
+        for form in [archive, (user.pem + user.keyPEM).bytes] {
             let path = try scratch.write("ann.pfx", form)
             #expect(try ClientIdentity(certificateFile: path, password: "x") == user.asIdentity)
         }
-        let bareKey = user.keyPEM.split(separator: "\n").dropFirst().dropLast().joined()
-        #expect(try ClientIdentity(certificate: user.der, key: bareKey.bytes) == user.asIdentity)
-    }
-
-    @Test func aCRLIsReadWhateverItsLabel() {
-        let mislabelled = root.crl().text.replacing("X509 CRL", with: "CERTIFICATE")
-        #expect(throws: Never.self) { try RevocationList(bytes: mislabelled.bytes) }
     }
 
     @Test func aCertificateThatIsCommentedOutIsNotTrusted() throws {
