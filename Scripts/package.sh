@@ -28,7 +28,7 @@ Installed-Size: $(du -sk --apparent-size tree/usr | cut -f1)
 Depends: ${libraries#shlibs:Depends=}, ca-certificates
 Section: web
 Priority: optional
-Description: HTTP client that dials a chosen address and keeps the name
+Description: HTTP client that connects to a chosen address and keeps the name
  dhttp sends HTTP/1.1 and HTTP/2 requests to the address that you or a
  resolver choose, while SNI, the certificate check, cookies and redirects go
  by the name in the URL. It takes curl's flags, and can also inspect each

@@ -10,7 +10,8 @@ guard let url = values["url"].flatMap(URL.init(string:)), let total = Int(values
 else { exit(2) }
 
 let configuration = URLSessionConfiguration.ephemeral
-(configuration.httpMaximumConnectionsPerHost, configuration.urlCache) = (callers, nil)
+configuration.httpMaximumConnectionsPerHost = callers
+configuration.urlCache = nil
 let session = URLSession(configuration: configuration)
 try await withThrowingDiscardingTaskGroup { group in
     for caller in 0..<callers {

@@ -9,7 +9,9 @@ final class Shared: @unchecked Sendable {
     var cycle: Shared?
 }
 
-let (flaw, shared, threads) = (CommandLine.arguments[1], Shared(), DispatchGroup())
+let flaw = CommandLine.arguments[1]
+let shared = Shared()
+let threads = DispatchGroup()
 for _ in 0..<4 {
     threads.enter()
     Thread.detachNewThread { [flaw, shared, threads] in

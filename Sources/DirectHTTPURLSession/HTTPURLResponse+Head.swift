@@ -4,7 +4,9 @@ import Synchronization
 
 extension HTTPURLResponse {
     static func make(from head: ResponseHead, url: URL) throws -> HTTPURLResponse {
-        let (status, version, headers) = (head.status.code, "\(head.version)", head.headerFields.joinedByName)
+        let status = head.status.code
+        let version = "\(head.version)"
+        let headers = head.headerFields.joinedByName
         let response =
             status == 401
             ? UnauthorizedResponse(url: url, statusCode: status, httpVersion: version, headerFields: headers)

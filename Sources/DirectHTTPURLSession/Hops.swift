@@ -68,7 +68,7 @@ final class Hops: Sendable {
     private func begin(_ request: URLRequest, body: DirectRequest.Body?) throws -> DirectRequest {
         current.withLock { $0 = request }
         var headers = request.headerFields
-        headers["Cookie"] = cookies.field(for: request)
+        headers["Cookie"] = cookies.header(for: request)
         return try DirectRequest(
             method: RequestMethod(rawValue: request.httpMethod ?? "GET"), url: request.url?.absoluteString ?? "",
             headerFields: headers, body: body)

@@ -35,7 +35,7 @@ struct SessionCookies: Sendable {
     }
 
     /// The request's own cookies, then the stored ones that apply.
-    func field(for request: URLRequest) -> String? {
+    func header(for request: URLRequest) -> String? {
         let own = request.value(forHTTPHeaderField: "Cookie")
         guard sends, request.httpShouldHandleCookies, let url = request.url else { return own }
         let stored = cookies(atHostOf: request).filter { $0.applies(to: url) }

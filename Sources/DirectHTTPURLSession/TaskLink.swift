@@ -42,7 +42,9 @@ final class TaskLink: @unchecked Sendable {
 
     func end() {
         work?.cancel()
-        (owner, work, held) = (nil, nil, [])
+        owner = nil
+        work = nil
+        held = []
     }
 
     // MARK: From anywhere

@@ -7,7 +7,9 @@ struct ExitStatus {
     private let causes: [DirectError.Code]
 
     private init(_ code: Int32, _ meaning: String, _ causes: DirectError.Code...) {
-        (self.code, self.meaning, self.causes) = (code, meaning, causes)
+        self.code = code
+        self.meaning = meaning
+        self.causes = causes
     }
 
     static let all = [

@@ -39,11 +39,13 @@ import Testing
         let resolver = try vendor.resolver(at: service.origin)
         #expect(try await resolver.resolve("my-api.example.test.") == expected)
         #expect(try await resolver.resolve("none.example.test").addresses.isEmpty)
-        #expect(try await resolver.resolve("a.test,b.test&x=").addresses.isEmpty && service.requests.count == 2)
+        #expect(try await resolver.resolve("a.test,b.test&x=").addresses.isEmpty)
+        #expect(service.requests.count == 2)
 
         let hosts = (1...11).map { "host-\($0).example.test" }
         let answers = try await resolver.resolve(batch: hosts + ["none.example.test"])
-        #expect(hosts.allSatisfy { answers[$0] == expected } && answers["none.example.test"]?.addresses == [])
+        #expect(hosts.allSatisfy { answers[$0] == expected })
+        #expect(answers["none.example.test"]?.addresses == [])
         #expect(service.requests.count == 2 + (vendor.isTencent ? 2 : 3))
         #expect(service.requests.allSatisfy { $0.target.contains("example") != vendor.isEncrypted })
     }
@@ -99,7 +101,9 @@ import Testing
             }
             #expect(winners == [next == 0 ? "alibaba" : "spare"], "stage \(next)")
         }
-        #expect(server.requests.count == 8 * scripts.count && impostor.connectionCount > 0 && impostor.requests.isEmpty)
+        #expect(server.requests.count == 8 * scripts.count)
+        #expect(impostor.connectionCount > 0)
+        #expect(impostor.requests.isEmpty)
     }
 
     @Test func theServiceIsTrustedAndFoundOnlyAsItsOptionsSay() async throws {
@@ -128,7 +132,8 @@ import Testing
         let error = try await client.failure(of: server.byName())
         var shown = "\(error) \(resolver) \(String(reflecting: resolver))"
         dump((error, resolver, client.configuration.resolving), to: &shown)
-        #expect(echoes.allSatisfy { $0.requests.count == 1 } && shown.contains("status 400"))
+        #expect(echoes.allSatisfy { $0.requests.count == 1 })
+        #expect(shown.contains("status 400"))
         let signatures = echoes.compactMap { $0.requests.first?.queryValues["s"] }
         for secret in [
             AlibabaStandIn.secret, AlibabaStandIn.key, "t0k3n", TencentStandIn.aesKey, TencentStandIn.desKey,
@@ -159,11 +164,11 @@ import Testing
         ]
         for (code, resolver) in resolvers {
             let error = try await resolver.lookupFailure()
-            #expect(
-                error.description.contains(code)
-                    && (error.underlyingError as? AlibabaResolver.ServiceError)?.code == code)
+            #expect(error.description.contains(code))
+            #expect((error.underlyingError as? AlibabaResolver.ServiceError)?.code == code)
         }
-        #expect(service.requests.count == 3 && spare.connectionCount == 0)
+        #expect(service.requests.count == 3)
+        #expect(spare.connectionCount == 0)
     }
 
     @Test(arguments: [Vendor.v1, .v2], [7200.0, -200_000]) func aWrongClockIsCorrectedOnce(vendor: Vendor, skew: Double)
@@ -226,7 +231,7 @@ import Testing
         }
     }
 
-    /// Nothing is resolved here, so no built-in address is dialled.
+    /// Nothing is resolved here, so no built-in address is contacted.
     @Test func theBuiltInServersUseHTTPSAndGivenOnesReplaceThem() throws {
         let builtIn = try AlibabaResolver.Servers.region(.germany).expanded()
         #expect(builtIn.map(\.url.description) == Array(repeating: "https://resolvers.httpdns.aliyuncs.com/", count: 4))
@@ -254,7 +259,8 @@ import Testing
         ]
         for make in makers {
             let error = #expect(throws: DirectError.self) { try make() }
-            #expect(error?.code == .invalidConfiguration && error?.description.contains("hush") == false)
+            #expect(error?.code == .invalidConfiguration)
+            #expect(error?.description.contains("hush") == false)
         }
     }
 }

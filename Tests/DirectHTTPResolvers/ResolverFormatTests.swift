@@ -40,18 +40,17 @@ import Testing
     ])
     func ciphersMatchTheVectors(cipher: BlockCipher, key: [UInt8], plaintext: String, sealed: String) {
         let (iv, sealed) = (cipher == .desECB ? [] : VendorCrypto.bytes(hex: Self.iv), VendorCrypto.bytes(hex: sealed))
-        #expect(
-            cipher.seal(plaintext.bytes, key: key, iv: iv) == sealed && cipher.open(sealed, key: key) == plaintext.bytes
-        )
-        #expect(cipher.open(sealed.dropLast(), key: key) == nil && cipher.open([], key: key) == nil)
+        #expect(cipher.seal(plaintext.bytes, key: key, iv: iv) == sealed)
+        #expect(cipher.open(sealed, key: key) == plaintext.bytes)
+        #expect(cipher.open(sealed.dropLast(), key: key) == nil)
+        #expect(cipher.open([], key: key) == nil)
     }
 
     @Test func gcmNoticesAnyChangeAndNeverRepeatsAnIV() throws {
         let key = noise(16)
         let sealed = try #require(BlockCipher.aes128GCM.seal("name".bytes, key: key))
-        #expect(
-            BlockCipher.aes128GCM.open(sealed, key: key) == "name".bytes
-                && BlockCipher.aes128GCM.seal("name".bytes, key: key) != sealed)
+        #expect(BlockCipher.aes128GCM.open(sealed, key: key) == "name".bytes)
+        #expect(BlockCipher.aes128GCM.seal("name".bytes, key: key) != sealed)
         for index in sealed.indices {
             var changed = sealed
             changed[index] ^= 1
@@ -65,8 +64,8 @@ import Testing
         #expect(Data(query).base64EncodedString() == "AAABAAABAAAAAAAAA3d3dwdleGFtcGxlA2NvbQAAAQAB")
         let question = DNSQuestion(name: name, family: .ipv6)
         let answer = try DNSReply(wire: Self.rfc8484Reply, id: 0, question: question)?.answer(to: question)
-        #expect(
-            answer?.addresses.map(\.description) == ["2001:db8:abcd:12:1:2:3:4"] && answer?.lifetime == .seconds(3709))
+        #expect(answer?.addresses.map(\.description) == ["2001:db8:abcd:12:1:2:3:4"])
+        #expect(answer?.lifetime == .seconds(3709))
         for count in Self.rfc8484Reply.indices {
             #expect(DNSReply(wire: Array(Self.rfc8484Reply.prefix(count)), id: 0, question: question) == nil)
         }
@@ -84,7 +83,7 @@ import Testing
         #expect(
             found == ResolverAnswer(addresses: [.loopback(3)], lifetime: .seconds(20), aliases: ["b.test", "c.test"]))
         #expect(try answer(WireDNS.address(.loopback, of: "a.test", ttl: 1 << 31))?.lifetime == .zero)
-        #expect(throws: DirectError.self) {
+        expectError(.resolverFailed) {
             try answer(WireDNS.alias("b.test", of: "a.test"), WireDNS.alias("a.test", of: "b.test"))
         }
     }
@@ -106,9 +105,8 @@ import Testing
     ])
     func everyShapeOfTencentsReplyIsRead(body: String, addresses: String, seconds: Int) throws {
         let answer = try TencentReply.parse(body.bytes, names: [DomainName("my-host.test")!])["my-host.test"]
-        #expect(
-            answer?.addresses.map(\.description).joined(separator: " ") == addresses
-                && answer?.lifetime == .seconds(seconds))
+        #expect(answer?.addresses.map(\.description).joined(separator: " ") == addresses)
+        #expect(answer?.lifetime == .seconds(seconds))
     }
 
     @Test func alibabasBatchEntriesAreMergedByHost() throws {

@@ -15,7 +15,8 @@ import Testing
             let name = try await session.run(URLRequest(nginx.url("/name", site: site)), as: kind, by: style)
             #expect(name.body.text == "\(site) HTTP/2.0")
             let outcome = try await session.run(URLRequest(nginx.url("/files/large", site: site)), as: kind, by: style)
-            #expect(outcome.error == nil && outcome.response?.expectedContentLength == 3_000_000)
+            #expect(outcome.error == nil)
+            #expect(outcome.response?.expectedContentLength == 3_000_000)
             #expect(outcome.body == Self.large)
         }
     }
@@ -39,7 +40,8 @@ import Testing
                 if case .data = kind { $0.httpBody = Data(Self.large) }
             }
             let outcome = try await URLSession.adapted().run(request, as: kind, by: style)
-            #expect(outcome.error == nil && outcome.body.text.hasPrefix(site))
+            #expect(outcome.error == nil)
+            #expect(outcome.body.text.hasPrefix(site))
             let stored = try #require(outcome.response?.value(forHTTPHeaderField: "X-Stored"))
             #expect(try Data(contentsOf: URL(fileURLWithPath: stored)) == Data(Self.large))
         }
@@ -49,7 +51,8 @@ import Testing
         let (nginx, text) = (try await Daemon.nginx(), sampleJSON(records: 2000))
         try nginx.scratch.write("text.json", text)
         let outcome = try await URLSession.adapted().run(URLRequest(nginx.url("/moved")))
-        #expect(outcome.body == text && outcome.response?.value(forHTTPHeaderField: "Content-Encoding") == nil)
+        #expect(outcome.body == text)
+        #expect(outcome.response?.value(forHTTPHeaderField: "Content-Encoding") == nil)
     }
 
     @Test(arguments: CallStyle.allCases, [TaskKind.data, .download])
@@ -59,7 +62,8 @@ import Testing
             try peer.write("HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\npart")
         }
         let outcome = try await URLSession.adapted().run(URLRequest(server.url()), as: kind, by: style)
-        #expect(outcome.code == .networkConnectionLost && outcome.cause?.code == .truncatedResponse)
+        #expect(outcome.code == .networkConnectionLost)
+        #expect(outcome.cause?.code == .truncatedResponse)
         if case .download = kind { #expect(outcome.body.isEmpty) }
     }
 
@@ -67,7 +71,9 @@ import Testing
     func emptyBodiesAreNoError(style: CallStyle, kind: TaskKind) async throws {
         let server = try TestServer.answering { _ in Answer(204) }
         let outcome = try await URLSession.adapted().run(URLRequest(server.url(), method: "PUT"), as: kind, by: style)
-        #expect(outcome.error == nil && outcome.response?.statusCode == 204 && outcome.body.isEmpty)
+        #expect(outcome.error == nil)
+        #expect(outcome.response?.statusCode == 204)
+        #expect(outcome.body.isEmpty)
         #expect(server.requests.map { $0.headers["content-length"] } == ["0"])
     }
 
@@ -97,7 +103,8 @@ import Testing
                 .map { NSTemporaryDirectory() + $0 }.first { files.contents(atPath: $0) == Data(mark.utf8) })
         #expect(try files.attributesOfItem(atPath: partial)[.posixPermissions] as? Int == 0o600)
         mayEnd.open()
-        #expect(try await recorder.outcome().code == .networkConnectionLost && !files.fileExists(atPath: partial))
+        #expect(try await recorder.outcome().code == .networkConnectionLost)
+        #expect(!files.fileExists(atPath: partial))
     }
 
     @Test func theBodyGoesToTheDelegateThatHearsOfTheEnd() async throws {
@@ -143,7 +150,8 @@ import Testing
         #expect(try await recorder.outcome().cause?.code == .requestBodyFailed)
 
         let missing = try await URLSession.adapted().run(request, as: .uploadFile(scratch["none"]), by: .delegate)
-        #expect(missing.cause?.code == .requestBodyFailed && server.connectionCount == 0)
+        #expect(missing.cause?.code == .requestBodyFailed)
+        #expect(server.connectionCount == 0)
 
         request.httpBodyStream = InputStream(fileAtPath: scratch["none"])
         #expect(try await URLSession.adapted().run(request).code == .requestBodyStreamExhausted)

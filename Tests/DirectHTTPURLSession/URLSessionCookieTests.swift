@@ -75,7 +75,8 @@ import Testing
         let session = URLSession.adapted()
         #expect(try await session.run(URLRequest(server.url("/set"))).error == nil)
         let names = try #require(session.configuration.httpCookieStorage?.cookies).map(\.name)
-        #expect(names.count == 180 && !names.contains("huge"))
+        #expect(names.count == 180)
+        #expect(!names.contains("huge"))
     }
 
     @Test func cleartextCannotReplaceASecureCookie() async throws {

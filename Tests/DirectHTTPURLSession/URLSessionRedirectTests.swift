@@ -16,14 +16,17 @@ import Testing
     @Test(arguments: CallStyle.allCases) func theDelegateSeesARedirect(style: CallStyle) async throws {
         let recorder = SessionRecorder()
         let outcome = try await URLSession.adapted(delegate: recorder).run(URLRequest(server.url("/302")), by: style)
-        #expect(outcome.body.text == "/end" && outcome.response?.url?.absoluteString == server.url("/end"))
+        #expect(outcome.body.text == "/end")
+        #expect(outcome.response?.url?.absoluteString == server.url("/end"))
         #expect(recorder.log.value.redirects == [302])
     }
 
     @Test(arguments: CallStyle.allCases) func aRefusedRedirectIsTheResponse(style: CallStyle) async throws {
         let session = URLSession.adapted(delegate: SessionRecorder { _ in nil })
         let outcome = try await session.run(URLRequest(server.url("/301")), by: style)
-        #expect(outcome.response?.statusCode == 301 && outcome.body.text == "moved" && server.requests.count == 1)
+        #expect(outcome.response?.statusCode == 301)
+        #expect(outcome.body.text == "moved")
+        #expect(server.requests.count == 1)
     }
 
     @Test func theDelegateCanChangeTheRequest() async throws {
@@ -35,7 +38,9 @@ import Testing
         }
         #expect(try await session.run(URLRequest(server.url("/302"))).response?.url == other.url)
         let last = try #require(server.requests.last)
-        #expect(last.method == "PUT" && last.body.text == "new" && last.serverName == "b.example.test")
+        #expect(last.method == "PUT")
+        #expect(last.body.text == "new")
+        #expect(last.serverName == "b.example.test")
         #expect(last.headers["authorization"] == nil)
         #expect(last.headers["x-app"] == nil)
         #expect(last.headers["accept-language"] == "fr")
@@ -45,7 +50,9 @@ import Testing
         let (ofCall, ofSession) = (SessionRecorder(), SessionRecorder { _ in nil })
         let (data, _) = try await URLSession.adapted(delegate: ofSession)
             .data(for: URLRequest(server.url("/302")), delegate: ofCall)
-        #expect(data.text == "moved" && ofCall.log.value.redirects == [302] && ofSession.log.value.redirects == [302])
+        #expect(data.text == "moved")
+        #expect(ofCall.log.value.redirects == [302])
+        #expect(ofSession.log.value.redirects == [302])
     }
 
     @Test(arguments: [(303, "GET", ""), (307, "POST", "body")], [TaskKind.data, .upload("body".bytes)])
@@ -54,8 +61,8 @@ import Testing
             if case .data = kind { $0.httpBody = Data("body".utf8) }
         }
         #expect(try await URLSession.adapted(delegate: SessionRecorder()).run(request, as: kind).body.text == "/end")
-        #expect(
-            server.requests.map(\.method) == ["POST", rule.1] && server.requests.map(\.body.text) == ["body", rule.2])
+        #expect(server.requests.map(\.method) == ["POST", rule.1])
+        #expect(server.requests.map(\.body.text) == ["body", rule.2])
     }
 
     @Test(arguments: [("a.example.test", true), ("b.example.test", false)])
@@ -75,7 +82,8 @@ import Testing
         #expect(try await session.run(loop).code == .httpTooManyRedirects)
 
         let downgrade = try URLRequest(server.url("/302")) { $0.setValue(plain.url(), forHTTPHeaderField: "X-To") }
-        #expect(try await session.run(downgrade).cause?.code == .redirectRefused && plain.connectionCount == 0)
+        #expect(try await session.run(downgrade).cause?.code == .redirectRefused)
+        #expect(plain.connectionCount == 0)
 
         let streamed = try URLRequest(server.url("/307"), method: "POST") {
             $0.httpBodyStream = InputStream(data: Data("once".utf8))

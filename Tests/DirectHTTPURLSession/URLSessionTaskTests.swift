@@ -22,7 +22,8 @@ import Testing
             URLRequest(server.url()) { $0.setValue("own", forHTTPHeaderField: "X-Two") })
         #expect(server.requests.map { [$0.headers["x-one"], $0.headers["x-two"]] } == [["session", "own"]])
         let response = try #require(outcome.response)
-        #expect(response.statusCode == 404 && response.mimeType == "a/b")
+        #expect(response.statusCode == 404)
+        #expect(response.mimeType == "a/b")
         #expect(response.value(forHTTPHeaderField: "X-Many") == "1, 2")
     }
 
@@ -33,7 +34,9 @@ import Testing
         }
         let request = try URLRequest(server.url(host: "127.0.0.1"))
         let outcome = try await URLSession.adapted().run(request, by: style)
-        #expect(outcome.response?.statusCode == 401 && outcome.body.text == "no" && server.requests.count == 1)
+        #expect(outcome.response?.statusCode == 401)
+        #expect(outcome.body.text == "no")
+        #expect(server.requests.count == 1)
         #expect(outcome.response?.value(forHTTPHeaderField: "WWW-Authenticate") == challenge)
         #expect(style != .async || outcome.response?.url == request.url)
     }
@@ -48,7 +51,8 @@ import Testing
         }
         let outcome = try await URLSession.adapted(Authenticating.self)
             .run(URLRequest(server.url(), method: "POST"), as: .upload("body".bytes))
-        #expect(outcome.response?.statusCode == 200 && server.requests.map(\.body.text) == ["body", "body"])
+        #expect(outcome.response?.statusCode == 200)
+        #expect(server.requests.map(\.body.text) == ["body", "body"])
     }
 
     @Test func failuresAreURLErrorsAroundTheClientsOwn() async throws {
@@ -60,7 +64,8 @@ import Testing
         ]
         for (url, code, cause) in cases {
             let outcome = try await URLSession.adapted().run(URLRequest(url))
-            #expect(outcome.code == code && outcome.cause?.code == cause)
+            #expect(outcome.code == code)
+            #expect(outcome.cause?.code == cause)
             #expect((outcome.error as? URLError)?.failingURL?.absoluteString == url)
         }
     }
@@ -148,7 +153,8 @@ import Testing
         try await hasAnswered.wait()
         #expect(recorder.log.value.outcome.response == nil)
         task.resume()
-        #expect(try await recorder.outcome().body.text == "ok" && server.requests.count == 1)
+        #expect(try await recorder.outcome().body.text == "ok")
+        #expect(server.requests.count == 1)
     }
 
     @Test(arguments: [true, false]) func anEndedTaskIsFreed(isCancelled: Bool) async throws {
@@ -175,7 +181,8 @@ import Testing
         let task = URLSession.adapted(delegate: recorder).webSocketTask(
             with: try URLRequest(server.url(host: "127.0.0.1")))
         task.resume()
-        #expect(try await recorder.outcome().code == .unsupportedURL && server.connectionCount == 0)
-        await #expect(throws: (any Error).self) { try await task.receive() }
+        #expect(try await recorder.outcome().code == .unsupportedURL)
+        #expect(server.connectionCount == 0)
+        await #expect(throws: URLError.self) { try await task.receive() }
     }
 }

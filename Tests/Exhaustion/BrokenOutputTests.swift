@@ -16,7 +16,8 @@ import Testing
         mkfifo(scratch["pipe"], 0o600)
         let result = try await Program("sh").run(
             ["-c", #"exec "$@" "# + redirection, scratch["pipe"], Program.dhttp.path] + words)
-        #expect(result.status == 23 && result.errors.contains("Cannot write to standard output: \(cause)"), "\(words)")
+        #expect(result.status == 23, "\(words)")
+        #expect(result.errors.contains("Cannot write to standard output: \(cause)"), "\(words)")
     }
 
     @Test(arguments: outputs) func aTransferFailsAndStillSavesItsCookies(redirection: String, cause: String)
@@ -40,14 +41,16 @@ import Testing
         let result = try await Program("sh").run([
             "-c", #"ulimit -f 2; exec "$@""#, "sh", Program.dhttp.path, url, "-o", file,
         ])
-        #expect(result.status == 23 && result.errors.contains("File too large"))
+        #expect(result.status == 23)
+        #expect(result.errors.contains("File too large"))
         #expect(try scratch.read("file").text == "earlier")
     }
 
     @Test func eachFileIsClosedWhenItsTransferEnds() async throws {
         let words = (0..<40).flatMap { [url, "-o", scratch["\($0)"]] }
         let result = try await Program("sh").run(["-c", #"ulimit -n 32; exec "$@""#, "sh", Program.dhttp.path] + words)
-        #expect(result.status == 0 && result.errors.isEmpty)
+        #expect(result.status == 0)
+        #expect(result.errors.isEmpty)
     }
 
     @Test func aReplacedFileKeepsItsModeAndItsOtherNames() async throws {

@@ -26,8 +26,10 @@ import Testing
             let request = try remote.request(.post).with { $0.options.reusesConnections = false }
             for step in ["start an event loop", "open a socket"] {
                 let error = try await withoutDescriptors { try await client.failure(of: request) }
-                #expect(error.code == .localResourcesExhausted && !error.serverMayHaveSeenRequest)
-                #expect(error.description.contains(step) && error.description.contains("ulimit -n"))
+                #expect(error.code == .localResourcesExhausted)
+                #expect(!error.serverMayHaveSeenRequest)
+                #expect(error.description.contains(step))
+                #expect(error.description.contains("ulimit -n"))
                 #expect(try await client.send(request).text == "ok")
             }
         }

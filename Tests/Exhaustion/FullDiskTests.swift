@@ -47,9 +47,11 @@ private struct Disk {
                 try await client.download(server.request(), to: disk["file"])
             }
         }
-        #expect(
-            error.code == .fileFailed && error.reason.contains(disk["file"]) && error.reason.contains(Disk.complaint))
-        #expect(try disk.read("file").text == "earlier" && disk.names == ["file"])
+        #expect(error.code == .fileFailed)
+        #expect(error.reason.contains(disk["file"]))
+        #expect(error.reason.contains(Disk.complaint))
+        #expect(try disk.read("file").text == "earlier")
+        #expect(try disk.names == ["file"])
         try await client.download(server.request(), to: disk["file"])
         #expect(try disk.read("file") == body)
     }
@@ -63,8 +65,10 @@ private struct Disk {
         let error = try await disk.whileFull {
             try #require(throws: DirectError.self) { try jar.save(to: disk["jar"]) }
         }
-        #expect(error.code == .fileFailed && error.reason.contains(Disk.complaint))
-        #expect(try disk.read("jar") == earlier && disk.names == ["jar"])
+        #expect(error.code == .fileFailed)
+        #expect(error.reason.contains(Disk.complaint))
+        #expect(try disk.read("jar") == earlier)
+        #expect(try disk.names == ["jar"])
         try jar.save(to: disk["jar"])
         #expect(try disk.read("jar").text.contains("second"))
     }
@@ -112,11 +116,15 @@ private struct Disk {
         for words in [[url, "-o"], [url, "-o", "/dev/null", "-c"], ["load", url, "-n", "1", "--html"]] {
             try disk.write("file", "earlier")
             let failed = try await disk.whileFull { try await Program.dhttp.run(words + [disk["file"]]) }
-            #expect(failed.status == 23 && failed.errors.contains(Disk.complaint), "\(words): \(failed.errors)")
-            #expect(failed.errors.contains(disk["file"]) && failed.output.isEmpty == (words[0] != "load"))
-            #expect(try disk.read("file").text == "earlier" && disk.names == ["file"], "\(words)")
+            #expect(failed.status == 23, "\(words): \(failed.errors)")
+            #expect(failed.errors.contains(Disk.complaint), "\(words): \(failed.errors)")
+            #expect(failed.errors.contains(disk["file"]))
+            #expect(failed.output.isEmpty == (words[0] != "load"))
+            #expect(try disk.read("file").text == "earlier", "\(words)")
+            #expect(try disk.names == ["file"], "\(words)")
             #expect(try await Program.dhttp.run(words + [disk["file"]]).status == 0)
-            #expect(try disk.read("file").count > 50 && disk.names == ["file"])
+            #expect(try disk.read("file").count > 50)
+            #expect(try disk.names == ["file"])
         }
     }
 }

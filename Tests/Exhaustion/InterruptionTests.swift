@@ -50,7 +50,8 @@ private enum Storm {
                 let request = try server.request(method: .post, body: .bytes(body))
                 let enough = Storm.caught.load(ordering: .relaxed) + 200
                 try await client.keepSending(request) { response in
-                    #expect(response.body == body && response.metrics.resendCount == 0)
+                    #expect(response.body == body)
+                    #expect(response.metrics.resendCount == 0)
                     return Storm.caught.load(ordering: .relaxed) > enough
                 }
                 Storm.target.store(0, ordering: .relaxed)

@@ -12,13 +12,15 @@ import Testing
             while let hog = try? TestSocket(connectedTo: server.listener.endpoint) { hogs.append(hog) }
 
             let error = try await client.failure(of: server.byName())
-            #expect(error.code == .localResourcesExhausted && !error.serverMayHaveSeenRequest, "\(address)")
+            #expect(error.code == .localResourcesExhausted, "\(address)")
+            #expect(!error.serverMayHaveSeenRequest, "\(address)")
             #expect(error.description.contains("could not find a free local port"))
 
             // Unlike a close, a reset frees the port at once.
             for hog in hogs { hog.reset() }
             let response = try await client.send(server.byName())
-            #expect(response.text == "ok" && response.metrics.resolverFailures.isEmpty)
+            #expect(response.text == "ok")
+            #expect(response.metrics.resolverFailures.isEmpty)
         }
     }
 

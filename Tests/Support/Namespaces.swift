@@ -28,7 +28,8 @@ struct InNamespaces: TestTrait, TestScoping {
             Bundle.main.executableURL!.path, "--testing-library", "swift-testing", "--filter", filter,
         ])
         let report = result.text + result.errors
-        #expect(result.status == 0 && report.contains("Test run with 1 test"), "\(report)")
+        #expect(result.status == 0, "\(report)")
+        #expect(report.contains("Test run with 1 test"), "\(report)")
     }
 
     private static func run(_ command: [String]) async throws -> Program.Result {

@@ -140,7 +140,7 @@ final class Peer {
     /// A whole request, which goes into the log.
     @discardableResult func readRequest() throws -> ReceivedRequest {
         var request = try readHead()
-        while let piece = try readBody(of: request) { request.body += piece }
+        request.body = try readWholeBody(of: request)
         log.update { [request] in $0.requests.append(request) }
         return request
     }
@@ -162,6 +162,12 @@ final class Peer {
 
     /// Nil while the body is chunked.
     private var unreadLength: Int? = 0
+
+    func readWholeBody(of request: ReceivedRequest) throws -> [UInt8] {
+        var body: [UInt8] = []
+        while let piece = try readBody(of: request) { body += piece }
+        return body
+    }
 
     /// The next piece of the body, or nil at its end.
     func readBody(of request: ReceivedRequest) throws -> [UInt8]? {

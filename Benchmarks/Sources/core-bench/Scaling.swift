@@ -27,7 +27,8 @@ func measureScaling() throws {
     var failed: [String] = []
     print("\n| Input | Parts | µs | Times the cost of a tenth |\n|---|--:|--:|--:|")
     for item in try parserCases() + fieldCases() + urlCases() {
-        let (small, large) = (try leastTime(item.prepare(item.count / 10)), try leastTime(item.prepare(item.count)))
+        let small = try leastTime(item.prepare(item.count / 10))
+        let large = try leastTime(item.prepare(item.count))
         print("| \(item.name) | \(item.count) | \(Int(large / .microseconds(1))) | \(rounded(large / small)) |")
         if large / small > highestRatio { failed.append(item.name) }
     }
@@ -80,7 +81,8 @@ private func url(_ text: String, base: DirectURL? = nil) throws -> DirectURL {
 }
 
 private func parserCases() -> [ScalingCase] {
-    let (empty, chunked) = ("HTTP/1.1 204 No Content\r\n", "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+    let empty = "HTTP/1.1 204 No Content\r\n"
+    let chunked = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
     let value = times(200, "v")
     let responses: [(String, Int, (Int) -> String)] = [
         ("fields", 1000, { empty + numbered($0) { "x\($0): \(value)\r\n" } + "\r\n" }),

@@ -13,7 +13,8 @@ struct WrongResult: Error {}
 
 func parse(_ response: [UInt8], headers: Int, bodyBytes: Int) throws {
     var parser = ResponseParser(answeringHead: false, limits: ResponseLimits())
-    var (fieldCount, bodyCount) = (0, 0)
+    var fieldCount = 0
+    var bodyCount = 0
     try response.withUnsafeBytes { bytes in
         var input = bytes
         while let event = try parser.next(from: &input) {
@@ -61,7 +62,8 @@ for length in [600, 6000, 60_000] {
         pool.released(connection)
     }
 
-    var (heap, latest) = (DeadlineHeap(), Instant.zero)
+    var heap = DeadlineHeap()
+    var latest = Instant.zero
     func addDeadline() {
         latest = latest + .milliseconds(1)
         _ = heap.insert(latest)

@@ -32,7 +32,8 @@ struct EntryFile: Sendable {
         func pairs(_ fields: HeaderFields) -> [[String]] {
             fields.map { [$0.name, String(String.UnicodeScalarView($0.bytes.map(Unicode.Scalar.init)))] }
         }
-        let (response, head) = (record.response, record.response.head)
+        let response = record.response
+        let head = record.response.head
         let contents = Contents(
             variant: record.variant, status: Int16(clamping: head.status.code), reason: head.status.reasonPhrase,
             version: head.version.description, requested: Int64(response.requestTime),
@@ -51,7 +52,9 @@ struct EntryFile: Sendable {
             footer.dropFirst(12).elementsEqual(Self.magic)
         else { return nil }
         let numbers = [0, 4, 8].map { footer[$0..<$0 + 4].reduce(0) { $0 << 8 | Int($1) } }
-        (self.file, bodyLength, bodyChecksum) = (file, size - Self.footerSize - numbers[0], numbers[2])
+        self.file = file
+        bodyLength = size - Self.footerSize - numbers[0]
+        bodyChecksum = numbers[2]
         guard bodyLength >= 0, numbers[0] <= Self.largestRecord,
             let json = try? file.read(upTo: numbers[0], at: bodyLength),
             CRC32(of: json).value == numbers[1],

@@ -15,7 +15,7 @@ extension DirectClient {
         public var routes = RouteMap()
         /// Where the addresses of other names come from.
         public var resolving = ResolvingConfiguration()
-        /// Which addresses may be dialled at all. Nil allows every one.
+        /// Which addresses the client may connect to. Nil allows every one.
         public var addressFilter: AddressFilter?
         /// Wrap every call, the first outermost.
         public var interceptors: [any Interceptor] = []

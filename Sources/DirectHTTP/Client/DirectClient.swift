@@ -1,6 +1,6 @@
 import Synchronization
 
-/// An HTTP client that dials the address you choose and keeps the name for everything else.
+/// An HTTP client that connects to the address you choose and keeps the name for everything else.
 ///
 ///     let client = DirectClient()
 ///     var request = try DirectRequest(url: "https://api.example.com/v1/items")

@@ -1,6 +1,6 @@
 import Synchronization
 
-/// Cookies by name and path (RFC 6265). The dialled address plays no part, so a login survives it changing.
+/// Cookies by name and path (RFC 6265). The peer's address plays no part, so a login survives it changing.
 ///
 ///     let jar = CookieJar()
 ///     configuration.options.cookieJar = jar

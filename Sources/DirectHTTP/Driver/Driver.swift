@@ -110,7 +110,7 @@ struct Driver: Sendable {
 
     private mutating func consultCache(_ attempt: Attempt) async throws -> Reply {
         guard let cache = settings.cache else { throw DirectError.notInCache }
-        var visit = await CacheVisit(to: cache, for: attempt, mode: settings.cacheMode, isRetry: record.retryCount > 0)
+        var visit = await CacheVisit(to: cache, for: attempt, mode: settings.cacheMode, isRetry: retries.count > 0)
         defer { record.cacheStatus = visit.status }
         guard let reply = try visit.storedReply() else { return try await fetch(attempt, during: &visit) }
         if let name = visit.refreshName { refresh(attempt, during: visit, named: name) }
@@ -224,7 +224,7 @@ struct Driver: Sendable {
             if let delay = retries.delay(after: reply.head, to: request, timeLeft: deadline - .now) {
                 return .retry(after: delay)
             }
-            return try await successor(of: reply).map(FollowUp.redirect)
+            return try await redirectRequest(after: reply).map(FollowUp.redirect)
         } catch {
             reply.body.close()
             throw error
@@ -242,11 +242,11 @@ struct Driver: Sendable {
         }
     }
 
-    private mutating func successor(of reply: Reply) async throws -> DirectRequest? {
+    private mutating func redirectRequest(after reply: Reply) async throws -> DirectRequest? {
         let redirects = redirects ?? Redirects(from: request, policy: settings.redirects)
         self.redirects = redirects
         do {
-            guard let proposed = try redirects.successor(of: request, after: reply.head) else { return nil }
+            guard let proposed = try redirects.redirectRequest(for: request, after: reply.head) else { return nil }
             var next = proposed
             if let handler = redirects.policy.handler {
                 let head = responseHead(of: reply)

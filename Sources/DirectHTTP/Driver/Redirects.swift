@@ -12,7 +12,7 @@ struct Redirects: Sendable {
     }
 
     /// Nil if the response is not to be followed.
-    func successor(of request: DirectRequest, after head: IncomingHead) throws(DirectError) -> DirectRequest? {
+    func redirectRequest(for request: DirectRequest, after head: IncomingHead) throws(DirectError) -> DirectRequest? {
         guard let limit = policy.limit,
             let rule = try RedirectRule(
                 response: head, url: request.url, method: request.method, headers: request.headerFields,

@@ -1,7 +1,7 @@
 /// Decides whether one hop is tried again under a `RetryPolicy`, and after how long.
 struct Retries: Sendable {
     private let policy: RetryPolicy.Shared?
-    private var count = 0
+    private(set) var count = 0
 
     /// A hop earns its share of the budget as it begins.
     init(_ policy: RetryPolicy? = nil) {

@@ -1,4 +1,4 @@
-/// A request. The URL keeps the name; where to dial is an option.
+/// A request. The URL keeps the name; where to connect is an option.
 ///
 ///     var request = try DirectRequest(method: .post, url: "https://api.example.com/v1/items", body: .text("hello"))
 ///     request.options.addresses = [try IPAddress("203.0.113.7")]

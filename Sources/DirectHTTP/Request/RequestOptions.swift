@@ -8,7 +8,7 @@ public struct RequestOptions: Sendable {
 
     // These hold on a redirect to the same host and port, or from http to https on its default ports, and on no other.
 
-    /// Dial these addresses and ask no resolver, even if they all fail.
+    /// Connect to these addresses and ask no resolver, even if they all fail.
     public var addresses: [IPAddress]? { didSet { inherited.remove(.addresses) } }
     /// The name sent as SNI. Default: the URL's host.
     public var serverName: ServerName? { didSet { inherited.remove(.serverName) } }

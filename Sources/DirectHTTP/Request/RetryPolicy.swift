@@ -1,6 +1,6 @@
 import Synchronization
 
-/// Tries a request again after a passing failure or a status that says to, as long as the deadline allows.
+/// Tries a request again after a transient failure or a status that says to, as long as the deadline allows.
 ///
 ///     configuration.options.retries = RetryPolicy(maxRetries: 3)
 ///

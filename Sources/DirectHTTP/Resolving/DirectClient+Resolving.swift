@@ -2,7 +2,8 @@ extension DirectClient {
     /// Asks every resolver that serves the host, all at once and whatever the cache holds. The reports are in the
     /// order of the chain, and their answers go into the cache.
     public func askEachResolver(for host: String) async throws(DirectError) -> [ResolverReport] {
-        let (host, chain) = (try Host(name: host), try engine.resolvers)
+        let host = try Host(name: host)
+        let chain = try engine.resolvers
         guard host.address == nil else { return [] }
         let reports = await withTaskGroup(of: (Int, ResolverReport)?.self) { group in
             for (index, step) in chain.steps.enumerated() where step.serves(host) {

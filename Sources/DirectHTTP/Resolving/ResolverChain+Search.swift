@@ -34,7 +34,7 @@ extension ResolverChain {
         private var round = Round.current
         private var index = 0
         private var postponed: [Int] = []
-        /// Only the failures of addresses that this request dialled itself.
+        /// Only the failures of addresses that this request tried itself.
         private var connectFailures: [DirectError] = []
         private(set) var failures: [DirectError.ResolverFailure] = []
 
@@ -48,7 +48,8 @@ extension ResolverChain {
         mutating func next(until deadline: Instant) async throws -> Candidate? {
             while round != .over {
                 guard index < chain.steps.count else {
-                    (round, index) = (Round(rawValue: round.rawValue + 1) ?? .over, 0)
+                    round = Round(rawValue: round.rawValue + 1) ?? .over
+                    index = 0
                     continue
                 }
                 let key = AnswerCache.Key(name: host.text, resolver: index)

@@ -1,4 +1,4 @@
-/// A resolver's place in the chain: its time budget, the names it serves, and what its answers must look like.
+/// One resolver of the chain: its time budget, the names it serves, and what its answers must look like.
 public struct ResolverStep: Sendable {
     typealias Outcome = Result<ResolverAnswer, DirectError>
 

@@ -34,7 +34,8 @@ public struct ResolvingConfiguration: Sendable {
     var steps: [ResolverStep] {
         var system = ResolverStep(SystemResolver())
         // It is the last hope, and `getaddrinfo` tries its servers for five seconds each.
-        (system.timeout, system.restPeriod) = (.seconds(30), .zero)
+        system.timeout = .seconds(30)
+        system.restPeriod = .zero
         return chain + (usesSystemResolver ? [system] : [])
     }
 }

@@ -33,7 +33,8 @@ public struct ResponseHead: Sendable {
 
     func explain(_ error: DirectError) -> DirectError {
         var error = error.during(.body)
-        (error.name, error.serverMayHaveSeenRequest) = (url.parsedHost.bareName, true)
+        error.name = url.parsedHost.bareName
+        error.serverMayHaveSeenRequest = true
         return error
     }
 }

@@ -1,4 +1,4 @@
-/// Which addresses a client may dial. It sees every one on every hop: given, resolved, or written in a URL.
+/// Which addresses a client may connect to. It sees every one on every hop: given, resolved, or written in a URL.
 ///
 ///     configuration.addressFilter = .publicOnly  // for a service that fetches its users' URLs
 public struct AddressFilter: Sendable {

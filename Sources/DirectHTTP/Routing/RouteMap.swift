@@ -1,13 +1,13 @@
-/// Fixed destinations for some hosts. They hold on every hop, change only what is dialled, and never fall back to
+/// Fixed destinations for some hosts. They hold on every hop, change only where we connect, and never fall back to
 /// a resolver.
 ///
 ///     try configuration.routes.add(host: "api.example.com", addresses: [IPAddress("203.0.113.7")])
 public struct RouteMap: Sendable {
     /// Where a URL's connection goes.
     public struct Destination: Sendable, Hashable {
-        /// The host whose addresses are dialled, spelled as in `DirectURL.host`.
+        /// The host whose addresses are used, spelled as in `DirectURL.host`.
         public let host: String
-        /// The port that is dialled.
+        /// The port to connect to.
         public let port: UInt16
         /// Nil if the map has none for the host.
         public let addresses: [IPAddress]?
@@ -33,7 +33,7 @@ public struct RouteMap: Sendable {
     /// No routes.
     public init() {}
 
-    /// Dials `addresses` for a host. A nil host or port matches any, and the most specific entry holds.
+    /// Connects to `addresses` for a host. A nil host or port matches any, and the most specific entry holds.
     public mutating func add(host: String?, port: UInt16? = nil, addresses: [IPAddress]) throws(DirectError) {
         self.addresses[try Match(host: host, port: port)] = addresses
     }
@@ -56,7 +56,8 @@ public struct RouteMap: Sendable {
         let diversion = diversions.first {
             $0.match.name ?? host.bareName == host.bareName && $0.match.port ?? port == port
         }
-        let (host, port) = (diversion?.host ?? host, diversion?.port ?? port)
+        let host = diversion?.host ?? host
+        let port = diversion?.port ?? port
         let found =
             addresses[Match(name: host.bareName, port: port)] ?? addresses[Match(name: host.bareName, port: nil)]
             ?? addresses[Match(name: nil, port: port)] ?? addresses[Match(name: nil, port: nil)]

@@ -30,7 +30,8 @@ package struct StoredResponse: Sendable {
     // MARK: Storing (section 3)
 
     package var mayBeStored: Bool {
-        let (control, status) = (CacheControl(head.headers), head.status.code)
+        let control = CacheControl(head.headers)
+        let status = head.status.code
         guard !Self.neverStored.contains(status), !selectingNames.contains("*"),
             control.has("must-understand") ? Self.understood.contains(status) : !control.has("no-store")
         else { return false }
@@ -46,7 +47,8 @@ package struct StoredResponse: Sendable {
         let replaced = Set(["age", "date"] + update.map(\.name.asciiLowercased))
         head.headers.removeAll { replaced.contains(String(decoding: $0, as: UTF8.self).asciiLowercased) }
         for header in update { head.headers.append(header.name, bytes: header.bytes) }
-        (self.requestTime, self.responseTime) = (requestTime, responseTime)
+        self.requestTime = requestTime
+        self.responseTime = responseTime
     }
 
     private static func storable(_ headers: HeaderFields) -> HeaderFields {
@@ -85,7 +87,9 @@ package struct StoredResponse: Sendable {
     // MARK: Using (section 4.2)
 
     package func use(for request: HeaderFields, mode: CacheMode, isSecure: Bool = false, now: UnixTime) -> Use {
-        let (control, asked, age) = (CacheControl(head.headers), CacheControl(request), age(at: now))
+        let control = CacheControl(head.headers)
+        let asked = CacheControl(request)
+        let age = age(at: now)
         let staleness = age - lifetime
         if mode == .preferCache || mode == .cacheOnly { return .serve(staleness < 0 ? .hit : .stale) }
         let hasPragma = !request.contains("cache-control") && request.tokens("pragma").contains("no-cache")

@@ -50,8 +50,10 @@ package struct CookieStore: Sendable {
         let includesSubdomains: Bool
 
         init(_ cookie: StoredCookie) {
-            (name, path) = (cookie.nameBytes, cookie.path)
-            (domain, includesSubdomains) = (cookie.domain, cookie.includesSubdomains)
+            name = cookie.nameBytes
+            path = cookie.path
+            domain = cookie.domain
+            includesSubdomains = cookie.includesSubdomains
         }
     }
 
@@ -88,7 +90,8 @@ package struct CookieStore: Sendable {
             let entry = Entry(cookie: cookie, created: entries[identity]?.created ?? ticks, lastUse: ticks)
             entries[identity] = entry.isExpired(at: now) ? nil : entry
         }
-        (byDomain, count) = (Dictionary(grouping: entries.values, by: \.cookie.domain), entries.count)
+        byDomain = Dictionary(grouping: entries.values, by: \.cookie.domain)
+        count = entries.count
     }
 
     private mutating func insert(_ cookie: StoredCookie, now: UnixTime) {

@@ -68,7 +68,8 @@ extension StoredCookie {
         guard Self.name(domain, isWithin: wider) else { return false }
         guard let isPublicSuffix else { return true }
         guard !isPublicSuffix(wider, domain) else { return wider == domain }
-        (domain, includesSubdomains) = (wider, true)
+        domain = wider
+        includesSubdomains = true
         return true
     }
 }

@@ -31,7 +31,7 @@ public struct DirectError: Error, Sendable {
         public static let redirect = Phase(description: "redirect")
     }
 
-    /// An address that was dialled in vain.
+    /// An address to which connecting failed.
     public struct Attempt: Sendable {
         /// Where the connection was to go.
         public let endpoint: Endpoint

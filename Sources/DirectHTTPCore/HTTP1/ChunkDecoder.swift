@@ -50,7 +50,8 @@ struct ChunkDecoder {
         case (.sizeStart, _):
             throw malformed("a chunk size is missing")
         case (_, .lineFeed):
-            (state, lineLength) = (.data, 0)
+            state = .data
+            lineLength = 0
         case (.sizeLineFeed, _):
             throw malformed("a chunk-size line holds a bare carriage return")
         case (_, .carriageReturn):

@@ -86,7 +86,7 @@ struct SectionParser {
         while bytes[index].isBlank { index += 1 }
         guard ":" ~= bytes[index] else { throw malformedHeader }
         if bytes[name].equalsIgnoringCase("content-length") || bytes[name].equalsIgnoringCase("transfer-encoding") {
-            throw DirectError(.invalidResponse, "a blank follows the name of a framing field")
+            throw DirectError(.invalidResponse, "a blank follows the name of a framing header")
         }
         return index
     }
@@ -112,7 +112,8 @@ struct SectionParser {
     }
 
     @inline(__always) private func trim(_ range: Range<Int>) -> Range<Int> {
-        var (start, end) = (range.lowerBound, range.upperBound)
+        var start = range.lowerBound
+        var end = range.upperBound
         while start < end, bytes[start].isBlank { start &+= 1 }
         while start < end, bytes[end &- 1].isBlank { end &-= 1 }
         return start..<end

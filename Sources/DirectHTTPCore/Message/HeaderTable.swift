@@ -104,7 +104,8 @@
         let middle = start + name.count
         buffer.append(bytes: name)
         buffer.append(bytes: value)
-        let (position, tableSize) = (count, Int(tableSize))
+        let position = count
+        let tableSize = Int(tableSize)
         kinds |= buffer.withUnsafeMutableBytes { bytes in
             let text = UnsafeRawBufferPointer(bytes).part(tableSize..<bytes.count)
             let entry = Entry(name: start..<middle, value: middle..<text.count, in: text)
@@ -117,7 +118,8 @@
     }
 
     @inline(__always) mutating func removeAll(where isRemoved: (KnownHeader, _ name: UnsafeRawBufferPointer) -> Bool) {
-        let (before, tableSize) = (count, Int(tableSize))
+        let before = count
+        let tableSize = Int(tableSize)
         (count, kinds) = buffer.withUnsafeMutableBytes { bytes in
             let text = UnsafeRawBufferPointer(bytes).part(tableSize..<bytes.count)
             var kept = 0

@@ -12,7 +12,7 @@ package struct ResponseLimits: Sendable {
     }
 
     package var tooManyHeaders: DirectError {
-        .limit(.headTooLarge, "the response has more than \(headers) header or trailer fields", "maxHeaderFields")
+        .limit(.headTooLarge, "the response has more than \(headers) headers or trailers", "maxHeaderFields")
     }
 
     package var tooManyInterimResponses: DirectError {

@@ -35,7 +35,7 @@ public final class ConnectionInfo: Sendable {
         }
     }
 
-    /// The address and port that were dialled, or asked of a proxy. If a proxy was left to find them, its own.
+    /// The address and port that were connected to, or asked of a proxy. If a proxy was left to find them, its own.
     public let remote: Endpoint
     /// The proxy's address, if there is one.
     public let proxy: Endpoint?

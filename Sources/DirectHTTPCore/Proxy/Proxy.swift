@@ -29,8 +29,11 @@ public struct Proxy: Sendable, Hashable, CustomStringConvertible, CustomReflecta
         }
         // As in curl, the port is 1080 unless one is written, and only the other scheme's default tells if 80 was.
         let statesPort = parts.port == (try? DirectURL(parsing: "https://\(rest)".utf8, base: nil, idna: idna).port)
-        (self.kind, host, port) = (kind, parts.host, statesPort ? parts.port : 1080)
-        (user, password) = (PercentEncoding.decode(parts.user.utf8), PercentEncoding.decode(parts.password.utf8))
+        self.kind = kind
+        host = parts.host
+        port = statesPort ? parts.port : 1080
+        user = PercentEncoding.decode(parts.user.utf8)
+        password = PercentEncoding.decode(parts.password.utf8)
         guard kind == .http || max(user.count, password.count) <= 255 else {
             throw invalid("has a user or password over 255 bytes")
         }
@@ -38,7 +41,7 @@ public struct Proxy: Sendable, Hashable, CustomStringConvertible, CustomReflecta
         var headers = headerFields
         try headers.checkForSending()
         guard !["host", "content-length", "transfer-encoding"].contains(where: headers.contains) else {
-            throw invalid("cannot be given a Host or a framing field")
+            throw invalid("cannot be given a Host or a framing header")
         }
         if kind == .http, !(user + password).isEmpty {
             headers["Proxy-Authorization"] = "Basic " + Data(user + ":".utf8 + password).base64EncodedString()

@@ -18,7 +18,7 @@ package struct RedirectRule {
         let locations = response.headers.rawValues("location")
         guard let location = locations.first, !location.isEmpty else { return nil }
         guard locations.allSatisfy({ $0 == location }) else {
-            throw DirectError(.redirectRefused, "the redirect has several different Location fields")
+            throw DirectError(.redirectRefused, "the redirect has several different Location headers")
         }
         var parts = try DirectURL(parsing: location, base: current, idna: idna).parts
         parts.fragment = parts.fragment ?? current.fragment

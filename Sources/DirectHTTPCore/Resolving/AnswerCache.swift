@@ -2,7 +2,7 @@
 package struct AnswerCache: Sendable {
     package struct Key: Sendable, Hashable {
         package let name: String
-        /// The resolver's place in the chain.
+        /// The resolver's index in the chain.
         package let resolver: Int
 
         package init(name: String, resolver: Int) {
@@ -95,7 +95,8 @@ package struct AnswerCache: Sendable {
         var entry = Entry(
             addresses: answer.addresses, refreshAt: now + lifetime.scaled(by: 0.75), expires: now + lifetime,
             denial: answer.serviceCode)
-        let (before, after) = (Set(earlier?.addresses ?? []), Set(answer.addresses))
+        let before = Set(earlier?.addresses ?? [])
+        let after = Set(answer.addresses)
         if before == after { entry.outages = earlier?.outages ?? [] }
         entries[key] = entry
         return before.subtracting(after)

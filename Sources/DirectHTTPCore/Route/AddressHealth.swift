@@ -8,7 +8,7 @@ public struct AddressOrder: Sendable, Hashable {
     public static let inOrder = AddressOrder(kind: .inOrder)
     /// The one that has connected fastest. Each gets a turn first, so that it is measured.
     public static let fastest = AddressOrder(kind: .fastest)
-    /// The one that was dialled longest ago, which spreads connections evenly.
+    /// The one that was tried longest ago, which spreads connections evenly.
     public static let spread = AddressOrder(kind: .spread)
 }
 
@@ -39,11 +39,12 @@ package struct AddressHealth: Sendable {
             // Smoothed, so that one slow handshake does not decide.
             let earlier = record.connectTime == .zero ? time : record.connectTime
             record.connectTime = Interval(nanoseconds: (3 * earlier.nanoseconds + time.nanoseconds) / 4)
-            (record.failures, record.restsUntil) = (0, .zero)
+            record.failures = 0
+            record.restsUntil = .zero
         }
     }
 
-    /// Failures during a rest, as of dials that ran side by side, do not lengthen it.
+    /// Failures during a rest, as of connects that ran side by side, do not lengthen it.
     package mutating func failed(_ route: RouteKey, at endpoint: Endpoint, now: Instant) {
         update(route, endpoint) { record in
             guard now >= record.restsUntil else { return }
@@ -52,7 +53,7 @@ package struct AddressHealth: Sendable {
         }
     }
 
-    /// The order in which to dial. Resting addresses come last but are never left out.
+    /// The order in which to connect. Resting addresses come last but are never left out.
     package mutating func arrange(_ peers: [Endpoint], by order: AddressOrder, route: RouteKey, now: Instant)
         -> [Endpoint]
     {

@@ -73,7 +73,7 @@ extension DirectError {
         }
         var error =
             attempts.map(\.error).max { rank($0) < rank($1) }
-            ?? DirectError(.connectFailed, "there is no address to connect", phase: .connect)
+            ?? DirectError(.connectFailed, "there is no address to connect to", phase: .connect)
         error.attempts = attempts
         return error
     }

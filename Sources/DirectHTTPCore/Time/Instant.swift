@@ -9,8 +9,10 @@
 
     /// Negative durations become zero, and those beyond two centuries never end.
     package init(_ duration: Duration) {
-        let (attoseconds, perNanosecond) = (UInt128(clamping: duration.attoseconds), 1_000_000_000 as UInt64)
-        let (high, low) = (UInt64(attoseconds >> 64), UInt64(truncatingIfNeeded: attoseconds))
+        let attoseconds = UInt128(clamping: duration.attoseconds)
+        let perNanosecond = 1_000_000_000 as UInt64
+        let high = UInt64(attoseconds >> 64)
+        let low = UInt64(truncatingIfNeeded: attoseconds)
         self.init(
             nanoseconds: high < perNanosecond
                 ? Int64(clamping: perNanosecond.dividingFullWidth((high, low)).quotient) : .max)

@@ -46,7 +46,8 @@ extension DirectURL {
     }
 
     private static func parseAuthority(_ text: Text, isSecure: Bool, idna: Host.ToASCII) throws(DirectError) -> Parts {
-        var (user, host) = (Text(), text)
+        var user = Text()
+        var host = text
         if let at = text.lastIndex(of: UInt8(ascii: "@")) { (user, host) = (text[..<at], text[(at + 1)...]) }
         let password = user.removeSuffix(from: ":") ?? []
 

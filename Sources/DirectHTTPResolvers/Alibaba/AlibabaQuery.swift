@@ -29,16 +29,18 @@ package struct AlibabaQuery: Sendable {
         } else {
             encryption = nil
         }
-        (self.account, self.secret, isV1, self.clientAddress) = (
-            account, secret.map { Secret($0.utf8) }, api.isV1, clientAddress
-        )
+        self.account = account
+        self.secret = secret.map { Secret($0.utf8) }
+        isV1 = api.isV1
+        self.clientAddress = clientAddress
     }
 
     var identity: [String] { [account, clientAddress?.description ?? ""] }
 
     /// `now` is in Unix seconds, by the service's clock.
     package func lookUp(_ names: [DomainName], now: Int) throws(DirectError) -> Target {
-        let (list, expiry) = (names.map(\.text).joined(separator: ","), now + Self.validity)
+        let list = names.map(\.text).joined(separator: ",")
+        let expiry = now + Self.validity
         guard isV1 else { return try v2(list, expiry: expiry) }
         let path = "/\(account)/\(secret == nil ? "" : "sign_")\(names.count == 1 ? "d" : "resolve")"
         let address = clientAddress.map { [("ip", $0.description)] } ?? []

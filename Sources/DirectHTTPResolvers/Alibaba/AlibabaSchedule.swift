@@ -14,12 +14,15 @@ package struct AlibabaSchedule: Sendable {
     /// True if it is time to ask, in which case the outcome must be reported.
     package mutating func begin(now: Instant) -> Bool {
         guard now >= due else { return false }
-        (due, lastAttempt) = (.never, now)
+        due = .never
+        lastAttempt = now
         return true
     }
 
     package mutating func succeeded(with servers: [ServiceServer], isDisabled: Bool, now: Instant) {
-        (self.servers, self.isDisabled, failuresInARow) = (servers, isDisabled, 0)
+        self.servers = servers
+        self.isDisabled = isDisabled
+        failuresInARow = 0
         due = min(due, now + (isDisabled ? .seconds(300) : Self.lifetime))
     }
 

@@ -38,11 +38,14 @@ struct DNSLookup: Sendable {
 
     /// A server that does not recurse may stop at an alias, whose target is then asked for.
     private func follow(_ question: DNSQuestion) async throws -> ResolverAnswer {
-        var (question, aliases, lifetime) = (question, [String](), Duration.seconds(Int32.max))
+        var question = question
+        var aliases = [String]()
+        var lifetime = Duration.seconds(Int32.max)
         while aliases.count <= DNSReply.longestChain {
             let reply = try await ask(question)
             let answer = try reply.answer(to: question)
-            (aliases, lifetime) = (aliases + answer.aliases, min(lifetime, answer.lifetime))
+            aliases = aliases + answer.aliases
+            lifetime = min(lifetime, answer.lifetime)
             guard answer.addresses.isEmpty, !reply.deniesAddresses,
                 let target = answer.aliases.last.flatMap(DomainName.init)
             else { return ResolverAnswer(addresses: answer.addresses, lifetime: lifetime, aliases: aliases) }

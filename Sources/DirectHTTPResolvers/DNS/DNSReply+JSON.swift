@@ -31,7 +31,8 @@ extension DNSReply {
     /// Reads the JSON form that Google, Cloudflare and AliDNS share.
     package init?(json: [UInt8]) {
         guard let body = try? JSONDecoder().decode(Body.self, from: Data(json)) else { return nil }
-        (code, isTruncated) = (body.status, body.isTruncated ?? false)
+        code = body.status
+        isTruncated = body.isTruncated ?? false
         for row in body.answers ?? [] {
             let content: Record.Content
             switch row.type {

@@ -3,12 +3,16 @@ extension DNSReply {
     package init?(wire message: [UInt8], id: UInt16, question: DNSQuestion) {
         var reader = WireReader(message: message)
         do {
-            let (replyID, flags) = (try reader.number(2), try reader.number(2))
-            let (questions, answers, authorities) = (try reader.number(2), try reader.number(2), try reader.number(2))
+            let replyID = try reader.number(2)
+            let flags = try reader.number(2)
+            let questions = try reader.number(2)
+            let answers = try reader.number(2)
+            let authorities = try reader.number(2)
             try reader.skip(2)
             // The top five bits say "a response, to a standard query".
             guard replyID == id, flags >> 11 == 0b10000 else { return nil }
-            (code, isTruncated) = (flags & 0xF, flags & 0x0200 != 0)
+            code = flags & 0xF
+            isTruncated = flags & 0x0200 != 0
             isReferral = code == 0 && answers == 0 && flags & 0x0680 == 0
             // A server that cannot read a query, or will not, may leave the question out.
             if questions == 0, [Self.formatError, 2, 4, 5].contains(code) { return }
@@ -24,8 +28,11 @@ extension DNSReply {
     }
 
     private mutating func readRecord(from reader: inout WireReader, isAnswer: Bool) throws(WireReader.Malformed) {
-        let (owner, type, recordClass) = (try reader.name(), try reader.number(2), try reader.number(2))
-        let (seconds, length) = (Self.seconds(ttl: try reader.number(4)), try reader.number(2))
+        let owner = try reader.name()
+        let type = try reader.number(2)
+        let recordClass = try reader.number(2)
+        let seconds = Self.seconds(ttl: try reader.number(4))
+        let length = try reader.number(2)
         var data = reader
         try reader.skip(length)
         guard recordClass == 1 else { return }
@@ -63,7 +70,10 @@ private struct WireReader {
 
     /// In canonical spelling. Odd bytes are escaped, so that a label that holds a dot cannot pass for two.
     mutating func name() throws(Malformed) -> String {
-        var (cursor, text, length, hasJumped) = (self, [UInt8](), 1, false)
+        var cursor = self
+        var text = [UInt8]()
+        var length = 1
+        var hasJumped = false
         // A name has at most 127 labels. The bound ends a cycle of pointers.
         for _ in 0..<256 {
             let count = try cursor.number(1)

@@ -46,10 +46,13 @@ package struct DNSReply: Sendable {
 
     /// Follows the aliases from the question's name, and takes only the addresses of the name at their end.
     package func answer(to question: DNSQuestion) throws(DirectError) -> ResolverAnswer {
-        var (name, aliases, seconds) = (question.name.text, [String](), Int(Int32.max))
+        var name = question.name.text
+        var aliases = [String]()
+        var seconds = Int(Int32.max)
         while let (target, ttl) = alias(of: name) {
             guard aliases.count < Self.longestChain else { throw Self.endlessChain }
-            (name, seconds) = (target, min(seconds, ttl))
+            name = target
+            seconds = min(seconds, ttl)
             aliases.append(target)
         }
         var addresses: [IPAddress] = []

@@ -16,7 +16,8 @@ public struct DNSResolver: AddressResolver, BuiltInResolver {
         guard !endpoints.isEmpty else { throw DirectError(.invalidConfiguration, "no DNS server was given") }
         name = "dns \(endpoints[0])"
         service = endpoints.dropFirst().map(\.description)
-        let (loop, rotation) = (try EventLoop(), Rotation<Endpoint>(retryDelay: options.retryDelay))
+        let loop = try EventLoop()
+        let rotation = Rotation<Endpoint>(retryDelay: options.retryDelay)
         lookup = DNSLookup(patience: options.retryDelay) { question in
             try await rotation.ask(endpoints, rounds: Self.rounds) { server in
                 try await Conversation(question: question, server: server, loop: loop, options: options).reply()
@@ -60,7 +61,8 @@ private struct Conversation {
     private func ask(over carrier: RoundTrip.Carrier, usesEDNS: Bool, until deadline: Instant) async throws -> DNSReply
     {
         var connection = ConnectionOptions()
-        (connection.sourceAddress, connection.interface) = (options.sourceAddress, options.interface)
+        connection.sourceAddress = options.sourceAddress
+        connection.interface = options.interface
         let id = UInt16.random(in: 0 ... .max)
         let trip = RoundTrip(over: carrier, on: loop) { [question] in
             DNSReply(wire: $0, id: id, question: question) != nil

@@ -80,7 +80,8 @@ public struct DoHResolver: AddressResolver, BuiltInResolver {
             request = server.request([("dns", String(text))])
         default:
             request = server.request([])
-            (request.method, request.body) = (.post, .bytes(message))
+            request.method = .post
+            request.body = .bytes(message)
             request.headerFields["Content-Type"] = "application/dns-message"
         }
         request.headerFields["Accept"] = format == .json ? "application/dns-json" : "application/dns-message"

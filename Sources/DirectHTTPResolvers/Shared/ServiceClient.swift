@@ -1,7 +1,7 @@
 /// Where a service's requests go.
 package struct ServiceServer: Sendable, Equatable, CustomStringConvertible, CustomReflectable {
     package let url: DirectURL
-    /// Empty if the URL's host says where to dial.
+    /// Empty if the URL's host says where to connect.
     package var addresses: [IPAddress] = []
 
     /// Without the path and query, which may hold a token.

@@ -12,7 +12,8 @@ package enum TencentReply {
             if case let head = rest.prefix(while: { $0 != ":" }), head.hasSuffix("."),
                 let echoed = DomainName(String(head))
             {
-                (name, rest) = (echoed.text, rest.dropFirst(head.count + 1))
+                name = echoed.text
+                rest = rest.dropFirst(head.count + 1)
             }
             let parts = rest.split(separator: "-")
             let families = parts.compactMap(family)

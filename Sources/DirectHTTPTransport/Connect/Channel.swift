@@ -158,7 +158,8 @@ final class Channel: Watcher, LoopWork, TimerTarget {
     /// The peer may have answered before it closed, so the failure is reported only when nothing is left to read.
     private func sendFailed(_ error: SystemError) {
         sendFailure = sendFailure ?? error
-        (mayHaveInput, isHungUp) = (true, true)
+        mayHaveInput = true
+        isHungUp = true
         scheduleTurn()
     }
 
@@ -269,7 +270,9 @@ final class Channel: Watcher, LoopWork, TimerTarget {
         state = .closed
         timer.cancel(on: loop)
         stream.close(on: loop)
-        (delegate, tls, backlog) = (nil, nil, [])
+        delegate = nil
+        tls = nil
+        backlog = []
     }
 
     /// Closing a socket with unread input resets it and can take our last words with it. So this reads on, for a
@@ -277,7 +280,8 @@ final class Channel: Watcher, LoopWork, TimerTarget {
     func closeAfterFlushing() {
         guard state == .open, sendFailure == nil else { return close() }
         announceClose()
-        (state, delegate) = (.flushingToClose, nil)
+        state = .flushingToClose
+        delegate = nil
         if backlog.isEmpty { stream.finishSending() }
         timer.set(at: loop.now + .seconds(1), for: self, on: loop)
         resumeReading()

@@ -11,7 +11,8 @@
 
         func reset(windowLimit _: Int) {
             state.map(BrotliDecoderDestroyInstance)
-            (state, isAtEnd) = (nil, false)
+            state = nil
+            isAtEnd = false
         }
 
         func decode(_ input: inout UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer)
@@ -23,8 +24,10 @@
             }
             state = state ?? BrotliDecoderCreateInstance(nil, nil, nil)
             guard let state else { throw .noMemoryForDecoder }
-            var (source, unread) = (UnsafePointer(input.cBytes), input.count)
-            var (destination, room) = (UnsafeRawBufferPointer(output).cBytes, output.count)
+            var source = UnsafePointer(input.cBytes)
+            var unread = input.count
+            var destination = UnsafeRawBufferPointer(output).cBytes
+            var room = output.count
             let result = BrotliDecoderDecompressStream(state, &unread, &source, &room, &destination, nil)
             guard result != BROTLI_DECODER_RESULT_ERROR else {
                 throw .corrupt("br", String(cString: BrotliDecoderErrorString(BrotliDecoderGetErrorCode(state))))

@@ -52,9 +52,12 @@
             }
             guard part == .body else { return 0 }
 
-            let (offered, room) = (UInt32(clamping: input.count), UInt32(clamping: output.count))
-            (state.pointee.next_in, state.pointee.avail_in) = (input.cBytes, offered)
-            (state.pointee.next_out, state.pointee.avail_out) = (UnsafeRawBufferPointer(output).cBytes, room)
+            let offered = UInt32(clamping: input.count)
+            let room = UInt32(clamping: output.count)
+            state.pointee.next_in = input.cBytes
+            state.pointee.avail_in = offered
+            state.pointee.next_out = UnsafeRawBufferPointer(output).cBytes
+            state.pointee.avail_out = room
             let result = isWhole ? isal_inflate_stateless(state) : isal_inflate(state)
             guard result == ISAL_DECOMP_OK else {
                 throw .corrupt(

@@ -34,9 +34,12 @@ final class Inflater {
         _ input: inout UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer, coding: String,
         flush: Int32 = Z_NO_FLUSH
     ) throws(DirectError) -> Int {
-        let (offered, room) = (UInt32(clamping: input.count), UInt32(clamping: output.count))
-        (stream.pointee.next_in, stream.pointee.avail_in) = (input.cBytes, offered)
-        (stream.pointee.next_out, stream.pointee.avail_out) = (UnsafeRawBufferPointer(output).cBytes, room)
+        let offered = UInt32(clamping: input.count)
+        let room = UInt32(clamping: output.count)
+        stream.pointee.next_in = input.cBytes
+        stream.pointee.avail_in = offered
+        stream.pointee.next_out = UnsafeRawBufferPointer(output).cBytes
+        stream.pointee.avail_out = room
         let result = CDirectZlib.inflate(stream, flush)
         // A stream that could not be set up reports Z_STREAM_ERROR from then on.
         guard result != Z_MEM_ERROR, result != Z_STREAM_ERROR else { throw .noMemoryForDecoder }

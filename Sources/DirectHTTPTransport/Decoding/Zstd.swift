@@ -18,7 +18,9 @@
         /// The limit is rounded down to a power of two.
         func reset(windowLimit: Int) {
             self.windowLimit = windowLimit.clamped(to: 1 << 10...1 << 30)
-            (header, frameOutput, isAtEnd) = ([], 0, false)
+            header = []
+            frameOutput = 0
+            isAtEnd = false
             guard let context else { return }
             ZSTD_DCtx_reset(context, ZSTD_reset_session_only)
             ZSTD_DCtx_setParameter(
@@ -55,11 +57,13 @@
 
         /// libzstd 1.5.4 does not hold a frame to its stated size if the last block is empty.
         private func endFrame() throws(DirectError) {
-            let (stated, unstated) = (ZSTD_getFrameContentSize(header, header.count), UInt64.max)
+            let stated = ZSTD_getFrameContentSize(header, header.count)
+            let unstated = UInt64.max
             guard stated == unstated || stated == frameOutput else {
                 throw .corrupt("zstd", "a frame is not of its stated size")
             }
-            (header, frameOutput) = ([], 0)
+            header = []
+            frameOutput = 0
         }
     }
 #endif

@@ -151,7 +151,8 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
 
     func receive(_ head: IncomingHead) {
         guard case .carried = state else { return }
-        (status, bodyLength) = (head.status.code, head.bodyLength ?? 0)
+        status = head.status.code
+        bodyLength = head.bodyLength ?? 0
         isDecoded = head.bodyLength == nil && options.decodesContent && ContentCoding.applied(to: head) != nil
         if bodyHeldUntil != nil {
             if head.status.isSuccessful { resumeUpload() } else { bodyHeldUntil = .never }

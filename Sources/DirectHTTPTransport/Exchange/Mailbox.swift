@@ -54,7 +54,8 @@ struct Mailbox: ~Copyable, Sendable {
             state.head = head
             state.bodyLength = head.bodyLength
             if let spare {
-                (state.bytes, state.isMapped) = (spare, true)
+                state.bytes = spare
+                state.isMapped = true
             } else if let length = head.bodyLength, Self.reservedAtOnce ~= length {
                 // Bytes come before the reader has said that it wants them all, and growing would copy them.
                 state.bytes.reserveCapacity(length)

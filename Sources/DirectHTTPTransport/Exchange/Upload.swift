@@ -28,9 +28,11 @@ struct Upload {
         if case .length(let length) = content { remaining = length }
         switch source {
         case .bytes(let bytes):
-            (pending, sourceHasEnded) = (bytes[...], true)
+            pending = bytes[...]
+            sourceHasEnded = true
         case .producer(let begin):
-            let (pipe, produce) = (makePipe(), begin())
+            let pipe = makePipe()
+            let produce = begin()
             self.pipe = pipe
             producer = Task.detached {
                 do {

@@ -61,7 +61,9 @@ package final class UploadPipe: Sendable {
 
     func close() {
         state.withLock { state in
-            (state.isClosed, state.loopIsWaiting, state.bytes) = (true, false, [])
+            state.isClosed = true
+            state.loopIsWaiting = false
+            state.bytes = []
             return state.producer.take()
         }?.resume(throwing: CancellationError())
     }

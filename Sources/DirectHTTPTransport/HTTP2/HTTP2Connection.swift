@@ -327,7 +327,8 @@ extension HTTP2Connection: HTTP2SessionDelegate {
             }
             return exchange.receiveInterim(status: status)
         }
-        (hasAnswered, refusalsInARow) = (true, 0)
+        hasAnswered = true
+        refusalsInARow = 0
         var head = IncomingHead(version: .http2, status: ResponseStatus(code: status), headers: block.headers)
         head.bodyLength = head.hasNoContent(answeringHead: exchange.head.method == .head) ? 0 : block.contentLength
         exchange.receive(head)

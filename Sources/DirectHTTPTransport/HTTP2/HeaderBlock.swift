@@ -14,7 +14,9 @@ struct HeaderBlock {
         if storage.count > 16 * Self.usualSize { (storage, entries) = (OutputBuffer(capacity: Self.usualSize), []) }
         storage.removeAll()
         entries.removeAll(keepingCapacity: true)
-        (self.limits, status, contentLength) = (limits, nil, nil)
+        self.limits = limits
+        status = nil
+        contentLength = nil
     }
 
     /// nghttp2 has checked the order and the syntax of the headers, and that their names are in lower case.
@@ -29,7 +31,8 @@ struct HeaderBlock {
             return
         }
         let value = value.trimmed
-        let (start, middle) = (storage.count, storage.count + name.count)
+        let start = storage.count
+        let middle = storage.count + name.count
         guard entries.count < limits.headers else { throw limits.tooManyHeaders }
         // Each header counts as it would in HTTP/1: with a colon, a space and a line end.
         guard middle + value.count + 4 * (entries.count + 1) <= limits.headBytes else { throw limits.headTooLarge }

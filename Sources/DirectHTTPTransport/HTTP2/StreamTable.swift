@@ -42,7 +42,8 @@ struct StreamTable {
     private func index(of id: Int32) -> Int? {
         // Responses mostly come in order.
         if entries.first?.id == id { return 0 }
-        var (low, high) = (0, entries.count)
+        var low = 0
+        var high = entries.count
         while low < high {
             let middle = (low + high) / 2
             if entries[middle].id < id { low = middle + 1 } else { high = middle }

@@ -11,7 +11,7 @@ public struct ConnectionConfiguration: Sendable {
     /// When a connection stops taking requests, however busy. Each retires up to a fifth earlier, at random, so
     /// that they do not all reconnect at once.
     public var maxAge = Duration.seconds(600)
-    /// The head start that one address gets before the next is dialled too.
+    /// The head start that one address gets before the next is tried too.
     public var raceDelay = Duration.milliseconds(250)
     /// Which address a new connection tries first.
     public var addressOrder = AddressOrder.inOrder

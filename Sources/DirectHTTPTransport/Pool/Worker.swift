@@ -50,7 +50,8 @@ package final class Worker: @unchecked Sendable {
 
     func close(then done: @escaping @Sendable () -> Void) {
         loop.submit { [self] in
-            (isClosed, recentPool) = (true, nil)
+            isClosed = true
+            recentPool = nil
             for pool in exchange(&pools, with: [:]).values { pool.close() }
             spareBodies.removeAll()
             done()

@@ -55,7 +55,8 @@ final class TLSSession {
     }
 
     private func configure(for origin: Origin) -> Bool {
-        let (policy, protocols) = (origin.trust.policy, origin.options.protocols)
+        let policy = origin.trust.policy
+        let protocols = origin.options.protocols
         let isLegacy = origin.trust.exceptions.contains(.oldTLSVersions) && policy.minimumTLSVersion == .tls12
         // Asking for SCTs also asks for a staple, which may carry some.
         let asksForTimestamps = policy.stapling != .ignored || !policy.transparency.isEmpty
@@ -143,7 +144,8 @@ final class TLSSession {
         ) { peer.chain.map(\.facts) }
         if !summary.isResumed {
             let evidence = evidence
-            (summary.timestampCount, summary.hasStaple) = (evidence.timestamps.count, evidence.staple != nil)
+            summary.timestampCount = evidence.timestamps.count
+            summary.hasStaple = evidence.staple != nil
         }
         return summary
     }

@@ -23,8 +23,12 @@ struct Flag: Sendable {
         _ name: String, _ letter: Character? = nil, value valueName: String?, suggesting suggestions: [String] = [],
         _ help: String, action: @escaping Action
     ) {
-        (self.name, self.letter, self.valueName, self.help) = (name, letter, valueName, help)
-        (self.suggestions, self.action) = (suggestions, action)
+        self.name = name
+        self.letter = letter
+        self.valueName = valueName
+        self.help = help
+        self.suggestions = suggestions
+        self.action = action
     }
 
     /// A switch.

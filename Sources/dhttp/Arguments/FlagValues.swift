@@ -59,7 +59,8 @@ extension String {
 
     /// Splits at colons that are not within brackets, into `count` fields at most.
     func colonFields(_ count: Int) -> [String] {
-        var (fields, isBracketed) = ([""], false)
+        var fields = [""]
+        var isBracketed = false
         for character in self {
             if character == "[" || character == "]" { isBracketed = character == "[" }
             if character == ":", !isBracketed, fields.count < count {

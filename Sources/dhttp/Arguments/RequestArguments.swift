@@ -35,7 +35,8 @@ struct RequestArguments: Sendable {
             request.body = data.count == 1 ? data[0] : .joined(data)
             request.headerFields["Content-Type"] = isJSON ? "application/json" : "application/x-www-form-urlencoded"
         } else if !form.isEmpty {
-            (request.method, request.body) = (.post, .multipart(try form.map { try $0.makePart() }))
+            request.method = .post
+            request.body = .multipart(try form.map { try $0.makePart() })
         } else if position < uploads.count {
             try attach(uploads[position], to: &request)
         }
@@ -59,7 +60,8 @@ struct RequestArguments: Sendable {
 
     private func attach(_ path: String, to request: inout DirectRequest) throws {
         let isStandardInput = path == "-" || path == "."
-        (request.method, request.body) = (.put, try .file(isStandardInput ? "/dev/stdin" : path))
+        request.method = .put
+        request.body = try .file(isStandardInput ? "/dev/stdin" : path)
         guard !isStandardInput, request.url.path.hasSuffix("/"),
             let name = path.rawBytes.split(separator: UInt8(ascii: "/")).last
         else { return }

@@ -55,7 +55,8 @@ struct ResolvingArguments: Sendable {
             return value
         }
         // A value that was read from a file often keeps its line end.
-        let (secret, key) = (environment("DHTTP_HTTPDNS_SECRET")?.trimmed, environment("DHTTP_HTTPDNS_KEY")?.trimmed)
+        let secret = environment("DHTTP_HTTPDNS_SECRET")?.trimmed
+        let key = environment("DHTTP_HTTPDNS_KEY")?.trimmed
         switch service {
         case .alibaba, .alibabaV1:
             resolving.add(

@@ -49,7 +49,8 @@ struct TrustArguments: Sendable {
 
     /// As in curl, a password follows the first colon that no backslash escapes, and is itself taken as it is.
     private static func pathAndPassword(in text: String) -> (path: String, password: String?) {
-        var (path, rest) = ("", text.unicodeScalars[...])
+        var path = ""
+        var rest = text.unicodeScalars[...]
         while let next = rest.popFirst() {
             guard next != ":" else { return (path, String(rest)) }
             let isEscape = next == "\\" && (rest.first == ":" || rest.first == "\\")

@@ -24,7 +24,8 @@ struct InspectReport {
     }
 
     private static func row(for probe: Probe) -> [String] {
-        let (tls, certificate) = (probe.tls, probe.certificate)
+        let tls = probe.tls
+        let certificate = probe.certificate
         let cells: [String?] = [
             probe.address.description, probe.sources.joined(separator: ", "), probe.failure == nil ? "good" : "BAD",
             probe.metrics?.connectTime.millisecondsText, probe.handshakeTime?.millisecondsText, tls?.version,

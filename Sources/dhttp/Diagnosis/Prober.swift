@@ -11,9 +11,11 @@ struct Prober: Sendable {
         self.url = url
         var configuration = configuration
         configuration.resolving = ResolvingConfiguration()
-        (configuration.options.reusesConnections, configuration.options.resumesSessions) = (false, false)
+        configuration.options.reusesConnections = false
+        configuration.options.resumesSessions = false
         judge = DirectClient(configuration: configuration)
-        (configuration.trust, configuration.options.identity) = (TrustConfiguration(), nil)
+        configuration.trust = TrustConfiguration()
+        configuration.options.identity = nil
         configuration.trust.defaultPolicy.dangerouslySkipsVerification = true
         onlooker = DirectClient(configuration: configuration)
     }

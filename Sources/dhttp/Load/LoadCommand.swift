@@ -94,17 +94,20 @@ struct LoadCommand {
     }
 
     private static func report(of workers: [LoadWorker], _ shared: LoadWorker.Shared, cpuTime: Int) -> LoadReport {
-        let (plan, first) = (shared.plan, shared.targets.requests[0])
+        let plan = shared.plan
+        let first = shared.targets.requests[0]
         var run = LoadReport.Run(
             id: UUID().uuidString, machine: ProcessInfo.processInfo.hostName,
             target: "\(first.method.rawValue) \(first.url.description.prefix { $0 != "?" && $0 != "#" })",
             urlCount: shared.targets.requests.count, connections: plan.connections, streams: plan.arguments.streams,
             threads: plan.threads, rate: plan.arguments.rate)
-        (run.cpuTime, run.cores) = (cpuTime, max(1, min(plan.threads, ProcessInfo.processInfo.activeProcessorCount)))
+        run.cpuTime = cpuTime
+        run.cores = max(1, min(plan.threads, ProcessInfo.processInfo.activeProcessorCount))
         run.wasInterrupted = LoadPacer.signal != nil
         // A schedule lasts until its last request's slot is over, or ten requests at ten a second would seem faster.
         let plannedEnd = run.wasInterrupted ? LoadClock.now : shared.start + (run.rate == nil ? 0 : plan.duration ?? 0)
-        (run.startedAt, run.endedAt) = (shared.start, max(shared.start, plannedEnd))
+        run.startedAt = shared.start
+        run.endedAt = max(shared.start, plannedEnd)
 
         var report = LoadReport()
         for worker in workers {

@@ -24,7 +24,9 @@ final class LoadPacer: Sendable {
     }
 
     init(_ shared: LoadWorker.Shared, workers: [LoadWorker], showsProgress: Bool) {
-        (self.shared, self.workers, self.showsProgress) = (shared, workers, showsProgress)
+        self.shared = shared
+        self.workers = workers
+        self.showsProgress = showsProgress
     }
 
     /// Runs the workers, each on its loop, and returns the CPU time that was used while measuring.

@@ -30,10 +30,12 @@ struct LoadPlan: Sendable {
         guard connections * arguments.streams <= Self.maxCallers else {
             throw .usage("-c times -m can be at most \(Self.maxCallers).")
         }
-        (threads, spread) = (min(arguments.threads, connections), min(addressCount, connections))
+        threads = min(arguments.threads, connections)
+        spread = min(addressCount, connections)
         let duration = arguments.duration ?? (arguments.requests == nil ? 10_000_000 : nil)
         guard let rate = arguments.rate else {
-            (requests, self.duration) = (arguments.requests, duration)
+            requests = arguments.requests
+            self.duration = duration
             return
         }
         let fitting = duration.map { (Double($0) * rate / 1e6 * (1 - 1e-14)).rounded(.up) }
@@ -41,7 +43,8 @@ struct LoadPlan: Sendable {
         guard count <= Double(LoadReport.largestCount), count / rate < 1e9 else {
             throw .usage("That schedule is too long. Shorten --duration or -n, or change --rate.")
         }
-        (requests, self.duration) = (Int(count), min(duration ?? .max, Int(count * 1e6 / rate)))
+        requests = Int(count)
+        self.duration = min(duration ?? .max, Int(count * 1e6 / rate))
     }
 
     /// Connections go to loops in turn, as the client shares them out, and to addresses in turn. Each address gets an

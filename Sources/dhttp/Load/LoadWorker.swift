@@ -20,7 +20,10 @@ final class LoadWorker: @unchecked Sendable {
         let mistake = Mutex<Failure?>(nil)
 
         init(client: DirectClient, plan: LoadPlan, targets: Targets, start: Int) {
-            (self.client, self.plan, self.targets, self.start) = (client, plan, targets, start)
+            self.client = client
+            self.plan = plan
+            self.targets = targets
+            self.start = start
             schedule = plan.arguments.rate.map {
                 Schedule(
                     rate: $0, start: start, count: plan.requests ?? 0, warmUp: plan.arguments.warmUp,
@@ -83,9 +86,9 @@ final class LoadWorker: @unchecked Sendable {
     }
 
     private func call(in lane: Int) async {
-        let (client, addressIndex, sources) = (
-            shared.client, lanes[lane].plan.addressIndex, shared.plan.arguments.sources
-        )
+        let client = shared.client
+        let addressIndex = lanes[lane].plan.addressIndex
+        let sources = shared.plan.arguments.sources
         var now = LoadClock.now
         while !Task.isCancelled {
             let next = shared.schedule == nil ? claimTurn(at: now) : await awaitTurn(in: lane, now: &now)

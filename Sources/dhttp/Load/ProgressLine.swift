@@ -24,7 +24,8 @@ struct ProgressLine {
         let latency = workers.reduce(0) { $0 &+ $1.totalLatency.load(ordering: .relaxed) }
         defer { last = (now, ended, latency) }
         guard now > shared.start else { return show("warming up, \(Self.seconds(shared.start - now)) s left") }
-        let (plan, fresh) = (shared.plan, ended - last.ended)
+        let plan = shared.plan
+        let fresh = ended - last.ended
         let parts = [
             Self.seconds(now - shared.start) + (plan.duration.map { " of " + Self.seconds($0) } ?? "") + " s",
             ended.grouped + (plan.requests.map { " of " + $0.grouped } ?? "") + " done",

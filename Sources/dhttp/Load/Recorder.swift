@@ -22,7 +22,8 @@ struct Recorder {
         var rest = recordLatency(times, queued: metrics.queueTime.microseconds, at: endpoint)
         recordTraffic(metrics, at: endpoint)
         if !metrics.isConnectionReused, let connection = metrics.connection {
-            let (connect, tls) = (metrics.connectTime.microseconds, metrics.tlsTime.microseconds)
+            let connect = metrics.connectTime.microseconds
+            let tls = metrics.tlsTime.microseconds
             phases.connect.record(connect)
             if connection.tls != nil { phases.tls.record(tls) }
             rest -= connect + tls

@@ -10,7 +10,8 @@ struct Schedule: Sendable {
     let cutoff: Int
 
     init(rate: Double, start: Int, count: Int, warmUp: Int, grace: Int) {
-        (self.rate, self.start) = (rate, start)
+        self.rate = rate
+        self.start = start
         numbers = -Int(Double(warmUp) * rate / 1e6)..<count
         cutoff = start + Int(Double(count) * 1e6 / rate) + grace
     }
@@ -37,7 +38,9 @@ struct Schedule: Sendable {
         private(set) var next: Int
 
         init(of schedule: Schedule, offset: Int, stride: Int) {
-            (self.schedule, self.offset, self.stride) = (schedule, offset, stride)
+            self.schedule = schedule
+            self.offset = offset
+            self.stride = stride
             next = offset - (offset - schedule.numbers.lowerBound) / stride * stride
         }
 

@@ -53,7 +53,8 @@ struct Targets: Sendable {
     private static func addresses(for url: DirectURL, configuration: DirectClient.Configuration) async throws
         -> [IPAddress]
     {
-        var (named, system) = (configuration, configuration)
+        var named = configuration
+        var system = configuration
         named.resolving.usesSystemResolver = false
         system.resolving.chain = []
         let verifiesPeer = url.isSecure && !configuration.trust.defaultPolicy.skipsNameCheck

@@ -102,7 +102,9 @@ extension Histogram: Codable {
                 && Self.bucket(of: stored.min) == Self.bucket(of: first[0])
                 && Self.bucket(of: stored.max) == Self.bucket(of: previous)
                 && (stored.min...stored.max).contains(stored.sum / count), "min, max or sum do not fit the buckets")
-        (least, max, sum) = (stored.min, stored.max, stored.sum)
+        least = stored.min
+        max = stored.max
+        sum = stored.sum
     }
 
     func encode(to encoder: any Encoder) throws {

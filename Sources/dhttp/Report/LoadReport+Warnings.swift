@@ -17,7 +17,8 @@ extension LoadReport {
                         + "\(Self.noticeableLag.timeText) late with a connection free. Give it a quieter machine.")
             }
         }
-        let (total, isGeneratorBound) = (total, !warnings.isEmpty)
+        let total = total
+        let isGeneratorBound = !warnings.isEmpty
         if total.unsent > 0 || (runs.contains { $0.rate != nil } && phases.lag.percentile(99) > Self.noticeableLag) {
             warnings.append(
                 "The schedule was not kept: requests started up to \(phases.lag.max.timeText) late"

@@ -40,10 +40,15 @@ enum ReportFile {
                 times.count == 0 ? [:] : Dictionary(uniqueKeysWithValues: times.figures)
             }
             let total = report.total
-            (seconds, scheduled, warnings) = (report.seconds, report.scheduled, report.warnings)
-            (responses, failures, errorRate) = (total.responses, total.failures, total.errorRate)
+            seconds = report.seconds
+            scheduled = report.scheduled
+            warnings = report.warnings
+            responses = total.responses
+            failures = total.failures
+            errorRate = total.errorRate
             responsesPerSecond = Double(total.responses) / report.seconds
-            (latency, serviceTime) = (figures(of: total.latency), figures(of: total.serviceTime))
+            latency = figures(of: total.latency)
+            serviceTime = figures(of: total.serviceTime)
         }
     }
 

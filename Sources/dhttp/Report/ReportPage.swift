@@ -77,11 +77,14 @@ struct ReportPage {
         _ title: String, label: @escaping (Double) -> String,
         _ lines: [(name: String, colour: String, value: (Timeline.Slot, _ seconds: Double) -> Double?)]
     ) -> Chart {
-        let (timeline, began, ended) = (report.timeline, report.startedAt, report.endedAt)
+        let timeline = report.timeline
+        let began = report.startedAt
+        let ended = report.endedAt
         var spans: [(slot: Timeline.Slot, from: Int, to: Int)] = []
         for (index, slot) in timeline.slots.enumerated() {
             let start = timeline.start + index * timeline.width
-            let (from, to) = (max(start, began), min(start + timeline.width, ended))
+            let from = max(start, began)
+            let to = min(start + timeline.width, ended)
             guard from < to else { continue }
             // The run covers only part of its first and last slots, and a sliver's rate is noise.
             if let last = spans.last, min(last.to - last.from, to - from) < timeline.width / 2 {

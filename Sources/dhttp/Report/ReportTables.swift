@@ -19,7 +19,8 @@ struct ReportTables {
     var overview: [(name: String, value: String)] {
         func flow(_ bytes: Int) -> String { Int(min(1e18, Double(bytes) / report.seconds)).bytesText + "/s" }
         let asked = report.runs.compactMap(\.rate).reduce(0, +)
-        let (cpuTime, sent) = (report.runs.reduce(0) { $0 + $1.cpuTime }, report.scheduled - total.unsent)
+        let cpuTime = report.runs.reduce(0) { $0 + $1.cpuTime }
+        let sent = report.scheduled - total.unsent
         let ending = report.runs.contains(where: \.wasInterrupted) ? ", interrupted" : ""
         let opened = total.connections.sorted { $0.key < $1.key }.map { "\($1.grouped) \($0.shortened)" }
         return [

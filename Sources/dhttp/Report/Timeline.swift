@@ -65,6 +65,8 @@ struct Timeline: Codable, Sendable, Equatable {
         let offset = start / width % 2
         var wider = [Slot](repeating: Slot(), count: slots.isEmpty ? 0 : (slots.count + offset + 1) / 2)
         for index in slots.indices { wider[(index + offset) / 2].add(slots[index]) }
-        (start, width, slots) = (start - offset * width, width * 2, wider)
+        start = start - offset * width
+        width = width * 2
+        slots = wider
     }
 }

@@ -17,9 +17,11 @@ final class ProgressBar: Sendable {
         let now = ContinuousClock.now
         let line: String? = state.withLock { state in
             if state.latest != nil, state.isUpload != isUpload { state.started = now }
-            (state.latest, state.isUpload) = (progress, isUpload)
+            state.latest = progress
+            state.isUpload = isUpload
             guard now >= state.nextDraw else { return nil }
-            (state.nextDraw, state.isVisible) = (now + .milliseconds(100), true)
+            state.nextDraw = now + .milliseconds(100)
+            state.isVisible = true
             return Self.line(for: state)
         }
         if let line { Terminal.showStatus(line) }

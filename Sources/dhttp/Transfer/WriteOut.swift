@@ -21,7 +21,10 @@ struct WriteOut {
                 text.append(escaped)
                 rest = rest.dropFirst(2)
             } else if let name = Self.take("%header{", from: &rest) {
-                text += (summary.head?.headerFields[values: name].first?.printable ?? "").utf8
+                let value = summary.head?.headerFields.rawValues(name).first ?? []
+                text +=
+                    (output.isTerminal ? String(decoding: value, as: UTF8.self) : String(rawBytes: value)).printable
+                    .rawBytes
             } else if let name = Self.take("%{", from: &rest) {
                 guard name != "onerror" || summary.failure != nil else { break }
                 if let next = ["stdout": Output.standard, "stderr": Output.error][name] {
@@ -71,7 +74,9 @@ struct WriteOut {
         let head = summary.head
         let location = head.flatMap { head in
             head.status.code / 100 == 3
-                ? head.headerFields["location"].flatMap { try? DirectURL($0, relativeTo: head.url) } : nil
+                ? head.headerFields.rawValues("location").first.flatMap {
+                    try? DirectURL(String(rawBytes: $0), relativeTo: head.url)
+                } : nil
         }
         let url = summary.failure == nil ? head?.url : summary.lastRequest?.url ?? summary.url
         return [
@@ -108,7 +113,8 @@ struct WriteOut {
     }
 
     private var sizeVariables: [(String, any Encodable)] {
-        let (received, sent) = (summary.metrics?.bodyBytesReceived ?? 0, summary.metrics?.bodyBytesSent ?? 0)
+        let received = summary.metrics?.bodyBytesReceived ?? 0
+        let sent = summary.metrics?.bodyBytesSent ?? 0
         let seconds = max(1e-6, summary.metrics?.totalTime.seconds ?? 0)
         let headSizes = summary.hops.map {
             $0.head.headerFields.lines.reduce($0.head.statusLine.utf8.count + 4) { $0 + $1.count + 2 }
@@ -126,7 +132,8 @@ struct WriteOut {
     }
 
     private var timeVariables: [(String, any Encodable)] {
-        let (phases, connection) = (Phases(summary), summary.metrics?.connection)
+        let phases = Phases(summary)
+        let connection = summary.metrics?.connection
         let times: [(String, Duration)] = [
             ("redirect", phases.redirects), ("namelookup", phases.resolve),
             ("connect", connection == nil ? .zero : phases.connect),

@@ -90,7 +90,7 @@ import Testing
         let roots = ["SSL_CERT_FILE": try scratch.write("ca.pem", TestCertificate.root.pem)]
         let first = try await Program.dhttp.run(arguments + ["-H", "Cache-Control: max-stale"], environment: roots)
         let second = try await Program.dhttp.run(arguments, environment: roots)
-        #expect(first.text == (isConfirmed ? "bonjour revalidated café" : "salut miss "))
-        #expect(second.text == (isConfirmed ? "bonjour hit café" : "salut hit "))
+        #expect(first.output == (isConfirmed ? "bonjour revalidated caf".bytes + [0xE9] : "salut miss ".bytes))
+        #expect(second.output == (isConfirmed ? "bonjour hit caf".bytes + [0xE9] : "salut hit ".bytes))
     }
 }

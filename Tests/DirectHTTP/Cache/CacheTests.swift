@@ -58,14 +58,18 @@ extension Answer {
         cache.now.update { $0 += 59 }
         // No address works, and none is needed.
         let hit = try await cache.client.send(server.request().with { $0.options.addresses = [] })
-        #expect(
-            hit.metrics.cacheStatus == .hit && hit.body == body && hit.headerFields["age"] == "59"
-                && hit.metrics.connection == nil)
+        #expect(hit.metrics.cacheStatus == .hit)
+        #expect(hit.body == body)
+        #expect(hit.headerFields["age"] == "59")
+        #expect(hit.metrics.connection == nil)
         cache.now.update { $0 += 1 }
         let validated = try await cache.client.send(server.request())
-        #expect(validated.metrics.cacheStatus == .revalidated && validated.status == 200 && validated.body == body)
+        #expect(validated.metrics.cacheStatus == .revalidated)
+        #expect(validated.status == 200)
+        #expect(validated.body == body)
         #expect(try await cache.client.send(server.request()).headerFields["x-new"] == "yes")
-        #expect(server.requests.count == 2 && server.connectionCount == 1)
+        #expect(server.requests.count == 2)
+        #expect(server.connectionCount == 1)
     }
 
     @Test func modesAndRequestDirectivesDecideWhatIsUsed() async throws {
@@ -114,7 +118,8 @@ extension Answer {
         for _ in 0..<3 { #expect(try await cache.client.send(server.request()).text == "1") }
         mayAnswer.open()
         try await cache.client.engine.background.finish()
-        #expect(try await cache.client.send(server.request()).text == "2" && server.requests.count == 2)
+        #expect(try await cache.client.send(server.request()).text == "2")
+        #expect(server.requests.count == 2)
     }
 
     @Test func staleIfErrorCoversOutagesButNotBadCertificates() async throws {
@@ -205,6 +210,7 @@ extension Answer {
         _ = try await cache.status(request)
         jar.removeAll()
         #expect(try await cache.client.send(request).redirects.map(\.metrics.cacheStatus) == [.hit])
-        #expect(server.requests.count == 2 && jar.cookies.isEmpty)
+        #expect(server.requests.count == 2)
+        #expect(jar.cookies.isEmpty)
     }
 }

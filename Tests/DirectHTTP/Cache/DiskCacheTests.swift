@@ -57,7 +57,8 @@ import Testing
             setrlimit(__rlimit_resource_t(RLIMIT_FSIZE.rawValue), &limit)
             for _ in 0..<2 {
                 let response = try await cache.client.send(server.request())
-                #expect(response.body == body && response.metrics.cacheStatus == .miss)
+                #expect(response.body == body)
+                #expect(response.metrics.cacheStatus == .miss)
             }
             _ = cache.scratch
         }

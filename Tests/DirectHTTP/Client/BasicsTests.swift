@@ -12,11 +12,16 @@ import Testing
         var request = try server.request("/items?q=a b#part", method: .post, body: .text("payload"))
         request.headerFields["X-Trace"] = "7"
         let response = try await client.send(request)
-        #expect(response.status == 201 && response.text == "made" && response.headerFields["x-note"] == "hi")
+        #expect(response.status == 201)
+        #expect(response.text == "made")
+        #expect(response.headerFields["x-note"] == "hi")
         #expect(response.version == wire.version)
         let seen = try #require(server.requests.first)
-        #expect(seen.method == "POST" && seen.target == "/items?q=a%20b" && seen.body.text == "payload")
-        #expect(seen.headers["host"] == "a.example.test:\(server.port)" && seen.headers["x-trace"] == "7")
+        #expect(seen.method == "POST")
+        #expect(seen.target == "/items?q=a%20b")
+        #expect(seen.body.text == "payload")
+        #expect(seen.headers["host"] == "a.example.test:\(server.port)")
+        #expect(seen.headers["x-trace"] == "7")
         #expect(seen.serverName == (isSecure ? "a.example.test" : nil))
     }
 
@@ -26,19 +31,26 @@ import Testing
             Answer(headers: ["Content-Encoding": "gzip"], body: body.gzipped)
         }
         let first = try await client.send(server.request(method: .put, body: .text("abc"))).metrics
-        #expect(first.connection?.remote == server.listener.endpoint && first.connection?.local?.address == .loopback)
-        #expect(first.connection?.tls?.version == "TLSv1.3" && first.connection?.tls?.cipher.hasPrefix("TLS_") == true)
-        #expect(first.connection?.version == wire.version && !first.isConnectionReused)
+        #expect(first.connection?.remote == server.listener.endpoint)
+        #expect(first.connection?.local?.address == .loopback)
+        #expect(first.connection?.tls?.version == "TLSv1.3")
+        #expect(first.connection?.tls?.cipher.hasPrefix("TLS_") == true)
+        #expect(first.connection?.version == wire.version)
+        #expect(!first.isConnectionReused)
         let firstByteTime = try #require(first.firstByteTime)
-        #expect(first.connectTime > .zero && first.tlsTime > .zero && first.totalTime >= first.tlsTime + firstByteTime)
-        #expect(
-            first.bodyBytesReceived == body.gzipped.count && first.bodyBytesDecoded == body.count
-                && first.bodyBytesSent == 3)
-        #expect(first.bytesReceived > first.bodyBytesReceived && first.bytesSent > 3)
+        #expect(first.connectTime > .zero)
+        #expect(first.tlsTime > .zero)
+        #expect(first.totalTime >= first.tlsTime + firstByteTime)
+        #expect(first.bodyBytesReceived == body.gzipped.count)
+        #expect(first.bodyBytesDecoded == body.count)
+        #expect(first.bodyBytesSent == 3)
+        #expect(first.bytesReceived > first.bodyBytesReceived)
+        #expect(first.bytesSent > 3)
         let second = try await client.send(server.request()).metrics
-        #expect(
-            second.isConnectionReused && second.connectTime == .zero && second.tlsTime == .zero
-                && server.connectionCount == 1)
+        #expect(second.isConnectionReused)
+        #expect(second.connectTime == .zero)
+        #expect(second.tlsTime == .zero)
+        #expect(server.connectionCount == 1)
     }
 
     @Test(arguments: Wire.allCases) func trailersArriveAfterTheBody(wire: Wire) async throws {
@@ -50,8 +62,9 @@ import Testing
             peer.waitForClose()
         }
         let response = try await client.send(server.request())
-        #expect(
-            response.text == "abc" && response.trailers == ["x-sum": "3"] && !response.headerFields.contains("x-sum"))
+        #expect(response.text == "abc")
+        #expect(response.trailers == ["x-sum": "3"])
+        #expect(!response.headerFields.contains("x-sum"))
     }
 
     @Test(arguments: Wire.allCases) func interimResponsesAreSkippedUpToALimit(wire: Wire) async throws {
@@ -63,7 +76,9 @@ import Testing
             }
         }
         let response = try await client.send(server.request())
-        #expect(response.status == 200 && response.text == "final" && !response.headerFields.contains("link"))
+        #expect(response.status == 200)
+        #expect(response.text == "final")
+        #expect(!response.headerFields.contains("link"))
         let error = try await client.failure(of: server.request().with { $0.options.maxInterimResponses = 3 })
         #expect(error.description.contains("maxInterimResponses"))
     }
@@ -84,7 +99,9 @@ import Testing
         ]
         for (option, value, name, code) in cases {
             let error = try await client.failure(of: server.request().with { $0.options[keyPath: option] = value })
-            #expect(error.code == code && error.description.contains(name) && error.name == "a.example.test")
+            #expect(error.code == code)
+            #expect(error.description.contains(name))
+            #expect(error.name == "a.example.test")
         }
     }
 
@@ -95,7 +112,9 @@ import Testing
     func aFieldThatWouldBreakTheMessageIsRefused(name: String, value: String) async throws {
         let server = try TestServer.answering()
         let error = try await client.failure(of: server.request().with { $0.headerFields[name] = value })
-        #expect(error.code == .invalidRequest && !error.serverMayHaveSeenRequest && server.connectionCount == 0)
+        #expect(error.code == .invalidRequest)
+        #expect(!error.serverMayHaveSeenRequest)
+        #expect(server.connectionCount == 0)
     }
 
     @Test(arguments: ["", "GET / HTTP/1.1\r\n", "A B", "CONNECT"]) func aMethodThatWouldBreakItIsRefused(method: String)
@@ -114,12 +133,11 @@ import Testing
                 $0.headerFields = ["user-agent": "mine", "Host": "other.test", "Connection": "keep-alive"]
             })
         let seen = server.requests[0]
-        #expect(
-            seen.headers["user-agent"] == "mine" && seen.headers["host"] == "other.test"
-                && seen.serverName == "a.example.test")
-        #expect(
-            seen.headers["accept-encoding"]?.hasPrefix("gzip, deflate") == true && seen.headers["content-length"] == "0"
-        )
+        #expect(seen.headers["user-agent"] == "mine")
+        #expect(seen.headers["host"] == "other.test")
+        #expect(seen.serverName == "a.example.test")
+        #expect(seen.headers["accept-encoding"]?.hasPrefix("gzip, deflate") == true)
+        #expect(seen.headers["content-length"] == "0")
         #expect(seen.headers.contains("connection") == (wire == .http1))
     }
 
@@ -136,7 +154,8 @@ import Testing
             }
             try await group.waitForAll()
         }
-        #expect(executors.count == 3 && (3...4).contains(server.connectionCount))
+        #expect(executors.count == 3)
+        #expect((3...4).contains(server.connectionCount))
     }
 
     @Test func aConfigurationThatCannotWorkIsReportedByTheFirstRequest() async throws {

@@ -30,8 +30,10 @@ import Testing
         }
         let client = DirectClient.testing { $0.interceptors = [Tagging(tag: "a"), Tagging(tag: "b")] }
         let response = try await client.send(server.request())
-        #expect(response.text == "a, b" && response.headerFields["x-tags"] == "b, a")
-        #expect(try await client.send(server.request("/canned")).text == "a" && server.requests.count == 2)
+        #expect(response.text == "a, b")
+        #expect(response.headerFields["x-tags"] == "b, a")
+        #expect(try await client.send(server.request("/canned")).text == "a")
+        #expect(server.requests.count == 2)
     }
 
     @Test func aResponseThatAnInterceptorDropsIsFreed() async throws {
@@ -65,15 +67,14 @@ import Testing
             ])
         for kind in [ClientEvent.Kind.uploadProgressed, .downloadProgressed] {
             let last = events.value.last { $0.kind == kind }?.progress
-            #expect(last?.completed == body.count && last?.total == body.count)
+            #expect(last?.completed == body.count)
+            #expect(last?.total == body.count)
         }
-        #expect(
-            Set(events.value.map(\.callID)).count == 1
-                && events.value[1].request?.headerFields.contains("user-agent") == true)
+        #expect(Set(events.value.map(\.callID)).count == 1)
+        #expect(events.value[1].request?.headerFields.contains("user-agent") == true)
         _ = try await client.failure(of: server.request().with { $0.options.addresses = [.loopback(2)] })
-        #expect(
-            (events.value.last?.error as? DirectError)?.code == .connectFailed
-                && events.value.last?.callID != events.value[0].callID)
+        #expect((events.value.last?.error as? DirectError)?.code == .connectFailed)
+        #expect(events.value.last?.callID != events.value[0].callID)
     }
 
     @Test func jsonAndFormsCarryTheirType() async throws {
@@ -97,14 +98,17 @@ import Testing
         #expect(try await client.send(server.request()).validated().text == "page")
         let missing = try await client.send(server.request("/missing"))
         let error = try #require(throws: DirectError.self) { try missing.validated() }
-        #expect(error.code == .unexpectedStatus && error.serverMayHaveSeenRequest && error.metrics?.connection != nil)
+        #expect(error.code == .unexpectedStatus)
+        #expect(error.serverMayHaveSeenRequest)
+        #expect(error.metrics?.connection != nil)
         #expect((error as any Error).localizedDescription.hasPrefix("a.example.test: the server answered 404"))
     }
 
     @Test func anyTextIsSafeInAnAppendedQuery() throws {
         let url = try DirectURL("https://a.test/p?x=1#f").appending(query: [("a b", "c&d=é+#\r\n"), ("%", " \u{301}")])
         #expect(url.absoluteString == "https://a.test/p?x=1&a%20b=c%26d%3D%C3%A9%2B%23%0D%0A&%25=%20%CC%81#f")
-        #expect(try DirectURL(url.absoluteString) == url && url.appending(query: []) == url)
+        #expect(try DirectURL(url.absoluteString) == url)
+        #expect(url.appending(query: []) == url)
         #expect(try DirectURL("https://a.test/?").appending(query: [("a", "")]).query == "a=")
     }
 
@@ -126,8 +130,10 @@ import Testing
                 Array.init)
                 + ["cookie", "authorization"].map { request.headers[$0]?.bytes ?? [] }
         }
-        #expect(forms.count == 2 && forms[0].map { $0.prefix(150).text } == forms[1].map { $0.prefix(150).text })
-        #expect(forms.first == forms.last && server.requests[0].headers.contains("content-length"))
+        #expect(forms.count == 2)
+        #expect(forms[0].map { $0.prefix(150).text } == forms[1].map { $0.prefix(150).text })
+        #expect(forms.first == forms.last)
+        #expect(server.requests[0].headers.contains("content-length"))
     }
 
     @Test func aDownloadAppearsOnlyWhenWhole() async throws {
@@ -145,14 +151,16 @@ import Testing
             #expect(
                 await #expect(throws: DirectError.self) { try await client.download(server.request(target), to: path) }?
                     .code == code)
-            #expect(try scratch.read("file").text == "earlier" && scratch.files == [path])
+            #expect(try scratch.read("file").text == "earlier")
+            #expect(scratch.files == [path])
         }
         #expect(
             await #expect(throws: DirectError.self) {
                 try await client.download(server.request(), to: scratch["no/folder"])
             }?.code == .fileFailed)
         try await client.download(server.request(), to: path)
-        #expect(try scratch.read("file") == body && scratch.files == [path])
+        #expect(try scratch.read("file") == body)
+        #expect(scratch.files == [path])
     }
 
     @Test func anInterceptorCanLowerTheBodysLimit() async throws {

@@ -16,9 +16,9 @@ import Testing
                     "\(site) \(wire.version)"))
         }
         let response = try await client.send(nginx.request("/moved", over: wire))
-        #expect(
-            response.body == text && response.metrics.contentEncoding == "gzip"
-                && response.redirects.count == 1)
+        #expect(response.body == text)
+        #expect(response.metrics.contentEncoding == "gzip")
+        #expect(response.redirects.count == 1)
         #expect(wire == .http2 || response.headerFields["transfer-encoding"] == "chunked")
         #expect(
             try await client.send(nginx.request("/name", over: wire).with { $0.options.reusesConnections = false })
@@ -69,7 +69,8 @@ import Testing
                     let sent = index % 2 == 0 ? noise(300_000, seed: index) : nil
                     let response = try await client.send(
                         request.with { if let sent { ($0.method, $0.body) = (.post, .bytes(sent)) } })
-                    #expect(response.body == sent ?? text && response.trailers["x-end"] == "yes")
+                    #expect(response.body == sent ?? text)
+                    #expect(response.trailers["x-end"] == "yes")
                 }
             }
             try await group.waitForAll()

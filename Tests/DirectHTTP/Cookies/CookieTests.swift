@@ -45,9 +45,8 @@ import Testing
         #if PublicSuffix
             #expect(try sent(jar, to: "https://api.example.co.uk/") == "site=1")
         #else
-            #expect(
-                try sent(jar, to: "https://api.example.co.uk/") == ""
-                    && sent(jar, to: "https://www.example.co.uk/").hasPrefix("site=1"))
+            #expect(try sent(jar, to: "https://api.example.co.uk/") == "")
+            #expect(try sent(jar, to: "https://www.example.co.uk/").hasPrefix("site=1"))
         #endif
     }
 
@@ -160,9 +159,10 @@ import Testing
         let (jar, scratch) = (makeJar(), try Scratch())
         let path = try scratch.write("jar", Self.file + "Set-Cookie: id=hunter2\n")
         let error = try #require(throws: DirectError.self) { try jar.load(file: path) }
-        #expect(
-            error.reason.contains(path) && error.reason.contains("line 5") && !error.description.contains("hunter2")
-                && jar.cookies.isEmpty)
+        #expect(error.reason.contains(path))
+        #expect(error.reason.contains("line 5"))
+        #expect(!error.description.contains("hunter2"))
+        #expect(jar.cookies.isEmpty)
     }
 
     @Test(.needs("curl")) func aFileRoundTripsThroughCurl() async throws {
@@ -189,6 +189,7 @@ import Testing
         jar.setCookie("a=b; Path=/\u{301}", from: try DirectURL("https://a.test/"))
         jar.setCookie("long=1", from: try DirectURL("https://a.test/\(String(repeating: "x", count: 1024))/page"))
         try copy.load(bytes: jar.fileContents)
-        #expect(copy.cookies == jar.cookies && jar.cookies.map(\.name) == ["a"])
+        #expect(copy.cookies == jar.cookies)
+        #expect(jar.cookies.map(\.name) == ["a"])
     }
 }

@@ -37,7 +37,8 @@ import Testing
             "www-authenticate": "Bearer", "WWW-Authenticate": #"=, "x"#,
         ])
         #expect(schemes.map(\.name) == ["negotiate", "newauth", "basic", "bearer"])
-        #expect(schemes[1].parameters == ["realm": "a, b", "type": "1"] && schemes[2].realm == "c")
+        #expect(schemes[1].parameters == ["realm": "a, b", "type": "1"])
+        #expect(schemes[2].realm == "c")
     }
 
     @Test func paddingIsToldFromAValueThatStartsWithAnEqualsSign() {
@@ -115,7 +116,8 @@ import Testing
             counts.update { $0.append(challenge.previousFailureCount) }
             return challenge.schemes[0].realm == "api" ? .bearer("\(challenge.previousFailureCount)") : nil
         }
-        #expect(try await client.send(request).status == 200 && counts.value == [0, 1, 2])
+        #expect(try await client.send(request).status == 200)
+        #expect(counts.value == [0, 1, 2])
         request.options.challengeHandler = { _ in nil }
         #expect(try await client.send(request).text == "no")
         request.options.challengeHandler = { _ in .bearer("never") }

@@ -48,7 +48,7 @@ import Testing
         first.options.addresses = [.loopback]
         first.options.maxBodyBytes = 7
         let redirects = Redirects(from: first, policy: .follow())
-        let next = try #require(try redirects.successor(of: first, after: head(302, ["Location": "https://b.test/"])))
+        let next = try #require(try redirects.redirectRequest(for: first, after: head(302, ["Location": "https://b.test/"])))
         #expect(next.headerFields.isEmpty)
         #expect(next.options.addresses == nil)
         #expect(next.options.maxBodyBytes == 7)

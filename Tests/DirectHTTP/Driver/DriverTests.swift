@@ -90,7 +90,7 @@ import Testing
     @Test func requestsThatWaitForOneConnectionEachHaveTheirOwnTimeout() async throws {
         let hole = try BlackHole()
         let client = DirectClient.testing { $0.options.protocols = .http2Only }
-        var request = try DirectRequest(url: "https://a.example.test:\(hole.port)/")
+        var request = try DirectRequest(url: "https://a.example.test:\(hole.endpoint.port)/")
         request.options.addresses = [.loopback]
         let hasty = request.with { $0.options.connectTimeout = .milliseconds(100) }
         async let first = client.failure(of: hasty)

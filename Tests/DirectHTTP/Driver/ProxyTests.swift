@@ -24,12 +24,11 @@ import Testing
         request.options.addresses = [.loopback(2), .loopback]
         request.options.proxies = .all(try Proxy("\(scheme)://user:pw@127.0.0.1:\(proxy.port)"))
         let response = try await client.send(request)
-        #expect(
-            response.body == body && response.version == wire.version
-                && response.metrics.connection?.proxy?.port == proxy.port)
-        #expect(
-            response.metrics.connection?.remote == server.listener.endpoint
-                && server.requests[0].serverName == "a.example.test")
+        #expect(response.body == body)
+        #expect(response.version == wire.version)
+        #expect(response.metrics.connection?.proxy?.port == proxy.port)
+        #expect(response.metrics.connection?.remote == server.listener.endpoint)
+        #expect(server.requests[0].serverName == "a.example.test")
         #expect(!server.requests[0].headers.contains("proxy-authorization"))
         #expect(try await client.send(request).metrics.isConnectionReused)
         #expect(try await !client.send(server.request()).metrics.isConnectionReused)
@@ -37,8 +36,9 @@ import Testing
         for login in ["", "user:hunter2@"] {
             request.options.proxies = .all(try Proxy("\(scheme)://\(login)127.0.0.1:\(proxy.port)"))
             let error = try await client.failure(of: request)
-            #expect(
-                error.code == .proxyFailed && !error.serverMayHaveSeenRequest && !error.description.contains("hunter2"))
+            #expect(error.code == .proxyFailed)
+            #expect(!error.serverMayHaveSeenRequest)
+            #expect(!error.description.contains("hunter2"))
         }
     }
 
@@ -49,7 +49,8 @@ import Testing
         )
         var request = try DirectRequest(url: server.url("/p?q", host: "localhost"))
         request.options.proxies = .all(try Proxy("\(scheme)://user:pw@127.0.0.1:\(proxy.port)"))
-        #expect(try await client.send(request).text == "ok" && server.requests[0].target == "/p?q")
+        #expect(try await client.send(request).text == "ok")
+        #expect(server.requests[0].target == "/p?q")
     }
 
     @Test func whatTheProxyIsAskedDependsOnWhoChoosesTheAddress() async throws {
@@ -132,7 +133,8 @@ import Testing
                     if step == .needsInput { break }
                 }
             }
-            #expect(step == .established && input.text == "rest")
+            #expect(step == .established)
+            #expect(input.text == "rest")
         }
     }
 

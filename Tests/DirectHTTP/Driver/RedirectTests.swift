@@ -18,11 +18,13 @@ import Testing
         request.headerFields["Content-Type"] = "text/plain"
         let response = try await client.send(request)
         let second = server.requests[1]
-        #expect(second.method == hop.next && second.body.text == (hop.next == "GET" ? "" : "data"))
+        #expect(second.method == hop.next)
+        #expect(second.body.text == (hop.next == "GET" ? "" : "data"))
         #expect(second.headers.contains("content-type") == (hop.next != "GET"))
-        #expect(response.url.absoluteString == server.url("/to#part") && server.connectionCount == 1)
-        #expect(
-            response.redirects.map(\.head.status.code) == [hop.status] && response.redirects[0].head.url == request.url)
+        #expect(response.url.absoluteString == server.url("/to#part"))
+        #expect(server.connectionCount == 1)
+        #expect(response.redirects.map(\.head.status.code) == [hop.status])
+        #expect(response.redirects[0].head.url == request.url)
     }
 
     @Test(arguments: Wire.allCases) func overridesAndCredentialsStayWithTheirOrigin(wire: Wire) async throws {
@@ -44,17 +46,16 @@ import Testing
         request.headerFields = ["Authorization": "Bearer x", "Cookie": "a=b", "Host": "inner.test", "traceparent": "1"]
         _ = try await client.send(request)
 
-        #expect(
-            first.requests.map(\.target) == ["/", "/same", "/back"]
-                && first.requests.allSatisfy { $0.serverName == "front.test" })
-        #expect(
-            first.requests[1].headers["authorization"] == "Bearer x"
-                && first.requests[1].headers["host"] == "inner.test")
+        #expect(first.requests.map(\.target) == ["/", "/same", "/back"])
+        #expect(first.requests.allSatisfy { $0.serverName == "front.test" })
+        #expect(first.requests[1].headers["authorization"] == "Bearer x")
+        #expect(first.requests[1].headers["host"] == "inner.test")
         let crossed = other.requests[0]
-        #expect(
-            crossed.serverName == "b.example.test" && crossed.headers["host"] == "b.example.test:\(port)"
-                && crossed.headers["traceparent"] == "1")
-        #expect(!crossed.headers.contains("authorization") && !crossed.headers.contains("cookie"))
+        #expect(crossed.serverName == "b.example.test")
+        #expect(crossed.headers["host"] == "b.example.test:\(port)")
+        #expect(crossed.headers["traceparent"] == "1")
+        #expect(!crossed.headers.contains("authorization"))
+        #expect(!crossed.headers.contains("cookie"))
     }
 
     @Test func givenAddressesDoNotServeAnotherPort() async throws {
@@ -120,7 +121,9 @@ import Testing
     @Test func aLoopEndsAtTheLimitOrTheDeadline() async throws {
         let server = try TestServer.answering { _ in .redirect(to: "/") }
         let error = try await client.failure(of: server.request())
-        #expect(error.code == .tooManyRedirects && error.phase == .redirect && server.requests.count == 21)
+        #expect(error.code == .tooManyRedirects)
+        #expect(error.phase == .redirect)
+        #expect(server.requests.count == 21)
         let endless = try server.request().with {
             ($0.options.redirects, $0.options.totalTimeout) = (.follow(limit: .max), .milliseconds(100))
         }
@@ -168,6 +171,8 @@ import Testing
     @Test func aBodyThatCannotBeReplayedStopsA307() async throws {
         let server = try TestServer.answering { _ in .redirect(307, to: "/to") }
         let error = try await client.failure(of: server.request(method: .post, body: .stream(AsyncStream.of(["a"]))))
-        #expect(error.code == .redirectRefused && error.serverMayHaveSeenRequest && server.requests.count == 1)
+        #expect(error.code == .redirectRefused)
+        #expect(error.serverMayHaveSeenRequest)
+        #expect(server.requests.count == 1)
     }
 }

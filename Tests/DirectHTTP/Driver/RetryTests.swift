@@ -41,7 +41,8 @@ import Testing
             try peer.serve { Answer(body: $0.body) }
         }
         let response = try await client().send(server.request(method: .put, body: .text("data")))
-        #expect(response.text == "data" && response.metrics.retryCount == 2)
+        #expect(response.text == "data")
+        #expect(response.metrics.retryCount == 2)
     }
 
     @Test func aPostIsRetriedOnlyByChoiceAndNothingWithoutAPolicy() async throws {

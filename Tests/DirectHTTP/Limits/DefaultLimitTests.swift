@@ -84,14 +84,14 @@ import Testing
     @Test func waitingRequests() throws {
         let limit = DirectClient.Configuration().connections.maxWaitingRequests
         var pool = PoolState(maxConnections: 1, maxWaiters: limit, expectedCapacity: 1)
-        let demand = Demand(peers: [.loopback(1)])
+        let demand = Demand(peers: [Endpoint(address: .loopback, port: 1)])
         _ = (pool.enqueue(demand), pool.nextAction())
         #expect((0..<70_000).firstIndex { _ in pool.enqueue(demand) == nil } == 65_536)
     }
 
     @Test func connectingOnAFakeClock() {
         var race = RoutePlanner(
-            addresses: [.loopback], port: 1, stagger: .zero,
+            peers: [Endpoint(address: .loopback, port: 1)], stagger: .zero,
             timeout: Settings(client: CopyOnWrite(RequestOptions())).connectTimeout, now: .zero)
         _ = race.next(now: .zero)
         #expect(race.next(now: .zero + .milliseconds(9999)) == nil)
@@ -103,9 +103,8 @@ import Testing
     /// Scaled down. A busy machine can only make a timeout late, so it is the early one that is looked for.
     @Test(arguments: Wire.allCases, ["connectTimeout", "silenceTimeout", "totalTimeout"])
     func timeLimitsEndASilentExchangeAndNeverEarly(wire: Wire, setting: String) async throws {
-        #expect(
-            Settings(client: CopyOnWrite(RequestOptions())).silenceTimeout == .seconds(60)
-                && Settings(client: CopyOnWrite(RequestOptions())).totalTimeout == .forever)
+        #expect(Settings(client: CopyOnWrite(RequestOptions())).silenceTimeout == .seconds(60))
+        #expect(Settings(client: CopyOnWrite(RequestOptions())).totalTimeout == .forever)
         let (server, hole) = (try TestServer(wire) { $0.waitForClose() }, try BlackHole())
         let (limit, start) = (Duration.milliseconds(100), ContinuousClock.now)
         var request = try server.request()
@@ -117,7 +116,9 @@ import Testing
         default: request.options.totalTimeout = limit
         }
         let error = try await DirectClient.testing().failure(of: request)
-        #expect(error.code == .timedOut && error.description.contains(setting) && .now - start >= limit)
+        #expect(error.code == .timedOut)
+        #expect(error.description.contains(setting))
+        #expect(.now - start >= limit)
         withExtendedLifetime((server, hole)) {}
     }
 }

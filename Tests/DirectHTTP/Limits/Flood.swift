@@ -14,7 +14,7 @@ enum Flood: CaseIterable {
     var complaint: String? {
         switch self {
         case .header, .headers, .blankLines, .trailers: "longer than 262144 bytes"
-        case .http2Fields, .http2Trailers: "more than 1000 header or trailer fields"
+        case .http2Fields, .http2Trailers: "more than 1000 headers or trailers"
         case .interimResponses, .http2InterimResponses: "more than 32 interim"
         case .chunkLine: "longer than 16384 bytes"
         case .settingsUnread, .pingsUnread, .pushesUnread: "broke the HTTP/2 protocol"

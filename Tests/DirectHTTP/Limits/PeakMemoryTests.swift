@@ -14,7 +14,8 @@ import Testing
             peer.socket.shutDown(SHUT_WR)
         }
         let run = try await fetch(from: server)
-        #expect(run.peak < 64 && run.errors.contains(flood.complaint ?? "dhttp: ("))
+        #expect(run.peak < 64)
+        #expect(run.errors.contains(flood.complaint ?? "dhttp: ("))
     }
 
     @Test(arguments: codings) func aStreamedGigabyteOfZerosStaysUnder64MiB(coding: String) async throws {
@@ -22,7 +23,8 @@ import Testing
         // dhttp's own count is of coded bytes, so its limit shows how many were decoded.
         let run = try await fetch(
             from: TestServer.answering(.http2) { _ in answer }, flags: ["--max-filesize", "\(1 << 30 - 1)"])
-        #expect(run.peak < 64 && run.errors.contains("larger than --max-filesize"))
+        #expect(run.peak < 64)
+        #expect(run.errors.contains("larger than --max-filesize"))
     }
 
     /// `send` holds 64 MiB before it can know that the body is longer. Beyond that only the decoder's window is allowed,

@@ -24,17 +24,20 @@ import Testing
             $0.finish()
         }
         let metrics = try await client.send(DirectRequest(method: .post, url: good.url(), body: .stream(once))).metrics
-        #expect(good.requests.map(\.body.text) == ["order"] && bad?.requests.isEmpty != false)
-        #expect(metrics.resolver == "second" && metrics.resolverFailures.map(\.resolver) == ["first"])
+        #expect(good.requests.map(\.body.text) == ["order"])
+        #expect(bad?.requests.isEmpty != false)
+        #expect(metrics.resolver == "second")
+        #expect(metrics.resolverFailures.map(\.resolver) == ["first"])
         let codes: [BadAnswer: DirectError.Code] = [
             .outage: .resolverFailed, .empty: .nameNotResolved, .deadAddress: .connectFailed, .noTLS: .handshakeFailed,
             .impostor: .certificateNameMismatch,
         ]
         #expect(metrics.resolverFailures.first?.error.code == codes[trouble])
 
-        let dials = bad?.connectionCount
+        let connections = bad?.connectionCount
         #expect(try await client.send(good.byName()).metrics.resolver == "second")
-        #expect(bad?.connectionCount == dials && first.count == 1)
+        #expect(bad?.connectionCount == connections)
+        #expect(first.count == 1)
     }
 
     /// The second try's lookup began after the first response, so it cannot have lasted longer than the time since.
@@ -62,7 +65,9 @@ import Testing
             }
         }
         let response = try await client.send(server.byName())
-        #expect(response.text == "done" && response.metrics.resolver == "slow" && times.value.count == 2)
+        #expect(response.text == "done")
+        #expect(response.metrics.resolver == "slow")
+        #expect(times.value.count == 2)
         #expect(try response.metrics.resolveTime <= response.metrics.totalTime - #require(times.value.first))
     }
 
@@ -72,7 +77,9 @@ import Testing
         let client = DirectClient.resolving(
             with: ScriptedResolver("first", [.loopback]), ScriptedResolver("second", [.loopback(2)]))
         let error = try await client.failure(of: DirectRequest(method: .post, url: rude.url(), body: .text("order")))
-        #expect(error.serverMayHaveSeenRequest && rude.requests.count == 1 && other.connectionCount == 0)
+        #expect(error.serverMayHaveSeenRequest)
+        #expect(rude.requests.count == 1)
+        #expect(other.connectionCount == 0)
     }
 
     @Test func theNextResolversAddressesFaceTheSameTrustPolicy() async throws {
@@ -81,7 +88,8 @@ import Testing
             with: ScriptedResolver("first", [.loopback(2)]), ScriptedResolver("second", [.loopback]))
         let stranger = TrustPolicy(anchors: TestCertificate(authority: "Other Root").anchors)
         let error = try await client.failure(of: server.byName().with { $0.options.trust = stranger })
-        #expect(error.code == .certificateUnknownRoot && server.requests.isEmpty)
+        #expect(error.code == .certificateUnknownRoot)
+        #expect(server.requests.isEmpty)
         #expect(error.attempts.map(\.endpoint.address) == [.loopback(2), .loopback])
         // That request's verdict does not keep another from the address.
         #expect(try await client.send(server.byName()).metrics.resolver == "second")
@@ -122,12 +130,12 @@ import Testing
         defer { silent.release() }
         let budgeted = DirectClient.resolving(with: silent) { $0.resolving.chain[0].timeout = .milliseconds(20) }
         let overBudget = try await budgeted.failure(of: server.byName())
-        #expect(
-            overBudget.code == .nameNotResolved
-                && overBudget.reason.contains("silent: there was no answer within 20 ms"))
+        #expect(overBudget.code == .nameNotResolved)
+        #expect(overBudget.reason.contains("silent: there was no answer within 20 ms"))
         let hurried = try server.byName().with { $0.options.totalTimeout = .milliseconds(20) }
         let late = try await DirectClient.resolving(with: silent).failure(of: hurried)
-        #expect(late.code == .timedOut && late.phase == .resolve)
+        #expect(late.code == .timedOut)
+        #expect(late.phase == .resolve)
     }
 
     @Test func aResolverRestsAfterTwoFailuresUnlessNoOtherHelps() async throws {
@@ -139,7 +147,8 @@ import Testing
         }
         for host in ["1.test", "2.test"] { #expect(try await winner(host) == "second") }
         first.answer([.loopback])
-        #expect(try await winner("3.test") == "second" && first.count == 2)
+        #expect(try await winner("3.test") == "second")
+        #expect(first.count == 2)
         clock.advance(by: 30)
         #expect(try await winner("4.test") == "first")
 
@@ -175,8 +184,10 @@ import Testing
             try $0.resolving.chain[0].skip(["b.example.test."])
         }
         let response = try await client.send(start.byName())
-        #expect(response.redirects.map(\.metrics.resolver) == ["first"] && response.metrics.resolver == "second")
-        #expect(first.asked.value == ["a.example.test"] && second.asked.value == ["b.example.test"])
+        #expect(response.redirects.map(\.metrics.resolver) == ["first"])
+        #expect(response.metrics.resolver == "second")
+        #expect(first.asked.value == ["a.example.test"])
+        #expect(second.asked.value == ["b.example.test"])
         #expect(try await client.askEachResolver(for: "other.test").map(\.resolver) == ["second"])
     }
 
@@ -201,7 +212,8 @@ import Testing
         let client = try DirectClient.resolving(with: resolver) {
             try $0.routes.add(host: "A.example.test", addresses: [.loopback(2)])
         }
-        #expect(try await client.failure(of: server.byName()).code == .connectFailed && resolver.count == 0)
+        #expect(try await client.failure(of: server.byName()).code == .connectFailed)
+        #expect(resolver.count == 0)
     }
 
     @Test(arguments: ["given", "literal", "mapped", "resolved", "redirected"])
@@ -219,14 +231,16 @@ import Testing
             case "resolved": try forbidden.byName()
             default: try start.request()
             }
-        #expect(try await client.failure(of: request).code == .addressRefused && forbidden.connectionCount == 0)
+        #expect(try await client.failure(of: request).code == .addressRefused)
+        #expect(forbidden.connectionCount == 0)
         #expect(start.requests.count == (source == "redirected" ? 1 : 0))
     }
 
     @Test func publicOnlyRefusesWhatIsNotGloballyReachable() async throws {
         let server = try TestServer.answering()
         let client = DirectClient.testing { $0.addressFilter = .publicOnly }
-        #expect(try await client.failure(of: server.request()).code == .addressRefused && server.connectionCount == 0)
+        #expect(try await client.failure(of: server.request()).code == .addressRefused)
+        #expect(server.connectionCount == 0)
         let special = """
             0.0.0.0 10.1.2.3 100.64.0.1 169.254.0.1 172.31.255.255 192.168.0.1 198.19.0.1 224.0.0.1 255.255.255.255 \
             :: ::1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::10.0.0.1 2002:a00:1:: 2001:db8::1 fc00::1 fe80::1 ff02::1

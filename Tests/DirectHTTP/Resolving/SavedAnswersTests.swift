@@ -32,7 +32,9 @@ import Testing
 
         let second = ScriptedResolver("same", nil)
         let metrics = try await client(ScriptedResolver("same", []), second).send(server.byName()).metrics
-        #expect(metrics.resolver == "same #2" && second.count == 0 && warnings.value.isEmpty)
+        #expect(metrics.resolver == "same #2")
+        #expect(second.count == 0)
+        #expect(warnings.value.isEmpty)
     }
 
     @Test(arguments: [false, true]) func versionOneIsRead(asWindowsSavesIt: Bool) async throws {
@@ -40,7 +42,8 @@ import Testing
         try scratch.write("cache", asWindowsSavesIt ? "\u{FEFF}" + text.replacing("\n", with: "\r\n") : text)
         let resolver = ScriptedResolver("first", nil)
         let client = client(resolver)
-        #expect(try await client.send(server.byName()).text == "ok" && resolver.count == 0)
+        #expect(try await client.send(server.byName()).text == "ok")
+        #expect(resolver.count == 0)
         for host in ["b.example.test", "localhost"] {
             #expect(try await client.failure(of: server.byName(host: host)).code == .nameNotResolved)
         }

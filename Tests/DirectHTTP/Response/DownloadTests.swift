@@ -41,10 +41,12 @@ import Testing
         }
         let total = try await client.stream(server.request()) { _, body in
             try await sentBeforeBlocking.wait { $0 > 0 }
-            #expect(body.metrics.bodyBytesReceived <= 4 << 20 && body.metrics.bodyBytesDecoded == 0)
+            #expect(body.metrics.bodyBytesReceived <= 4 << 20)
+            #expect(body.metrics.bodyBytesDecoded == 0)
             return try await body.reduce(0) { $0 + $1.count }
         }
-        #expect(sentBeforeBlocking.value < 2000 && total == (sentBeforeBlocking.value + 80) * 260_000)
+        #expect(sentBeforeBlocking.value < 2000)
+        #expect(total == (sentBeforeBlocking.value + 80) * 260_000)
     }
 
     @Test(arguments: Wire.allCases) func waitingOnTheReaderIsNotSilence(wire: Wire) async throws {
@@ -103,7 +105,8 @@ import Testing
         let server = try TestServer.answering(wire) { _ in answer }
         #expect(try await client.send(server.request().with { $0.options.maxBodyBytes = body.count }).body == body)
         let error = try await client.failure(of: server.request().with { $0.options.maxBodyBytes = body.count - 1 })
-        #expect(error.code == .bodyTooLarge && error.description.contains("maxBodyBytes"))
+        #expect(error.code == .bodyTooLarge)
+        #expect(error.description.contains("maxBodyBytes"))
         #expect(try await client.send(server.request().with { $0.options.decodesContent = false }).body == answer.body)
         #expect(!server.requests[2].headers.contains("accept-encoding"))
     }
@@ -133,7 +136,9 @@ import Testing
             Answer(headers: ["Content-Encoding": coding], body: "text".bytes.gzipped.dropLast(4))
         }
         let error = try await client.failure(of: server.request())
-        #expect(error.code == .decodingFailed && error.phase == .body && error.reason.contains(coding))
+        #expect(error.code == .decodingFailed)
+        #expect(error.phase == .body)
+        #expect(error.reason.contains(coding))
     }
 
     @Test func aStreamThatDecodesToNothingForEverIsAnErrorThatStays() async throws {

@@ -45,7 +45,7 @@ import Testing
     @Test(arguments: ["", "*", "*.", "a*.test", "*.*.test", ".test", "a.test:443", "https://a.test", "*.127.0.0.1"])
     func aMalformedPatternIsRefused(pattern: String) {
         var trust = TrustConfiguration()
-        #expect(throws: DirectError.self) { try trust.setPolicy(TrustPolicy(), for: pattern) }
+        expectError(.invalidConfiguration) { try trust.setPolicy(TrustPolicy(), for: pattern) }
     }
 
     @Test func namesWithoutAPolicyCanBeRefused() async throws {

@@ -17,7 +17,8 @@ import Testing
         #expect(try await client.failure(of: server.request()).code == .certificateSelfSigned)
         _ = try await client.send(lax)
         let fresh = try await client.send(lax.with { $0.options.reusesConnections = false })
-        #expect(server.requests.map(\.connection) == [0, 0, 2] && fresh.metrics.connection?.tls?.isResumed == true)
+        #expect(server.requests.map(\.connection) == [0, 0, 2])
+        #expect(fresh.metrics.connection?.tls?.isResumed == true)
     }
 
     @Test(arguments: Wire.allCases) func aPooledConnectionDoesNotEscapeAPinOrAnotherName(wire: Wire) async throws {
@@ -68,6 +69,7 @@ import Testing
         let verdict = TrustProfile(policy: policy, exceptions: []).judge(
             Evidence(certificates: sent, staple: nil, timestamps: []),
             for: try DirectRequest(url: "https://a.example.test/").url.parsedHost, serverName: nil)
-        #expect(verdict.failure == nil && (start + 998...Date() + 1000).contains(verdict.peer.validUntil))
+        #expect(verdict.failure == nil)
+        #expect((start + 998...Date() + 1000).contains(verdict.peer.validUntil))
     }
 }

@@ -44,44 +44,56 @@ import Testing
 
     @Test func aCountedBodyEndsAtItsLength() {
         let outcome = parse("HTTP/1.1 200 All Good\r\nContent-Length: 5\r\nX-A:  b \r\n\r\nhelloEXTRA".bytes)
-        #expect(outcome.head?.status.reasonPhrase == "All Good" && outcome.head?.headers["x-a"] == "b")
-        #expect(outcome.body.text == "hello" && outcome.surplus == 5 && outcome.keepsAlive && outcome.failure == nil)
+        #expect(outcome.head?.status.reasonPhrase == "All Good")
+        #expect(outcome.head?.headers["x-a"] == "b")
+        #expect(outcome.body.text == "hello")
+        #expect(outcome.surplus == 5)
+        #expect(outcome.keepsAlive)
+        #expect(outcome.failure == nil)
     }
 
     @Test func chunksLoseTheirExtensionsAndKeepTheirTrailers() {
         let outcome = parse(
             "HTTP/1.1 200 OK\r\nTransfer-Encoding: Chunked\r\n\r\n3;a=\"b\"\r\nabc\r\n00A \r\n0123456789\n0\r\nX-Sum: 1\r\n\r\n"
                 .bytes)
-        #expect(outcome.body.text == "abc0123456789" && outcome.trailers == ["X-Sum": "1"] && outcome.keepsAlive)
+        #expect(outcome.body.text == "abc0123456789")
+        #expect(outcome.trailers == ["X-Sum": "1"])
+        #expect(outcome.keepsAlive)
     }
 
     @Test func aBodyWithoutFramingRunsToTheClose() {
         let outcome = parse("HTTP/1.1 200 OK\r\n\r\nall of it".bytes)
-        #expect(outcome.body.text == "all of it" && outcome.failure == nil && !outcome.keepsAlive)
+        #expect(outcome.body.text == "all of it")
+        #expect(outcome.failure == nil)
+        #expect(!outcome.keepsAlive)
     }
 
     @Test func whatRealServersSendIsAccepted() {
         let outcome = parse(
             "\r\nHTTP/1.1 200\nA: one\n  two\r\n\tthree\nB : x\nEmpty:\nContent-Length: 0, 0\nC: caf".bytes + [0xE9]
                 + "\n\n".bytes)
-        #expect(
-            outcome.failure == nil && outcome.head?.headers["a"] == "one two three" && outcome.head?.headers["b"] == "x"
-        )
-        #expect(
-            outcome.head?.headers["empty"] == "" && outcome.head?.headers["c"] == "café"
-                && outcome.head?.headers.last?.bytes.last == 0xE9)
+        #expect(outcome.failure == nil)
+        #expect(outcome.head?.headers["a"] == "one two three")
+        #expect(outcome.head?.headers["b"] == "x")
+        #expect(outcome.head?.headers["empty"] == "")
+        #expect(outcome.head?.headers["c"] == "caf\u{FFFD}")
+        #expect(outcome.head?.headers.last?.bytes.last == 0xE9)
     }
 
     @Test func interimResponsesKeepTheirFieldsToThemselves() {
         let outcome = parse(
             "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Hints\r\nLink: x\r\n\r\nHTTP/1.1 204 None\r\n\r\n".bytes)
-        #expect(outcome.interim == [100, 103] && outcome.head?.status == 204 && outcome.head?.headers.isEmpty == true)
+        #expect(outcome.interim == [100, 103])
+        #expect(outcome.head?.status == 204)
+        #expect(outcome.head?.headers.isEmpty == true)
     }
 
     @Test(arguments: [(200, true, true), (304, false, true), (204, false, false)])
     func someResponsesHaveNoBodyWhateverTheySay(status: Int, answeringHead: Bool, keepsAlive: Bool) {
         let outcome = parse("HTTP/1.1 \(status) X\r\nContent-Length: 9\r\n\r\n".bytes, answeringHead: answeringHead)
-        #expect(outcome.trailers != nil && outcome.failure == nil && outcome.keepsAlive == keepsAlive)
+        #expect(outcome.trailers != nil)
+        #expect(outcome.failure == nil)
+        #expect(outcome.keepsAlive == keepsAlive)
     }
 
     @Test(arguments: [("1.1", "x, Close", false), ("1.0", "", false), ("1.0", "Keep-Alive", true), ("1.1", "", true)])

@@ -11,7 +11,8 @@ import Testing
         let connect = try #require(pool.drain().only?.connectID)
         let connection = pool.connectSucceeded(connect, peer: .loopback(1), capacity: 1)
         let actions = pool.drain()
-        #expect(actions.first == .assign(waiters[0], to: connection) && actions.compactMap(\.connectID).count == 2)
+        #expect(actions.first == .assign(waiters[0], to: connection))
+        #expect(actions.compactMap(\.connectID).count == 2)
     }
 
     @Test func waitersAreServedOldestFirstWithinTheLimit() throws {

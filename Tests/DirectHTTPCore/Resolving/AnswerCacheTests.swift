@@ -18,7 +18,8 @@ import Testing
             resolver.release()
             return try await group.reduce(0) { $0 + ($1 == 200 ? 1 : 0) }
         }
-        #expect(answered == 1000 && resolver.count == 1)
+        #expect(answered == 1000)
+        #expect(resolver.count == 1)
     }
 
     @Test func cancellingOneWaiterLeavesTheLookUpToTheOthers() async throws {
@@ -29,7 +30,8 @@ import Testing
         first.cancel()
         #expect(try await first.value.code == .cancelled)
         resolver.release()
-        #expect(try await client.send(server.byName()).text == "ok" && resolver.count == 1)
+        #expect(try await client.send(server.byName()).text == "ok")
+        #expect(resolver.count == 1)
     }
 
     /// An immediate task runs until it first suspends, and the filter ends the request right after the cache.
@@ -43,7 +45,8 @@ import Testing
                 ending.update { $0 = ((error as? DirectError)?.code, pthread_self()) }
             }
         }
-        #expect(ending.value?.code == .addressRefused && ending.value?.thread == caller)
+        #expect(ending.value?.code == .addressRefused)
+        #expect(ending.value?.thread == caller)
     }
 
     @Test(arguments: [76, 101, 159]) func noRequestWaitsForARefresh(after seconds: Int) async throws {
@@ -63,7 +66,8 @@ import Testing
         resolver.answer(nil)
         clock.advance(by: 86_000)
         let metrics = try await client.send(server.byName()).metrics
-        #expect(metrics.resolver == "first" && metrics.resolverFailures.map(\.error.code) == [.resolverFailed])
+        #expect(metrics.resolver == "first")
+        #expect(metrics.resolverFailures.map(\.error.code) == [.resolverFailed])
         clock.advance(by: 500)
         #expect(try await client.failure(of: server.byName()).code == .nameNotResolved)
     }
@@ -74,7 +78,8 @@ import Testing
         _ = try await client.failure(of: server.byName())
         resolver.answer([.loopback])
         clock.advance(by: 29)
-        #expect(try await client.failure(of: server.byName()).code == .nameNotResolved && resolver.count == 1)
+        #expect(try await client.failure(of: server.byName()).code == .nameNotResolved)
+        #expect(resolver.count == 1)
         clock.advance(by: 1)
         #expect(try await client.send(server.byName()).text == "ok")
     }
@@ -97,7 +102,8 @@ import Testing
         }
         try await client.preresolve(["A.example.test", "a.example.test", "b.example.test", "127.0.0.1"])
         for host in ["a.example.test", "b.example.test"] { _ = try await client.send(server.byName(host: host)) }
-        #expect(resolver.asked.value == ["a.example.test"] && spare.asked.value == ["b.example.test"])
+        #expect(resolver.asked.value == ["a.example.test"])
+        #expect(spare.asked.value == ["b.example.test"])
     }
 
     @Test func aChangeOfNetworkForgetsAnswersConnectionsAndLookUpsUnderWay() async throws {
@@ -111,7 +117,8 @@ import Testing
         try await early
         try await server.waitUntilDisconnected()
         for host in ["a.example.test", "b.example.test"] { _ = try await client.send(server.byName(host: host)) }
-        #expect(resolver.count == 4 && resolver.networkChanges.value == 1)
+        #expect(resolver.count == 4)
+        #expect(resolver.networkChanges.value == 1)
     }
 
     @Test(arguments: Wire.allCases) func trafficFollowsTheAnswerAndOldConnectionsDrain(wire: Wire) async throws {
@@ -161,7 +168,9 @@ import Testing
             clock.advance(by: 1000)
             _ = try await client.send(first.byName())
         }
-        #expect(resolver.count == 6 && first.connectionCount == 1 && second.connectionCount == 0)
+        #expect(resolver.count == 6)
+        #expect(first.connectionCount == 1)
+        #expect(second.connectionCount == 0)
     }
 
     @Test func connectionsCanBeSpreadOverAnAnswer() async throws {
@@ -198,7 +207,8 @@ import Testing
                 ResolverAnswer(addresses: [.loopback]), for: AnswerCache.Key(name: "\(number).test", resolver: 0),
                 now: at(0))
         }
-        #expect(cache.answers.count <= 32 && cache.answers.contains { $0.key.name == "499.test" })
+        #expect(cache.answers.count <= 32)
+        #expect(cache.answers.contains { $0.key.name == "499.test" })
     }
 
     @Test(arguments: [(11, 20), (1000, 10)]) func onlyFailuresInARowLengthenTheRest(second: Int, rest: Int) {

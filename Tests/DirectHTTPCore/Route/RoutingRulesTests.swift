@@ -21,12 +21,14 @@ import Testing
         }
         #expect([started(at: 0), started(at: 249), started(at: 250), started(at: 260)] == [one, nil, two, nil])
         race.failed(two, DirectError(.certificateExpired, "", phase: .tls), now: at(260))
-        #expect(started(at: 260) == three && race.wakeTime == at(1000))
+        #expect(started(at: 260) == three)
+        #expect(race.wakeTime == at(1000))
 
         guard case .expire = race.next(now: at(1000)) else { return #expect(Bool(false), "the deadline passed") }
         for address in [one, three] { race.failed(address, DirectError(.timedOut, "", phase: .connect), now: at(1000)) }
         guard case .lost(let error) = race.next(now: at(1000)) else { return #expect(Bool(false), "all have failed") }
-        #expect(error.code == .certificateExpired && error.attempts.map(\.endpoint) == [two, one, three])
+        #expect(error.code == .certificateExpired)
+        #expect(error.attempts.map(\.endpoint) == [two, one, three])
     }
 
     @Test func aFailedAddressRestsAndIsThenTriedFirstAgain() {
@@ -35,11 +37,12 @@ import Testing
             health.arrange([one, two], by: .inOrder, route: RouteKey(name), now: at(time))
         }
         health.failed(RouteKey("a"), at: one, now: at(0))
-        #expect(
-            order("a", at: 9999) == [two, one] && order("b", at: 1) == [one, two]
-                && order("a", at: 10_000) == [one, two])
+        #expect(order("a", at: 9999) == [two, one])
+        #expect(order("b", at: 1) == [one, two])
+        #expect(order("a", at: 10_000) == [one, two])
         health.failed(RouteKey("a"), at: one, now: at(10_000))
-        #expect(order("a", at: 29_999) == [two, one] && order("a", at: 30_000) == [one, two])
+        #expect(order("a", at: 29_999) == [two, one])
+        #expect(order("a", at: 30_000) == [one, two])
     }
 
     @Test func theOrderCanPreferTheFastestOrSpread() {
@@ -60,12 +63,12 @@ import Testing
             while rule.decide(after: loss, isIdempotent: isIdempotent, canReplayBody: canReplay) != .giveUp {}
             return rule.count
         }
-        #expect(resends(.staleConnection) == 0 && resends(.staleConnection, isIdempotent: true) == 3)
-        #expect(
-            resends(.unprocessed(connectionMadeProgress: false)) == 3
-                && resends(.unprocessed(connectionMadeProgress: true)) == 1000)
-        #expect(
-            resends(.misdirected) == 1 && resends(.unprocessed(connectionMadeProgress: true), canReplay: false) == 0)
+        #expect(resends(.staleConnection) == 0)
+        #expect(resends(.staleConnection, isIdempotent: true) == 3)
+        #expect(resends(.unprocessed(connectionMadeProgress: false)) == 3)
+        #expect(resends(.unprocessed(connectionMadeProgress: true)) == 1000)
+        #expect(resends(.misdirected) == 1)
+        #expect(resends(.unprocessed(connectionMadeProgress: true), canReplay: false) == 0)
     }
 
     @Test(arguments: 0..<5) func theHeapAlwaysKnowsItsEarliestDeadline(seed: Int) {
@@ -79,9 +82,8 @@ import Testing
                 let deadline = at(Int.random(in: 0..<500, using: &random))
                 #expect(model.updateValue(deadline, forKey: heap.insert(deadline)) == nil)
             }
-            #expect(
-                heap.earliest == model.values.min() ?? .never
-                    && heap.earliestHandle.flatMap { model[$0] } == model.values.min())
+            #expect(heap.earliest == model.values.min() ?? .never)
+            #expect(heap.earliestHandle.flatMap { model[$0] } == model.values.min())
         }
     }
 
@@ -91,6 +93,9 @@ import Testing
             map[key] = key
             _ = map.use(0)
         }
-        #expect(map.count <= 16 && map[0] == 0 && map[99] == 99 && map[1] == nil)
+        #expect(map.count <= 16)
+        #expect(map[0] == 0)
+        #expect(map[99] == 99)
+        #expect(map[1] == nil)
     }
 }

@@ -69,12 +69,13 @@ import Testing
     ])
     func addressesRoundTrip(text: String, expected: String) throws {
         let address = try IPAddress(text)
-        #expect(address.description == expected && IPAddress(bytes: address.bytes) == address)
+        #expect(address.description == expected)
+        #expect(IPAddress(bytes: address.bytes) == address)
     }
 
     @Test(arguments: ["", "1.2.3", "01.2.3.4", "1.2.3.4.", ":::", "1::2::3", "1:2:3:4:5:6:7::8", "12345::", "a.test"])
     func malformedAddressesAreRefused(text: String) {
-        #expect(throws: DirectError.self) { try IPAddress(text) }
+        #expect(#expect(throws: DirectError.self) { try IPAddress(text) }?.code == .invalidAddress)
     }
 
     @Test(.needsConformanceData) func theWebPlatformTestsPass() throws {

@@ -29,7 +29,8 @@ import Testing
 
         let server = try TestServer.answering()
         let response = try await DirectClient.resolving(with: resolver).send(server.byName(host: "b.example.test"))
-        #expect(response.metrics.resolver == resolver.name && server.requests.map(\.serverName) == ["b.example.test"])
+        #expect(response.metrics.resolver == resolver.name)
+        #expect(server.requests.map(\.serverName) == ["b.example.test"])
         withExtendedLifetime(unbound) {}
     }
 
@@ -52,7 +53,8 @@ import Testing
         let resolver = try resolver(server.address)
         for _ in 0..<8 { #expect(try await resolver.resolve("a.example.test").addresses == [.loopback]) }
         let queries = server.queries.value
-        #expect(Set(queries.map { $0.bytes.prefix(2) }).count > 12 && Set(queries.map(\.port)).count > 12)
+        #expect(Set(queries.map { $0.bytes.prefix(2) }).count > 12)
+        #expect(Set(queries.map(\.port)).count > 12)
         #expect(queries.allSatisfy { $0.bytes.suffix(11).starts(with: [0, 0, 41, 4, 208]) })
     }
 
@@ -64,7 +66,8 @@ import Testing
             return []
         }
         let answer = try await resolver(server.address, retryDelay: .milliseconds(20)).resolve("a.example.test")
-        #expect(answer.addresses == [.loopback] && lost.value == 2)
+        #expect(answer.addresses == [.loopback])
+        #expect(lost.value == 2)
     }
 
     @Test func droppedAAAAQueriesDoNotCostTheAnswer() async throws {
@@ -83,7 +86,9 @@ import Testing
         #expect(try await resolver.resolve("a.example.test").addresses == [.loopback])
         let asked = failing.queries.value.count
         _ = try await resolver.resolve("a.example.test")
-        #expect(asked > 0 && failing.queries.value.count == asked && old.queries.value.count == 8)
+        #expect(asked > 0)
+        #expect(failing.queries.value.count == asked)
+        #expect(old.queries.value.count == 8)
         #expect(
             try await self.resolver(failing.address).lookupFailure().reason
                 == "\(failing.address): the server answered SERVFAIL")
@@ -123,7 +128,8 @@ import Testing
         var options = ResolverOptions.testing
         options.timeout = .milliseconds(50)
         let error = try await DNSResolver(servers: [server.address], options: options).lookupFailure()
-        #expect(error.code == .resolverFailed && error.reason.contains("no reply came"))
+        #expect(error.code == .resolverFailed)
+        #expect(error.reason.contains("no reply came"))
         try await server.queries.wait { $0.count == 6 }
     }
 
@@ -171,11 +177,13 @@ import Testing
             let error = try await resolver.lookupFailure()
             var shown = "\(error) \(resolver) \(resolver.name)"
             dump((error, resolver), to: &shown)
-            #expect(error.code == .resolverFailed && !shown.contains("hush") && service.requests.count == 2)
+            #expect(error.code == .resolverFailed)
+            #expect(!shown.contains("hush"))
+            #expect(service.requests.count == 2)
         }
     }
 
-    /// Nothing is resolved here, so no built-in address is dialled.
+    /// Nothing is resolved here, so no built-in address is contacted.
     @Test func presetsNeedNoOtherResolver() throws {
         let presets = try [DoHResolver.cloudflare(), .google(format: .json), .aliDNS(format: .post)].map(\.server)
         #expect(

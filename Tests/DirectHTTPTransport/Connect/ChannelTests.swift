@@ -54,7 +54,8 @@ import Testing
             #expect(try await body.collect(upTo: .max).count == first + last)
         }
         let next = try await client.send(server.request())
-        #expect(next.text == "next" && next.metrics.isConnectionReused)
+        #expect(next.text == "next")
+        #expect(next.metrics.isConnectionReused)
     }
 
     @Test func aHandshakeEndsThoughTheServerIsRefused() async throws {
@@ -71,6 +72,7 @@ import Testing
         }
         try await client.preconnect(for: server.request())
         try await isAccepted.wait()
-        #expect(server.connectionCount == 1 && server.requests.isEmpty)
+        #expect(server.connectionCount == 1)
+        #expect(server.requests.isEmpty)
     }
 }

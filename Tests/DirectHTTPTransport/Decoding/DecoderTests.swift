@@ -7,7 +7,7 @@ import Testing
 
     func decode(_ pieces: [[UInt8]], _ codings: String, room: Int = 64, windowLimit: Int = 8 << 20) throws -> [UInt8] {
         let stack = DecoderStack(
-            try ContentCoding.stack(of: ["Content-Encoding": codings], limit: 5), windowLimit: windowLimit, pool: pool)
+            try ContentCoding.stack(of: codings, limit: 5), windowLimit: windowLimit, pool: pool)
         var (output, buffer) = ([UInt8](), [UInt8](repeating: 0, count: room))
         for piece in pieces {
             stack.feed(piece)
@@ -24,9 +24,9 @@ import Testing
         for pieces in encoded.everySplit { #expect(try decode(pieces, codings) == expected) }
         #expect(try decode([encoded], codings, room: 1) == expected)
         for length in 1..<encoded.count where !boundaries.contains(length) {
-            #expect(throws: DirectError.self, "cut at \(length)") { try decode([Array(encoded[..<length])], codings) }
+            expectError(.decodingFailed, "cut at \(length)") { try decode([Array(encoded[..<length])], codings) }
         }
-        #expect(throws: DirectError.self) { try decode([encoded + "junk".bytes], codings) }
+        expectError(.decodingFailed) { try decode([encoded + "junk".bytes], codings) }
     }
 
     @Test func gzip() throws { try check(text.gzipped, "X-GZIP", is: text) }
@@ -65,7 +65,7 @@ import Testing
             // A few bits of a deflate stream are padding.
             #expect((try? decode([damaged], "gzip")) ?? text == text)
         }
-        #expect(throws: DirectError.self) { try decode([encoded.dropLast() + [9]], "gzip") }
+        expectError(.decodingFailed) { try decode([encoded.dropLast() + [9]], "gzip") }
     }
 
     @Test func aLargeBodyPassesThroughSmallBuffers() throws {
@@ -99,7 +99,7 @@ import Testing
             let skippable: [UInt8] = [0x5A, 0x2A, 0x4D, 0x18, 1, 0, 0, 0, 0x27]
             #expect(try decode([skippable + Zeros.zstd(mebibytes: 0)], "zstd").isEmpty)
             for pieces in [[withWindowOf128MiB]] + (skippable + withWindowOf128MiB).everySplit {
-                #expect(throws: DirectError.self) { try decode(pieces, "zstd") }
+                expectError(.decodingFailed) { try decode(pieces, "zstd") }
             }
         }
 

@@ -15,9 +15,11 @@ import Testing
         }
         let error = try await client.failure(
             of: server.request().with { $0.options.silenceTimeout = .milliseconds(300) })
-        #expect(
-            error.code == .timedOut && error.description.contains("silenceTimeout") && error.serverMayHaveSeenRequest)
-        #expect(error.metrics?.connection != nil && (inBody || error.phase == .request))
+        #expect(error.code == .timedOut)
+        #expect(error.description.contains("silenceTimeout"))
+        #expect(error.serverMayHaveSeenRequest)
+        #expect(error.metrics?.connection != nil)
+        #expect(inBody || error.phase == .request)
     }
 
     @Test(arguments: Wire.allCases) func theTotalTimeoutEndsAnEndlessBody(wire: Wire) async throws {
@@ -27,7 +29,8 @@ import Testing
             while true { try peer.sendPiece([0], to: request) }
         }
         let error = try await client.failure(of: server.request().with { $0.options.totalTimeout = .milliseconds(200) })
-        #expect(error.code == .timedOut && error.description.contains("totalTimeout"))
+        #expect(error.code == .timedOut)
+        #expect(error.description.contains("totalTimeout"))
     }
 
     enum Stage: CaseIterable { case resolving, connecting, handshaking, queued, awaitingTheHead, streaming }
@@ -202,7 +205,8 @@ import Testing
             // A loop's descriptors close when Dispatch has let go of them, which nothing announces.
             let deadline = Date() + patience
             while try descriptorCount() > baseline, Date() < deadline { await Task.yield() }
-            #expect(try descriptorCount() <= baseline && signal(SIGPIPE, SIG_DFL) == nil)
+            #expect(try descriptorCount() <= baseline)
+            #expect(signal(SIGPIPE, SIG_DFL) == nil)
         }
     }
 

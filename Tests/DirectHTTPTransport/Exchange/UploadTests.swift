@@ -43,9 +43,8 @@ extension AsyncStream<[UInt8]> {
             .stream(chunks()),
         ]
         for body in bodies { _ = try await client.send(server.request(method: .post, body: body)) }
-        #expect(
-            server.requests.map { $0.body == bytes } == [true, true, true, true]
-                && (size == 0 || server.connectionCount == 1))
+        #expect(server.requests.map { $0.body == bytes } == [true, true, true, true])
+        #expect(size == 0 || server.connectionCount == 1)
         #expect(server.requests.map { $0.headers["content-length"] } == ["\(size)", "\(size)", "\(size)", nil])
     }
 
@@ -56,7 +55,8 @@ extension AsyncStream<[UInt8]> {
             of: server.request(method: .post, body: .stream(AsyncStream.of(pieces), length: 3)))
         await client.shutdown()
         try await server.waitUntilDisconnected()
-        #expect(error.code == .requestBodyFailed && server.requests.isEmpty)
+        #expect(error.code == .requestBodyFailed)
+        #expect(server.requests.isEmpty)
     }
 
     @Test(arguments: Wire.allCases) func aFailingOrUsedUpSequenceFailsTheRequest(wire: Wire) async throws {
@@ -117,7 +117,9 @@ extension AsyncStream<[UInt8]> {
         }
         for _ in 0..<5 {
             let response = try await client.send(server.request(method: .post, body: endlessBody()))
-            #expect(response.status == 403 && response.text == "no" && !response.metrics.isConnectionReused)
+            #expect(response.status == 403)
+            #expect(response.text == "no")
+            #expect(!response.metrics.isConnectionReused)
         }
     }
 
@@ -158,7 +160,7 @@ extension AsyncStream<[UInt8]> {
             if taken.value { takenBeforeAnswer.open() }
             if continuation == .granted { try peer.sendHead(100, to: request) }
             try peer.send(
-                continuation == .refused ? Answer(417) : Answer(body: peer.readBody(of: request) ?? []), to: request)
+                continuation == .refused ? Answer(417) : Answer(body: peer.readWholeBody(of: request)), to: request)
             peer.waitForClose()
         }
         let body = DirectRequest.Body.replayableStream {
@@ -169,6 +171,7 @@ extension AsyncStream<[UInt8]> {
         request.headerFields["Expect"] = "100-continue"
         request.options.continueTimeout = continuation == .ignored ? .milliseconds(20) : .seconds(3600)
         #expect(try await client.send(request).text == (continuation == .refused ? "" : "data"))
-        #expect(taken.value == (continuation != .refused) && (continuation == .ignored || !takenBeforeAnswer.value))
+        #expect(taken.value == (continuation != .refused))
+        #expect(continuation == .ignored || !takenBeforeAnswer.value)
     }
 }

@@ -67,7 +67,8 @@ import Testing
             peer.waitForClose()
         }
         try await sendTogether(200, to: server, with: DirectClient.testing { $0.connections.maxPerOrigin = 1 })
-        #expect(server.requests.count == 200 && server.connectionCount == 10)
+        #expect(server.requests.count == 200)
+        #expect(server.connectionCount == 10)
     }
 
     @Test func aRefusedStreamIsResubmittedWithinABudget() async throws {
@@ -83,7 +84,9 @@ import Testing
         }
         #expect(try await client.send(server.request(method: .post)).metrics.resendCount == 1)
         let error = try await client.failure(of: server.request("/never", method: .post))
-        #expect(error.code == .http2StreamFailed && !error.serverMayHaveSeenRequest && server.requests.count < 12)
+        #expect(error.code == .http2StreamFailed)
+        #expect(!error.serverMayHaveSeenRequest)
+        #expect(server.requests.count < 12)
     }
 
     @Test(arguments: [true, false]) func aConnectionThatDiedSilentlyIsFoundByAPingAndReplaced(afterATimeout: Bool)
@@ -139,7 +142,8 @@ import Testing
         }
         for _ in 0..<100 { _ = try await client.stream(server.request()) { try await $1.first { _ in true } } }
         #expect(try await client.send(server.request()).body == body)
-        #expect(server.connectionCount == 1 && largestWindow.value <= 256 << 10)
+        #expect(server.connectionCount == 1)
+        #expect(largestWindow.value <= 256 << 10)
     }
 
     /// Newer versions of nghttp2 count such frames as misbehaviour, and by default bear a thousand.
@@ -152,7 +156,8 @@ import Testing
             try peer.serve { _ in Answer(body: "next") }
         }
         try await client.stream(server.request()) { _, _ in }
-        #expect(try await client.send(server.request(method: .post)).text == "next" && server.connectionCount == 1)
+        #expect(try await client.send(server.request(method: .post)).text == "next")
+        #expect(server.connectionCount == 1)
     }
 
     @Test func anUnreadBodyDoesNotStallItsNeighbours() async throws {
@@ -195,9 +200,8 @@ import Testing
             peer.waitForClose()
         }
         let error = try await client.failure(of: server.request())
-        #expect(
-            [.truncatedResponse, .http2StreamFailed, .http2ConnectionFailed].contains(error.code)
-                && server.requests.count == 1)
+        #expect([.truncatedResponse, .http2StreamFailed, .http2ConnectionFailed].contains(error.code))
+        #expect(server.requests.count == 1)
     }
 
     @Test(arguments: ["000", "042", "099", "101", "20", "0200", "+20", "2e2", ""], [true, false])

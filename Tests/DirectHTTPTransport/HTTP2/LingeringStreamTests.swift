@@ -27,7 +27,8 @@ import Testing
         try await isConnected.wait()
         sending.cancel()
         let error = try await sending.value
-        #expect(error.code == .cancelled && !error.serverMayHaveSeenRequest)
+        #expect(error.code == .cancelled)
+        #expect(!error.serverMayHaveSeenRequest)
         try await isClosed.wait()
         withExtendedLifetime(client) {}
     }

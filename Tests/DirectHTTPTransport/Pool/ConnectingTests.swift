@@ -10,7 +10,9 @@ import Testing
         var request = try DirectRequest(url: "https://a.example.test:\(freePort())/")
         request.options.addresses = [.loopback(1), .loopback(2)]
         let error = try await client.failure(of: request)
-        #expect(error.code == .connectFailed && error.phase == .connect && !error.serverMayHaveSeenRequest)
+        #expect(error.code == .connectFailed)
+        #expect(error.phase == .connect)
+        #expect(!error.serverMayHaveSeenRequest)
         #expect(error.attempts.map(\.endpoint.address) == [.loopback(1), .loopback(2)])
         #expect(error.attempts.allSatisfy { $0.error.reason.contains("refused") })
     }
@@ -33,9 +35,11 @@ import Testing
         var request = try good.request(method: .post)
         (request.options.addresses, request.options.reusesConnections) = ([.loopback(2), .loopback], false)
         let first = try await client.send(request).metrics.connection
-        #expect(first?.remote.address == .loopback && first?.failedAttempts.map(\.endpoint.address) == [.loopback(2)])
+        #expect(first?.remote.address == .loopback)
+        #expect(first?.failedAttempts.map(\.endpoint.address) == [.loopback(2)])
         #expect(try await client.send(request).metrics.connection?.failedAttempts.isEmpty == true)
-        #expect(good.requests.count == 2 && (bad as? TestServer)?.requests.isEmpty ?? true)
+        #expect(good.requests.count == 2)
+        #expect((bad as? TestServer)?.requests.isEmpty ?? true)
     }
 
     @Test func theConnectTimeoutCoversTCPAndTLS() async throws {
@@ -45,7 +49,9 @@ import Testing
             var request = try DirectRequest(url: "https://127.0.0.1:\(port)/")
             request.options.connectTimeout = .milliseconds(200)
             let error = try await client.failure(of: request)
-            #expect(error.code == .timedOut && error.phase == phase && error.description.contains("connectTimeout"))
+            #expect(error.code == .timedOut)
+            #expect(error.phase == phase)
+            #expect(error.description.contains("connectTimeout"))
         }
         try await mute.waitUntilDisconnected()
     }
@@ -65,9 +71,9 @@ import Testing
         var workaround = try DirectRequest(url: server.url(host: "127.0.0.1"))
         workaround.headerFields["Host"] = "a.example.test"
         let error = try await client.failure(of: workaround)
-        #expect(
-            error.code == .certificateNameMismatch && error.description.contains("default.test")
-                && error.description.contains("no SNI"))
+        #expect(error.code == .certificateNameMismatch)
+        #expect(error.description.contains("default.test"))
+        #expect(error.description.contains("no SNI"))
     }
 
     @Test(arguments: [IPAddress.loopback, .loopback6]) func anAddressInTheURLSendsNoSNIAndMatchesAnIPName(
@@ -76,19 +82,17 @@ import Testing
         let server = try TestServer.answering(
             tls: ServerTLS(certificate: TestCertificate(names: [address.description])), address: address)
         _ = try await client.send(DirectRequest(url: server.url(host: address.hostText)))
-        #expect(
-            server.requests[0].serverName == nil
-                && server.requests[0].headers["host"] == "\(address.hostText):\(server.port)")
-        // The dialled address never stands in for the name.
+        #expect(server.requests[0].serverName == nil)
+        #expect(server.requests[0].headers["host"] == "\(address.hostText):\(server.port)")
+        // The peer's address never stands in for the name.
         #expect(try await client.failure(of: server.request()).code == .certificateNameMismatch)
     }
 
     @Test(arguments: Wire.allCases) func aTrailingDotStaysInHostAndLeavesSNI(wire: Wire) async throws {
         let server = try TestServer.answering(wire)
         _ = try await client.send(server.request(host: "A.Example.TEST."))
-        #expect(
-            server.requests[0].serverName == "a.example.test"
-                && server.requests[0].headers["host"] == "a.example.test.:\(server.port)")
+        #expect(server.requests[0].serverName == "a.example.test")
+        #expect(server.requests[0].headers["host"] == "a.example.test.:\(server.port)")
     }
 
     #if IDNA
@@ -115,7 +119,8 @@ import Testing
         var request = try server.request().with { $0.options.reusesConnections = false }
         var sessions: [ConnectionInfo.TLS?] = []
         for _ in 0..<4 { sessions.append(try await client.send(request).metrics.connection?.tls) }
-        #expect(sessions.map { $0?.isResumed } == [false, true, true, true] && sessions[3]?.certificates.count == 2)
+        #expect(sessions.map { $0?.isResumed } == [false, true, true, true])
+        #expect(sessions[3]?.certificates.count == 2)
         request.options.resumesSessions = false
         _ = try await client.send(request)
         #expect(server.log.value.handshakes.map(\.isResumed) == [false, true, true, true, false])
@@ -134,7 +139,8 @@ import Testing
             peer.waitForClose()
         }
         let error = try await client.failure(of: DirectRequest(url: "https://127.0.0.1:\(cleartext.port)/"))
-        #expect(error.code == .handshakeFailed && error.description.contains("does not seem to speak TLS"))
+        #expect(error.code == .handshakeFailed)
+        #expect(error.description.contains("does not seem to speak TLS"))
         let old = try TestServer.answering(.http1)
         #expect(
             try await client.failure(of: old.request().with { $0.options.protocols = .http2Only }).reason.contains(
@@ -180,8 +186,8 @@ import Testing
         }
         #expect(try await client.send(DirectRequest(url: server.url())).metrics.resolver == nil)
         #expect(try await client.send(DirectRequest(url: "https://b.example.test/")).metrics.resolver == "system")
-        #expect(
-            server.requests[1].serverName == "b.example.test" && server.requests[1].headers["host"] == "b.example.test")
+        #expect(server.requests[1].serverName == "b.example.test")
+        #expect(server.requests[1].headers["host"] == "b.example.test")
         #expect(
             try await client.failure(of: server.request().with { $0.options.addressFamily = .ipv6 }).code
                 == .nameNotResolved)

@@ -13,7 +13,9 @@ import Testing
         }
         _ = try await client.send(server.request())
         let response = try await client.send(server.request(method: .put, body: .text("again")))
-        #expect(response.text == "1" && response.metrics.resendCount == 1 && server.requests.last?.body.text == "again")
+        #expect(response.text == "1")
+        #expect(response.metrics.resendCount == 1)
+        #expect(server.requests.last?.body.text == "again")
     }
 
     @Test(arguments: Wire.allCases) func aPostThatMayHaveBeenProcessedIsNeverSentTwice(wire: Wire) async throws {
@@ -23,9 +25,9 @@ import Testing
         }
         _ = try await client.send(server.request())
         let error = try await client.failure(of: server.request(method: .post, body: .text("pay")))
-        #expect(
-            error.code == .emptyReply && error.serverMayHaveSeenRequest
-                && server.requests.count { $0.method == "POST" } == 1)
+        #expect(error.code == .emptyReply)
+        #expect(error.serverMayHaveSeenRequest)
+        #expect(server.requests.count { $0.method == "POST" } == 1)
     }
 
     @Test(arguments: Wire.allCases) func aNewConnectionThatStaysSilentIsNotRetried(wire: Wire) async throws {
@@ -54,7 +56,8 @@ import Testing
         isIdle.open()
         try await server.waitUntilDisconnected()
         let response = try await client.send(server.request(method: .post))
-        #expect(response.text == "1" && response.metrics.resendCount == 0)
+        #expect(response.text == "1")
+        #expect(response.metrics.resendCount == 0)
     }
 
     @Test func a408ThatCrossesTheRequestIsNotItsAnswer() async throws {
@@ -147,7 +150,8 @@ import Testing
         let server = try TestServer.answering(wire)
         #expect(try await client.preconnect(for: server.request()).tlsTime > .zero)
         #expect(try await client.send(server.request()).metrics.tlsTime == .zero)
-        #expect(server.connectionCount == 1 && server.requests.count == 1)
+        #expect(server.connectionCount == 1)
+        #expect(server.requests.count == 1)
     }
 
     @Test(arguments: Wire.allCases) func aRequestCanInsistOnAConnectionOfItsOwn(wire: Wire) async throws {
@@ -167,7 +171,8 @@ import Testing
         async let first = client.send(server.request())
         try await server.waitForRequests(1)
         let error = try await client.failure(of: server.request())
-        #expect(error.code == .queueFull && error.description.contains("maxWaitingRequests"))
+        #expect(error.code == .queueFull)
+        #expect(error.description.contains("maxWaitingRequests"))
         mayAnswer.open()
         #expect(try await first.status == 200)
     }

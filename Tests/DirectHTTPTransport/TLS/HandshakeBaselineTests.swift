@@ -30,7 +30,8 @@ import Testing
             try $0.trust.allow(exception, for: "b.example.test")
         }
         let error = try await server.refusal(by: others)
-        #expect(error?.code == .handshakeFailed && error?.advice?.contains("allow .") == true)
+        #expect(error?.code == .handshakeFailed)
+        #expect(error?.advice?.contains("allow .") == true)
         let allowing = try DirectClient.testing { try $0.trust.allow(exception, for: "*.example.test") }
         #expect(try await server.refusal(by: allowing) == nil)
     }
@@ -113,7 +114,8 @@ import Testing
         await #expect(throws: Never.self) {
             try await withTaskExecutorPreference(client.taskExecutors[0]) {
                 try await client.stream(request) { _, body in
-                    #expect(X509V3_EXT_nconf(nil, nil, "no such extension", "") == nil && ERR_peek_error() != 0)
+                    #expect(X509V3_EXT_nconf(nil, nil, "no such extension", "") == nil)
+                    #expect(ERR_peek_error() != 0)
                     // Holding the loop makes this thread the one that reads the close.
                     mayClose.open()
                     try hasClosed.block()

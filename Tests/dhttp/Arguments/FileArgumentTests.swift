@@ -15,8 +15,9 @@ import Testing
     func aDoubtfulLineOfAHeaderFileIsNamedButNotShown(line: [UInt8]) async throws {
         let server = try TestServer.answering()
         let result = try await dhttp("-H", "@" + dhttp.scratch.write("fields", "# one\n".bytes + line), server.url())
-        #expect(
-            result.status == 26 && result.errors.lowercased().contains("line 2") && !result.errors.contains("hunter2"))
+        #expect(result.status == 26)
+        #expect(result.errors.lowercased().contains("line 2"))
+        #expect(!result.errors.contains("hunter2"))
         #expect(server.connectionCount == 0)
     }
 
@@ -29,6 +30,7 @@ import Testing
     @Test(arguments: ["-d", "--json"]) func aByteOrderMarkInABodyIsSentWithAWarning(flag: String) async throws {
         let server = try TestServer.answering()
         let result = try await dhttp(flag, "@" + dhttp.scratch.write("body", "\u{FEFF}{}"), server.url())
-        #expect(result.errors.contains("byte-order mark") && server.requests.map(\.body) == ["\u{FEFF}{}".bytes])
+        #expect(result.errors.contains("byte-order mark"))
+        #expect(server.requests.map(\.body) == ["\u{FEFF}{}".bytes])
     }
 }

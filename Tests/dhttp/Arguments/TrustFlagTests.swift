@@ -20,7 +20,8 @@ import Testing
         let interceptor = try TestServer.presenting(.site(issuer: .foreignRoot), over: wire)
         let pin = ["--pinnedpubkey", TestCertificate.server.keyPinText]
         let stopped = try await bare(pin, interceptor, environment: machine)
-        #expect(stopped.status == 90 && stopped.errors.contains(TestCertificate.foreignRoot.keyPinText))
+        #expect(stopped.status == 90)
+        #expect(stopped.errors.contains(TestCertificate.foreignRoot.keyPinText))
         #expect(try await dhttp(interceptor.url(), environment: machine).status == 60, "--cacert replaces the roots")
         try await interceptor.waitUntilDisconnected()
         #expect(interceptor.log.value.bytesReceived == 0)
@@ -30,7 +31,8 @@ import Testing
 
     @Test func missingSystemRootsAreNamed() async throws {
         let result = try await bare([], .answering(), environment: ["SSL_CERT_FILE": scratch["absent.pem"]])
-        #expect(result.status == 60 && result.errors.contains("absent.pem"))
+        #expect(result.status == 60)
+        #expect(result.errors.contains("absent.pem"))
     }
 
     @Test func anchorsComeFromAFileOrFolders() async throws {
@@ -50,7 +52,9 @@ import Testing
     func aBadFileStopsTheCommandBeforeItConnects(flag: String, status: Int) async throws {
         let server = try TestServer.answering()
         let result = try await dhttp(flag, scratch.write("wrong.txt", "hello!"), server.url())
-        #expect(result.status == status && result.errors.contains("wrong.txt") && server.connectionCount == 0)
+        #expect(result.status == status)
+        #expect(result.errors.contains("wrong.txt"))
+        #expect(server.connectionCount == 0)
     }
 
     @Test(.needs("curl")) func pinsAreThoseOfCurl() async throws {
@@ -83,7 +87,8 @@ import Testing
         ]
         for (flags, status) in rows {
             let result = try await dhttp.run(flags + ["-v", "--ip", "127.0.0.1", server.url()])
-            #expect(result.status == status && !result.errors.contains("secret"), "\(flags): \(result.errors)")
+            #expect(result.status == status, "\(flags): \(result.errors)")
+            #expect(!result.errors.contains("secret"), "\(flags): \(result.errors)")
         }
     }
 
@@ -114,7 +119,8 @@ import Testing
     @Test func insecureAcceptsAnythingAndWarns() async throws {
         let server = try TestServer.presenting(TestCertificate(names: ["other.test"], issuer: nil))
         let result = try await dhttp("-k", server.url())
-        #expect(result.text == "ok" && result.errors.contains("-k accepts any certificate"))
+        #expect(result.text == "ok")
+        #expect(result.errors.contains("-k accepts any certificate"))
         #expect(try await dhttp(server.url()).status == 60)
     }
 
@@ -132,6 +138,7 @@ import Testing
         let (server, path) = (try TestServer.answering(), try scratch.write("keys", "# earlier\n"))
         #expect(try await dhttp(server.url(), environment: ["SSLKEYLOGFILE": path]).text == "ok")
         let log = try scratch.read("keys").text
-        #expect(log.hasPrefix("# earlier\n") && log.contains("\nCLIENT_TRAFFIC_SECRET_0 "))
+        #expect(log.hasPrefix("# earlier\n"))
+        #expect(log.contains("\nCLIENT_TRAFFIC_SECRET_0 "))
     }
 }

@@ -32,10 +32,10 @@ import Testing
         let service = try isTencent ? TestServer.service(TencentStandIn.answer) : .service(AlibabaStandIn().answer)
         let arguments = flags(service, name, account: isTencent ? "42" : "100000") + ["-v", server.url()]
         let result = try await dhttp(arguments, secret: secret, key: key)
-        #expect(result.text == "ok" && result.errors.contains("an address from \(isTencent ? "tencent" : name)"))
-        #expect(
-            !result.errors.contains(secret.prefix(5))
-                && service.requests.map { $0.target.contains("enc=") } == [!key.isEmpty])
+        #expect(result.text == "ok")
+        #expect(result.errors.contains("an address from \(isTencent ? "tencent" : name)"))
+        #expect(!result.errors.contains(secret.prefix(5)))
+        #expect(service.requests.map { $0.target.contains("enc=") } == [!key.isEmpty])
     }
 
     @Test(.needs("unbound")) func resolveShowsEveryResolverInOrder() async throws {
@@ -50,15 +50,17 @@ import Testing
         let rows = try json(await dhttp(arguments + ["--format", "json"], secret: "00"), "resolvers")
         #expect(rows.map { $0["resolver"] as? String } == ["alibaba", "doh \(doh)", "dns 127.0.0.1:\(plain.port)"])
         #expect(rows.map { $0["addresses"] as? [String] } == [[], ["127.0.0.1", "::1"], ["127.0.0.1", "::1"]])
-        #expect(rows.map { $0["ttl"] as? Int } == [nil, 30, 30] && rows.allSatisfy { $0["latency"] is Double })
+        #expect(rows.map { $0["ttl"] as? Int } == [nil, 30, 30])
+        #expect(rows.allSatisfy { $0["latency"] is Double })
         #expect((rows[0]["error"] as? String)?.contains("InvalidSignature") == true)
 
         let text = try await dhttp(arguments + ["-4"])
-        #expect(
-            text.status == 0 && text.text.contains("57 s")
-                && text.text.contains("127.0.0.1 (through edge.example.test, a.example.test)"))
+        #expect(text.status == 0)
+        #expect(text.text.contains("57 s"))
+        #expect(text.text.contains("127.0.0.1 (through edge.example.test, a.example.test)"))
         let missing = try await dhttp(["resolve", "missing.example.test", "--dns-servers", "127.0.0.1:\(plain.port)"])
-        #expect(missing.status == 6 && missing.text.contains("no addresses"))
+        #expect(missing.status == 6)
+        #expect(missing.text.contains("no addresses"))
         withExtendedLifetime((plain, secure, service)) {}
     }
 
@@ -70,7 +72,8 @@ import Testing
         #expect(try await dhttp(arguments).text == "ok")
         try runner.scratch.write("cache", #"{"format":"direct-http-dns","answers":["#)
         let damaged = try await dhttp(arguments)
-        #expect(damaged.status == 6 && damaged.errors.contains("is damaged"))
+        #expect(damaged.status == 6)
+        #expect(damaged.errors.contains("is damaged"))
     }
 
     @Test func inspectExplainsEveryAddress() async throws {
@@ -85,16 +88,16 @@ import Testing
 
         let result = try await dhttp(arguments + ["--format", "json"])
         let rows = try json(result, "addresses")
-        #expect(
-            result.status == 60
-                && rows.map { $0["address"] as? String } == ["127.0.0.4", "127.0.0.1", "127.0.0.2", "127.0.0.3"])
+        #expect(result.status == 60)
+        #expect(rows.map { $0["address"] as? String } == ["127.0.0.4", "127.0.0.1", "127.0.0.2", "127.0.0.3"])
         #expect(
             rows.map { $0["resolvers"] as? [String] } == [["given"], ["given", "alibaba"], ["alibaba"], ["alibaba"]])
         let codes = rows.map { ($0["error"] as? [String: String])?["code"] }
         #expect(codes == [nil, nil, "certificateNameMismatch", "connectFailed"])
         #expect(rows.map { $0["without_sni"] as? String } == ["different", "same", "same", nil])
         #expect(rows.map { $0["alpn"] as? String } == ["http/1.1", "h2", "http/1.1", nil])
-        #expect(rows.map { $0["scts"] as? Int } == [0, 0, 0, nil] && rows[1]["staple"] as? Bool == false)
+        #expect(rows.map { $0["scts"] as? Int } == [0, 0, 0, nil])
+        #expect(rows[1]["staple"] as? Bool == false)
         let certificates = rows.map { $0["certificate"] as? [String: Any] }
         #expect(certificates[2]?["names"] as? [String] == ["portal.test"])
 
@@ -118,10 +121,11 @@ import Testing
         let selfSigned = try TestServer.answering(
             tls: ServerTLS(certificate: TestCertificate(names: ["a.example.test"], issuer: nil)))
         let result = try await dhttp(["inspect", selfSigned.url(), "--ip", "127.0.0.1"])
-        #expect(
-            result.status == 60 && result.text.contains("No address is good")
-                && result.text.contains("\n  If it is yours, trust it with --cacert."))
-        #expect(try await dhttp(["inspect", selfSigned.url()]).status == 6 && selfSigned.requests.isEmpty)
+        #expect(result.status == 60)
+        #expect(result.text.contains("No address is good"))
+        #expect(result.text.contains("\n  If it is yours, trust it with --cacert."))
+        #expect(try await dhttp(["inspect", selfSigned.url()]).status == 6)
+        #expect(selfSigned.requests.isEmpty)
     }
 
     @Test(arguments: [
@@ -134,12 +138,15 @@ import Testing
     ])
     func misuseExitsWithTwo(arguments: [String]) async throws {
         let result = try await dhttp(arguments, secret: "")
-        #expect(result.status == 2 && result.errors.hasPrefix("dhttp: (2) "))
+        #expect(result.status == 2)
+        #expect(result.errors.hasPrefix("dhttp: (2) "))
     }
 
     @Test func theHelpListsTheSubcommandsAndEachHasItsOwn() async throws {
         let (general, own) = (try await dhttp(["--help"]).text, try await dhttp(["inspect", "--help"]).text)
-        #expect(general.contains("dhttp resolve [flags] NAME") && !general.contains("--format text"))
-        #expect(own.hasPrefix("Usage: dhttp inspect [flags] URL") && own.contains("--format text"))
+        #expect(general.contains("dhttp resolve [flags] NAME"))
+        #expect(!general.contains("--format text"))
+        #expect(own.hasPrefix("Usage: dhttp inspect [flags] URL"))
+        #expect(own.contains("--format text"))
     }
 }

@@ -19,7 +19,8 @@ import Testing
 
     @Test(.needs("groff")) func theManPageRendersWithoutAWarningAndHasEveryFlag() async throws {
         let page = try await Program("groff").run(["-man", "-ww", "-Tutf8", "-P-cbou", generate("man")])
-        #expect(page.status == 0 && page.errors.isEmpty, "\(page.errors)")
+        #expect(page.status == 0, "\(page.errors)")
+        #expect(page.errors.isEmpty, "\(page.errors)")
         let text = page.text.split(whereSeparator: \.isWhitespace).joined(separator: " ")
         for flag in commands.flatMap(\.flags) {
             #expect(text.contains("\(flag.signature) \(flag.help)."), "\(flag.name)")

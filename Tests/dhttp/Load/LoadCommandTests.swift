@@ -36,10 +36,14 @@ import Testing
         let server = try TestServer.answering(wire)
         let (report, status, _) = try await load(
             server.url("/p?token=hush"), "-n 60 -c 3 -m \(wire == .http2 ? 4 : 1) --threads 2 -X PUT -H X-A:1 -d body")
-        #expect(status == 0 && report.total.statuses == [200: 60] && server.requests.count == 60)
+        #expect(status == 0)
+        #expect(report.total.statuses == [200: 60])
+        #expect(server.requests.count == 60)
         #expect(server.requests.allSatisfy { $0.method == "PUT" && $0.body.text == "body" && $0.headers["x-a"] == "1" })
-        #expect(server.connectionCount <= 3 && Array(report.total.connections.keys) == ["\(wire.version)"])
-        #expect(report.phases.firstByte.count == 60 && report.runs[0].target == "PUT " + server.url("/p"))
+        #expect(server.connectionCount <= 3)
+        #expect(Array(report.total.connections.keys) == ["\(wire.version)"])
+        #expect(report.phases.firstByte.count == 60)
+        #expect(report.runs[0].target == "PUT " + server.url("/p"))
     }
 
     @Test(arguments: ["-n 30 -c 3", "-n 30 -c 6 --rate 1000 --grace 30 --threads 2"])
@@ -48,7 +52,8 @@ import Testing
         let bad = try TestServer.answering(address: .loopback(42), port: good.port) { _ in Answer(503) }
         let (report, _, _) = try await load(good.url(), flags, ip: "127.0.0.41,127.0.0.42,127.0.0.43")
         let tallies = try (41...43).map { try #require(report.addresses["127.0.0.\($0):\(good.port)"]) }
-        #expect(tallies[0].statuses == [200: good.requests.count] && tallies[1].statuses == [503: bad.requests.count])
+        #expect(tallies[0].statuses == [200: good.requests.count])
+        #expect(tallies[1].statuses == [503: bad.requests.count])
         #expect(tallies[2].errors["connectFailed"]?.count == 30 - good.requests.count - bad.requests.count)
         #expect((good.requests + bad.requests).allSatisfy { $0.serverName == "a.example.test" })
         if flags.contains("--rate") { #expect(tallies.map(\.outcomes) == [10, 10, 10]) }
@@ -74,8 +79,10 @@ import Testing
         let (report, _, errors) = try await load(server.url(), "-n 20 --rate 1000 -c 1 --timeout 0.5 --grace 30")
         let total = report.total
         // All were due within 20 ms, and none could start before the first had timed out.
-        #expect(total.latency.count == 20 && total.latency.min >= 480_000)
-        #expect(report.phases.lag.percentile(10) >= 480_000 && errors.contains("schedule was not kept"))
+        #expect(total.latency.count == 20)
+        #expect(total.latency.min >= 480_000)
+        #expect(report.phases.lag.percentile(10) >= 480_000)
+        #expect(errors.contains("schedule was not kept"))
         #expect(total.latency.sum == total.serviceTime.sum + report.phases.lag.sum)
     }
 
@@ -84,9 +91,13 @@ import Testing
         let (report, status, errors) = try await load(
             server.url(), "--rate 1000000 --duration 0.5 -c 2 --timeout 0.3 --grace 0.2 --max-error-rate 99%")
         let (total, timeOuts) = (report.total, report.total.errors["timedOut"]?.count ?? 0)
-        #expect(report.scheduled == 500_000 && timeOuts <= 6 && total.unsent == 500_000 - timeOuts)
-        #expect(total.latency.count == timeOuts && total.latency.buckets.allSatisfy { $0.value > 295_000 })
-        #expect(status == 99 && errors.contains("never did"))
+        #expect(report.scheduled == 500_000)
+        #expect(timeOuts <= 6)
+        #expect(total.unsent == 500_000 - timeOuts)
+        #expect(total.latency.count == timeOuts)
+        #expect(total.latency.buckets.allSatisfy { $0.value > 295_000 })
+        #expect(status == 99)
+        #expect(errors.contains("never did"))
     }
 
     @Test func runningOutOfDescriptorsIsNotHeldAgainstTheServer() async throws {
@@ -104,8 +115,10 @@ import Testing
             "-n", "64", "-c", "64", "--new-connections", "--format", "json",
         ])
         let report = try LoadReport(json: result.text)
-        #expect(Array(report.total.errors.keys) == ["localResourcesExhausted"] && report.total.responses > 0)
-        #expect(ReportTables(report).addresses[1][3] == "0" && result.errors.contains("generator's side"))
+        #expect(Array(report.total.errors.keys) == ["localResourcesExhausted"])
+        #expect(report.total.responses > 0)
+        #expect(ReportTables(report).addresses[1][3] == "0")
+        #expect(result.errors.contains("generator's side"))
         #expect(result.text.contains(cause))
     }
 
@@ -117,7 +130,8 @@ import Testing
             return Answer()
         }
         let (report, _, _) = try await load(server.url(), "-n 280 -c 70")
-        #expect(report.total.statuses == [200: 280] && server.connectionCount == 70)
+        #expect(report.total.statuses == [200: 280])
+        #expect(server.connectionCount == 70)
     }
 
     @Test func sourceAddressesTakeTurns() async throws {
@@ -134,8 +148,10 @@ import Testing
     func newConnectionsResumeUnlessToldNotTo(flag: String, resumed: Int) async throws {
         let server = try TestServer.answering()
         let (report, _, _) = try await load(server.url(), "-n 5 -c 1 --new-connections \(flag)")
-        #expect(server.connectionCount == 5 && server.log.value.handshakes.filter(\.isResumed).count == resumed)
-        #expect(report.total.resumedConnections == resumed && report.phases.tls.count == 5)
+        #expect(server.connectionCount == 5)
+        #expect(server.log.value.handshakes.filter(\.isResumed).count == resumed)
+        #expect(report.total.resumedConnections == resumed)
+        #expect(report.phases.tls.count == 5)
     }
 
     @Test func aListIsTakenInTurnAfterTheStartTimeAndTheWarmUp() async throws {
@@ -143,7 +159,8 @@ import Testing
         let list = try dhttp.scratch.write("urls", "/1\r\n\(server.url("/2"))\r\n/3\r\n")
         let start = Date().timeIntervalSince1970 + 0.5
         let (report, _, _) = try await load(server.url(), "-n 4 -c 1 --urls \(list) --warm-up 0.1 --start-at \(start)")
-        #expect(server.requests.suffix(4).map(\.target) == ["/1", "/2", "/3", "/1"] && report.scheduled == 4)
+        #expect(server.requests.suffix(4).map(\.target) == ["/1", "/2", "/3", "/1"])
+        #expect(report.scheduled == 4)
         #expect(Double(report.startedAt) / 1e6 > start + 0.09)
     }
 
@@ -157,7 +174,9 @@ import Testing
         kill(child.id, signal)
         #expect(try await onThread { child.wait() } == 128 + signal)
         let report = try LoadReport(json: dhttp.scratch.read("out").text)
-        #expect(report.total.interrupted == 3 && report.runs[0].wasInterrupted && report.scheduled < 25_000)
+        #expect(report.total.interrupted == 3)
+        #expect(report.runs[0].wasInterrupted)
+        #expect(report.scheduled < 25_000)
     }
 
     @Test func thresholdsAndTotalFailureSetTheExitCode() async throws {
@@ -176,7 +195,8 @@ import Testing
         let merged = try await Program.dhttp.run(
             ["report", try dhttp.scratch.write("first", first.output), "-", "--html", dhttp.scratch["page"]],
             input: second.output)
-        #expect(merged.status == 0 && merged.text.contains(#/status 200 +14 /#))
+        #expect(merged.status == 0)
+        #expect(merged.text.contains(#/status 200 +14 /#))
         #expect(try dhttp.scratch.read("page").text.ranges(of: "<svg").count == 3)
     }
 
@@ -188,6 +208,7 @@ import Testing
         let server = try TestServer.answering(tls: nil)
         let result = try await dhttp.run(
             ["load", server.url(), "--ip", "127.0.0.1"] + flags.split(separator: " ").map(String.init))
-        #expect(result.status == 2 && server.connectionCount == 0)
+        #expect(result.status == 2)
+        #expect(server.connectionCount == 0)
     }
 }

@@ -29,14 +29,16 @@ import Testing
         let (lags, _) = simulate(&share) { $0 == 50 ? Self.second : 0 }
         #expect(lags.keys.sorted() == Array(0..<300))
         #expect(lags.filter { $1 > 0 }.keys.sorted() == Array(51..<150))
-        #expect(lags[51] == 990_000 && lags[149] == 10_000)
+        #expect(lags[51] == 990_000)
+        #expect(lags[149] == 10_000)
     }
 
     @Test func aRateBeyondCapacityEndsOnTimeAndCountsTheRest() {
         var share = whole(rate: 1000, count: 20_000)
         let (lags, end) = simulate(&share) { _ in 10_000 }
         #expect(end - share.schedule.start == 21_010_000)
-        #expect(lags.count == 2101 && share.account(at: end) == (2101, 17_899))
+        #expect(lags.count == 2101)
+        #expect(share.account(at: end) == (2101, 17_899))
     }
 
     @Test func aBacklogFromTheWarmUpIsDropped() {

@@ -25,11 +25,12 @@ import Testing
     @Test(arguments: ["url", "a.test/1", "GET /1", "/1 200", "/1\t5", "/1;", "//b.test/", "https://", "ftp://a.test/"])
     func aDoubtfulLineIsRefusedByItsNumber(line: String) throws {
         let failure = try #require(throws: Failure.self) { try read("/fine\r\n\r\n\(line)".bytes) }
-        #expect(failure.exitCode == 3 && failure.message.hasPrefix("Line 3 of \"\(scratch["urls"])\""))
+        #expect(failure.exitCode == 3)
+        #expect(failure.message.hasPrefix("Line 3 of \"\(scratch["urls"])\""))
     }
 
     @Test func anEmptyListAndAPathWithoutABaseAreRefused() {
-        #expect(throws: Failure.self) { try read("# nothing\n".bytes) }
-        #expect(throws: Failure.self) { try read("/path".bytes, base: nil) }
+        #expect(#expect(throws: Failure.self) { try read("# nothing\n".bytes) }?.exitCode == 2)
+        #expect(#expect(throws: Failure.self) { try read("/path".bytes, base: nil) }?.exitCode == 2)
     }
 }

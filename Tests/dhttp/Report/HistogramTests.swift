@@ -24,19 +24,22 @@ func scatteredTimes(_ count: Int, seed: Int) -> [Int] {
             let exact = values[rank - 1]
             #expect((exact...exact + exact / 128).contains(histogram.percentile(Double(rank) / 100)))
         }
-        #expect(histogram.min == values.first && histogram.max == values.last)
+        #expect(histogram.min == values.first)
+        #expect(histogram.max == values.last)
         #expect(histogram.mean == values.reduce(0, +) / values.count)
     }
 
     @Test func oneSlowRequestInAThousandShowsOnlyAboveItsPercentile() {
         let histogram = Histogram(of: Array(repeating: 100, count: 999) + [5_000_000])
-        #expect(histogram.percentile(99.9) == 100 && histogram.percentile(99.99) == 5_000_000)
+        #expect(histogram.percentile(99.9) == 100)
+        #expect(histogram.percentile(99.99) == 5_000_000)
     }
 
     @Test func extremeValuesAreClampedAndNotLost() {
         let histogram = Histogram(of: [.min, -1, .max])
         #expect(histogram.buckets.map(\.count) == [2, 1])
-        #expect(histogram.min == 0 && histogram.percentile(100) == Histogram.largestValue)
+        #expect(histogram.min == 0)
+        #expect(histogram.percentile(100) == Histogram.largestValue)
         #expect(Histogram().figures.allSatisfy { $1 == 0 })
     }
 
@@ -62,7 +65,8 @@ func scatteredTimes(_ count: Int, seed: Int) -> [Int] {
             parts.append(part)
         }
         #expect(parts.reduce(into: Timeline()) { $0.add($1) } == whole)
-        #expect(whole.isSound && (Timeline.maxSlots / 2...Timeline.maxSlots).contains(whole.slots.count))
+        #expect(whole.isSound)
+        #expect((Timeline.maxSlots / 2...Timeline.maxSlots).contains(whole.slots.count))
         #expect(whole.slots.map(\.responses).reduce(0, +) == 600)
     }
 }

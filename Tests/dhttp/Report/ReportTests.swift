@@ -34,7 +34,8 @@ extension LoadReport {
 
     @Test func versionOneIsStillReadAndWritten() throws {
         let report = try LoadReport(json: fixture)
-        #expect(report.scheduled == 12 && report.total.statuses == [200: 4, 404: 2])
+        #expect(report.scheduled == 12)
+        #expect(report.total.statuses == [200: 4, 404: 2])
         #expect(report.addresses.values.map(\.errorCount).sorted() == [0, 6])
         #expect(try ReportFile.text(of: report) == fixture)
     }
@@ -46,7 +47,8 @@ extension LoadReport {
         }
         let merged = try LoadReport(json: files.joined())
         let whole = LoadReport(id: "whole", latencies: ["a": times[0] + times[2], "b": times[1]])
-        #expect(merged.addresses == whole.addresses && merged.timeline == whole.timeline)
+        #expect(merged.addresses == whole.addresses)
+        #expect(merged.timeline == whole.timeline)
         let inSteps = try ReportFile.text(of: LoadReport(json: files[2] + files[0]))
         #expect(try LoadReport(json: files[1] + "\r\n" + inSteps) == merged)
     }
@@ -83,9 +85,11 @@ extension LoadReport {
     @Test func thresholdsAreInclusiveAndNeverPassOnNoData() throws {
         let report = LoadReport(id: "", latencies: ["a": Array(1...100)])
         try Thresholds(p99: 99, errorRate: 0).check(report)
-        #expect(throws: Failure.self) { try Thresholds(p99: 98).check(report) }
+        #expect(#expect(throws: Failure.self) { try Thresholds(p99: 98).check(report) }?.exitCode == 22)
         for thresholds in [Thresholds(p99: 1000), Thresholds(errorRate: 1)] {
-            #expect(throws: Failure.self) { try thresholds.check(LoadReport(id: "", latencies: [:])) }
+            #expect(
+                #expect(throws: Failure.self) { try thresholds.check(LoadReport(id: "", latencies: [:])) }?.exitCode
+                    == 22)
         }
     }
 
@@ -96,7 +100,8 @@ extension LoadReport {
         ("{\"format\":\"dhttp-load\",\"version\":1}", "addresses is missing"),
     ]) func otherFilesGetAClearError(text: String, reason: String) throws {
         let failure = try #require(throws: Failure.self) { try LoadReport(json: text) }
-        #expect(failure.exitCode == 26 && failure.message.contains(reason))
+        #expect(failure.exitCode == 26)
+        #expect(failure.message.contains(reason))
     }
 
     @Test(arguments: ["0", "-1", "281474976710656", "9223372036854775807"])
@@ -109,7 +114,8 @@ extension LoadReport {
                 refusals += 1
                 continue
             }
-            #expect(report.total.outcomes == report.scheduled && !ReportTables(report).text.isEmpty)
+            #expect(report.total.outcomes == report.scheduled)
+            #expect(!ReportTables(report).text.isEmpty)
             if report.seconds > 1 || report.timeline.start == 0 {
                 #expect(!ReportPage(report).html.contains("nan"))
             }
@@ -119,13 +125,16 @@ extension LoadReport {
 
     @Test(arguments: ["\\ud800", "\\u12", "\\x", "\u{1}", "\\u0000\\"]) func aBrokenKeyIsRefused(text: String) {
         for key in ["connectFailed", "version", "404"] {
-            #expect(throws: Failure.self) { try LoadReport(json: fixture.replacing("\"\(key)\"", with: "\"\(text)\"")) }
+            #expect(
+                #expect(throws: Failure.self) {
+                    try LoadReport(json: fixture.replacing("\"\(key)\"", with: "\"\(text)\""))
+                }?.exitCode == 26)
         }
     }
 
     @Test func aCutOrBottomlessFileIsRefused() {
         for text in [String(fixture.dropLast(2)), String(repeating: "[", count: 100_000)] {
-            #expect(throws: Failure.self) { try LoadReport(json: text) }
+            #expect(#expect(throws: Failure.self) { try LoadReport(json: text) }?.exitCode == 26)
         }
     }
 
@@ -137,10 +146,14 @@ extension LoadReport {
         (report.runs[0].scheduled, report.runs[0].lateStarts) = (2, 2)
         report.add(LoadReport(id: "other", latencies: [:], text: attack))
         let json = try ReportFile.text(of: report)
-        #expect(try LoadReport(json: json) == report && !json.unicodeScalars.contains("\u{9B}"))
+        #expect(try LoadReport(json: json) == report)
+        #expect(!json.unicodeScalars.contains("\u{9B}"))
         let (page, text) = (ReportPage(report).html, ReportTables(report).text)
-        #expect(page.ranges(of: "</title>").count == 1 && page.contains("&#60;/title&#62;"))
-        #expect(!page.bytes.contains("<\u{338}".bytes) && !page.contains("http:") && !page.contains("src="))
+        #expect(page.ranges(of: "</title>").count == 1)
+        #expect(page.contains("&#60;/title&#62;"))
+        #expect(!page.bytes.contains("<\u{338}".bytes))
+        #expect(!page.contains("http:"))
+        #expect(!page.contains("src="))
         #expect(Set((page + text).unicodeScalars).isDisjoint(with: "\u{1B}\u{9B}\u{202E}".unicodeScalars))
     }
 }

@@ -32,7 +32,9 @@ struct CommandRunner {
         let (nginx, text) = (try await Daemon.nginx(), sampleJSON(records: 5000))
         try nginx.scratch.write("text.json", text)
         let result = try await dhttp.run(["-L", "--compressed", version, "--ip", "127.0.0.1", nginx.url("/moved")])
-        #expect(result.status == 0 && result.output == text && result.errors.isEmpty)
+        #expect(result.status == 0)
+        #expect(result.output == text)
+        #expect(result.errors.isEmpty)
         let across = try await dhttp.run([
             "-sSL", nginx.url("/to-b"), "--resolve", "*:\(nginx.port):127.0.0.2,127.0.0.1",
         ])
@@ -64,8 +66,10 @@ struct CommandRunner {
         let seen = server.requests.map {
             [$0.method, $0.target, $0.body.text] + $0.headers.map { "\($0.name): \($0.value)" }.sorted()
         }
-        #expect(seen.count == 2 && seen.first == seen.last)
-        #expect(results[0].status == results[1].status && results[0].text == results[1].text)
+        #expect(seen.count == 2)
+        #expect(seen.first == seen.last)
+        #expect(results[0].status == results[1].status)
+        #expect(results[0].text == results[1].text)
     }
 
     @Test(
@@ -86,7 +90,8 @@ struct CommandRunner {
         }
         let arguments = ["-s", server.url(host: "127.0.0.1")] + flags
         let (ours, theirs) = (try await Program.dhttp.run(arguments), try await Program("curl").run(arguments))
-        #expect(ours.text.lowercased() == theirs.text.lowercased() && ours.status == theirs.status)
+        #expect(ours.text.lowercased() == theirs.text.lowercased())
+        #expect(ours.status == theirs.status)
     }
 
     @Test(arguments: [
@@ -103,9 +108,9 @@ struct CommandRunner {
             try peer.write(response)
         }
         let result = try await dhttp("-fL", "--compressed", "--max-redirs", "2", server.url())
-        #expect(
-            result.status == status && result.errors.hasPrefix("dhttp: (\(status)) ")
-                && !result.errors.contains("options."))
+        #expect(result.status == status)
+        #expect(result.errors.hasPrefix("dhttp: (\(status)) "))
+        #expect(!result.errors.contains("options."))
     }
 
     @Test func otherFailuresHaveTheirExitCodes() async throws {
@@ -123,13 +128,15 @@ struct CommandRunner {
         ]
         for (arguments, status) in cases {
             let result = try await dhttp.run(["--connect-to", "::127.0.0.1:"] + arguments)
-            #expect(result.status == status && result.output.isEmpty, "\(arguments): \(result.errors)")
+            #expect(result.status == status, "\(arguments): \(result.errors)")
+            #expect(result.output.isEmpty, "\(arguments): \(result.errors)")
         }
     }
 
     @Test func anUnknownFlagSuggestsTheNearest() async throws {
         let result = try await dhttp("--compresed")
-        #expect(result.status == 2 && result.errors.contains("Did you mean --compressed?"))
+        #expect(result.status == 2)
+        #expect(result.errors.contains("Did you mean --compressed?"))
         #expect(try await dhttp("--help").text.contains("--ip ADDRESS"))
         #expect(try await dhttp("--version").text == "dhttp \(DirectClient.version)\n")
     }
@@ -138,13 +145,15 @@ struct CommandRunner {
         let server = try TestServer.answering { Answer(body: $0.target) }
         let result = try await dhttp(
             server.url("/1"), server.url("/2"), "-o", dhttp.scratch["one"], "-w", " %{num_connects}")
-        #expect(try result.text == " 1/2 0" && dhttp.scratch.read("one").text == "/1")
+        #expect(result.text == " 1/2 0")
+        #expect(try dhttp.scratch.read("one").text == "/1")
     }
 
     @Test func standardInputIsStreamed() async throws {
         let server = try TestServer.answering()
         _ = try await dhttp("-T", "-", server.url(), input: "piped")
-        #expect(server.requests[0].method == "PUT" && server.requests[0].body.text == "piped")
+        #expect(server.requests[0].method == "PUT")
+        #expect(server.requests[0].body.text == "piped")
     }
 
     @Test func theSizeLimitCountsDecodedBytesAndDecodingIsAskedFor() async throws {
@@ -159,11 +168,13 @@ struct CommandRunner {
         let result = try await dhttp(
             "-v", "--timings", "-H", "X-Api-Key: hunter2", "-w", "%{json}", server.url(host: "u:hunter2@a.example.test")
         )
-        #expect(
-            result.errors.contains("> Authorization: <hidden>") && result.errors.contains("SNI a.example.test")
-                && result.errors.contains("first byte"))
-        #expect(!(result.errors + result.text).contains("hunter2") && !result.errors.contains("\u{1B}"))
+        #expect(result.errors.contains("> Authorization: <hidden>"))
+        #expect(result.errors.contains("SNI a.example.test"))
+        #expect(result.errors.contains("first byte"))
+        #expect(!(result.errors + result.text).contains("hunter2"))
+        #expect(!result.errors.contains("\u{1B}"))
         let json = try JSONSerialization.jsonObject(with: Data(result.output)) as? [String: Any]
-        #expect(json?["http_code"] as? Int == 200 && json?["time_total"] as? Double ?? 0 > 0)
+        #expect(json?["http_code"] as? Int == 200)
+        #expect(json?["time_total"] as? Double ?? 0 > 0)
     }
 }

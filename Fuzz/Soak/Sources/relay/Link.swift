@@ -29,7 +29,8 @@ final class Link: Sendable {
             close(client.descriptor)
             return nil
         }
-        (self.client, self.server) = (client, server)
+        self.client = client
+        self.server = server
     }
 
     deinit {

@@ -30,7 +30,8 @@ struct Socket {
     }
 
     var port: UInt16 {
-        var (address, length) = (sockaddr(), socklen_t(MemoryLayout<sockaddr>.size))
+        var address = sockaddr()
+        var length = socklen_t(MemoryLayout<sockaddr>.size)
         getsockname(descriptor, &address, &length)
         return unsafeBitCast(address, to: sockaddr_in.self).sin_port.bigEndian
     }
@@ -63,7 +64,8 @@ struct Socket {
 
     private static func address(_ host: UInt8, _ port: UInt16) -> sockaddr_in {
         var address = sockaddr_in()
-        (address.sin_family, address.sin_port) = (sa_family_t(AF_INET), port.bigEndian)
+        address.sin_family = sa_family_t(AF_INET)
+        address.sin_port = port.bigEndian
         address.sin_addr.s_addr = (127 << 24 | UInt32(host)).bigEndian
         return address
     }

@@ -27,7 +27,8 @@ struct Caller: Sendable {
         let isCleartext = client.configuration.options.protocols == .http1Only && dice.oneIn(3)
         let base = isCleartext ? setup.cleartextURL : setup.secureURL
         var job = try! Job(number: number, base: base, pattern: setup.pattern, dice: &dice)
-        let (cancels, hurries) = (isFickle && dice.oneIn(200), isFickle && dice.oneIn(500))
+        let cancels = isFickle && dice.oneIn(200)
+        let hurries = isFickle && dice.oneIn(500)
         if hurries { job.request.options.totalTimeout = .microseconds(dice.size(bits: 13)) }
         do {
             let metrics = cancels ? try await performAndCancel(job) : try await perform(job)

@@ -35,16 +35,20 @@ struct Job: Sendable {
         kind = dice.pick(Kind.mix)
         switch kind {
         case .small:
-            (request, expectedBody) = (try make(.get, "/id?" + id), ArraySlice("\(id) \(id)".utf8))
+            request = try make(.get, "/id?" + id)
+            expectedBody = ArraySlice("\(id) \(id)".utf8)
         case .head:
-            (request, expectedBody) = (try make(.head, "/pattern"), [])
+            request = try make(.head, "/pattern")
+            expectedBody = []
         case .range:
             let count = dice.size(bits: 20)
-            (request, expectedBody) = (try make(.get, "/pattern"), cut(count))
+            request = try make(.get, "/pattern")
+            expectedBody = cut(count)
             request.headerFields["Range"] = "bytes=\(expectedBody.startIndex)-\(expectedBody.endIndex - 1)"
         case .storedGzip:
             let piece = dice.roll(1...16)
-            (request, expectedBody) = (try make(.get, "/piece-\(piece)"), pattern[(piece << 16)...].prefix(piece << 13))
+            request = try make(.get, "/piece-\(piece)")
+            expectedBody = pattern[(piece << 16)...].prefix(piece << 13)
         case .post, .liveGzip, .upload, .streamedUpload:
             let count = dice.size(bits: kind == .post ? 9 : kind == .liveGzip ? 14 : 18)
             expectedBody = ArraySlice(id.utf8) + cut(count)
@@ -55,7 +59,8 @@ struct Job: Sendable {
     }
 
     private static func stream(_ bytes: ArraySlice<UInt8>, dice: inout Dice) -> DirectRequest.Body {
-        let (step, length) = (bytes.count / dice.roll(1...8) + 1, dice.oneIn(2) ? bytes.count : nil)
+        let step = bytes.count / dice.roll(1...8) + 1
+        let length = dice.oneIn(2) ? bytes.count : nil
         let chunks: @Sendable () -> AsyncStream<ArraySlice<UInt8>> = {
             AsyncStream { continuation in
                 for start in stride(from: 0, to: bytes.count, by: step) {

@@ -27,15 +27,18 @@ struct Setup: Sendable {
             guard let number = Int(text(name)) else { fail("\(name)= is no number") }
             return number
         }
-        (requests, duration) = (number("requests"), .seconds(number("seconds")))
-        (seed, slowness, folder) = (UInt64(number("seed")), number("slowness"), text("folder"))
+        requests = number("requests")
+        duration = .seconds(number("seconds"))
+        seed = UInt64(number("seed"))
+        slowness = number("slowness")
+        folder = text("folder")
         secureURL = "https://\(Self.host):\(number("secure"))"
         cleartextURL = "http://\(Self.host):\(number("cleartext"))"
         pattern = Array(try Data(contentsOf: URL(filePath: folder + "/pattern")))
         anchors = try TrustAnchors(file: folder + "/ca.pem")
     }
 
-    /// Its pool is small, so that a leaked place soon shows as a hang. Nothing bounds the wait for one.
+    /// Its pool is small, so that a leaked slot soon shows as a hang. Nothing bounds the wait for one.
     func makeClient(_ protocols: ProtocolPreference, loops: Int, dice: inout Dice) -> DirectClient {
         var configuration = DirectClient.Configuration()
         configuration.loopCount = loops

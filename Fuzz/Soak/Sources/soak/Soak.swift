@@ -34,7 +34,8 @@ import Foundation
     }
 
     private static var descriptors: [String] {
-        let (files, folder) = (FileManager.default, "/proc/self/fd/")
+        let files = FileManager.default
+        let folder = "/proc/self/fd/"
         return try! files.contentsOfDirectory(atPath: folder).compactMap {
             try? files.destinationOfSymbolicLink(atPath: folder + $0)
         }
@@ -84,7 +85,8 @@ import Foundation
     /// Makes clients and gets rid of them while they are in use, so that the last reference goes on any thread.
     private func keepVisiting(dice: Dice) {
         var dice = dice
-        let (post, calls) = (watchdog.watch("a short-lived client"), DispatchGroup())
+        let post = watchdog.watch("a short-lived client")
+        let calls = DispatchGroup()
         while isStormy {
             visit(calls, dice: &dice)
             calls.wait()

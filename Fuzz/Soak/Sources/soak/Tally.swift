@@ -5,8 +5,8 @@ import Synchronization
 enum Event: String, CaseIterable {
     case resolverFailed = "resolver: failure"
     case addressWithdrawn = "resolver: address withdrawn"
-    case dialledSilentAddress = "dial: SYN dropped"
-    case dialledRefusingAddress = "dial: refused"
+    case triedSilentAddress = "connect: SYN dropped"
+    case triedRefusingAddress = "connect: refused"
     case cancelled = "caller: cancelled"
     case abandoned = "caller: left a body unread"
     case deadlinePassed = "caller: tight deadline"
@@ -54,8 +54,8 @@ enum Tally {
         if metrics.resendCount > 0 { count(.resent) }
         guard !metrics.isConnectionReused else { return }
         for attempt in connection.failedAttempts {
-            if attempt.endpoint.address == ShiftingResolver.silent { count(.dialledSilentAddress) }
-            if attempt.endpoint.address == ShiftingResolver.refusing { count(.dialledRefusingAddress) }
+            if attempt.endpoint.address == ShiftingResolver.silent { count(.triedSilentAddress) }
+            if attempt.endpoint.address == ShiftingResolver.refusing { count(.triedRefusingAddress) }
         }
     }
 

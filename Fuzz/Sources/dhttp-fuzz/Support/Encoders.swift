@@ -38,8 +38,10 @@ extension ContentCoding {
             stream.deallocate()
         }
         return bytes.withUnsafeBytes { input in
-            (stream.pointee.next_in, stream.pointee.avail_in) = (input.cBytes, UInt32(input.count))
-            (stream.pointee.next_out, stream.pointee.avail_out) = (output.baseAddress, UInt32(output.count))
+            stream.pointee.next_in = input.cBytes
+            stream.pointee.avail_in = UInt32(input.count)
+            stream.pointee.next_out = output.baseAddress
+            stream.pointee.avail_out = UInt32(output.count)
             require(CDirectZlib.deflate(stream, Z_FINISH) == Z_STREAM_END, "zlib can encode")
             return Int(stream.pointee.total_out)
         }

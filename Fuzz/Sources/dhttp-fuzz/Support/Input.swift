@@ -48,7 +48,9 @@ struct InputRandom: RandomNumberGenerator {
 
 extension [UInt8] {
     func cut(atMost longest: Int) -> [[UInt8]] {
-        var (input, random, pieces) = (Input(self), InputRandom(self), [[UInt8]]())
+        var input = Input(self)
+        var random = InputRandom(self)
+        var pieces = [[UInt8]]()
         while !input.isEmpty { pieces.append(input.bytes(.random(in: 1...longest, using: &random))) }
         return pieces
     }

@@ -30,7 +30,8 @@ struct Refusal: Error, Equatable {
 
     init(_ error: any Error) {
         guard let error = error as? DirectError else { fail("\(error) is not a DirectError") }
-        (code, reason) = (error.code, error.reason)
+        code = error.code
+        reason = error.reason
         require(!reason.isEmpty && error.description.isPrintable, "an error is safe to print: \(error)")
     }
 }
@@ -74,7 +75,10 @@ extension ResponseLimits {
     /// Small enough for a short input to pass each.
     static var tight: ResponseLimits {
         var limits = ResponseLimits()
-        (limits.headBytes, limits.headers, limits.interimResponses, limits.chunkLineBytes) = (96, 3, 1, 12)
+        limits.headBytes = 96
+        limits.headers = 3
+        limits.interimResponses = 1
+        limits.chunkLineBytes = 12
         return limits
     }
 }

@@ -25,7 +25,8 @@ struct ParsedResponse: Equatable {
             }
             try parser.finish()
         }
-        (refusal, keepsAlive) = (outcome.refusal, parser.keepsAlive)
+        refusal = outcome.refusal
+        keepsAlive = parser.keepsAlive
     }
 
     private mutating func note(_ event: ResponseParser.Event) {

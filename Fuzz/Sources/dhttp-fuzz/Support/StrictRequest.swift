@@ -14,7 +14,8 @@ struct StrictRequest {
         require(words.count == 3 && words[2].text == "HTTP/1.1", "the request line is three words")
         require(!words[0].isEmpty && words[0].allSatisfy(\.isToken), "the method is a token")
         require(!words[1].isEmpty && words[1].allSatisfy { (0x21...0x7E).contains($0) }, "the target is visible ASCII")
-        (method, target) = (words[0].text, words[1].text)
+        method = words[0].text
+        target = words[1].text
         while case var name = Self.line(&rest), !name.isEmpty {
             guard let value = name.removeSuffix(from: ":") else { fail("a field has no colon") }
             require(!name.isEmpty && name.allSatisfy(\.isToken), "a name is a token")

@@ -13,7 +13,8 @@ enum CacheTarget: FuzzTarget {
         let status = ResponseStatus(code: input.choice([200, 302, 404, 206, 500]))
         let now = received + input.choice([0, 5, 100, 100_000, -100, 1 << 39])
         let head = IncomingHead(version: .http11, status: status, headers: HeaderFields(lines: input.field()))
-        let (request, update) = (HeaderFields(lines: input.field()), HeaderFields(lines: input.field()))
+        let request = HeaderFields(lines: input.field())
+        let update = HeaderFields(lines: input.field())
         var response = StoredResponse(head, requestTime: received - 1, responseTime: received)
         checkRules(response, request: request, now: now)
 

@@ -9,7 +9,8 @@ enum ChunksTarget: FuzzTarget {
     }
 
     static func run(_ input: inout Input) {
-        let (limits, bytes) = (input.choice([ResponseLimits(), .tight]), input.rest())
+        let limits = input.choice([ResponseLimits(), .tight])
+        let bytes = input.rest()
         let outcome = decode([bytes], limits: limits)
         for pieces in bytes.splits {
             requireEqual(decode(pieces, limits: limits), outcome, "the split does not matter")
@@ -32,7 +33,8 @@ enum ChunksTarget: FuzzTarget {
 
     private static func decode(_ pieces: [[UInt8]], limits: ResponseLimits) -> Result<Decoded, Refusal> {
         attempt {
-            var (decoder, decoded) = (ChunkDecoder(), Decoded())
+            var decoder = ChunkDecoder()
+            var decoded = Decoded()
             for piece in pieces where !decoded.isWhole {
                 try piece.withExactBuffer { input in
                     while !decoded.isWhole, let output = try decoder.next(from: &input, limits: limits) {

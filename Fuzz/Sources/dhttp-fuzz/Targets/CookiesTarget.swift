@@ -17,7 +17,8 @@ enum CookiesTarget: FuzzTarget {
         let loaded = jar.cookies.count
 
         while !input.isEmpty {
-            let (text, value) = (input.text(), input.field())
+            let text = input.text()
+            let value = input.field()
             guard let url = try? DirectURL(text) else { continue }
             let before = Set(jar.cookies)
             jar.receive(value[...], from: url)

@@ -6,9 +6,11 @@ enum DNSTarget: FuzzTarget {
     private static let id: UInt16 = 0x4944
 
     static func run(_ input: inout Input) {
-        let (isJSON, family) = (input.flag(), input.choice([IPAddress.Family.ipv4, .ipv6]))
+        let isJSON = input.flag()
+        let family = input.choice([IPAddress.Family.ipv4, .ipv6])
         guard let name = DomainName(input.text()) else { return }
-        let (question, bytes) = (DNSQuestion(name: name, family: family), input.rest())
+        let question = DNSQuestion(name: name, family: family)
+        let bytes = input.rest()
         var echo = question.message(id: id, usesEDNS: isJSON)
         echo[2] |= 0x80
         require(DNSReply(wire: echo, id: id, question: question) != nil, "a question reads back as itself")

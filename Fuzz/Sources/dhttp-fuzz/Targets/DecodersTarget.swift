@@ -28,7 +28,8 @@ enum DecodersTarget: FuzzTarget {
         require(codings.count <= 3, "codings are limited")
         guard mode == 1 else { return check(input.rest(), codings: codings, header: header) }
 
-        let (effort, repeats) = (input.choice([0, 1, 2, 3] as [Int32]), input.choice([1, 2, 40]))
+        let effort = input.choice([0, 1, 2, 3] as [Int32])
+        let repeats = input.choice([1, 2, 40])
         let body = Array(repeatElement(input.rest(), count: repeats).joined().prefix(largestBody))
         var coded = codings.reversed().reduce(body) { $1.encode($0, effort: effort) }
         require(decode(coded.cut(atMost: 8 + coded.count / 4), codings) == .whole(body), "decoding undoes encoding")
@@ -96,7 +97,8 @@ enum DecodersTarget: FuzzTarget {
     }
 
     private static func compareInflaters(onGzip coded: [UInt8]) {
-        let (isal, zlib) = (inflate(coded, with: ISALGzip()), inflate(coded, with: ZlibGzip()))
+        let isal = inflate(coded, with: ISALGzip())
+        let zlib = inflate(coded, with: ZlibGzip())
         if let whole = pool.gunzip(coded, upTo: largestBody) {
             require(isal.isWhole && isal.body == whole, "one step produces what streaming does")
         }
@@ -116,7 +118,8 @@ enum DecodersTarget: FuzzTarget {
         let outcome = attempt {
             try coded.withExactBuffer { input in
                 while body.count <= largestBody {
-                    let (unread, count) = (input.count, try decompressor.decode(&input, into: output))
+                    let unread = input.count
+                    let count = try decompressor.decode(&input, into: output)
                     body.append(bytes: UnsafeRawBufferPointer(rebasing: output[..<count]))
                     if count == 0, input.count == unread { return decompressor.isAtEnd && input.isEmpty }
                 }

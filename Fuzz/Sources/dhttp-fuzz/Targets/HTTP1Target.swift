@@ -3,7 +3,9 @@
 /// Input: whether the request was HEAD, whether the limits are tight, then what the server sends.
 enum HTTP1Target: FuzzTarget {
     static func run(_ input: inout Input) {
-        let (isHead, limits, bytes) = (input.flag(), input.choice([ResponseLimits(), .tight]), input.rest())
+        let isHead = input.flag()
+        let limits = input.choice([ResponseLimits(), .tight])
+        let bytes = input.rest()
         func parse(_ pieces: [[UInt8]]) -> ParsedResponse {
             ParsedResponse(pieces, answeringHead: isHead, limits: limits)
         }

@@ -16,7 +16,8 @@ enum HTTPDNSTarget: FuzzTarget {
     private static let names = ["a.test", "b.test"].compactMap(DomainName.init)
 
     static func run(_ input: inout Input) {
-        let (reader, body) = (input.choice(Reader.allCases), input.rest())
+        let reader = input.choice(Reader.allCases)
+        let body = input.rest()
         switch reader {
         case .alibabaV1:
             read { try AlibabaReply.v1(body) }

@@ -10,7 +10,9 @@ enum ProxyTarget: FuzzTarget {
     }
 
     static func run(_ input: inout Input) {
-        let (text, headers, list) = (input.text(), HeaderFields(lines: input.field()), input.text())
+        let text = input.text()
+        let headers = HeaderFields(lines: input.field())
+        let list = input.text()
         guard let proxy = attempt({ try Proxy(parsing: text, headerFields: headers, idna: IDNA.toASCII) }).value,
             let host = try? Host(name: input.text(), idna: IDNA.toASCII)
         else { return }
@@ -24,7 +26,8 @@ enum ProxyTarget: FuzzTarget {
                 "junk does not spoil a bypass list")
         }
 
-        let (handshake, bytes) = (TunnelHandshake(through: proxy, to: host, port: 443), input.rest())
+        let handshake = TunnelHandshake(through: proxy, to: host, port: 443)
+        let bytes = input.rest()
         if proxy.kind == .http {
             let request = StrictRequest(handshake.opening)
             require(request.rest.isEmpty && request.target == "\(host.text):443", "the opening is one CONNECT")
@@ -47,7 +50,10 @@ enum ProxyTarget: FuzzTarget {
 
     private static func run(_ handshake: TunnelHandshake, on pieces: [[UInt8]]) -> Result<Tunnel, Refusal> {
         attempt {
-            var (handshake, tunnel, unread, isOpen) = (handshake, Tunnel(), [UInt8](), false)
+            var handshake = handshake
+            var tunnel = Tunnel()
+            var unread = [UInt8]()
+            var isOpen = false
             for piece in pieces {
                 unread += piece
                 while !isOpen, case let step = try handshake.receive(&unread), step != .needsInput {

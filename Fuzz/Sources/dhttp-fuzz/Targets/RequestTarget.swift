@@ -6,8 +6,11 @@ enum RequestTarget: FuzzTarget {
     private static let defaults: HeaderFields = ["User-Agent": "fuzz", "Accept-Encoding": "gzip"]
 
     static func run(_ input: inout Input) {
-        let (kind, isForwarded) = (input.choice([0, 1, 2, 3]), input.flag())
-        let (method, text, body) = (RequestMethod(rawValue: input.text()), input.field(), input.field())
+        let kind = input.choice([0, 1, 2, 3])
+        let isForwarded = input.flag()
+        let method = RequestMethod(rawValue: input.text())
+        let text = input.field()
+        let body = input.field()
         var headers = HeaderFields()
         while !input.isEmpty { headers.append(input.text(), bytes: input.field()) }
         let content = [OutgoingHead.Content.none, .length(body.count), .unknownLength, .length(-1)][kind]
@@ -59,7 +62,8 @@ enum RequestTarget: FuzzTarget {
         let output = OutputBuffer(capacity: 1)
         var lengths: [(name: Int, value: Int)] = []
         HTTP2Headers.write(head, to: output) { lengths.append(($0, $1)) }
-        var (written, headers) = (Input(Array(output.bytes)), HeaderFields())
+        var written = Input(Array(output.bytes))
+        var headers = HeaderFields()
         for length in lengths { headers.append(written.bytes(length.name).text, bytes: written.bytes(length.value)) }
         require(written.isEmpty, "the lengths cover the bytes")
         requireEqual(headers[":authority"], request.headers["host"], "both protocols name one host")

@@ -8,7 +8,8 @@ enum URLTarget: FuzzTarget {
 
     static func run(_ input: inout Input) {
         let status = ResponseStatus(code: input.choice([301, 302, 303, 307, 308, 200]))
-        let (method, text) = (input.choice([RequestMethod.get, .post, .head, .put]), input.field())
+        let method = input.choice([RequestMethod.get, .post, .head, .put])
+        let text = input.field()
         requireEqual(PercentEncoding.decode(PercentEncoding.form.encode(text).utf8), text, "decoding undoes encoding")
         if let address = attempt({ try IPAddress(text.text) }).value {
             requireEqual(IPAddress(parsing: address.description), address, "an address survives being written")

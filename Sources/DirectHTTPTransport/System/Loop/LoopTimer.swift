@@ -4,7 +4,7 @@ protocol TimerTarget: AnyObject {
     func timerFired()
 }
 
-/// One place among a loop's deadlines. The target is kept alive while it is set.
+/// One of a loop's deadlines. The target is kept alive while it is set.
 ///
 /// `timerFired` must cancel it or set it to a later time.
 struct LoopTimer {

@@ -57,7 +57,8 @@ final class Poller: @unchecked Sendable {
 
     /// Nil for a wake-up.
     func event(at index: Int) -> (token: UInt64, readiness: Readiness)? {
-        let (flags, token) = (events[index].events, events[index].data.u64)
+        let flags = events[index].events
+        let token = events[index].data.u64
         guard token != Self.wakeToken else { return nil }
         let isHungUp = flags & (EPOLLRDHUP.rawValue | EPOLLHUP.rawValue | EPOLLERR.rawValue) != 0
         let isReadable = isHungUp || flags & EPOLLIN.rawValue != 0

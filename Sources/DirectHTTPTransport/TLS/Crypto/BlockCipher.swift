@@ -45,8 +45,10 @@ package enum BlockCipher: Sendable {
         func passTag(_ command: Int32) -> Bool {
             tagLength == 0 || EVP_CIPHER_CTX_ctrl(context, command, Int32(tagLength), &tag) == 1
         }
-        var (body, bodyCount) = ([UInt8](repeating: 0, count: input.count + 16), Int32(0))
-        var (tail, tailCount) = ([UInt8](repeating: 0, count: 16), Int32(0))
+        var body = [UInt8](repeating: 0, count: input.count + 16)
+        var bodyCount = Int32(0)
+        var tail = [UInt8](repeating: 0, count: 16)
+        var tailCount = Int32(0)
         guard EVP_CipherInit_ex(context, algorithm, nil, fullKey, iv, encrypts ? 1 : 0) == 1,
             EVP_CipherUpdate(context, &body, &bodyCount, input, length) == 1,
             encrypts || passTag(EVP_CTRL_AEAD_SET_TAG), EVP_CipherFinal_ex(context, &tail, &tailCount) == 1,

@@ -1,7 +1,7 @@
 import CDirectOpenSSL
 import DirectHTTPCore
 
-/// Whether a certificate is for a name (RFC 9525). The dialled address plays no part.
+/// Whether a certificate is for a name (RFC 9525). The peer's address plays no part.
 enum NameCheck {
     static func check(
         _ leaf: Certificate, isFor host: Host, serverName: String?, exceptions: BaselineExceptions

@@ -74,7 +74,8 @@ struct StapleCheck {
 
     private func expiry(of answer: OpaquePointer?) throws(DirectError) -> Date {
         var revoked: direct_ASN1_STRING_mutable_pointer?
-        var (thisUpdate, nextUpdate) = (revoked, revoked)
+        var thisUpdate = revoked
+        var nextUpdate = revoked
         let status = OCSP_single_get0_status(answer, nil, &revoked, &thisUpdate, &nextUpdate)
         guard status != V_OCSP_CERTSTATUS_REVOKED else {
             throw DirectError(

@@ -10,7 +10,7 @@ public final class TrustHandler: Sendable, Hashable {
     public struct Challenge: Sendable {
         /// The name that the certificate was checked against.
         public let name: String
-        /// The address that was dialled.
+        /// The peer's address.
         public let endpoint: Endpoint
         /// The verified chain or, if there is none, what the server sent. Its own certificate is first.
         public let certificates: [PeerCertificate]

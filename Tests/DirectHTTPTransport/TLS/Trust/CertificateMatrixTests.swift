@@ -115,7 +115,8 @@ import Testing
                 guard let error else { continue }
                 #expect(error.description.contains(row.words))
                 #expect(error.certificates.first?.der == certificate.der)
-                #expect(error.phase == .tls && !error.serverMayHaveSeenRequest)
+                #expect(error.phase == .tls)
+                #expect(!error.serverMayHaveSeenRequest)
             }
         }
     }
@@ -137,7 +138,8 @@ import Testing
         let pointing = TestCertificate.site(
             issuer: .issuingAuthority, ["authorityInfoAccess": "caIssuers;URI:http://ca.example.test/ca.cer"])
         let error = try await TestServer.answering(wire, tls: ServerTLS(certificate: pointing, chain: [])).refusal()
-        #expect(error?.code == .certificateMissingIntermediate && error?.reason.contains("Test Intermediate") == true)
+        #expect(error?.code == .certificateMissingIntermediate)
+        #expect(error?.reason.contains("Test Intermediate") == true)
         let bare = try TestServer.answering(wire, tls: ServerTLS(certificate: .chainedServer, chain: []))
         #expect(try await bare.refusal()?.code == .certificateUnknownRoot)
     }
@@ -164,7 +166,8 @@ import Testing
             try await TestServer.presenting(TestCertificate(names: ["127.0.0.1"])).refusal(host: "127.0.0.1") == nil)
         let named = try TestServer.presenting(.site(["subjectAltName": "DNS:127.0.0.1"]))
         let error = try await named.refusal(host: "127.0.0.1")
-        #expect(error?.code == .certificateNameMismatch && error?.advice?.contains("sends no SNI") == true)
+        #expect(error?.code == .certificateNameMismatch)
+        #expect(error?.advice?.contains("sends no SNI") == true)
     }
 
     @Test func theResponseHasTheVerifiedChainWhateverWasSent() async throws {
@@ -174,9 +177,12 @@ import Testing
         let response = try await DirectClient.testing().send(server.request())
         let chain = try #require(response.metrics.connection?.tls?.certificates)
         #expect(chain.map(\.subject) == ["CN=a.example.test", "CN=Test Intermediate", "CN=Test Root"])
-        #expect(chain[0].names == ["a.example.test"] && chain[0].issuer == "CN=Test Intermediate")
-        #expect(chain[0].keyDescription == "EC 256" && chain[0].publicKeyPin == leaf.keyPinText)
-        #expect(chain[0].notBefore < Date() && Date() < chain[0].notAfter)
+        #expect(chain[0].names == ["a.example.test"])
+        #expect(chain[0].issuer == "CN=Test Intermediate")
+        #expect(chain[0].keyDescription == "EC 256")
+        #expect(chain[0].publicKeyPin == leaf.keyPinText)
+        #expect(chain[0].notBefore < Date())
+        #expect(Date() < chain[0].notAfter)
     }
 
     static let numbers: [Int: [DirectError.Code]] = [

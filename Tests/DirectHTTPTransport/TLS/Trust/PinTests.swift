@@ -31,7 +31,8 @@ import Testing
     @Test func whatIsSentAboveALeafThatIsTheAnchorDoesNotCount() async throws {
         let policy = TrustPolicy(anchors: leaf.anchors, pins: [try TestCertificate.issuingAuthority.keyPins])
         let error = try await TestServer.presenting(leaf).refusal(under: policy)
-        #expect(error?.code == .pinMismatch && error?.certificates.count == 1)
+        #expect(error?.code == .pinMismatch)
+        #expect(error?.certificates.count == 1)
     }
 
     @Test func aPinDoesNotReplaceTheOtherChecks() async throws {
@@ -66,7 +67,8 @@ import Testing
         #expect(try await TestServer.answering().refusal(under: TrustPolicy(pins: [pins])) == nil)
         try await reports.wait { !$0.isEmpty }
         let report = reports.value[0]
-        #expect(report.code == .pinMismatch && report.name == "a.example.test")
+        #expect(report.code == .pinMismatch)
+        #expect(report.name == "a.example.test")
         #expect(report.certificates.first?.der == TestCertificate.server.der)
     }
 
@@ -81,10 +83,11 @@ import Testing
     ])
     func aMistypedPinIsRefused(text: String) {
         let error = #expect(throws: DirectError.self) { try Pin(text) }
-        #expect(error?.code == .invalidTrustInput && error?.reason.contains("\"\(text)\"") == true)
+        #expect(error?.code == .invalidTrustInput)
+        #expect(error?.reason.contains("\"\(text)\"") == true)
     }
 
     @Test func anEmptySetIsRefused() {
-        #expect(throws: DirectError.self) { try PinSet([]) }
+        expectError(.invalidTrustInput) { try PinSet([]) }
     }
 }

@@ -78,7 +78,8 @@ import Testing
         let server = try TestServer.answering(tls: tls)
         for policy in [nil, required] {
             let error = try await server.refusal(under: policy)
-            #expect(error?.code == row.code && error?.reason.contains(row.words) != false)
+            #expect(error?.code == row.code)
+            #expect(error?.reason.contains(row.words) != false)
         }
         #expect(try await server.refusal(under: .changing { $0.stapling = .ignored }) == nil)
     }
@@ -133,7 +134,8 @@ import Testing
     @Test func aMustStapleCertificateNeedsOneByDefault() async throws {
         let tls = ServerTLS(certificate: .site(["tlsfeature": "status_request"]))
         let error = try await TestServer.answering(tls: tls).refusal()
-        #expect(error?.code == .stapleInvalid && error?.reason.contains("must-staple") == true)
+        #expect(error?.code == .stapleInvalid)
+        #expect(error?.reason.contains("must-staple") == true)
         #expect(
             try await TestServer.answering(tls: tls.stapling(TestStaple.tryLater)).refusal()?.code == .stapleInvalid)
         #expect(

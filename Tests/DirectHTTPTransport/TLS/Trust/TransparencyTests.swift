@@ -69,7 +69,8 @@ import Testing
     func theErrorSaysWhyAnSCTDidNotCount(index: Int, delivery: TestLog.Delivery) async throws {
         let (log, words) = Self.flawed[index]
         let error = try #require(try await server([one, log], delivery).refusal(under: policy([one, log])))
-        #expect(error.code == .transparencyNotMet && error.reason.contains("2 found"))
+        #expect(error.code == .transparencyNotMet)
+        #expect(error.reason.contains("2 found"))
         #expect(error.reason.contains(words))
     }
 
@@ -117,8 +118,7 @@ import Testing
         let result = try await CommandRunner().run([
             "inspect", "--no-system-dns", "--ip", "127.0.0.1", "--format", "json", server.url(),
         ])
-        #expect(
-            result.status == 0 && result.text.contains("\"scts\":2,\"staple\":\(delivery == .stapled)"),
-            "\(result.text)")
+        #expect(result.status == 0, "\(result.text)")
+        #expect(result.text.contains("\"scts\":2,\"staple\":\(delivery == .stapled)"), "\(result.text)")
     }
 }

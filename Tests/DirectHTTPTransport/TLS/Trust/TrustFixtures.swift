@@ -111,9 +111,8 @@ extension TestServer {
         var refusal: DirectError?
         do {
             let response = try await client.send(request)
-            #expect(
-                response.body.text == "ok" && response.metrics.connection?.version == wire.version,
-                sourceLocation: sourceLocation)
+            #expect(response.body.text == "ok", sourceLocation: sourceLocation)
+            #expect(response.metrics.connection?.version == wire.version, sourceLocation: sourceLocation)
         } catch {
             refusal = try #require(error as? DirectError)
         }

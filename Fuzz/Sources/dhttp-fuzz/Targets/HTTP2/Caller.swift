@@ -91,7 +91,8 @@ final class Caller {
         require(upload.hasPrefix(sent.data), "a stream carries its own upload")
         require(!sent.hasEnded || sent.data.count == upload.count, "a cut upload does not look whole")
         require(received.data.hasPrefix(body), "a body is its own stream's data")
-        let (limits, trailers) = (exchange.plan.limits, exchange.summary.trailers)
+        let limits = exchange.plan.limits
+        let trailers = exchange.summary.trailers
         for headers in [head?.headers ?? [:], trailers] { headers.requireReceivable(within: limits) }
         require((200...999).contains(head?.status.code ?? 200), "a final status is not interim")
         if let failure {

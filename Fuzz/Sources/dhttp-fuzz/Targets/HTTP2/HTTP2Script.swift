@@ -39,8 +39,12 @@ final class HTTP2Script: LoopWork {
         guard let pool = worker.pool(for: Self.origin), let channel = try? Channel(wire, loop: worker.loop) else {
             fail("no connection can be made")
         }
-        (self.worker, self.pool, self.channel) = (worker, pool, channel)
-        (self.input, self.splitsFrames, self.done) = (input, splitsFrames, done)
+        self.worker = worker
+        self.pool = pool
+        self.channel = channel
+        self.input = input
+        self.splitsFrames = splitsFrames
+        self.done = done
     }
 
     func start() {
@@ -84,7 +88,10 @@ final class HTTP2Script: LoopWork {
     private func play(_ step: UInt8) {
         switch Unicode.Scalar(step) {
         case "f":  // A frame: its type, flags, stream and length in a byte each, and its payload.
-            let (type, flags, stream, length) = (input.byte(), input.byte(), Int(input.byte()), Int(input.byte()))
+            let type = input.byte()
+            let flags = input.byte()
+            let stream = Int(input.byte())
+            let length = Int(input.byte())
             deliver(StreamTraffic.frame(type: type, flags: flags, stream: stream, payload: input.bytes(length)))
         case "H": deliver(headerBlock())
         case "b":  // A length, and as many raw bytes.
@@ -113,7 +120,8 @@ final class HTTP2Script: LoopWork {
     /// hides the headers that it accepts and we must judge.
     private func headerBlock() -> [UInt8] {
         func literal(_ bytes: [UInt8]) -> [UInt8] { [UInt8(bytes.count)] + bytes }
-        let (flags, stream) = (input.choice([4, 5] as [UInt8]), input.choice([1, 3, 5, 7]))
+        let flags = input.choice([4, 5] as [UInt8])
+        let stream = input.choice([1, 3, 5, 7])
         var block: [UInt8] = []
         if input.flag() { block += [0x08] + literal((0..<3).map { _ in input.choice("0123456789".bytes) }) }
         for _ in 0..<input.choice([0, 1, 2, 3]) {

@@ -4,11 +4,14 @@
 /// Input: the settings, then the steps of an `HTTP2Script`.
 enum HTTP2Target: FuzzTarget {
     private static let transports = [false, true].map { isTight in
-        // With one connection and no queue, a request that finds no room fails, and so the pool never dials.
+        // With one connection and no queue, a request that finds no room fails, and so the pool never connects.
         var settings = ConnectionConfiguration()
-        (settings.maxPerOrigin, settings.maxWaitingRequests) = (1, 0)
+        settings.maxPerOrigin = 1
+        settings.maxWaitingRequests = 0
         if isTight {
-            (settings.http2StreamWindow, settings.http2ConnectionWindow, settings.maxHTTP2Streams) = (0, 0, 3)
+            settings.http2StreamWindow = 0
+            settings.http2ConnectionWindow = 0
+            settings.maxHTTP2Streams = 3
             settings.http2PingAfter = .zero
         }
         guard let transport = try? Transport(loopCount: 1, settings: settings) else { fail("no loop can be started") }

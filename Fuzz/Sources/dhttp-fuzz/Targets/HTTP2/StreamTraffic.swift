@@ -10,10 +10,12 @@ struct StreamTraffic {
     }
 
     static func byStream(in bytes: ArraySlice<UInt8>) -> [Int32: StreamTraffic] {
-        var (rest, streams) = (bytes, [Int32: StreamTraffic]())
+        var rest = bytes
+        var streams = [Int32: StreamTraffic]()
         while rest.count >= 9 {
             let header = Array(rest.prefix(9))
-            let (length, stream) = (header[..<3].bigEndianValue, Int32(header[5...].bigEndianValue & 0x7FFF_FFFF))
+            let length = header[..<3].bigEndianValue
+            let stream = Int32(header[5...].bigEndianValue & 0x7FFF_FFFF)
             streams[stream, default: StreamTraffic()]
                 .add(type: header[3], flags: header[4], length: length, payload: rest.dropFirst(9).prefix(length))
             rest = rest.dropFirst(9 + length)
@@ -22,7 +24,10 @@ struct StreamTraffic {
     }
 
     private mutating func add(type: UInt8, flags: UInt8, length: Int, payload: ArraySlice<UInt8>) {
-        let (isData, isHeaders, endsStream, isPadded) = (type == 0, type == 1, flags & 1 != 0, flags & 8 != 0)
+        let isData = type == 0
+        let isHeaders = type == 1
+        let endsStream = flags & 1 != 0
+        let isPadded = flags & 8 != 0
         guard !hasEnded, isData || isHeaders else { return }
         if isData { data += isPadded ? payload.prefix(max(0, length - Int(payload.first ?? 0))).dropFirst() : payload }
         hasHeaders = hasHeaders || isHeaders

@@ -1,0 +1,11 @@
+import DirectHTTP
+import Testing
+
+/// Expects `body` to throw an error with this code.
+func expectError(
+    _ code: DirectError.Code, _ comment: Comment? = nil, sourceLocation: SourceLocation = #_sourceLocation,
+    _ body: () throws -> some Any
+) {
+    let error = #expect(throws: DirectError.self, comment, sourceLocation: sourceLocation) { try body() }
+    #expect(error?.code == code, comment, sourceLocation: sourceLocation)
+}
