@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Builds the fuzz targets, runs them and measures their coverage. See docs/fuzzing.md."""
+"""Builds the fuzz targets, runs them and measures their coverage. See docs/contributing/fuzzing.md."""
 
 import argparse
 import hashlib

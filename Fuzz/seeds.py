@@ -1,4 +1,4 @@
-"""Reads the files in Seeds/, whose format docs/fuzzing.md describes."""
+"""Reads the files in Seeds/, whose format docs/contributing/fuzzing.md describes."""
 
 import re
 from dataclasses import dataclass, field
