@@ -5,7 +5,7 @@ set -euo pipefail
 
 declare -A packages=(
     [build]="libssl-dev libnghttp2-dev zlib1g-dev libbrotli-dev libzstd-dev libisal-dev libpsl-dev libidn2-dev"
-    [test]="nginx-light nghttp2-server unbound tinyproxy-bin microsocks curl openssl brotli zstd zsh groff-base iproute2"
+    [test]="nginx-light nghttp2-server unbound tinyproxy-bin microsocks curl openssl gnutls-bin brotli zstd zsh groff-base iproute2"
     [demo]="nginx-light openssl"
     [package]="dpkg-dev"
     [bench]="nginx-light nghttp2-client libcurl4-openssl-dev curl openssl gcc python3 strace time"

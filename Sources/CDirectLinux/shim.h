@@ -8,6 +8,10 @@
 #include <unistd.h>
 
 static inline int direct_window_size(int descriptor, struct winsize *size) { return ioctl(descriptor, TIOCGWINSZ, size); }
+static inline int direct_unacknowledged(int descriptor) {
+    int count = 0;
+    return ioctl(descriptor, TIOCOUTQ, &count) == 0 ? count : 0;
+}
 
 // glibc declares these only as GNU extensions. The flags passed are MFD_CLOEXEC and FALLOC_FL_KEEP_SIZE.
 static inline int direct_memory_file(void) { return (int)syscall(SYS_memfd_create, "text", 1); }

@@ -17,7 +17,9 @@
 typedef const ASN1_STRING *direct_ASN1_STRING_pointer;
 typedef ASN1_STRING *direct_ASN1_STRING_mutable_pointer;
 
+static const int direct_ERR_R_UNSUPPORTED = ERR_R_UNSUPPORTED;
 static const uint64_t direct_SSL_OP_NO_COMPRESSION = SSL_OP_NO_COMPRESSION;
+static const uint64_t direct_SSL_OP_LEGACY_SERVER_CONNECT = SSL_OP_LEGACY_SERVER_CONNECT;
 static const uint64_t direct_SSL_OP_NO_RENEGOTIATION = SSL_OP_NO_RENEGOTIATION;
 static const uint64_t direct_SSL_OP_ENABLE_MIDDLEBOX_COMPAT = SSL_OP_ENABLE_MIDDLEBOX_COMPAT;
 

@@ -70,7 +70,7 @@ private final class BodyStream: @unchecked Sendable {
 
     /// Nil at the end.
     func read() async throws -> [UInt8]? {
-        try await BlockingWork.run { [self] in
+        try await BlockingWork.files.run { [self] in
             if stream.streamStatus == .notOpen { stream.open() }
             var piece = [UInt8](repeating: 0, count: Self.pieceSize)
             let count = stream.read(&piece, maxLength: Self.pieceSize)

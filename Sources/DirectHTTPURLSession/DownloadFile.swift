@@ -15,7 +15,7 @@ struct DownloadFile: Sendable {
     }
 
     func append(_ bytes: [UInt8], to file: FileHandle) async throws {
-        try await BlockingWork.run {
+        try await BlockingWork.files.run {
             do { try file.write(contentsOf: bytes) } catch { throw failure(.cannotWriteToFile, cause: error) }
         }
     }

@@ -25,7 +25,7 @@ struct SessionCookies: Sendable {
     func removingStored(from request: URLRequest) -> URLRequest {
         guard sends, let header = request.value(forHTTPHeaderField: "Cookie") else { return request }
         let stored = Set(cookies(atHostOf: request).map(\.pair))
-        let isCleartext = request.url?.scheme?.lowercased() != "https"
+        let isCleartext = request.url?.isSecureForCookies != true
         let isFoundations = header.components(separatedBy: "; ").contains { pair in
             stored.contains(pair) || (isCleartext && Self.seenSecure.withLock { $0[pair.hashValue] } != nil)
         }
@@ -52,7 +52,7 @@ struct SessionCookies: Sendable {
             guard let cookie = Self.cookie(from: line, url: url) else { continue }
             let known = cookies(atHostOf: request)
             guard known.count < Self.maxCookiesPerHost || known.contains(where: cookie.replaces) else { continue }
-            guard url.scheme?.lowercased() == "https" || !(storage.cookies ?? []).contains(where: cookie.shadows) else {
+            guard url.isSecureForCookies || !(storage.cookies ?? []).contains(where: cookie.shadows) else {
                 continue
             }
             Self.remember([cookie])
@@ -74,7 +74,8 @@ struct SessionCookies: Sendable {
     private static func cookie(from line: String, url: URL) -> HTTPCookie? {
         guard let url = try? DirectURL(url.absoluteString),
             let cookie = StoredCookie(
-                setCookie: ArraySlice(line.utf8), from: url, now: unixTime(), isPublicSuffix: PublicSuffix.test)
+                setCookie: ArraySlice(line.utf8), in: CookieScope(url), now: unixTime(),
+                isPublicSuffix: PublicSuffix.test)
         else { return nil }
         var properties: [HTTPCookiePropertyKey: Any] = [
             .name: cookie.name, .value: cookie.value, .domain: (cookie.includesSubdomains ? "." : "") + cookie.domain,
@@ -109,9 +110,15 @@ extension HTTPCookie {
 
     /// RFC 6265, section 5.4, less the host, which the storage has matched.
     fileprivate func applies(to url: URL) -> Bool {
-        guard !isSecure || url.scheme?.lowercased() == "https", expiresDate ?? .distantFuture >= Date() else {
+        guard !isSecure || url.isSecureForCookies, expiresDate ?? .distantFuture >= Date() else {
             return false
         }
         return covers(url.path(percentEncoded: true))
+    }
+}
+
+extension URL {
+    fileprivate var isSecureForCookies: Bool {
+        (try? DirectURL(absoluteString)).map { CookieScope($0).isSecure } ?? false
     }
 }

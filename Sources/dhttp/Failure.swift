@@ -51,11 +51,14 @@ extension DirectError {
             advice?.replacing("make it a trust anchor", with: "trust it with --cacert")
         case .redirectRefused, .requestBodyFailed: nil
         default:
-            // Exceptions to the baseline have no flag.
+            // Other exceptions to the baseline have no flag.
             advice?.contains("options.") == true
                 ? nil
                 : advice?.replacing(
-                    #/(, or|; for that,| For one below 1\.2,) allow \.\w+ for this name/#, with: ""
+                    #/allow \.(oldTLSVersions|noForwardSecrecy|noSecureRenegotiation) for this name/#,
+                    with: "add --legacy-tls"
+                ).replacing(
+                    #/, or allow \.\w+ for this name/#, with: ""
                 ).replacing("..", with: ".")
         }
     }

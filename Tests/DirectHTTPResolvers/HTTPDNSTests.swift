@@ -240,7 +240,10 @@ import Testing
             try AlibabaResolver.Servers.endpoints(["http://127.0.0.1:81"]).expanded().map(\.description) == [
                 "127.0.0.1:81"
             ])
-        #expect(try TencentResolver(.https(token: "t")).servers.map(\.url.scheme) == ["https"])
+        #expect(
+            try TencentResolver(.https(token: "t")).servers.map(\.url.absoluteString) == [
+                "https://119.29.29.99/", "https://119.28.28.99/",
+            ])
         #expect(try TencentResolver(.https(token: "t"), endpoints: ["http://127.0.0.1:81"]).servers.count == 1)
     }
 

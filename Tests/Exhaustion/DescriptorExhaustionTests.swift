@@ -4,21 +4,7 @@ import Testing
 
 /// The limit is the whole process's, so each client runs in a process of its own. Its server stays in this one.
 @Suite(.takesTurns) struct DescriptorExhaustionTests {
-    /// A server as another process knows it.
-    struct Remote: Codable, Sendable {
-        let url: String
-        let root: String
-
-        init(_ server: TestServer, host: String = "a.example.test") {
-            (url, root) = (server.url(host: host), TestCertificate.root.pem)
-        }
-
-        func request(_ method: RequestMethod = .get) throws -> DirectRequest {
-            try DirectRequest(method: method, url: url).with { $0.options.addresses = [.loopback] }
-        }
-    }
-
-    @Test func aClientThatCannotStartOrDialSaysSoAndRecovers() async throws {
+    @Test func aClientThatCannotStartOrConnectSaysSoAndRecovers() async throws {
         let server = try TestServer.answering()
         await #expect(processExitsWith: .success) { [remote = Remote(server) as Remote] in
             let anchors = try TrustAnchors(bytes: remote.root.bytes)
@@ -34,28 +20,6 @@ import Testing
             }
         }
         #expect(server.requests.count == 2)
-    }
-
-    @Test func socketsLeaveTheProcessSomeDescriptors() async throws {
-        let server = try TestServer(tls: nil) { $0.waitForClose() }
-        await #expect(processExitsWith: .success) { [remote = Remote(server) as Remote] in
-            let (client, request) = (DirectClient.testing(), try remote.request())
-            // Has Dispatch open its own descriptors now, and not later from among the spare ones.
-            try await Task.sleep(for: .milliseconds(1))
-            limitDescriptors(to: 48)
-            try await withThrowingTaskGroup { group in
-                for _ in 0..<60 { group.addTask { try await client.failure(of: request) } }
-                let first = try await group.next()
-                #expect(first?.code == .localResourcesExhausted)
-                // Some of the eight may be open for the moment that it takes to refuse a socket.
-                let spares = (0..<4).map { _ in dup(STDIN_FILENO) }
-                #expect(!spares.contains(-1))
-                for spare in spares { close(spare) }
-                group.cancelAll()
-            }
-            await client.shutdown()
-        }
-        #expect(server.connectionCount > 8)
     }
 
     @Test func theSystemsRootsAreReadAgainIfDescriptorsRanOut() async throws {
@@ -145,19 +109,4 @@ private final class StarvingResolver: AddressResolver {
     }
 
     func resolve(_ host: String) -> ResolverAnswer { ResolverAnswer(addresses: [.loopback]) }
-}
-
-private func limitDescriptors(to count: Int) {
-    var limit = rlimit()
-    let resource = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
-    getrlimit(resource, &limit)
-    limit.rlim_cur = rlim_t(count)
-    setrlimit(resource, &limit)
-}
-
-private func withoutDescriptors<Value>(_ work: () async throws -> Value) async rethrows -> Value {
-    let usual = Int(getdtablesize())
-    limitDescriptors(to: 0)
-    defer { limitDescriptors(to: usual) }
-    return try await work()
 }

@@ -27,6 +27,7 @@ final class HTTP2State {
     /// Set before the first read to announce a limit.
     var maxStreams: Int?
     var answersPings = true
+    var creditsData = true
     /// Every frame but DATA that the client has sent.
     var frames: [Frame] = []
     var connectionWindow = 65_535
@@ -81,7 +82,9 @@ extension Peer {
             http2.heads.append(decode(block, on: frame.stream))
         case .data:
             http2.bodies[frame.stream, default: []] += frame.payload
-            if !frame.payload.isEmpty { try send(Frame(kind: .windowUpdate, payload: Frame.word(frame.payload.count))) }
+            if !frame.payload.isEmpty, http2.creditsData {
+                try send(Frame(kind: .windowUpdate, payload: Frame.word(frame.payload.count)))
+            }
         default:
             break
         }

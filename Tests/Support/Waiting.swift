@@ -117,3 +117,23 @@ extension String {
 extension Collection<UInt8> {
     var text: String { String(decoding: self, as: UTF8.self) }
 }
+
+/// Runs `work` for each number, `width` at a time.
+func inParallel(_ count: Int, width: Int = .max, _ work: @escaping @Sendable (Int) async throws -> Void) async throws {
+    try await withThrowingTaskGroup(of: Void.self) { group in
+        for number in 0..<count {
+            if number >= width { try await group.next() }
+            group.addTask { try await work(number) }
+        }
+        for try await _ in group {}
+    }
+}
+
+/// For a state that announces no change.
+func poll(until isMet: () throws -> Bool) async throws {
+    let deadline = Date() + patience
+    while try !isMet() {
+        guard Date() < deadline else { throw GaveUp(what: "polling") }
+        try await Task.sleep(for: .milliseconds(10))
+    }
+}

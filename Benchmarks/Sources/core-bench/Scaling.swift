@@ -118,7 +118,9 @@ private func fieldCases() throws -> [ScalingCase] {
     func keepsCookies(_ head: IncomingHead) -> Bool {
         var store = CookieStore(limits: CookieLimits())
         for value in head.headers.rawValues("set-cookie") {
-            guard let cookie = StoredCookie(setCookie: value, from: site, now: 0, isPublicSuffix: nil) else { continue }
+            guard let cookie = StoredCookie(setCookie: value, in: CookieScope(site), now: 0, isPublicSuffix: nil) else {
+                continue
+            }
             store.receive(cookie, isFromSecureURL: true, now: 0)
         }
         return !store.use(for: site, now: 0).isEmpty
@@ -163,7 +165,9 @@ private func urlCases() throws -> [ScalingCase] {
     ]
     let labels = ScalingCase("labels of a host, looked up in a cookie jar", upTo: 50_000) { count in
         var store = CookieStore(limits: CookieLimits())
-        if let cookie = StoredCookie(setCookie: ArraySlice("c=v".utf8), from: base, now: 0, isPublicSuffix: nil) {
+        if let cookie = StoredCookie(
+            setCookie: ArraySlice("c=v".utf8), in: CookieScope(base), now: 0, isPublicSuffix: nil)
+        {
             store.load([cookie], now: 0)
         }
         let text = "https://\(times(count, "a."))test/"

@@ -55,8 +55,8 @@ for length in [600, 6000, 60_000] {
     let demand = Demand(peers: [peer])
     var pool = PoolState(maxConnections: 1, maxWaiters: .max, expectedCapacity: 1)
     for _ in 0..<length { _ = pool.enqueue(demand) }
-    guard case .dial(let dial, _) = pool.nextAction() else { throw WrongResult() }
-    let connection = pool.connectSucceeded(dial, peer: peer, capacity: 1)
+    guard case .connect(let connect, _) = pool.nextAction() else { throw WrongResult() }
+    let connection = pool.connectSucceeded(connect, peer: peer, capacity: 1)
     let poolTime = try nanoseconds(calls: 100_000) {
         guard pool.enqueue(demand) != nil, case .assign = pool.nextAction() else { throw WrongResult() }
         pool.released(connection)

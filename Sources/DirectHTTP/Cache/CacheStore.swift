@@ -24,6 +24,8 @@ protocol CacheStore: Sendable {
     func makeWriter(for key: String) async -> (any CacheWriter)?
     func remove(_ key: String) async
     func removeAll() async
+    /// Waits for evictions that go on in the background.
+    func finishSweeping() async
 }
 
 /// An entry being written, by one task at a time. Unless it is committed, it leaves no trace.
@@ -35,6 +37,8 @@ protocol CacheWriter: AnyObject, Sendable {
 
 extension CacheStore {
     static var maxVariants: Int { 16 }
+
+    func finishSweeping() async {}
 
     var largestBody: Int { capacity / 4 }
 

@@ -1,7 +1,7 @@
 import Glibc
 import Synchronization
 
-/// Entries as `direct-http-1/KEY/VARIANT`. There is no index and no lock: an entry is renamed into place whole and
+/// Entries as `direct-http-1/KEY/VARIANT`. There is no index: an entry is renamed into place whole and
 /// never changed, and its modification time is its last use. So processes can share the folder and die at any point.
 final class DiskStore: CacheStore {
     private final class Writer: CacheWriter {
@@ -21,19 +21,21 @@ final class DiskStore: CacheStore {
                 written.count += bytes.count
                 written.checksum.add(bytes)
             }
-            return (try? await BlockingWork.run { [file] in try file.write(bytes) }) != nil
+            return (try? await BlockingWork.files.run { [file] in try file.write(bytes) }) != nil
         }
 
         func commit(_ record: CacheRecord) async {
             let (count, checksum) = written.withLock { $0 }
-            try? await BlockingWork.run { [self] in
+            try? await BlockingWork.files.run { [self] in
                 let ending = try EntryFile.ending(for: record, body: checksum)
                 try file.write(ending)
                 mkdir("\(store.root)/\(key)", 0o700)
+                let path = "\(store.root)/\(key)/\(record.variant)"
+                let replaced = store.item(at: path)
                 // The checksums catch what a power cut tears, so nothing waits for the disk.
-                try file.commit(as: "\(store.root)/\(key)/\(record.variant)")
-                store.markUsed("\(store.root)/\(key)/\(record.variant)")
-                store.didWrite(count + ending.count, for: key)
+                try file.commit(as: path)
+                store.markUsed(path)
+                store.didWrite(count + ending.count + DiskStore.overhead - (replaced?.size ?? 0), for: key)
             }
         }
     }
@@ -49,8 +51,8 @@ final class DiskStore: CacheStore {
 
     let capacity: Int
     private let root: String
-    /// How much this process may write before it measures the folder again.
-    private let allowance = Mutex(0)
+    private let usage: DiskUsage
+    private let sweeps = BackgroundTasks()
 
     init(folder: String, capacity: Int) throws(DirectError) {
         func unusable(_ reason: String) -> DirectError {
@@ -59,6 +61,7 @@ final class DiskStore: CacheStore {
         guard !folder.isEmpty, !folder.utf8.contains(0) else { throw unusable("that is no path") }
         self.capacity = capacity
         root = folder + "/direct-http-1"
+        usage = DiskUsage(in: root)
         for end in folder.indices.dropFirst().filter({ folder[$0] == "/" }) + [folder.endIndex] {
             mkdir(String(folder[..<end]), 0o700)
         }
@@ -73,7 +76,10 @@ final class DiskStore: CacheStore {
     }
 
     func entry(for key: String, where matches: @escaping @Sendable (CacheRecord) -> Bool) async -> CacheEntry? {
-        try? await BlockingWork.run { [self] in
+        let permit = try? await DescriptorBudget.shared.permit(for: .shortLived, until: .now + .seconds(1))
+        guard let permit else { return nil }
+        return try? await BlockingWork.files.run { [self] in
+            defer { permit.release() }
             let candidates = items(in: "\(root)/\(key)").compactMap { item in
                 (try? File(reading: item.path)).flatMap(EntryFile.init).map { (path: item.path, file: $0) }
             }
@@ -82,35 +88,45 @@ final class DiskStore: CacheStore {
             guard let (path, file) = latest, file.isSound else { return nil }
             markUsed(path)
             return CacheEntry(record: file.record, length: file.bodyLength) { range in
-                try await BlockingWork.run { try file.read(range) }
+                try await BlockingWork.files.run { try file.read(range) }
             }
         }
     }
 
     func makeWriter(for key: String) async -> (any CacheWriter)? {
-        try? await BlockingWork.run { try Writer(store: self, key: key) }
+        guard let permit = DescriptorBudget.shared.take(.shortLived) else { return nil }
+        return try? await BlockingWork.files.run {
+            defer { permit.release() }
+            return try Writer(store: self, key: key)
+        }
     }
 
     /// In a task of its own, since an invalidation must be finished even if its request is then cancelled.
     func remove(_ key: String) async {
-        await Task { try? await BlockingWork.run { [self] in remove(folder: "\(root)/\(key)") } }.value
+        await Task { try? await BlockingWork.files.run { [self] in remove(folder: "\(root)/\(key)") } }.value
     }
 
-    func removeAll() async { try? await BlockingWork.run { [self] in remove(allItems) } }
+    func removeAll() async { try? await BlockingWork.files.run { [self] in remove(allItems) } }
 
-    /// Measures the folder often enough that each process sharing it overshoots by a tenth at most.
-    private func didWrite(_ size: Int, for key: String) {
+    func finishSweeping() async { await sweeps.finish() }
+
+    private func didWrite(_ growth: Int, for key: String) {
         remove(items(in: "\(root)/\(key)").sorted { $0.lastUse > $1.lastUse }.dropFirst(Self.maxVariants))
-        let isDue = allowance.withLock { allowance in
-            allowance -= size + Self.overhead
-            return allowance < 0
+        guard usage.add(growth) ?? .max > capacity else { return }
+        // A folder's own size tells roughly how many names it has. No request waits for a long sweep.
+        var status = stat()
+        guard stat(root, &status) == 0, status.st_size > 32 << 10 else { return sweep() }
+        sweeps.start("sweep") { try? await BlockingWork.files.run { self.sweep() } }
+    }
+
+    /// It frees a tenth of the capacity, so its cost for each byte stored does not grow with the cache.
+    private func sweep() {
+        usage.remeasure {
+            let items = allItems.sorted { $0.lastUse < $1.lastUse }
+            let evicted = evictions(from: items, size: \.size)
+            unlinkFiles(evicted)
+            return items.dropFirst(evicted.count).reduce(0) { $0 + $1.size }
         }
-        guard isDue else { return }
-        let items = allItems.sorted { $0.lastUse < $1.lastUse }
-        let evicted = evictions(from: items, size: \.size)
-        remove(evicted)
-        let left = items.dropFirst(evicted.count).reduce(0) { $0 + $1.size }
-        allowance.withLock { $0 = min(capacity / 10, capacity - left) }
     }
 
     /// With the files that writers are filling, or left when they died.
@@ -119,13 +135,17 @@ final class DiskStore: CacheStore {
     }
 
     private func items(in folder: String) -> [Item] {
-        ((try? File.names(inDirectory: folder)) ?? []).compactMap { name in
-            var status = stat()
-            guard lstat("\(folder)/\(name)", &status) == 0, status.st_mode & S_IFMT == S_IFREG else { return nil }
-            return Item(
-                path: "\(folder)/\(name)", size: Int(status.st_size) + Self.overhead,
-                lastUse: (status.st_mtim.tv_sec, status.st_mtim.tv_nsec))
+        ((try? File.names(inDirectory: folder)) ?? []).compactMap {
+            $0 == DiskUsage.fileName ? nil : item(at: "\(folder)/\($0)")
         }
+    }
+
+    private func item(at path: String) -> Item? {
+        var status = stat()
+        guard lstat(path, &status) == 0, status.st_mode & S_IFMT == S_IFREG else { return nil }
+        return Item(
+            path: path, size: Int(status.st_size) + Self.overhead,
+            lastUse: (status.st_mtim.tv_sec, status.st_mtim.tv_nsec))
     }
 
     /// Listing a folder takes a descriptor. Without one it is moved out of reach, and left for eviction to find.
@@ -135,7 +155,12 @@ final class DiskStore: CacheStore {
         if rmdir(folder) != 0, errno == ENOTEMPTY { rename(folder, "\(root)/.\(UInt64.random(in: 0 ... .max)).gone") }
     }
 
-    private func remove(_ items: some Sequence<Item>) {
+    private func remove(_ items: some Collection<Item>) {
+        unlinkFiles(items)
+        if !items.isEmpty { usage.add(-items.reduce(0) { $0 + $1.size }) }
+    }
+
+    private func unlinkFiles(_ items: some Sequence<Item>) {
         for item in items {
             unlink(item.path)
             // Fails, as it should, unless that was the key's last variant.

@@ -48,8 +48,8 @@ public struct ClientEvent: Sendable {
         case attempt(Attempt)
         case progress(Progress)
         case error(any Error)
-        indirect case request(DirectRequest)
-        indirect case response(ResponseHead, RequestMetrics)
+        case request(DirectRequest)
+        case response(ResponseHead, RequestMetrics)
     }
 
     /// What happened.

@@ -38,7 +38,7 @@ extension DirectClient {
 
         func check() throws(DirectError) {
             let counts = [
-                "loopCount": loopCount, "connections.maxPerOrigin": connections.maxPerOrigin,
+                "loopCount": loopCount, "connections.maxPerOrigin": connections.connectionLimit,
                 "connections.maxHTTP2Streams": connections.maxHTTP2Streams,
             ]
             for (name, count) in counts where count < 1 {

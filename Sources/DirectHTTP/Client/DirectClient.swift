@@ -29,8 +29,8 @@ public final class DirectClient: Sendable {
         try gate.enter()
         defer { gate.leave() }
         let engine = try engine
-        var call = Call(request, engine: engine)
-        return try await call.perform(request) { head, body in
+        var call = Call(request, engine: engine, isCollected: true)
+        return try await call.perform(request, rewind: { true }) { head, body in
             let limit =
                 body.measured.maxBodyBytes
                 ?? Settings(request: request.ownOptions, client: engine.options).maxBodyBytes
@@ -46,10 +46,19 @@ public final class DirectClient: Sendable {
     public func stream<Result>(
         _ request: DirectRequest, _ read: (ResponseHead, StreamedBody) async throws -> Result
     ) async throws -> Result {
+        try await stream(request, rewind: { false }, read)
+    }
+
+    /// If the body breaks and `rewind` has undone what `read` did, the retry policy may call `read` again.
+    package func stream<Result>(
+        _ request: DirectRequest, rewind: () async -> Bool, _ read: (ResponseHead, StreamedBody) async throws -> Result
+    ) async throws -> Result {
         try gate.enter()
         defer { gate.leave() }
-        var call = Call(request, engine: try engine)
-        return try await call.perform(request, read: read)
+        var call = Call(request, engine: try engine, isCollected: false)
+        return try await call.perform(request, rewind: rewind) { head, body in
+            try await Call.$isUnderWay.withValue(true) { try await read(head, body) }
+        }
     }
 
     /// Makes sure that the pool holds a trusted connection that `request` could use. Nothing is sent.
@@ -70,8 +79,15 @@ public final class DirectClient: Sendable {
 
     /// Refuses new requests, waits for those under way, and closes the connections. If the calling task is cancelled,
     /// they are failed instead. Just dropping a client is safe too.
+    ///
+    /// Inside a call, such as in the closure of `stream`, it cannot wait: it returns at once, and the connections close
+    /// when the calls have ended.
     public func shutdown() async {
-        await gate.close()
+        if gate.close(), Call.isUnderWay {
+            Task.detached { await self.shutdown() }
+            return
+        }
+        await gate.waitUntilEmpty()
         await started.withLock { $0 }?.shutdown()
     }
 

@@ -3,6 +3,9 @@ final class Engine: Sendable {
     let transport: Transport
     let background = BackgroundTasks()
     let resolvers: ResolverChain
+    let outliers: Outliers
+    /// Fulfilled when the client has shut down, which ends every wait that is not on a loop.
+    let closed = Promise<Void>()
     /// One for each loop.
     let destinations: [DestinationTable]
     let clock: ClientClock
@@ -43,16 +46,34 @@ final class Engine: Sendable {
         transport = try Transport(loopCount: configuration.loopCount, settings: configuration.connections)
         destinations = transport.workers.map { _ in DestinationTable() }
         clock = configuration.clock
+        outliers = Outliers(clock: clock.now)
         observers = options.observer.map { [$0] } ?? []
-        resolvers = ResolverChain(configuration.resolving, clock: clock.now, warn: configuration.warningHandler) {
+        resolvers = ResolverChain(
+            configuration.resolving, clock: clock.now, shutdown: closed, warn: configuration.warningHandler
+        ) {
             [weak transport] name, gone in
             transport?.retireConnections { $0 == name && gone.contains($1) }
         }
     }
 
+    /// Waits out a backoff. Returns the deadline, less whatever time has passed on `clock` alone.
+    func wait(_ delay: Interval, before deadline: Instant) async throws -> Instant {
+        let end = clock.now() + (deadline - .now)
+        do {
+            try await withDeadline(.never, orThrow: .deadlinePassed, shutdown: closed) {
+                try await self.clock.sleep(delay)
+            }
+        } catch {
+            throw Task.isCancelled ? DirectError.cancelled : error
+        }
+        return deadline == .never ? deadline : min(deadline, .now + (end - clock.now()))
+    }
+
     func shutdown() async {
         await background.finish()
+        closed.fulfil(with: .success(()))
         await resolvers.save()
+        await options.value.cache?.store.finishSweeping()
         await transport.close()
     }
 }

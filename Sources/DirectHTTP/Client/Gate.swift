@@ -17,11 +17,13 @@ struct Gate: ~Copyable, Sendable {
         if state.subtract(1, ordering: .releasing).newValue == Self.closedFlag { emptied.fulfil(with: .success(())) }
     }
 
-    /// Returns when the last call has left, or the task is cancelled.
-    func close() async {
-        guard state.bitwiseOr(Self.closedFlag, ordering: .acquiringAndReleasing).newValue != Self.closedFlag else {
-            return
-        }
-        try? await emptied.value
+    /// Returns whether calls are still under way.
+    func close() -> Bool {
+        let isEmpty = state.bitwiseOr(Self.closedFlag, ordering: .acquiringAndReleasing).newValue == Self.closedFlag
+        if isEmpty { emptied.fulfil(with: .success(())) }
+        return !isEmpty
     }
+
+    /// Returns when the last call has left a closed gate, or the task is cancelled.
+    func waitUntilEmpty() async { try? await emptied.value }
 }

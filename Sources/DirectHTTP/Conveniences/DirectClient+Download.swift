@@ -6,12 +6,20 @@ extension DirectClient {
     /// returned has an empty body.
     @discardableResult public func download(_ request: DirectRequest, to path: String) async throws -> DirectResponse {
         @Sendable func onDisk<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value {
-            do { return try await BlockingWork.run(work) } catch let error as SystemError {
+            do { return try await BlockingWork.files.run(work) } catch let error as SystemError {
                 throw DirectError.file(path, "cannot be written: \(error)")
             }
         }
-        let file = try await onDisk { try AtomicReplacementFile(at: path) }
-        return try await stream(request) { head, body in
+        let settings = Settings(request: request.ownOptions, client: try engine.options)
+        let permit = try await DescriptorBudget.shared.permit(
+            for: .download,
+            until: .now + min(settings.totalTimeout, settings.queueTimeout.map(Interval.init) ?? .forever),
+            standstill: configuration.connections.queueStandstill)
+        let file = try await onDisk {
+            defer { permit.release() }
+            return try AtomicReplacementFile(at: path)
+        }
+        return try await stream(request, rewind: { (try? await onDisk(file.rewind)) == true }) { head, body in
             do {
                 try head.validated().checkRange(askedBy: request)
                 for try await chunk in body { try await onDisk { try file.write(chunk) } }

@@ -24,7 +24,9 @@ public final class CookieJar: Sendable {
     public func cookies(for url: DirectURL) -> [StoredCookie] { withStore { $0.use(for: url, now: $1) } }
 
     /// Acts as if `url` had answered with this `Set-Cookie` value.
-    public func setCookie(_ value: String, from url: DirectURL) { receive(ArraySlice(value.utf8), from: url) }
+    public func setCookie(_ value: String, from url: DirectURL) {
+        receive(ArraySlice(value.utf8), in: CookieScope(url))
+    }
 
     /// Removes the cookies that match.
     public func removeAll(where isRemoved: (StoredCookie) -> Bool = { _ in true }) {
@@ -58,7 +60,8 @@ public final class CookieJar: Sendable {
 
     /// They follow any that the caller has set.
     func addCookies(to headers: inout HeaderFields, for url: DirectURL, at host: Host) {
-        var value = withStore { $0.header(for: url, at: host, now: $1) }
+        let scope = CookieScope(url, at: host, headers: headers)
+        var value = withStore { $0.header(for: scope, now: $1) }
         guard !value.isEmpty else { return }
         if headers.contains(known: .cookie) {
             value = Array((headers.rawValues("cookie") + [value[...]]).joined(separator: "; ".utf8))
@@ -67,16 +70,15 @@ public final class CookieJar: Sendable {
         headers.append("Cookie", bytes: value)
     }
 
-    func receive(_ headers: HeaderFields, from url: DirectURL) {
-        for value in headers.rawValues("set-cookie") { receive(value, from: url) }
+    func receive(_ headers: HeaderFields, for request: DirectRequest) {
+        let scope = CookieScope(request.url, headers: request.headerFields)
+        for value in headers.rawValues("set-cookie") { receive(value, in: scope) }
     }
 
-    private func receive(_ value: ArraySlice<UInt8>, from url: DirectURL) {
-        guard let cookie = StoredCookie(setCookie: value, from: url, now: clock(), isPublicSuffix: PublicSuffix.test)
-        else {
-            return
-        }
-        withStore { $0.receive(cookie, isFromSecureURL: url.isSecure, now: $1) }
+    private func receive(_ value: ArraySlice<UInt8>, in scope: CookieScope) {
+        guard let cookie = StoredCookie(setCookie: value, in: scope, now: clock(), isPublicSuffix: PublicSuffix.test)
+        else { return }
+        withStore { $0.receive(cookie, isFromSecureURL: scope.isSecure, now: $1) }
     }
 
     private func withStore<Result: Sendable>(_ body: (inout CookieStore, _ now: UnixTime) -> Result) -> Result {

@@ -1,48 +1,100 @@
 /// One call of `send` or `stream`: through the interceptors to the driver, and back to whoever reads the response.
 /// It lives in the caller's task.
 struct Call {
+    /// Set while a call runs its caller's code, which must not wait for the call to end.
+    @TaskLocal static var isUnderWay = false
+
     private let engine: Engine
+    private let isCollected: Bool
     private let started = Instant.now
     private let observation: Observation?
     /// The body that the driver delivered last. It is freed even if no interceptor hands it on.
     private var opened: ResponseBody?
+    /// As that driver left them.
+    private var retries = Retries()
+    private var isRestarting = false
 
-    init(_ request: DirectRequest, engine: Engine) {
+    init(_ request: DirectRequest, engine: Engine, isCollected: Bool) {
         self.engine = engine
+        self.isCollected = isCollected
         observation = Observation(engine.observers, and: request.ownOptions?.value.observer)
     }
 
-    /// Lends the response to `read`, and frees it afterwards.
+    /// Lends the response to `read`, and frees it afterwards. If the body breaks and `rewind` can undo what `read` has
+    /// done, the retry policy may start the call over.
     @inline(__always) mutating func perform<Result>(
-        _ request: DirectRequest, read: (ResponseHead, StreamedBody) async throws -> Result
+        _ request: DirectRequest, rewind: () async -> Bool, read: (ResponseHead, StreamedBody) async throws -> Result
     ) async throws -> Result {
         observation?.report(.callStarted, .request(request))
         do {
             defer { opened?.close() }
-            let response = try await open(request, from: 0)
-            defer { if response.body.reader !== opened { response.body.reader.close() } }
-            let result = try await read(response.head, response.body)
-            observation?.report(.callFinished, .response(response.head, response.body.metrics))
-            return result
+            while true {
+                do {
+                    let response =
+                        engine.interceptors.isEmpty
+                        ? try await drive(request)
+                        : try await Self.$isUnderWay.withValue(true) { try await intercept(request, at: 0) }
+                    defer { if response.body.reader !== opened { response.body.reader.close() } }
+                    let result = try await read(response.head, response.body)
+                    observation?.report(.callFinished, .response(response.head, response.body.metrics))
+                    return result
+                } catch let error as DirectError where error.phase == .body && error.isTransient && retries.hasPolicy {
+                    try await restart(after: error, rewind: rewind)
+                }
+            }
         } catch {
             observation?.report(.callFailed, .error(error))
             throw error
         }
     }
 
-    /// Hands a request to the interceptor at `index`, or after the last one to a driver.
-    private mutating func open(_ request: DirectRequest, from index: Int) async throws -> InterceptedResponse {
-        guard index < engine.interceptors.count else {
-            opened.take()?.close()
-            var driver = Driver(request, engine: engine, started: started, observation: observation)
-            let response = try await driver.run()
-            opened = response.body.reader
-            return response
+    private mutating func intercept(_ request: DirectRequest, at index: Int) async throws -> InterceptedResponse {
+        let isLast = index + 1 == engine.interceptors.count
+        var response = try await engine.interceptors[index].intercept(request) { request in
+            try checkTime(until: started + Settings(request: request.ownOptions, client: engine.options).totalTimeout)
+            return isLast ? try await drive(request) : try await intercept(request, at: index + 1)
         }
-        let interceptor = engine.interceptors[index]
-        var response = try await interceptor.intercept(request) { try await open($0, from: index + 1) }
-        guard !response.body.reader.isBegun else { throw response.body.explain(DirectError.secondReader) }
-        if response.body.reader !== opened { response.body.replaced = opened }
+        let reader = response.body.reader
+        guard !reader.isBegun else { throw response.body.explain(DirectError.secondReader) }
+        if reader !== opened {
+            response.body.replaced = opened
+        } else {
+            do { try checkTime(until: reader.deadline) } catch { throw reader.explain(error) }
+        }
         return response
+    }
+
+    @inline(__always) private mutating func drive(_ request: DirectRequest) async throws -> InterceptedResponse {
+        opened.take()?.close()
+        var driver = Driver(
+            request, engine: engine, started: started,
+            retries: exchange(&isRestarting, with: false) ? retries : Retries(),
+            observation: observation)
+        driver.isCollected = isCollected
+        let response = try await driver.run()
+        opened = response.body.reader
+        retries = driver.retries
+        return response
+    }
+
+    /// Throws unless the call is to start over.
+    private mutating func restart(after error: DirectError, rewind: () async -> Bool) async throws {
+        guard let opened, await rewind() else { throw error }
+        opened.close()
+        guard let delay = retries.delay(afterBrokenBody: error, timeLeft: opened.deadline - .now) else {
+            var error = error
+            error.metrics?.retryEnd = retries.end
+            throw error
+        }
+        _ = try await engine.wait(delay, before: opened.deadline)
+        isRestarting = true
+    }
+
+    /// Stopping an interceptor would take a task of its own for every call.
+    private func checkTime(until deadline: Instant) throws(DirectError) {
+        guard deadline != .never, Instant.now >= deadline else { return }
+        throw DirectError(
+            .timedOut, "the time allowed ran out in an interceptor, which cannot be interrupted",
+            advice: "Limit the interceptor's own waits, or raise options.totalTimeout.")
     }
 }

@@ -1,7 +1,7 @@
 /// Takes one request to its final response. The whole way is the loop in `run`.
 ///
 /// The driver does the waiting. What to do next is decided by `Authenticator`, `Retries`, `Redirects` and
-/// `CacheVisit`, and where to connect by `Destination` and `RouteFinder`.
+/// `CacheVisit`, and where to connect by `Destination`, `RouteFinder` and `Outliers`.
 struct Driver: Sendable {
     private enum FollowUp {
         case answerChallenge
@@ -12,39 +12,48 @@ struct Driver: Sendable {
     private static let maxRefreshTime = Interval.seconds(60)
 
     private let engine: Engine
+    /// The loop whose tables and decoders the call uses.
     private let worker: Worker
     private var observation: Observation?
-    private var deadline: Instant
+    /// That of the current try. The call's own is in `record`.
+    private var deadline = Instant.never
     /// The request of the current hop, and the options in force for it.
     private var request: DirectRequest
     private var settings: Settings
     private var record: CallRecord
     private var authenticator = Authenticator()
-    private var retries = Retries()
+    private(set) var retries: Retries
     /// Nil until the first redirect.
     private var redirects: Redirects?
+    private var isRetryOfHop = false
+    var isCollected = false
 
-    /// The call has `started` before its interceptors ran, since their time counts too.
-    init(_ request: DirectRequest, engine: Engine, started: Instant, observation: Observation?) {
+    /// The call has `started` before its interceptors ran, since their time counts too. `retries` are those that it
+    /// has had.
+    init(
+        _ request: DirectRequest, engine: Engine, started: Instant, retries: Retries = Retries(),
+        observation: Observation?
+    ) {
         self.engine = engine
         self.request = request
+        self.retries = retries
         self.observation = observation ?? Observation([], and: request.ownOptions?.value.observer)
         worker = engine.transport.nextWorker()
         settings = Settings(request: request.ownOptions, client: engine.options)
-        record = CallRecord(started: started)
-        deadline = started + settings.totalTimeout
+        record = CallRecord(started: started, deadline: started + settings.totalTimeout)
+        beginTry()
     }
 
     @inline(__always) mutating func run() async throws -> InterceptedResponse {
         do {
-            try beginHop()
+            var destination = try beginHop()
             while true {
-                let attempt = try prepare()
-                let reply: Reply
+                let attempt = try prepare(for: destination)
+                var reply: Reply
                 do {
                     reply = settings.usesCache ? try await consultCache(attempt) : try await fetch(attempt)
                 } catch let error as DirectError {
-                    guard let delay = retries.delay(after: error, of: request, timeLeft: deadline - .now) else {
+                    guard let delay = retries.delay(after: error, of: request, timeLeft: record.deadline - .now) else {
                         throw error
                     }
                     if error.serverMayHaveSeenRequest { record.serverMayHaveSeenRequest = true }
@@ -54,16 +63,17 @@ struct Driver: Sendable {
                 received(reply)
 
                 guard mayFollowUp(reply.head.status), let followUp = try await judge(reply) else {
-                    return deliver(reply)
+                    return deliver(&reply)
                 }
                 await reply.discard(by: deadline)
                 switch followUp {
                 case .answerChallenge: continue
                 case .retry(let delay): try await retry(after: delay)
-                case .redirect(let next): try follow(reply, to: next)
+                case .redirect(let next): destination = try follow(reply, to: next)
                 }
             }
         } catch let error as DirectError where error.name == nil {
+            record.retryEnd = retries.end
             throw record.complete(error, for: request.url)
         }
     }
@@ -71,7 +81,7 @@ struct Driver: Sendable {
     /// Goes as far as having a connection.
     mutating func preconnect() async throws -> RequestMetrics {
         do {
-            let exchange = try await exchange(prepare(), isPreconnect: true).exchange
+            let exchange = try await exchange(prepare(for: beginHop()), isPreconnect: true).exchange
             return record.metrics(from: exchange.summary)
         } catch let error as DirectError {
             throw record.complete(error, for: request.url)
@@ -80,15 +90,23 @@ struct Driver: Sendable {
 
     // MARK: Preparing an attempt
 
-    private mutating func beginHop() throws(DirectError) {
-        retries = Retries(settings.retries)
+    private mutating func beginTry() {
+        let timeout = settings.attemptTimeout
+        deadline = timeout == .forever ? record.deadline : min(record.deadline, .now + timeout)
+        record.endsByAttemptTimeout = deadline < record.deadline
+        record.retryCount = retries.count
+    }
+
+    private mutating func beginHop() throws(DirectError) -> Destination {
+        let destination = engine.destinations[worker.index].destination(of: request.url, in: engine)
+        retries.beginHop(request, to: destination.key, under: settings.retries)
         try authenticator.begin(request, settings: settings, firstURL: redirects?.firstURL)
+        return destination
     }
 
     /// Runs for every hop, retry and challenge, so each gets the cookies of its own URL and of that moment.
-    private mutating func prepare() throws(DirectError) -> Attempt {
+    private mutating func prepare(for destination: Destination) throws(DirectError) -> Attempt {
         record.forgetResolving()
-        let destination = engine.destinations[worker.index].destination(of: request.url, in: engine)
         var headers = request.headerFields
         authenticator.authorize(&headers)
         settings.cookieJar?.addCookies(to: &headers, for: request.url, at: destination.host)
@@ -110,7 +128,7 @@ struct Driver: Sendable {
 
     private mutating func consultCache(_ attempt: Attempt) async throws -> Reply {
         guard let cache = settings.cache else { throw DirectError.notInCache }
-        var visit = await CacheVisit(to: cache, for: attempt, mode: settings.cacheMode, isRetry: retries.count > 0)
+        var visit = await CacheVisit(to: cache, for: attempt, mode: settings.cacheMode, isRetry: isRetryOfHop)
         defer { record.cacheStatus = visit.status }
         guard let reply = try visit.storedReply() else { return try await fetch(attempt, during: &visit) }
         if let name = visit.refreshName { refresh(attempt, during: visit, named: name) }
@@ -146,7 +164,7 @@ struct Driver: Sendable {
         let (exchange, head) = try await exchange(attempt, isPreconnect: false)
         guard let head else { throw DirectError(.emptyReply, "the exchange ended without a response") }
         // Only here, since a cached response must not set its cookies again.
-        if head.headers.contains(known: .setCookie) { settings.cookieJar?.receive(head.headers, from: request.url) }
+        if head.headers.contains(known: .setCookie) { settings.cookieJar?.receive(head.headers, for: request) }
         return Reply(head: head, body: exchange)
     }
 
@@ -158,25 +176,35 @@ struct Driver: Sendable {
         var known = try attempt.destination.knownRoutes(to: attempt.origin, settings: settings, in: engine)
         var finder: RouteFinder?
         var resends = Resends(reusesConnections: settings.reusesConnections)
+        var avoidsPeers = true
         while true {
             if known == nil {
-                finder = finder ?? RouteFinder(for: attempt, settings: settings, in: engine)
+                finder = try finder ?? RouteFinder(for: attempt, settings: settings, in: engine)
                 known = try await finder?.next(until: deadline, record: &record)
             }
             guard let routes = known else { continue }
-            let exchange = makeExchange(of: attempt, on: routes, resends.freshness, isPreconnect: isPreconnect)
+            retries.peerCount = routes.demand.peers.count
+            let narrowed = avoidsPeers ? engine.outliers.narrow(routes, for: request, retries: retries) : nil
+            let exchange = makeExchange(
+                of: attempt, on: narrowed ?? routes, resends.freshness, isPreconnect: isPreconnect)
             await exchange.run()
             do throws(DirectError) {
                 let head = try exchange.takeHead()
                 guard let head, resends.allows(request, after: head, from: exchange) else {
                     finder?.succeeded(on: routes)
+                    if let head { engine.outliers.record(head.status, from: exchange, on: routes) }
                     return (exchange, head)
                 }
                 exchange.close()
             } catch var error {
                 guard resends.allows(request, after: &error) else {
-                    guard routes.candidate != nil, error.blamesAddresses, Instant.now < deadline else { throw error }
-                    finder = finder ?? RouteFinder(for: attempt, settings: settings, in: engine)
+                    engine.outliers.record(error, on: routes)
+                    guard error.blamesAddresses, Instant.now < deadline else { throw error }
+                    // The peers that were avoided are better than none.
+                    avoidsPeers = narrowed == nil
+                    guard avoidsPeers else { continue }
+                    guard routes.candidate != nil else { throw error }
+                    finder = try finder ?? RouteFinder(for: attempt, settings: settings, in: engine)
                     finder?.failed(on: routes, error)
                     record.resolver = nil
                     known = nil
@@ -198,9 +226,11 @@ struct Driver: Sendable {
         var options = settings.exchangeOptions
         options.deadline = deadline
         options.connectTimeout = min(options.connectTimeout, routes.patience)
+        options.isCollected = isCollected
         options.isPreconnect = isPreconnect
         return Exchange(
-            head, body: request.body?.source, to: routes.origin, demand: demand, options: options, on: worker,
+            head, body: request.body?.source, to: routes.origin, demand: demand, options: options,
+            on: engine.transport.worker(for: routes.origin),
             onUpload: request.body.flatMap { observation?.uploadReporter(of: $0.length) })
     }
 
@@ -221,9 +251,11 @@ struct Driver: Sendable {
     private mutating func judge(_ reply: Reply) async throws -> FollowUp? {
         do {
             if reply.head.status.code == 401, try await answerChallenge(in: reply.head) { return .answerChallenge }
-            if let delay = retries.delay(after: reply.head, to: request, timeLeft: deadline - .now) {
+            let peer = reply.body.summary.metrics.connection?.remote
+            if let delay = retries.delay(after: reply.head, from: peer, to: request, timeLeft: record.deadline - .now) {
                 return .retry(after: delay)
             }
+            record.retryEnd = retries.end
             return try await redirectRequest(after: reply).map(FollowUp.redirect)
         } catch {
             reply.body.close()
@@ -261,39 +293,42 @@ struct Driver: Sendable {
         }
     }
 
-    /// Runs the caller's own async code, which the call's deadline and cancellation must be able to end.
+    /// Runs the caller's own async code, which the deadline, cancellation and a shutdown must be able to end.
     private func runCallback<Value: Sendable>(_ callback: @escaping @Sendable () async throws -> Value) async throws
         -> Value
     {
-        guard deadline != .never else { return try await callback() }
-        return try await withDeadline(deadline, orThrow: .deadlinePassed, callback)
+        try await withDeadline(deadline, orThrow: .deadlinePassed, shutdown: engine.closed) {
+            try await Call.$isUnderWay.withValue(true) { try await callback() }
+        }
     }
 
     // MARK: Following up, or delivering
 
     private mutating func retry(after delay: Interval) async throws {
-        deadline = try await engine.clock.wait(delay, before: deadline)
-        record.retryCount += 1
+        record.deadline = try await engine.wait(delay, before: record.deadline)
+        isRetryOfHop = true
+        beginTry()
         try authenticator.begin(request, settings: settings, firstURL: redirects?.firstURL)
     }
 
-    private mutating func follow(_ reply: Reply, to next: DirectRequest) throws(DirectError) {
+    private mutating func follow(_ reply: Reply, to next: DirectRequest) throws(DirectError) -> Destination {
         let metrics = record.metrics(from: reply.body.summary)
         redirects?.history.append(
             ResponseHead.Redirect(head: ResponseHead(reply.head, url: request.url), metrics: metrics))
         request = next
         settings = Settings(
             request: next.ownOptions, client: redirects?.confine(engine.options, to: next.url) ?? engine.options)
-        try beginHop()
+        isRetryOfHop = false
+        return try beginHop()
     }
 
-    private func deliver(_ reply: Reply) -> InterceptedResponse {
-        var head = responseHead(of: reply)
+    private func deliver(_ reply: inout Reply) -> InterceptedResponse {
         var decoder: BodyDecoder?
         if settings.decodesContent, let codings = ContentCoding.applied(to: reply.head) {
             decoder = BodyDecoder(codings, settings: settings, deadline: deadline, pool: worker.decoders)
-            head.headerFields.remove(.contentEncoding, .contentLength)
+            reply.head.headers.remove(.contentEncoding, .contentLength)
         }
+        let head = responseHead(of: reply)
         let body = ResponseBody(
             reply.body, length: reply.head.bodyLength, from: request.url, record: record, decoder: decoder,
             maxBodyBytes: settings.maxBodyBytes, observation: observation)

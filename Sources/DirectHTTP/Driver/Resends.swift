@@ -24,7 +24,7 @@ struct Resends {
 
     private mutating func allows(_ request: DirectRequest, after loss: ResendRule.Loss) -> Bool {
         let decision = rule.decide(
-            after: loss, isIdempotent: request.method.isIdempotent, canReplayBody: request.body?.canBeSent ?? true)
+            after: loss, isIdempotent: request.isIdempotent, canReplayBody: request.body?.canBeSent ?? true)
         guard case .resend(let needed) = decision else { return false }
         freshness = max(freshness, needed)
         return true

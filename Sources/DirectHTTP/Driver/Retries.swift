@@ -1,32 +1,84 @@
-/// Decides whether one hop is tried again under a `RetryPolicy`, and after how long.
+/// Decides whether a call is tried again under a `RetryPolicy`, after how long, and which peers it should then avoid.
 struct Retries: Sendable {
-    private let policy: RetryPolicy.Shared?
+    private var policy: RetryPolicy.Shared?
+    private var origin: RouteKey?
+    /// The last retry went to another address, and is charged only if it fails.
+    private var isOnCredit = false
+    /// Whether all the call's requests so far could be sent again.
+    private var isCallRepeatable = true
     private(set) var count = 0
+    private(set) var end: RetryEnd?
+    /// The peers at which the current origin has failed this call.
+    private(set) var tried: [Endpoint] = []
+    /// How many peers the last attempt could choose from.
+    var peerCount = 0
 
-    /// A hop earns its share of the budget as it begins.
-    init(_ policy: RetryPolicy? = nil) {
+    var hasPolicy: Bool { policy != nil }
+
+    /// A hop earns its origin a share of a retry.
+    mutating func beginHop(_ request: DirectRequest, to origin: RouteKey, under policy: RetryPolicy?) {
         self.policy = policy?.shared
-        self.policy?.budget.withLock { $0.requestMade() }
+        if origin != self.origin { tried = [] }
+        self.origin = origin
+        guard let policy = self.policy else { return }
+        policy.requestMade(to: origin)
+        if !policy.rule.mayRepeat(request.isIdempotent) || request.body?.isReplayable == false {
+            isCallRepeatable = false
+        }
     }
 
     func covers(_ status: ResponseStatus) -> Bool { policy?.rule.covers(status) ?? false }
 
     mutating func delay(after error: DirectError, of request: DirectRequest, timeLeft: Interval) -> Interval? {
-        let delay = policy?.rule.delay(after: error, method: request.method, retries: count, jitter: .random(in: 0...1))
-        return afford(delay, for: request, timeLeft: timeLeft)
+        guard let rule = policy?.rule else { return nil }
+        let isRepeatable = rule.mayRepeat(request.isIdempotent) || !error.serverMayHaveSeenRequest
+        return delay(after: error, isRepeatable: isRepeatable && request.body?.canBeSent ?? true, timeLeft: timeLeft)
     }
 
-    mutating func delay(after head: IncomingHead, to request: DirectRequest, timeLeft: Interval) -> Interval? {
-        let delay = policy?.rule.delay(
-            after: head, method: request.method, retries: count, jitter: .random(in: 0...1), now: unixTime())
-        return afford(delay, for: request, timeLeft: timeLeft)
+    /// The call starts over from its first request.
+    mutating func delay(afterBrokenBody error: DirectError, timeLeft: Interval) -> Interval? {
+        delay(after: error, isRepeatable: isCallRepeatable, timeLeft: timeLeft)
     }
 
-    private mutating func afford(_ delay: Interval?, for request: DirectRequest, timeLeft: Interval) -> Interval? {
-        guard let delay, delay < timeLeft, request.body?.canBeSent ?? true,
-            policy?.budget.withLock({ $0.spend() }) == true
-        else { return nil }
+    mutating func delay(after head: IncomingHead, from peer: Endpoint?, to request: DirectRequest, timeLeft: Interval)
+        -> Interval?
+    {
+        guard let rule = policy?.rule, rule.covers(head.status) else { return nil }
+        let delay = rule.delay(after: head, retries: count, jitter: .random(in: 0...1), now: unixTime())
+        let isRepeatable = rule.mayRepeat(request.isIdempotent) && request.body?.canBeSent ?? true
+        return afford(delay, from: peer, isRepeatable: isRepeatable, timeLeft: timeLeft)
+    }
+
+    private mutating func delay(after error: DirectError, isRepeatable: Bool, timeLeft: Interval) -> Interval? {
+        guard let rule = policy?.rule, error.isTransient else { return nil }
+        let delay = rule.backoff(retries: count, jitter: .random(in: 0...1))
+        return afford(delay, from: error.metrics?.connection?.remote, isRepeatable: isRepeatable, timeLeft: timeLeft)
+    }
+
+    private mutating func afford(_ delay: Interval?, from peer: Endpoint?, isRepeatable: Bool, timeLeft: Interval)
+        -> Interval?
+    {
+        guard let policy, let origin else { return nil }
+        if exchange(&isOnCredit, with: false) { policy.withBudget(of: origin) { $0.charge() } }
+        if let peer, !tried.contains(peer) { tried.append(peer) }
+        guard isRepeatable else { return stop(.notRepeatable) }
+        guard let delay else { return stop(count < policy.rule.maxRetries ? .retryAfterTooLong : .maxRetries) }
+        guard delay < timeLeft else { return stop(.noTimeLeft) }
+        // One sick address fails a burst of requests at once, and moving them adds no load to it.
+        let movesOn = peer != nil && tried.count < peerCount
+        let isAfforded = policy.withBudget(of: origin) { budget in
+            guard budget.allowsRetry else { return false }
+            if !movesOn { budget.charge() }
+            return true
+        }
+        guard isAfforded else { return stop(.budgetSpent) }
+        isOnCredit = movesOn
         count += 1
         return delay
+    }
+
+    private mutating func stop(_ reason: RetryEnd) -> Interval? {
+        end = reason
+        return nil
     }
 }

@@ -62,7 +62,7 @@ extension DirectRequest {
                 while sent < length ?? .max {
                     let count = min(filePieceSize, (length ?? .max) - sent)
                     let offset = start.map { $0 + sent }
-                    let piece = try await BlockingWork.run { try file.read(upTo: count, at: offset) }
+                    let piece = try await BlockingWork.files.run { try file.read(upTo: count, at: offset) }
                     guard !piece.isEmpty else { return }
                     try await pipe.write(piece)
                     sent += piece.count

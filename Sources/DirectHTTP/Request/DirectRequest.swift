@@ -40,4 +40,7 @@ public struct DirectRequest: Sendable {
     ) throws(DirectError) {
         self.init(method: method, url: try DirectURL(url), headerFields: headerFields, body: body)
     }
+
+    /// Whether sending it twice does no more than sending it once.
+    var isIdempotent: Bool { method.isIdempotent || headerFields.contains("idempotency-key") }
 }

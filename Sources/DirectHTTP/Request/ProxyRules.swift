@@ -10,10 +10,11 @@ extension Proxy {
 
 /// Which proxy, if any, each URL goes through.
 ///
-///     configuration.options.proxies = try .environment()
+///     configuration.options.proxies = .environment()
 public struct ProxyRules: Sendable {
-    private let http: Proxy?
-    private let https: Proxy?
+    /// A variable that names no usable proxy fails only the requests that would use it.
+    private var http: Result<Proxy, DirectError>?
+    private var https: Result<Proxy, DirectError>?
     private let bypass: ProxyBypass
 
     /// No proxy for any URL.
@@ -22,8 +23,8 @@ public struct ProxyRules: Sendable {
     /// A proxy for each scheme. `noProxy` lists the hosts that are reached directly, as the variable `no_proxy` does:
     /// domains, which cover the names below them, addresses and networks, or `*`.
     public init(http: Proxy?, https: Proxy?, noProxy: String = "") {
-        self.http = http
-        self.https = https
+        self.http = http.map(Result.success)
+        self.https = https.map(Result.success)
         bypass = ProxyBypass(noProxy, idna: IDNA.toASCII)
     }
 
@@ -35,22 +36,26 @@ public struct ProxyRules: Sendable {
     /// The rules in `http_proxy`, `https_proxy`, `all_proxy` and, unless one is given here, `no_proxy`.
     ///
     /// Upper case counts too, except `HTTP_PROXY`, which a CGI program's caller could set with a header.
-    public static func environment(noProxy: String? = nil) throws(DirectError) -> ProxyRules {
+    public static func environment(noProxy: String? = nil) -> ProxyRules {
         func variable(_ names: [String]) -> (name: String, value: String)? {
             names.compactMap { name in DirectHTTPTransport.environment(name).map { (name, $0) } }.first
         }
-        func proxy(_ names: String...) throws(DirectError) -> Proxy? {
+        func proxy(_ names: String...) -> Result<Proxy, DirectError>? {
             guard let (name, value) = variable(names + ["all_proxy", "ALL_PROXY"]) else { return nil }
-            do { return try Proxy(value) } catch { throw DirectError(error.code, "in \(name), \(error.reason)") }
+            do { return .success(try Proxy(value)) } catch {
+                return .failure(DirectError(error.code, "in \(name), \(error.reason)"))
+            }
         }
-        return ProxyRules(
-            http: try proxy("http_proxy"), https: try proxy("https_proxy", "HTTPS_PROXY"),
-            noProxy: noProxy ?? variable(["no_proxy", "NO_PROXY"])?.value ?? "")
+        var rules = ProxyRules(
+            http: nil, https: nil, noProxy: noProxy ?? variable(["no_proxy", "NO_PROXY"])?.value ?? "")
+        rules.http = proxy("http_proxy")
+        rules.https = proxy("https_proxy", "HTTPS_PROXY")
+        return rules
     }
 
-    func proxy(for destination: Destination) -> Proxy? {
-        (destination.isSecure ? https : http).flatMap {
-            bypass.covers(destination.host, port: destination.port) ? nil : $0
-        }
+    func proxy(for destination: Destination) throws(DirectError) -> Proxy? {
+        guard let proxy = destination.isSecure ? https : http, !bypass.covers(destination.host, port: destination.port)
+        else { return nil }
+        return try proxy.get()
     }
 }

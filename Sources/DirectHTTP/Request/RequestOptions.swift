@@ -56,11 +56,15 @@ public struct RequestOptions: Sendable {
 
     // MARK: Time
 
-    /// For opening a connection, TLS included. Default: 10 seconds.
+    /// For opening a connection, TLS included. Default: 10 seconds. One that is set also limits the wait for resolvers.
     public var connectTimeout: Duration?
+    /// For waiting behind other requests for a connection. Default: until the queue has stood still for 60 seconds.
+    public var queueTimeout: Duration?
     /// The longest silence while waiting on the server. Waiting on your own code does not count. Default: 60 seconds.
     public var silenceTimeout: Duration?
-    /// For the whole request, from resolving to the end of the body, redirects included. Default: none.
+    /// For one try, from resolving to the end of the body, redirects included. Each retry gets it anew. Default: none.
+    public var attemptTimeout: Duration?
+    /// For the whole call, with all its retries. Default: none.
     public var totalTimeout: Duration?
     /// How long a body waits for `100 Continue` if the request has `Expect: 100-continue`. Default: 1 second.
     public var continueTimeout: Duration?

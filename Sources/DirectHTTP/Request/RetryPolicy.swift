@@ -4,15 +4,32 @@ import Synchronization
 ///
 ///     configuration.options.retries = RetryPolicy(maxRetries: 3)
 ///
-/// Copies of a policy share one budget. A failure in the body, after the head has come, is not retried.
+/// A retry goes to another address if there is one. Copies of a policy share one budget for each origin.
 public struct RetryPolicy: Sendable {
     final class Shared: Sendable {
         let rule: RetryRule
-        let budget: Mutex<RetryBudget>
+        private let fullBudget: RetryBudget
+        /// Only those that are not full, so that requests take no lock while all is well.
+        private let budgets = Mutex(BoundedMap<RouteKey, RetryBudget>(capacity: 4096))
+        private let isAnySpent = Atomic(false)
 
         init(_ rule: RetryRule, _ budget: RetryBudget) {
             self.rule = rule
-            self.budget = Mutex(budget)
+            fullBudget = budget
+        }
+
+        func requestMade(to origin: RouteKey) {
+            if isAnySpent.load(ordering: .relaxed) { withBudget(of: origin) { $0.requestMade() } }
+        }
+
+        func withBudget<Result: Sendable>(of origin: RouteKey, _ change: (inout RetryBudget) -> Result) -> Result {
+            budgets.withLock { budgets in
+                var budget = budgets[origin] ?? fullBudget
+                let result = change(&budget)
+                budgets[origin] = budget.isFull ? nil : budget
+                isAnySpent.store(budgets.count > 0, ordering: .relaxed)
+                return result
+            }
         }
     }
 
@@ -21,11 +38,12 @@ public struct RetryPolicy: Sendable {
     /// Makes a policy.
     ///
     /// - Parameters:
-    ///   - maxRetries: How often one request is tried again.
+    ///   - maxRetries: How often one call is tried again.
     ///   - firstDelay: The wait before the first retry. It doubles each time, and up to half is taken off at random.
     ///   - maxDelay: The longest wait. A response whose `Retry-After` asks for more is returned instead.
     ///   - statuses: The statuses that are retried.
-    ///   - retriesAnyMethod: Whether a POST or PATCH that the server may have processed is sent again.
+    ///   - retriesAnyMethod: Whether a POST or PATCH that the server may have processed is sent again, even
+    ///     without an `Idempotency-Key`.
     ///   - budgetShare: How much of a retry each request earns.
     ///   - budgetReserve: How many retries can be saved up, and are there at the start.
     public init(

@@ -17,6 +17,11 @@
     var connectTimeout: Interval { chosen(\.connectTimeout).map(Interval.init) ?? .seconds(10) }
     var silenceTimeout: Interval { chosen(\.silenceTimeout).map(Interval.init) ?? .seconds(60) }
     var totalTimeout: Interval { chosen(\.totalTimeout).map(Interval.init) ?? .forever }
+    var attemptTimeout: Interval { chosen(\.attemptTimeout).map(Interval.init) ?? .forever }
+    /// Each resolver has a timeout of its own, which suffices by default.
+    var lookupTimeout: Interval { chosen(\.connectTimeout).map(Interval.init) ?? .forever }
+    /// The most that one try can take.
+    var timeForAttempt: Interval { min(totalTimeout, attemptTimeout) }
     var continueTimeout: Interval { chosen(\.continueTimeout).map(Interval.init) ?? .seconds(1) }
     var redirects: RedirectPolicy { chosen(\.redirects) ?? .follow() }
     var decodesContent: Bool { chosen(\.decodesContent) ?? true }
@@ -38,6 +43,7 @@
         if let value = self.maxInterimResponses { options.limits.interimResponses = value }
         if let value = self.maxChunkLineBytes { options.limits.chunkLineBytes = value }
         options.connectTimeout = connectTimeout
+        options.queueTimeout = self.queueTimeout.map(Interval.init)
         options.silenceTimeout = silenceTimeout
         options.continueTimeout = continueTimeout
         options.requiresCloseNotify = requiresCloseNotify

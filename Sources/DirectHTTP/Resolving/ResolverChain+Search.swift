@@ -138,7 +138,7 @@ extension ResolverChain {
                     hasFallbackResolver
                     || (round == .current && chain.steps.indices.contains { lastResort(from: $0) != nil })
                 let limit = hasAlternative && deadline != .never ? .now + (deadline - .now).half : deadline
-                switch try await Self.outcome(of: lookup, until: limit) {
+                switch try await outcome(of: lookup, until: limit) {
                 case nil:
                     guard limit < deadline else { throw DirectError.deadlinePassed.during(.resolve) }
                     postponed.append(key.resolver)
@@ -153,15 +153,18 @@ extension ResolverChain {
             return nil
         }
 
-        /// Nil if the deadline comes first. Throws only if the request is cancelled.
-        private static func outcome(of lookup: Lookup, until deadline: Instant) async throws -> Result<
+        /// Nil if the deadline comes first. Throws only if the request is cancelled or the client shut down.
+        private func outcome(of lookup: Lookup, until deadline: Instant) async throws -> Result<
             ResolverAnswer, DirectError
         >? {
             do {
-                guard deadline != .never else { return .success(try await lookup.value) }
-                return .success(try await withDeadline(deadline, orThrow: .deadlinePassed) { try await lookup.value })
+                return .success(
+                    try await withDeadline(deadline, orThrow: .deadlinePassed, shutdown: chain.shutdown) {
+                        try await lookup.value
+                    })
             } catch let error as DirectError {
                 guard !Task.isCancelled else { throw DirectError.cancelled.during(.resolve) }
+                guard error.code != .clientShutDown else { throw error.during(.resolve) }
                 return Instant.now < deadline ? .failure(error) : nil
             }
         }

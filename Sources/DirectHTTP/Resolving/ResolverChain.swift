@@ -37,6 +37,7 @@ final class ResolverChain: Sendable {
     let configuration: ResolvingConfiguration
     /// What was wrong with the saved file. The client reports it once it holds no lock.
     let loadWarning: String?
+    let shutdown: Promise<Void>
     private let state: Mutex<State>
     /// Counts the changes of the cache, under its lock.
     private let generation = Atomic(0)
@@ -46,13 +47,14 @@ final class ResolverChain: Sendable {
 
     init(
         _ configuration: ResolvingConfiguration, clock: @escaping @Sendable () -> Instant,
-        warn: @escaping @Sendable (String) -> Void,
+        shutdown: Promise<Void>, warn: @escaping @Sendable (String) -> Void,
         onDeparture: @escaping @Sendable (_ name: String, Set<IPAddress>) -> Void
     ) {
         self.configuration = configuration
         steps = configuration.steps
         names = Self.distinct(steps.map(\.resolver.name))
         self.clock = clock
+        self.shutdown = shutdown
         self.onDeparture = onDeparture
         file = configuration.cache.file.map { [steps, names] in
             AnswerFile(path: $0, steps: steps, names: names, limits: configuration.cache, warn: warn)

@@ -46,12 +46,14 @@ public struct ResolverStep: Sendable {
     /// An outcome for each host, within the budget and after the checks.
     func lookUp(_ hosts: [String]) async -> [String: Outcome] {
         let late = DirectError(.resolverFailed, "there was no answer within \(Interval(timeout))")
+        let asked = hosts.filter { Self.fixedAnswer(for: $0) == nil }
         var answers: [String: ResolverAnswer] = [:]
         var failure = DirectError(.resolverFailed, "the batch had no answer for the name").aboutName()
         do {
             answers = try await withDeadline(.now + Interval(timeout), orThrow: late) { [resolver] in
-                hosts.count == 1
-                    ? [hosts[0]: try await resolver.resolve(hosts[0])] : try await resolver.resolve(batch: hosts)
+                guard let first = asked.first else { return [:] }
+                return asked.count == 1
+                    ? [first: try await resolver.resolve(first)] : try await resolver.resolve(batch: asked)
             }
         } catch {
             failure =
@@ -59,8 +61,11 @@ public struct ResolverStep: Sendable {
         }
         return hosts.reduce(into: [:]) { outcomes, host in
             outcomes[host] = Outcome { () throws(DirectError) in
+                if let answer = Self.fixedAnswer(for: host) { return answer }
                 guard var answer = answers[host] else { throw failure }
-                answer.addresses.removeAll(where: \.isUnspecified)
+                // `localhost` gets Secure cookies in cleartext, so no resolver may send it elsewhere.
+                let mustBeLoopback = Host(canonical: host).isLoopback
+                answer.addresses.removeAll { $0.isUnspecified || (mustBeLoopback && !$0.isLoopback) }
                 try check(answer)
                 var seen: Set<IPAddress> = []
                 answer.addresses = Array(
@@ -68,6 +73,13 @@ public struct ResolverStep: Sendable {
                 return answer
             }
         }
+    }
+
+    /// Names under `localhost` are this machine, and no resolver is asked (RFC 6761, section 6.3).
+    private static func fixedAnswer(for host: String) -> ResolverAnswer? {
+        guard Host(canonical: host).bareName.hasSuffix(".localhost") else { return nil }
+        let addresses = [IPAddress(family: .ipv4, bits: 0x7F00_0001), IPAddress(family: .ipv6, bits: 1)]
+        return ResolverAnswer(addresses: addresses, lifetime: .seconds(3600))
     }
 
     func allows(_ address: IPAddress) -> Bool {

@@ -1,4 +1,4 @@
-/// The machine's own resolver (`getaddrinfo`), on a thread of its own.
+/// The machine's own resolver (`getaddrinfo`), on a bounded number of the library's own threads.
 public struct SystemResolver: AddressResolver {
     private let lifetime: Duration
 
@@ -10,7 +10,7 @@ public struct SystemResolver: AddressResolver {
 
     /// Asks the system for the addresses of both families.
     public func resolve(_ host: String) async throws -> ResolverAnswer {
-        let addresses = try await BlockingWork.run { try SystemLookup.addresses(of: host) }
+        let addresses = try await BlockingWork.lookups.run { try SystemLookup.addresses(of: host) }
         return ResolverAnswer(addresses: addresses, lifetime: addresses.isEmpty ? .zero : lifetime)
     }
 }

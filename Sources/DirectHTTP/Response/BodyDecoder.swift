@@ -63,8 +63,11 @@ struct BodyDecoder {
         }
     }
 
-    /// Throws if the input has ended too early.
-    func finish() throws { try stack?.finish() }
+    /// Throws if the input has ended too early. Returns how many bytes after its end were ignored.
+    func finish() throws -> Int {
+        try stack?.finish()
+        return stack?.ignoredCount ?? 0
+    }
 
     private mutating func step(_ stack: DecoderStack) throws -> [UInt8]? {
         var step = DecoderStack.Step.needsInput

@@ -26,6 +26,7 @@ final class ResponseBody: @unchecked Sendable {
     private let isBeingRead = Atomic(false)
     private let isClosed = Atomic(false)
     private let deliveredCount = Atomic(0)
+    private let ignoredCount = Atomic(0)
     @exclusivity(unchecked) private var decoder: BodyDecoder?
     @exclusivity(unchecked) private var receivedCount = 0
     /// Input may have been lost, so reading on must not look like a clean end.
@@ -47,6 +48,8 @@ final class ResponseBody: @unchecked Sendable {
     }
 
     var isBegun: Bool { stage.load(ordering: .relaxed) > 0 }
+    /// That of the whole call.
+    var deadline: Instant { record.deadline }
     var summary: BodySummary { source.summary }
 
     func metrics(from summary: BodySummary) -> RequestMetrics {
@@ -55,6 +58,7 @@ final class ResponseBody: @unchecked Sendable {
         if let codings {
             metrics.contentEncoding = codings
             metrics.encodedContentLength = length
+            metrics.ignoredTrailingBytes = ignoredCount.load(ordering: .relaxed)
         }
         return metrics
     }
@@ -127,7 +131,7 @@ final class ResponseBody: @unchecked Sendable {
                 guard let bytes = try await nextReceived() else { break }
                 try decoder?.feed(bytes)
             }
-            try decoder?.finish()
+            ignoredCount.store(try decoder?.finish() ?? 0, ordering: .relaxed)
             return nil
         } catch let error as DirectError {
             decodingFailure = error

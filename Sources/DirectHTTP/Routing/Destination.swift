@@ -15,17 +15,19 @@ final class Destination: Sendable {
     private struct State {
         /// The most recent first. There is one for each set of connection options in use.
         var origins: [Origin] = []
-        var answer: ResolverChain.KeptAnswer?
+        var answer: (kept: ResolverChain.KeptAnswer, peers: [Endpoint])?
+        var proxyNeedingName: Proxy?
     }
 
     private static let maxOrigins = 4
 
     let host: Host
+    let key: RouteKey
     /// Where the route map sends it.
     let target: Host
     let targetPort: UInt16
     /// Those of the route map, or the one that the host is.
-    let fixedAddresses: [IPAddress]?
+    let fixedPeers: [Endpoint]?
     fileprivate let authority: String
     let isSecure: Bool
     let port: UInt16
@@ -38,11 +40,20 @@ final class Destination: Sendable {
         port = url.port
         authority = url.authority
         isSecure = url.isSecure
+        key = RouteKey(DestinationTable.Key(authority: authority, isSecure: isSecure))
         trust = try? engine.trust.profile(for: host, isSecure: isSecure, override: nil)
         let mapped = engine.routes.destination(for: host, port: port)
         target = mapped.host
         targetPort = mapped.port
-        fixedAddresses = mapped.addresses ?? mapped.host.address.map { [$0] }
+        fixedPeers = (mapped.addresses ?? mapped.host.address.map { [$0] })?.map {
+            Endpoint(address: $0, port: mapped.port)
+        }
+    }
+
+    /// The proxy that has refused a tunnel to the host's addresses.
+    var proxyNeedingName: Proxy? {
+        get { state.withLock { $0.proxyNeedingName } }
+        set { state.withLock { $0.proxyNeedingName = newValue } }
     }
 
     var isDiverted: Bool { target != host || targetPort != port }
@@ -76,42 +87,47 @@ final class Destination: Sendable {
 
     /// Nil if a `RouteFinder` must look: there is a proxy, or no answer at hand that this request may use.
     func knownRoutes(to origin: Origin, settings: Settings, in engine: Engine) throws(DirectError) -> Routes? {
-        guard settings.proxies?.proxy(for: self) == nil else { return nil }
-        if let addresses = settings.addresses ?? fixedAddresses {
-            return try routes(to: origin, at: addresses, settings: settings, in: engine)
-        }
-        guard let answer = state.withLock({ $0.answer }), engine.resolvers.isCurrent(answer, for: origin),
-            var routes = try? routes(to: origin, at: answer.candidate.addresses, settings: settings, in: engine)
+        guard try settings.proxies?.proxy(for: self) == nil else { return nil }
+        if let peers = givenPeers(settings) { return try routes(to: origin, at: peers, settings: settings, in: engine) }
+        guard let (answer, peers) = state.withLock({ $0.answer }), engine.resolvers.isCurrent(answer, for: origin),
+            var routes = try? routes(to: origin, at: peers, settings: settings, in: engine)
         else { return nil }
         routes.candidate = answer.candidate
-        if answer.candidate.hasFallbackResolver { routes.patience = settings.totalTimeout.half }
+        if answer.candidate.hasFallbackResolver { routes.patience = settings.timeForAttempt.half }
         return routes
     }
 
-    func keep(_ answer: ResolverChain.KeptAnswer) { state.withLock { $0.answer = answer } }
+    /// Nil if the resolvers are to be asked.
+    func givenPeers(_ settings: Settings) -> [Endpoint]? { settings.addresses.map(peers(at:)) ?? fixedPeers }
+
+    func peers(at addresses: [IPAddress]) -> [Endpoint] { addresses.map { Endpoint(address: $0, port: targetPort) } }
+
+    func keep(_ answer: ResolverChain.KeptAnswer) {
+        state.withLock { $0.answer = (answer, peers(at: answer.candidate.addresses)) }
+    }
 
     /// Every address of a server passes here, on every hop.
-    func routes(to origin: Origin, at addresses: [IPAddress], settings: Settings, in engine: Engine) throws(DirectError)
+    func routes(to origin: Origin, at peers: [Endpoint], settings: Settings, in engine: Engine) throws(DirectError)
         -> Routes
     {
-        var addresses = addresses
-        if let family = settings.addressFamily { addresses.removeAll { $0.family != family } }
-        guard !addresses.isEmpty else {
+        var peers = peers
+        if let family = settings.addressFamily { peers.removeAll { $0.address.family != family } }
+        guard !peers.isEmpty else {
             let kind = settings.addressFamily.map { $0 == .ipv4 ? "IPv4 " : "IPv6 " } ?? ""
             throw DirectError(.nameNotResolved, "there is no \(kind)address to connect to", phase: .resolve)
         }
-        let allowed = engine.addressFilter.map { addresses.filter($0.allows) } ?? addresses
+        let allowed = engine.addressFilter.map { filter in peers.filter { filter.allows($0.address) } } ?? peers
         guard !allowed.isEmpty else {
-            let list = addresses.prefix(8).map(\.description).joined(separator: ", ")
+            let list = peers.prefix(8).map(\.address.description).joined(separator: ", ")
             throw DirectError(.addressRefused, "the address filter refuses \(list)", phase: .resolve)
         }
-        return Routes(origin: origin, demand: Demand(peers: allowed.map { Endpoint(address: $0, port: targetPort) }))
+        return Routes(origin: origin, demand: Demand(peers: allowed))
     }
 }
 
 /// The destinations of one loop. Each loop has its own, so that they share no lock.
 final class DestinationTable: Sendable {
-    private struct Key: Hashable {
+    fileprivate struct Key: Hashable {
         let authority: String
         let isSecure: Bool
     }

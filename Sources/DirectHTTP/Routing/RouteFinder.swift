@@ -11,31 +11,54 @@ final class RouteFinder {
     private var tried: [IPAddress] = []
     private var patience: Interval
 
-    init(for attempt: Attempt, settings: Settings, in engine: Engine) {
+    init(for attempt: Attempt, settings: Settings, in engine: Engine) throws(DirectError) {
         self.engine = engine
         self.settings = settings
         destination = attempt.destination
-        proxy = settings.proxies?.proxy(for: destination)
+        proxy = try settings.proxies?.proxy(for: destination)
         origin =
             proxy.map { attempt.destination.origin(attempt.origin, through: ProxyHop($0, purpose: .tunnelToAddress)) }
             ?? attempt.origin
-        patience = settings.totalTimeout
+        patience = settings.timeForAttempt
         search = ResolverChain.Search(
             for: destination.target, in: engine.resolvers, verifiesPeer: origin.verifiesPeer,
-            route: RouteKey([origin.key, RouteKey([settings.connectTimeout, settings.totalTimeout])]))
+            route: RouteKey([origin.key, RouteKey([settings.connectTimeout, settings.timeForAttempt])]))
     }
 
-    /// A chosen address is honoured through a tunnel. The proxy is left to resolve a name only where nothing on our
-    /// side has a say in the address.
     func next(until deadline: Instant, record: inout CallRecord) async throws -> Routes {
+        let limit = Instant.now + settings.lookupTimeout
+        do {
+            return try await nextRoutes(until: min(deadline, limit), record: &record)
+        } catch let error as DirectError where error.code == .timedOut && error.phase == .resolve && limit < deadline {
+            throw DirectError.limit(
+                .timedOut, "the lookup did not finish within \(settings.lookupTimeout)", "connectTimeout"
+            )
+            .during(.resolve)
+        }
+    }
+
+    /// Whether the proxy may be given the name, since no address was chosen and none has to pass a filter.
+    private var mayNameServer: Bool {
+        proxy?.kind != .socks5 && settings.addresses == nil && engine.addressFilter == nil
+            && (destination.fixedPeers == nil || destination.target.address != nil)
+    }
+
+    /// The proxy's resolver is then a fallback, which needs the same protection as the system's.
+    private var mayFallBackToName: Bool {
+        mayNameServer
+            && (origin.verifiesPeer
+                || engine.resolvers.configuration.allowsSystemResolver(for: destination.target, verifiesPeer: false))
+    }
+
+    /// A chosen address is honoured through a tunnel. The proxy resolves a name only where nothing on our side has a
+    /// say in the address, or it refuses tunnels to addresses.
+    private func nextRoutes(until deadline: Instant, record: inout CallRecord) async throws -> Routes {
         guard let proxy else { return try await nextToServer(until: deadline, record: &record) }
         let proxies = try await peers(of: proxy, until: deadline)
         let host = destination.target
-        let mayDelegate =
-            proxy.kind != .socks5 && settings.addresses == nil
-            && (destination.fixedAddresses == nil || host.address != nil)
-            && engine.addressFilter == nil && settings.addressFamily == nil
-        if !mayDelegate || engine.resolvers.hasOwnResolver(for: host) {
+        let mayDelegate = mayNameServer && settings.addressFamily == nil
+        let needsName = mayFallBackToName && destination.proxyNeedingName == proxy
+        if !needsName, !mayDelegate || engine.resolvers.hasOwnResolver(for: host) {
             do {
                 var routes = try await nextToServer(until: deadline, record: &record)
                 routes.demand.proxies = proxies
@@ -57,6 +80,10 @@ final class RouteFinder {
     }
 
     func failed(on routes: Routes, _ error: DirectError) {
+        guard error.code != .proxyFailed || !error.isAboutName || !mayFallBackToName else {
+            destination.proxyNeedingName = proxy
+            return
+        }
         patience = min(patience, routes.patience)
         if let candidate = routes.candidate { failed(with: candidate, error) }
     }
@@ -67,8 +94,8 @@ final class RouteFinder {
     }
 
     private func nextToServer(until deadline: Instant, record: inout CallRecord) async throws -> Routes {
-        if let addresses = settings.addresses ?? destination.fixedAddresses {
-            return try destination.routes(to: origin, at: addresses, settings: settings, in: engine)
+        if let peers = destination.givenPeers(settings) {
+            return try destination.routes(to: origin, at: peers, settings: settings, in: engine)
         }
         let began = Instant.now
         defer {
@@ -80,7 +107,7 @@ final class RouteFinder {
             if search.failures.isEmpty, let answer = engine.resolvers.keep(candidate, for: origin) {
                 destination.keep(answer)
             }
-            let untried = candidate.addresses.filter { !tried.contains($0) }
+            let untried = destination.peers(at: candidate.addresses.filter { !tried.contains($0) })
             guard !untried.isEmpty else { continue }
             do {
                 var routes = try destination.routes(to: origin, at: untried, settings: settings, in: engine)
@@ -118,13 +145,8 @@ final class RouteFinder {
 }
 
 extension DirectError {
-    /// Whether other addresses might do better, and no byte of the request has gone to these.
+    /// Whether other addresses might do better. Only an exchange that never had a connection has `attempts`.
     var blamesAddresses: Bool {
-        !serverMayHaveSeenRequest && !attempts.isEmpty
-            && ![.cancelled, .clientShutDown, .localResourcesExhausted].contains(code)
+        !attempts.isEmpty && ![.cancelled, .clientShutDown, .localResourcesExhausted].contains(code)
     }
-}
-
-extension Interval {
-    var half: Interval { self == .forever ? self : Interval(nanoseconds: nanoseconds / 2) }
 }

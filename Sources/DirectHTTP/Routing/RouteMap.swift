@@ -25,10 +25,15 @@ public struct RouteMap: Sendable {
         init(host: String?, port: UInt16?) throws(DirectError) {
             self.init(name: try host.map(Host.init(name:))?.bareName, port: port)
         }
+
+        /// The most specific first.
+        static func all(for host: Host, port: UInt16) -> [Match] {
+            [host.bareName, nil].flatMap { [Match(name: $0, port: port), Match(name: $0, port: nil)] }
+        }
     }
 
     private var addresses: [Match: [IPAddress]] = [:]
-    private var diversions: [(match: Match, host: Host?, port: UInt16?)] = []
+    private var diversions: [Match: (order: Int, host: Host?, port: UInt16?)] = [:]
 
     /// No routes.
     public init() {}
@@ -43,7 +48,9 @@ public struct RouteMap: Sendable {
     public mutating func divert(
         host: String?, port: UInt16? = nil, toHost otherHost: String?, toPort otherPort: UInt16? = nil
     ) throws(DirectError) {
-        diversions.append((try Match(host: host, port: port), try otherHost.map(Host.init(name:)), otherPort))
+        let match = try Match(host: host, port: port)
+        let diversion = (diversions.count, try otherHost.map(Host.init(name:)), otherPort)
+        if diversions[match] == nil { diversions[match] = diversion }
     }
 
     /// Applies the diversions and then the addresses to a URL.
@@ -53,14 +60,9 @@ public struct RouteMap: Sendable {
     }
 
     func destination(for host: Host, port: UInt16) -> (host: Host, port: UInt16, addresses: [IPAddress]?) {
-        let diversion = diversions.first {
-            $0.match.name ?? host.bareName == host.bareName && $0.match.port ?? port == port
-        }
+        let diversion = Match.all(for: host, port: port).compactMap { diversions[$0] }.min { $0.order < $1.order }
         let host = diversion?.host ?? host
         let port = diversion?.port ?? port
-        let found =
-            addresses[Match(name: host.bareName, port: port)] ?? addresses[Match(name: host.bareName, port: nil)]
-            ?? addresses[Match(name: nil, port: port)] ?? addresses[Match(name: nil, port: nil)]
-        return (host, port, found)
+        return (host, port, Match.all(for: host, port: port).lazy.compactMap { addresses[$0] }.first)
     }
 }

@@ -1,16 +1,3 @@
-/// How many cookies a jar keeps. Over a count, the expired go first and then those used longest ago.
-public struct CookieLimits: Sendable {
-    /// The longest name and value together. A larger cookie is ignored.
-    public var maxCookieBytes = 4096
-    /// The most cookies for one domain.
-    public var maxPerDomain = 180
-    /// The most cookies in all.
-    public var maxCount = 3000
-
-    /// The defaults.
-    public init() {}
-}
-
 /// The storage model of RFC 6265, sections 5.3 and 5.4. It knows names and nothing of addresses.
 package struct CookieStore: Sendable {
     private struct Entry {
@@ -29,10 +16,7 @@ package struct CookieStore: Sendable {
 
         func isExpired(at now: UnixTime) -> Bool { cookie.expiry ?? .max <= now }
 
-        @inline(__always) func applies(to url: DirectURL, isHost: Bool, now: UnixTime) -> Bool {
-            (isHost || cookie.includesSubdomains) && (url.isSecure || !cookie.isSecure) && !isExpired(at: now)
-                && url.with(url.offsets.path..<url.offsets.query, cookie.covers)
-        }
+        func evictionRank(at now: UnixTime) -> (Int, Int, Int) { (isExpired(at: now) ? 0 : 1, lastUse, created) }
     }
 
     private struct Match {
@@ -40,6 +24,16 @@ package struct CookieStore: Sendable {
         let index: Int
         let rank: (Int, Int)
         let size: Int
+    }
+
+    /// The last header, which holds for the next request too unless the store changes or a cookie expires.
+    private struct RecentHeader {
+        let host: String
+        let isSecure: Bool
+        /// Nil if all of the host's cookies are for every path.
+        let path: String?
+        var end: UnixTime
+        var value: [UInt8] = []
     }
 
     /// A cookie replaces the one with the same identity.
@@ -61,6 +55,12 @@ package struct CookieStore: Sendable {
     private var byDomain: [String: [Entry]] = [:]
     private var count = 0
     private var ticks = 0
+    private var recent: RecentHeader?
+    /// The domains by their last two labels, so that related ones are found without a search.
+    private var families: [Substring: Set<String>] = [:]
+    /// The next to be evicted come last. Sorting an eighth at once spreads the cost over many evictions.
+    private var victims: [Entry] = []
+    private var victimsEnd = UnixTime.max
 
     package init(limits: CookieLimits) { self.limits = limits }
 
@@ -77,8 +77,12 @@ package struct CookieStore: Sendable {
         let countBefore = count
         insert(cookie, now: now)
         guard count > countBefore else { return }
-        if byDomain[cookie.domain]?.count ?? 0 > limits.maxPerDomain { evict(from: [cookie.domain], now: now) }
-        if count > max(countBefore, limits.maxCount) { evict(from: Array(byDomain.keys), now: now) }
+        if let entries = byDomain[cookie.domain], entries.count > limits.maxPerDomain,
+            let victim = entries.min(by: { $0.evictionRank(at: now) < $1.evictionRank(at: now) })
+        {
+            remove(from: cookie.domain) { $0.created == victim.created }
+        }
+        if count > max(countBefore, limits.maxCount) { evictOne(now: now) }
     }
 
     /// Takes a user's own cookies whatever the limits, since saving the jar again must not lose them.
@@ -91,96 +95,136 @@ package struct CookieStore: Sendable {
             entries[identity] = entry.isExpired(at: now) ? nil : entry
         }
         byDomain = Dictionary(grouping: entries.values, by: \.cookie.domain)
+        families = Dictionary(grouping: byDomain.keys, by: Self.family).mapValues(Set.init)
         count = entries.count
+        recent = nil
+        victims = []
     }
 
     private mutating func insert(_ cookie: StoredCookie, now: UnixTime) {
         ticks += 1
         var created = ticks
-        let identity = Identity(cookie)
         remove(from: cookie.domain) { entry in
-            let isReplaced = Identity(entry.cookie) == identity
+            let isReplaced = entry.cookie.nameBytes == cookie.nameBytes && Identity(entry.cookie) == Identity(cookie)
             if isReplaced { created = entry.created }
             return isReplaced
         }
         let entry = Entry(cookie: cookie, created: created, lastUse: ticks)
         guard !entry.isExpired(at: now) else { return }
         byDomain[cookie.domain, default: []].append(entry)
+        families[Self.family(of: cookie.domain), default: []].insert(cookie.domain)
+        victimsEnd = min(victimsEnd, cookie.expiry ?? .max)
         count += 1
     }
 
     package mutating func use(for url: DirectURL, now: UnixTime) -> [StoredCookie] {
-        matches(for: url, at: url.parsedHost, now: now).map { byDomain.values[$0.domain][$0.index].cookie }
+        matches(for: CookieScope(url), now: now).map { byDomain.values[$0.domain][$0.index].cookie }
     }
 
     /// The value of `Cookie`, which is empty if none applies.
-    package mutating func header(for url: DirectURL, at host: Host, now: UnixTime) -> [UInt8] {
+    package mutating func header(for scope: CookieScope, now: UnixTime) -> [UInt8] {
         guard count > 0 else { return [] }
-        let matches = matches(for: url, at: host, now: now)
-        return [UInt8](unsafeUninitializedCapacity: matches.reduce(0) { $0 + $1.size }) { header, size in
+        if let recent, now < recent.end, recent.isSecure == scope.isSecure, recent.host == scope.host.bareName,
+            recent.path.map({ $0 == scope.url.path }) ?? true
+        {
+            return recent.value
+        }
+        let matches = matches(for: scope, now: now)
+        let value = [UInt8](unsafeUninitializedCapacity: matches.reduce(0) { $0 + $1.size }) { header, size in
             for match in matches {
                 size = header[size...].initialize(fromContentsOf: byDomain.values[match.domain][match.index].text)
             }
             size = max(0, size - 2)
         }
+        recent?.value = value
+        recent?.end = matches.reduce(.max) { min($0, byDomain.values[$1.domain][$1.index].cookie.expiry ?? .max) }
+        return value
     }
 
     /// Longer paths first, then older cookies. They count as used.
-    private mutating func matches(for url: DirectURL, at host: Host, now: UnixTime) -> [Match] {
+    private mutating func matches(for scope: CookieScope, now: UnixTime) -> [Match] {
         ticks += 1
         var found: [Match] = []
-        var name = host.bareName
+        var dependsOnPath = false
+        var name = scope.host.bareName
         while true {
             if let domain = byDomain.index(forKey: name) {
-                let isHost = name.utf8.count == host.bareName.utf8.count
+                let isHost = name.utf8.count == scope.host.bareName.utf8.count
                 found.reserveCapacity(found.count + byDomain.values[domain].count)
                 byDomain.values[domain].withUnsafeMutableBufferPointer { [ticks] entries in
-                    for index in entries.indices where entries[index].applies(to: url, isHost: isHost, now: now) {
+                    for index in entries.indices {
+                        if entries[index].cookie.path != "/" { dependsOnPath = true }
+                        guard scope.admits(entries[index].cookie, isHost: isHost), !entries[index].isExpired(at: now)
+                        else { continue }
                         entries[index].lastUse = ticks
                         let rank = (-entries[index].cookie.path.utf8.count, entries[index].created)
                         found.append(Match(domain: domain, index: index, rank: rank, size: entries[index].text.count))
                     }
                 }
             }
-            guard host.address == nil, let dot = name.utf8.firstIndex(of: UInt8(ascii: ".")) else { break }
+            guard scope.host.address == nil, let dot = name.utf8.firstIndex(of: UInt8(ascii: ".")) else { break }
             name = String(decoding: name.utf8[dot...].dropFirst(), as: UTF8.self)
         }
+        // It has ended already, until `header` gives it a value.
+        recent = RecentHeader(
+            host: scope.host.bareName, isSecure: scope.isSecure, path: dependsOnPath ? scope.url.path : nil, end: .min)
         found.sort { $0.rank < $1.rank }
         return found
     }
 
     package mutating func removeAll(where isRemoved: (StoredCookie) -> Bool) {
         for domain in Array(byDomain.keys) { remove(from: domain) { isRemoved($0.cookie) } }
+        victims = []
+    }
+
+    private static func family(of domain: String) -> Substring {
+        guard let last = domain.lastIndex(of: "."), let dot = domain[..<last].lastIndex(of: ".") else {
+            return domain[...]
+        }
+        return domain[dot...].dropFirst()
     }
 
     private func shadowsSecureCookie(_ cookie: StoredCookie, now: UnixTime) -> Bool {
-        byDomain.contains { domain, entries in
+        let labels = cookie.domain.split(separator: ".")
+        let related =
+            labels.count < 2
+            ? Array(byDomain.keys)
+            : (families[Self.family(of: cookie.domain)] ?? []) + labels.suffix(1).map(String.init)
+        return related.contains { domain in
             (StoredCookie.name(domain, isWithin: cookie.domain) || StoredCookie.name(cookie.domain, isWithin: domain))
-                && entries.contains { entry in
+                && byDomain[domain, default: []].contains { entry in
                     entry.cookie.isSecure && entry.cookie.nameBytes == cookie.nameBytes
-                        && cookie.path.withBytes(entry.cookie.covers)
-                        && !entry.isExpired(at: now)
+                        && cookie.path.withBytes(entry.cookie.covers) && !entry.isExpired(at: now)
                 }
         }
     }
 
-    private mutating func evict(from domains: [String], now: UnixTime) {
-        func rank(_ entry: Entry) -> (Int, Int, Int) {
-            (entry.isExpired(at: now) ? 0 : 1, entry.lastUse, entry.created)
+    private mutating func evictOne(now: UnixTime) {
+        let countBefore = count
+        while count == countBefore, count > 0 {
+            if victims.isEmpty || now >= victimsEnd {
+                let all = byDomain.values.joined().sorted { $0.evictionRank(at: now) < $1.evictionRank(at: now) }
+                victims = all.prefix(count / 8 + 1).reversed()
+                victimsEnd = all.lazy.compactMap(\.cookie.expiry).filter { $0 > now }.min() ?? .max
+            }
+            // One that has been used or replaced since the sorting stays.
+            let victim = victims.removeLast()
+            remove(from: victim.cookie.domain) { $0.created == victim.created && $0.lastUse == victim.lastUse }
         }
-        guard
-            let victim = domains.lazy.compactMap({ [byDomain] in byDomain[$0] }).joined().min(by: {
-                rank($0) < rank($1)
-            })
-        else { return }
-        remove(from: victim.cookie.domain) { $0.created == victim.created }
     }
 
     private mutating func remove(from domain: String, where isRemoved: (Entry) -> Bool) {
+        recent = nil
         guard var entries = byDomain.removeValue(forKey: domain) else { return }
         count -= entries.count
         entries.removeAll(where: isRemoved)
         count += entries.count
-        if !entries.isEmpty { byDomain[domain] = entries }
+        guard entries.isEmpty else {
+            byDomain[domain] = entries
+            return
+        }
+        let family = Self.family(of: domain)
+        families[family]?.remove(domain)
+        if families[family]?.isEmpty == true { families[family] = nil }
     }
 }

@@ -6,7 +6,7 @@ extension StoredCookie {
 
     /// Reads a `Set-Cookie` value (RFC 6265, sections 5.2 and 5.3). Nil if the cookie is to be ignored.
     package init?(
-        setCookie text: ArraySlice<UInt8>, from url: DirectURL, now: UnixTime, isPublicSuffix: PublicSuffixTest?
+        setCookie text: ArraySlice<UInt8>, in scope: CookieScope, now: UnixTime, isPublicSuffix: PublicSuffixTest?
     ) {
         let pieces = text.split(separator: UInt8(ascii: ";"), omittingEmptySubsequences: false)
         var name = pieces[0]
@@ -30,12 +30,12 @@ extension StoredCookie {
         self.init(
             nameBytes: Array(name.trimming()), valueBytes: Array(value.trimming()),
             expiry: maxAge.map { now + $0 } ?? expires,
-            domain: url.parsedHost.bareName, path: givenPath ?? Self.defaultPath(of: url),
+            domain: scope.host.bareName, path: givenPath ?? Self.defaultPath(of: scope.url),
             isSecure: attributes["secure"] != nil,
             isHTTPOnly: attributes["httponly"] != nil)
-        guard path.utf8.count <= Self.longestAttribute, isWellFormed, url.isSecure || !isSecure,
+        guard path.utf8.count <= Self.longestAttribute, isWellFormed, scope.isSecure || !isSecure,
             keepsPromiseOfName(namesDomain: attributes["domain"] != nil, path: givenPath),
-            attributes["domain"].map({ widen(to: $0, from: url.parsedHost, isPublicSuffix: isPublicSuffix) }) ?? true
+            attributes["domain"].map({ widen(to: $0, from: scope.host, isPublicSuffix: isPublicSuffix) }) ?? true
         else { return nil }
     }
 

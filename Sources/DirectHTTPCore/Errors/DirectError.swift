@@ -127,7 +127,7 @@ public struct DirectError: Error, Sendable {
         set { details.value.loss = newValue }
     }
 
-    /// Whether a resolver that failed so is working, and only cannot answer for this name.
+    /// Whether a resolver or proxy that failed so is working, and only will not serve what it was asked for.
     package var isAboutName: Bool { details.value.isAboutName || code == .nameNotResolved }
 
     package func aboutName() -> DirectError {

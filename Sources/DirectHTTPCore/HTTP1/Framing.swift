@@ -8,6 +8,8 @@ struct Framing {
 
     let body: Body
     let keepsAlive: Bool
+    /// Chunks have won over a `Content-Length`, which nobody must go by afterwards.
+    var overridesLength = false
 
     init(of head: IncomingHead, answeringHead: Bool) throws(DirectError) {
         var headers = FramingHeaders()
@@ -19,7 +21,9 @@ struct Framing {
             keepsAlive = persists && !(head.status.code == 204 && (headers.length ?? 0 > 0 || headers.hasCodings))
         } else {
             body = try headers.body(in: head)
-            keepsAlive = persists && body != .untilClose
+            overridesLength = body == .chunked && headers.length != nil
+            // A server that contradicts itself may have meant another end, so nothing more is read from it.
+            keepsAlive = persists && body != .untilClose && !overridesLength && headers.chunkedCount < 2
         }
     }
 }
@@ -41,8 +45,9 @@ private struct FramingHeaders {
                 length = number
             }
         } else if kind == .transferEncoding {
-            hasCodings = true
             value.forEachMember { member in
+                guard !member.matches("identity") else { return }
+                hasCodings = true
                 if member.matches("chunked") { chunkedCount += 1 } else if !member.isEmpty { hasOtherCoding = true }
             }
         } else if kind == .connection {
@@ -59,9 +64,8 @@ private struct FramingHeaders {
         }
         guard !hasBadLength else { throw ambiguous("Content-Length is not one number") }
         guard hasCodings else { return length.map(Framing.Body.length) ?? .untilClose }
-        guard length == nil else { throw ambiguous("it has both Transfer-Encoding and Content-Length") }
         guard head.version == .http11 else { throw ambiguous("HTTP/1.0 has no Transfer-Encoding") }
-        guard chunkedCount == 1, !hasOtherCoding else { throw ambiguous("Transfer-Encoding is not just chunked") }
+        guard chunkedCount > 0, !hasOtherCoding else { throw ambiguous("Transfer-Encoding is not just chunked") }
         return .chunked
     }
 }

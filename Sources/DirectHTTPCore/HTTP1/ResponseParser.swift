@@ -93,6 +93,7 @@ package struct ResponseParser {
 
         let framing = try Framing(of: head, answeringHead: answersHead)
         keepsAlive = framing.keepsAlive
+        if framing.overridesLength { head.headers.remove(.contentLength) }
         switch framing.body {
         case .length(let length): (state, head.bodyLength) = (.counted(remaining: length), length)
         case .chunked: state = .chunked

@@ -55,20 +55,25 @@ struct SectionParser {
     {
         let text = UnsafeRawBufferPointer(bytes)
         var count = 0
+        var isDropping = false
         var line = try restOfLine()
         while !line.isEmpty {
-            let nameEnd = text.indexOfTokenEnd(from: line.lowerBound)
-            if nameEnd > line.lowerBound {
+            let name = line.lowerBound..<text.indexOfTokenEnd(from: line.lowerBound)
+            if !name.isEmpty, let colon = try colon(after: name) {
                 guard count < entries.count else { throw limits.tooManyHeaders }
-                let name = line.lowerBound..<nameEnd
-                let value = trim(try colon(after: name) &+ 1..<line.upperBound)
-                entries[count] = HeaderTable.Entry(name: name, value: value, in: text)
+                entries[count] = HeaderTable.Entry(name: name, value: trim(colon &+ 1..<line.upperBound), in: text)
                 count &+= 1
-            } else {
-                guard bytes[nameEnd].isBlank, count > 0 else { throw malformedHeader }
+                isDropping = false
+            } else if bytes[line.lowerBound].isBlank, !isDropping {
+                guard count > 0 else { throw malformedHeader }
                 var value = entries[count - 1].value
                 unfold(trim(line), onto: &value)
                 entries[count - 1] = HeaderTable.Entry(name: entries[count - 1].name, value: value, in: text)
+            } else {
+                // Without a colon, the line may be the start of a body whose head lacks its end.
+                let isHeader = bytes[line.lowerBound].isBlank || bytes[line].contains(UInt8(ascii: ":"))
+                guard isHeader, KnownHeader.canDrop(text.part(line)) else { throw malformedHeader }
+                isDropping = true
             }
             line = try restOfLine()
         }
@@ -80,11 +85,11 @@ struct SectionParser {
     }
 
     /// Blanks before the colon are tolerated, except where readers could disagree on the framing.
-    @inline(__always) private func colon(after name: Range<Int>) throws(DirectError) -> Int {
+    @inline(__always) private func colon(after name: Range<Int>) throws(DirectError) -> Int? {
         var index = name.upperBound
         if ":" ~= bytes[index] { return index }
         while bytes[index].isBlank { index += 1 }
-        guard ":" ~= bytes[index] else { throw malformedHeader }
+        guard ":" ~= bytes[index] else { return nil }
         if bytes[name].equalsIgnoringCase("content-length") || bytes[name].equalsIgnoringCase("transfer-encoding") {
             throw DirectError(.invalidResponse, "a blank follows the name of a framing header")
         }

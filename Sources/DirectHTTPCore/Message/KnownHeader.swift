@@ -31,4 +31,13 @@
             default: .other
             }
     }
+
+    /// Whether a malformed header can be left out. It cannot if any reader might take it to say where the body ends,
+    /// or what its bytes mean.
+    package static func canDrop(_ text: UnsafeRawBufferPointer) -> Bool {
+        let letters = text.filter(\.isLetter).map(\.lowercased)
+        return !["contentlength", "transferencoding", "contentencoding", "contentrange"].contains {
+            letters.contains($0.utf8)
+        }
+    }
 }

@@ -30,7 +30,14 @@
         try method.check()
         if case .length(..<0) = content { throw DirectError(.invalidRequest, "the body's length is negative") }
         try headers.checkForSending()
-        if headers.contains(known: .host) { try checkHost() }
+        if headers.contains(known: .host) {
+            try checkHost()
+        } else if url.with(url.offsets.host..<url.offsets.port, { "[" ~= $0[0] }), let address = url.parsedHost.address,
+            address.zone != 0
+        {
+            // A zone means nothing to another machine.
+            self.headers["Host"] = url.authority.replacing(address.hostText, with: address.withoutZone.hostText)
+        }
         if headers.contains(known: .contentLength) || headers.contains(known: .transferEncoding) { try adoptFraming() }
         closesConnection = headers.contains(known: .connection) && headers.tokens("connection").contains("close")
         expectsContinue =

@@ -18,6 +18,8 @@ public struct RequestMetrics: Sendable {
     public package(set) var resendCount = 0
     /// How often the retry policy tried the request again.
     public package(set) var retryCount = 0
+    /// Why the retry policy did not try again, where the outcome is one that it covers.
+    public package(set) var retryEnd: RetryEnd?
     /// Bytes of HTTP sent: head, body and framing, without TLS.
     public var bytesSent: Int { exchange.bytesSent }
     /// Bytes of HTTP received: head, body and framing, without TLS.
@@ -32,6 +34,8 @@ public struct RequestMetrics: Sendable {
     public package(set) var contentEncoding: String?
     /// The `Content-Length` that was removed with it, if there was one.
     public package(set) var encodedContentLength: Int?
+    /// Bytes after the end of a complete, checked gzip or zlib stream, which were ignored.
+    public package(set) var ignoredTrailingBytes = 0
     /// Whether only the close marked the body's end, and TLS did not confirm it.
     public var endedWithoutCloseNotify: Bool { exchange.endedWithoutCloseNotify }
 

@@ -77,8 +77,8 @@ struct ConnectionTable {
         }
     }
 
-    var anyIdle: ID? {
-        for peer in peers {
+    func anyIdle(toAnyOf endpoints: [Endpoint]?) -> ID? {
+        for peer in peers where endpoints?.contains(peer.endpoint) ?? true {
             if let id = peer.withRoom.first(where: { entries[$0]?.load == 0 }) { return id }
         }
         return nil

@@ -17,6 +17,8 @@ package struct PoolState {
     }
 
     private let maxConnections: Int
+    /// Whether that limit counts only the connections to a request's own peers, and not all of the origin's.
+    private let limitsByPeers: Bool
     private let maxWaiters: Int
     /// How many requests the next connection will probably carry. Until that is known, one connect at a time is made,
     /// since a single HTTP/2 connection may serve everyone.
@@ -30,13 +32,16 @@ package struct PoolState {
     private var claim: (demand: Demand, connection: ConnectionID)?
     package private(set) var waiterCount = 0
 
-    package init(maxConnections: Int, maxWaiters: Int, expectedCapacity: Int?) {
+    package init(maxConnections: Int, limitsByPeers: Bool = false, maxWaiters: Int, expectedCapacity: Int?) {
+        self.limitsByPeers = limitsByPeers
         self.maxConnections = maxConnections
         self.maxWaiters = max(0, maxWaiters)
         self.expectedCapacity = expectedCapacity
     }
 
     package var isEmpty: Bool { connections.count == 0 && lines.isEmpty }
+    package var connectionCount: Int { connections.count }
+    package var anyIdle: ConnectionID? { connections.anyIdle(toAnyOf: nil) }
 
     // MARK: Requests
 
@@ -51,11 +56,11 @@ package struct PoolState {
     /// Nil if too many are waiting already. Those for whom a slot is free or a connection is being opened do not count.
     package mutating func enqueue(_ demand: Demand) -> WaiterID? {
         let queued = waiterCount - connectCount
-        let canConnect = connections.count + connectCount < maxConnections && queued <= 0
+        let index = lines.firstIndex { $0.demand == demand } ?? lines.count
+        let canConnect = queued <= 0 && !isAtLimit(index < lines.count ? lines[index] : WaitingLine(demand: demand))
         guard
             queued < maxWaiters || canConnect || queued - connections.freeSlots(toAnyOf: demand.peers) < maxWaiters
         else { return nil }
-        let index = lines.firstIndex { $0.demand == demand } ?? lines.count
         if index == lines.count { lines.append(WaitingLine(demand: demand)) }
         lastID += 1
         lines[index].append(lastID)
@@ -72,6 +77,13 @@ package struct PoolState {
     }
 
     package func connects(for demand: Demand) -> [ConnectID] { lines.first { $0.demand == demand }?.connects ?? [] }
+
+    package func servedCount(for demand: Demand) -> Int { lines.first { $0.demand == demand }?.servedCount ?? 0 }
+
+    /// The oldest of those whom only the limit keeps waiting. It holds once `nextAction` has returned nil.
+    package var oldestBlocked: WaiterID? {
+        oldestLine { wantsConnect($0) && isAtLimit($0) }.flatMap { lines[$0].oldest }
+    }
 
     package func hasConnection(for demand: Demand) -> Bool { connections.count(toAnyOf: demand.peers) > 0 }
 
@@ -97,6 +109,15 @@ package struct PoolState {
         waiterCount -= failed.count
         removeLineIfUnused(index)
         return failed
+    }
+
+    /// Drops a connect that has not begun, if its waiters have been served otherwise.
+    package mutating func dropIfUnneeded(_ connect: ConnectID) -> Bool {
+        guard let line = lines.first(where: { $0.connects.contains(connect) }), line.connects.count > line.count,
+            let index = endConnect(connect)
+        else { return false }
+        removeLineIfUnused(index)
+        return true
     }
 
     package mutating func released(_ connection: ConnectionID) { connections.update(connection) { $0.load -= 1 } }
@@ -136,9 +157,9 @@ package struct PoolState {
     /// At the limit, a line that no connection suits would wait for as long as the others stay busy. So an idle
     /// connection is closed to make room when that line has waited longest, or when nobody else wants the connection.
     private mutating func makeRoomForStarvedLine() -> Action? {
-        guard connections.count + connectCount >= maxConnections else { return nil }
-        let waiting = oldestLine { wantsConnect($0) && !canBeServed($0) }
-        guard let waiting, let idle = connections.anyIdle else { return nil }
+        guard let waiting = oldestLine(where: { wantsConnect($0) && !canBeServed($0) && isAtLimit($0) }),
+            let idle = connections.anyIdle(toAnyOf: limitsByPeers ? lines[waiting].demand.peers : nil)
+        else { return nil }
         if let rival = oldestLine(where: canBeServed) {
             let line = lines[waiting]
             let hasOwn = !line.demand.needsNewConnection && hasConnection(for: line.demand)
@@ -156,9 +177,7 @@ package struct PoolState {
     }
 
     private mutating func startConnect() -> Action? {
-        guard connections.count + connectCount < maxConnections, let index = oldestLine(where: wantsConnect) else {
-            return nil
-        }
+        guard let index = oldestLine(where: { wantsConnect($0) && !isAtLimit($0) }) else { return nil }
         lastID += 1
         connectCount += 1
         lines[index].connects.append(lastID)
@@ -168,9 +187,15 @@ package struct PoolState {
     private mutating func assign(from index: Int, to id: ConnectionID) -> Action? {
         guard let waiter = lines[index].popOldest() else { return nil }
         waiterCount -= 1
+        lines[index].servedCount += 1
         connections.update(id) { $0.load += 1 }
         removeLineIfUnused(index)
         return .assign(waiter, to: id)
+    }
+
+    private func isAtLimit(_ line: WaitingLine) -> Bool {
+        guard limitsByPeers else { return connections.count + connectCount >= maxConnections }
+        return connections.count(toAnyOf: line.demand.peers) + line.connects.count >= maxConnections
     }
 
     private func canBeServed(_ line: WaitingLine) -> Bool {

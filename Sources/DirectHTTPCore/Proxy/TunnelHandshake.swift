@@ -47,7 +47,14 @@ package struct TunnelHandshake {
             input.removeFirst(2)
             state = .socksLogin
             return .send([1, UInt8(proxy.user.count)] + proxy.user + [UInt8(proxy.password.count)] + proxy.password)
-        case (.socksMethod, 5, _), (.socksLogin, _, _):
+        case (.socksMethod, 5, _):
+            let offered = proxy.user.isEmpty ? "without authentication" : "with a password or without"
+            throw failure(
+                "does not admit this client \(offered)",
+                advice:
+                    "It may need \(proxy.user.isEmpty ? "a user and password in its URL" : "another method"), or allow only some client addresses."
+            )
+        case (.socksLogin, _, _):
             throw refusedCredentials
         case (.socksReply, 5, 0):
             guard input.count >= 5 else { return .needsInput }
@@ -58,7 +65,9 @@ package struct TunnelHandshake {
             input.removeFirst(6 + addressSize)
             return .established
         case (.socksReply, 5, let code):
-            throw failure("could not reach \(target): \(Self.socksCauses[code] ?? "error \(code)")")
+            throw refusal(
+                "could not reach \(target): \(Self.socksCauses[code] ?? "error \(code)")",
+                isByRule: code == 2 || code == 8)
         default:
             throw failure("does not speak SOCKS5")
         }
@@ -100,17 +109,28 @@ package struct TunnelHandshake {
         state = .httpReply(parser)
         guard let status else { return .needsInput }
         guard status.code != 407 else { throw refusedCredentials }
-        guard status.isSuccessful else { throw failure("answered \(status) to a tunnel to \(target)") }
+        guard status.isSuccessful else {
+            throw refusal("answered \(status) to a tunnel to \(target)", isByRule: status.code / 100 == 4)
+        }
         return .established
     }
 
     private var refusedCredentials: DirectError {
-        var error = failure(proxy.user.isEmpty ? "requires authentication" : "refused the credentials")
-        error.advice = "Put the user and password in the proxy's URL."
-        return error
+        failure(
+            proxy.user.isEmpty ? "requires authentication" : "refused the credentials",
+            advice: "Put the user and password in the proxy's URL.")
     }
 
-    private func failure(_ predicate: String) -> DirectError {
-        DirectError(.proxyFailed, "the proxy \(proxy) \(predicate)")
+    /// Many proxies' rules know only names.
+    private func refusal(_ predicate: String, isByRule: Bool) -> DirectError {
+        guard isByRule, host.address != nil else { return failure(predicate) }
+        return failure(
+            predicate, advice: "It may allow tunnels only to names. If so, give no address and set no address filter."
+        )
+        .aboutName()
+    }
+
+    private func failure(_ predicate: String, advice: String? = nil) -> DirectError {
+        DirectError(.proxyFailed, "the proxy \(proxy) \(predicate)", advice: advice)
     }
 }

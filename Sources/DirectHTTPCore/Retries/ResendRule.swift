@@ -11,6 +11,8 @@ package struct ResendRule {
         case sharedConnectionBroke
         /// A 421: this connection is the wrong one for the name.
         case misdirected
+        /// HTTP_1_1_REQUIRED. New connections to the origin no longer offer HTTP/2.
+        case http1Required
     }
 
     package enum Decision: Equatable {
@@ -40,6 +42,8 @@ package struct ResendRule {
             return .resend(.any)
         case .unprocessed:
             return spend(on: .any)
+        case .http1Required:
+            return spend(on: .new)
         case .staleConnection:
             return isIdempotent ? spend(on: .new) : .giveUp
         case .sharedConnectionBroke:

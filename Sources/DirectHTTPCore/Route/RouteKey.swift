@@ -5,4 +5,6 @@ package struct RouteKey: Sendable, Hashable {
 
     /// Hashes are 64 bits and seeded at random, so nobody can arrange a collision.
     package init(_ parts: some Hashable) { hash = parts.hashValue }
+
+    package func bucket(of count: Int) -> Int { Int(hash.magnitude % UInt(count)) }
 }

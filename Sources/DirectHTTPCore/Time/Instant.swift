@@ -62,3 +62,8 @@ extension Interval: CustomStringConvertible {
 
     @inlinable package static func < (left: Instant, right: Instant) -> Bool { left.nanoseconds < right.nanoseconds }
 }
+
+extension Interval {
+    package var half: Interval { self == .forever ? self : Interval(nanoseconds: nanoseconds / 2) }
+    package var quarter: Interval { half.half }
+}

@@ -10,6 +10,8 @@ public struct PeerCertificate: Sendable, Hashable {
     public package(set) var issuer = ""
     /// The DNS names and IP addresses among the subject alternative names.
     public package(set) var names: [String] = []
+    /// The URIs among them, such as a SPIFFE ID.
+    public package(set) var uriNames: [String] = []
     /// The serial number in hex.
     public package(set) var serialNumber = ""
     /// The start of its validity.

@@ -52,11 +52,16 @@ package struct Host: Sendable, Hashable {
     }
 
     /// For the `text` of a host.
-    init(canonical text: String) {
+    package init(canonical text: String) {
         let mayBeAddress = text.utf8.last.map { $0.isDigit || "]" ~= $0 } ?? false
         address = mayBeAddress ? IPAddress(parsing: text) : nil
         self.text = text
         bareName = address?.description ?? (text.utf8.count > 1 && text.hasSuffix(".") ? String(text.dropLast()) : text)
+    }
+
+    /// An address of this machine, or `localhost` or a name under it (RFC 6761).
+    package var isLoopback: Bool {
+        address?.isLoopback ?? (bareName == "localhost" || bareName.hasSuffix(".localhost"))
     }
 
     private static func isNumeric(_ label: Substring) -> Bool {

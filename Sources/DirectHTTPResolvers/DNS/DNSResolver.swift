@@ -1,3 +1,5 @@
+import Synchronization
+
 /// Plain DNS to servers of your choice: UDP, and TCP for a reply that does not fit.
 ///
 ///     configuration.resolving.add(try DNSResolver(servers: ["192.0.2.53", "[2001:db8::53]:5353"]))
@@ -19,8 +21,12 @@ public struct DNSResolver: AddressResolver, BuiltInResolver {
         let loop = try EventLoop()
         let rotation = Rotation<Endpoint>(retryDelay: options.retryDelay)
         lookup = DNSLookup(patience: options.retryDelay) { question in
-            try await rotation.ask(endpoints, rounds: Self.rounds) { server in
-                try await Conversation(question: question, server: server, loop: loop, options: options).reply()
+            let asked = Mutex<Set<Endpoint>>([])
+            return try await rotation.ask(endpoints, rounds: Self.rounds) { server in
+                // Some gateways drop a query that has EDNS, so later rounds go without.
+                let isFirst = asked.withLock { $0.insert(server).inserted }
+                return try await Conversation(question: question, server: server, loop: loop, options: options)
+                    .reply(triesEDNS: isFirst)
             }
         }
     }
@@ -48,12 +54,12 @@ private struct Conversation {
     let loop: EventLoop
     let options: ResolverOptions
 
-    func reply() async throws -> DNSReply {
+    func reply(triesEDNS: Bool) async throws -> DNSReply {
         let deadline = Instant.now + Interval(options.timeout)
-        var reply = try await ask(over: .udp, usesEDNS: true, until: deadline)
+        var reply = try await ask(over: .udp, usesEDNS: triesEDNS, until: deadline)
         // RFC 6891, section 7: this is how a server says that it does not know EDNS.
-        let usesEDNS = reply.code != DNSReply.formatError
-        if !usesEDNS { reply = try await ask(over: .udp, usesEDNS: false, until: deadline) }
+        let usesEDNS = triesEDNS && reply.code != DNSReply.formatError
+        if triesEDNS, !usesEDNS { reply = try await ask(over: .udp, usesEDNS: false, until: deadline) }
         if reply.isTruncated { reply = try await ask(over: .tcp, usesEDNS: usesEDNS, until: deadline) }
         return try reply.checked()
     }

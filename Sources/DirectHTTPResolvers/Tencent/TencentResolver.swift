@@ -41,7 +41,7 @@ public struct TencentResolver: AddressResolver, BatchService, BuiltInResolver {
         [mode.account ?? mode.secret.text, clientAddress?.description ?? ""] + servers.map(\.identity)
     }
 
-    /// `endpoints`, each a scheme, host and port, replace the built-in address. With a `clientAddress`, the service
+    /// `endpoints`, each a scheme, host and port, replace the built-in addresses. With a `clientAddress`, the service
     /// answers as it would to that one.
     public init(
         _ mode: Mode, endpoints: [String] = [], clientAddress: IPAddress? = nil,
@@ -54,10 +54,10 @@ public struct TencentResolver: AddressResolver, BatchService, BuiltInResolver {
             let rule = cipher == .desECB ? "DES key must be 8" : "AES key must be at most 16"
             throw DirectError(.invalidConfiguration, "Tencent's \(rule) characters long")
         }
-        let builtIn = mode.cipher == nil ? "https://119.29.29.99" : "http://119.29.29.98"
-        servers = try (endpoints.isEmpty ? [builtIn] : endpoints).map(ServiceServer.init(endpoint:))
+        let builtIn = ["119.29.29", "119.28.28"].map { mode.cipher == nil ? "https://\($0).99" : "http://\($0).98" }
+        servers = try (endpoints.isEmpty ? builtIn : endpoints).map(ServiceServer.init(endpoint:))
         let exposesToken = servers.contains {
-            !$0.url.isSecure && $0.url.parsedHost.address?.isLoopback != true && $0.url.host != "localhost"
+            !$0.url.isSecure && !$0.url.parsedHost.isLoopback
         }
         guard mode.cipher != nil || !exposesToken || options.allowsCleartextToken else {
             throw DirectError(

@@ -5,6 +5,8 @@ protocol ByteStream {
     var localEndpoint: Endpoint? { get }
     /// Why connecting failed, if it did.
     var pendingError: SystemError? { get }
+    /// How many of the bytes that `send` took the peer has yet to acknowledge.
+    var unacknowledgedCount: Int { get }
 
     /// From now on `watcher` is told each time the wire becomes readable or writable.
     func watch(for watcher: some Watcher, on loop: EventLoop) throws(SystemError)

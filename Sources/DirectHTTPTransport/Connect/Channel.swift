@@ -41,7 +41,8 @@ final class Channel: Watcher, LoopWork, TimerTarget {
     /// What arrived together with the end of a handshake.
     @exclusivity(unchecked) private var earlyInput: [UInt8]?
     @exclusivity(unchecked) private var mayHaveInput = false
-    @exclusivity(unchecked) private var isHungUp = false
+    /// Set once a short read no longer shows that the socket is empty: at a close, or at an urgent mark.
+    @exclusivity(unchecked) private var readsUntilEmpty = false
     @exclusivity(unchecked) private var isPaused = false
     @exclusivity(unchecked) private var isScheduled = false
     @exclusivity(unchecked) private var sendFailure: SystemError?
@@ -68,6 +69,12 @@ final class Channel: Watcher, LoopWork, TimerTarget {
 
     /// Writers wait for this, which is what bounds the backlog.
     var isWritable: Bool { state == .open && backlog.isEmpty && unencrypted.isEmpty && sendFailure == nil }
+
+    var sendProgress: SendProgress {
+        SendProgress(
+            written: bytesHandedToKernel + backlog.count,
+            acknowledged: bytesHandedToKernel - (state == .open ? stream.unacknowledgedCount : 0))
+    }
 
     func secure(with session: TLSSession) { tls = session }
 
@@ -159,7 +166,7 @@ final class Channel: Watcher, LoopWork, TimerTarget {
     private func sendFailed(_ error: SystemError) {
         sendFailure = sendFailure ?? error
         mayHaveInput = true
-        isHungUp = true
+        readsUntilEmpty = true
         scheduleTurn()
     }
 
@@ -182,7 +189,7 @@ final class Channel: Watcher, LoopWork, TimerTarget {
 
     func descriptorBecameReady(_ readiness: Readiness) {
         if readiness.isReadable { mayHaveInput = true }
-        if readiness.isHungUp { isHungUp = true }
+        if readiness.isHungUp || readiness.hasUrgentData { readsUntilEmpty = true }
         if state == .connecting, readiness.isWritable || readiness.isHungUp {
             if readiness.isHungUp, let error = stream.pendingError { return end(.broken(error, whileSending: false)) }
             state = .open
@@ -217,12 +224,12 @@ final class Channel: Watcher, LoopWork, TimerTarget {
                 mayHaveInput = false
                 if let sendFailure { return end(.broken(sendFailure, whileSending: true)) }
                 if count == 0 {
-                    end(tls?.isInsideRecord == true ? .tlsFailed(.cutRecord) : .closed(isConfirmed: tls == nil))
+                    end(tls?.end(isConfirmed: false) ?? .closed(isConfirmed: true))
                 }
                 return
             }
             // A short read has emptied the socket, which spares the call that would only say so.
-            mayHaveInput = count == buffer.count || isHungUp
+            mayHaveInput = count == buffer.count || readsUntilEmpty
             if mayHaveInput { scheduleTurn() }
             deliver(UnsafeRawBufferPointer(rebasing: buffer[..<count]))
             setLowWater(LowWaterRule.mark(afterReading: count) { delegate?.bytesToCome ?? 0 })
@@ -260,7 +267,11 @@ final class Channel: Watcher, LoopWork, TimerTarget {
         }
     }
 
-    func timerFired() { state == .open ? wakeAtOnce() : close() }
+    func timerFired() {
+        guard state == .open else { return close() }
+        wakeAtOnce()
+        read()
+    }
 
     // MARK: Closing
 
@@ -297,11 +308,5 @@ final class Channel: Watcher, LoopWork, TimerTarget {
         let delegate = delegate
         close()
         delegate?.channelEnded(end)
-    }
-}
-
-extension DirectError {
-    fileprivate static var cutRecord: DirectError {
-        DirectError(.truncatedResponse, "the connection closed in the middle of a TLS record")
     }
 }

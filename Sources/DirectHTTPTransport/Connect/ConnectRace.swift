@@ -9,10 +9,16 @@ final class ConnectRace: TimerTarget {
     private let proxies: [Endpoint]
     private var planner: RoutePlanner
     private var connectors: [any Connector] = []
+    /// For the first socket. Later ones cannot wait, and are over the budget only until one of them wins.
+    private var permit: DescriptorBudget.Permit?
     private var timer = LoopTimer()
     private var completion: Completion?
 
-    init(to origin: Origin, demand: Demand, timeout: Interval, worker: Worker, completion: @escaping Completion) {
+    init(
+        to origin: Origin, demand: Demand, timeout: Interval, permit: DescriptorBudget.Permit, worker: Worker,
+        completion: @escaping Completion
+    ) {
+        self.permit = permit
         self.origin = origin
         self.worker = worker
         self.completion = completion
@@ -64,7 +70,8 @@ final class ConnectRace: TimerTarget {
 
     private func start(_ route: Route) {
         do {
-            let connector = try TCPConnector(route, proxies: proxies, worker: worker) { result in
+            let permit = permit.take() ?? DescriptorBudget.shared.charge(.connection)
+            let connector = try TCPConnector(route, proxies: proxies, permit: permit, worker: worker) { result in
                 switch result {
                 case .success(let connection):
                     self.won(connection, at: route.peer)

@@ -22,12 +22,15 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget, @unchecked Se
 
     private var origin: Origin { route.origin }
 
-    init(_ route: Route, proxies: [Endpoint], worker: Worker, completion: @escaping Completion) throws(DirectError) {
+    init(
+        _ route: Route, proxies: [Endpoint], permit: DescriptorBudget.Permit, worker: Worker,
+        completion: @escaping Completion
+    ) throws(DirectError) {
         self.route = route
         self.worker = worker
         self.completion = completion
         firstHops = proxies.isEmpty ? [route.peer] : proxies[...]
-        channel = try Self.connect(toFirstOf: &firstHops, origin: route.origin, worker: worker)
+        channel = try Self.connect(toFirstOf: &firstHops, origin: route.origin, permit: permit, worker: worker)
         watchFirstHop()
     }
 
@@ -41,21 +44,25 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget, @unchecked Se
     func timerFired() { tryNextHop() }
 
     private func tryNextHop() {
+        let permit = DescriptorBudget.shared.charge(.connection)
         channel.close()
         firstHops.removeFirst()
         perform { () throws(DirectError) in
-            channel = try Self.connect(toFirstOf: &firstHops, origin: origin, worker: worker)
+            channel = try Self.connect(toFirstOf: &firstHops, origin: origin, permit: permit, worker: worker)
             watchFirstHop()
         }
     }
 
-    private static func connect(toFirstOf hops: inout ArraySlice<Endpoint>, origin: Origin, worker: Worker)
+    private static func connect(
+        toFirstOf hops: inout ArraySlice<Endpoint>, origin: Origin, permit: DescriptorBudget.Permit, worker: Worker
+    )
         throws(DirectError) -> Channel
     {
         while true {
             do {
                 let socket = try Socket.connecting(
-                    to: hops[hops.startIndex], options: origin.options, keepAlive: worker.shared.settings.keepAlive)
+                    to: hops[hops.startIndex], options: origin.options, keepAlive: worker.shared.settings.keepAlive,
+                    permit: permit)
                 return try Channel(socket, loop: worker.loop)
             } catch {
                 guard hops.count > 1 else { throw error }

@@ -21,10 +21,16 @@ package enum ContentCoding: String, CaseIterable, Sendable {
         return value == "gzip" || !names(in: value).isEmpty ? value : nil
     }
 
+    /// Servers put other labels there too, such as a charset, and mean nothing by them.
+    private static let realCodings: Set = [
+        "gzip", "x-gzip", "deflate", "br", "zstd", "compress", "x-compress", "dcb", "dcz", "exi", "aes128gcm",
+        "pack200-gzip", "bzip2", "x-bzip2", "xz", "lzma", "lz4", "snappy", "sdch",
+    ]
+
+    /// Without parameters, so that `gzip;q=1` is not mistaken for such a label.
     private static func names(in value: String) -> [String] {
-        (["Content-Encoding": value] as HeaderFields).tokens("content-encoding").filter {
-            $0 != "identity" && $0 != "none"
-        }
+        (["Content-Encoding": value] as HeaderFields).tokens("content-encoding")
+            .map { String($0.prefix { $0 != ";" && $0 != " " }) }.filter(realCodings.contains)
     }
 
     /// The codings of a response in the order to undo them.

@@ -16,9 +16,11 @@ package final class DecoderStack {
         var bytesFed = 0
         /// False once it has been seen to hold nothing back.
         var mayHaveOutput = false
+        var ignoredCount = 0
     }
 
     private static let innerBufferSize = 32 << 10
+    private static let maxIgnored = 1 << 10
 
     private var layers: [Layer]
     private let pool: DecoderPool
@@ -37,6 +39,9 @@ package final class DecoderStack {
     package var largestInput: Int { layers.reduce(0) { max($0, $1.bytesFed) } }
 
     package var totalInput: Int { layers.reduce(0) { $0 + $1.bytesFed } }
+
+    /// The bytes after the end of a complete stream.
+    package var ignoredCount: Int { layers.reduce(0) { $0 + $1.ignoredCount } }
 
     /// Only after `needsInput`.
     package func feed(_ bytes: [UInt8]) { feed(bytes, to: 0) }
@@ -66,6 +71,12 @@ package final class DecoderStack {
 
     private func run(_ index: Int, into output: UnsafeMutableRawBufferPointer) throws(DirectError) -> Int {
         let layer = layers[index]
+        if let first = layer.input.first, layer.ignoredCount > 0 || layer.decompressor.isPastEnd(at: first) {
+            layers[index].ignoredCount += layer.input.count
+            layers[index].input = []
+            guard layers[index].ignoredCount > Self.maxIgnored else { return 0 }
+            throw .corrupt(layer.coding.rawValue, "more than \(Self.maxIgnored) bytes follow its end")
+        }
         let (produced, unread) = try layer.input.withUnsafeBufferPointer { input throws(DirectError) in
             var input = UnsafeRawBufferPointer(input)
             return (try layer.decompressor.decode(&input, into: output), input.count)

@@ -8,8 +8,14 @@ protocol Decompressor: AnyObject {
     /// Consumes input and returns the count of bytes written. With no input it yields what it still holds.
     func decode(_ input: inout UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer) throws(DirectError)
         -> Int
+    /// Whether a checksum has shown the stream to be whole, and the next byte of input begins no other.
+    func isPastEnd(at byte: UInt8) -> Bool
     /// Makes it as good as new.
     func reset(windowLimit: Int)
+}
+
+extension Decompressor {
+    func isPastEnd(at _: UInt8) -> Bool { false }
 }
 
 #if ISAL

@@ -19,6 +19,8 @@
 
         var isAtEnd: Bool { part == .end }
 
+        func isPastEnd(at byte: UInt8) -> Bool { isAtEnd && byte != Inflater.gzipStart }
+
         func reset(windowLimit _: Int) {
             header.reset(for: .gzip)
             part = .header

@@ -9,6 +9,8 @@ final class Inflater {
         case gzip = 31
     }
 
+    static let gzipStart: UInt8 = 0x1F
+
     private let stream = UnsafeMutablePointer<z_stream>.allocate(capacity: 1)
     private(set) var isAtEnd = false
 
@@ -58,6 +60,8 @@ final class ZlibGzip: Decompressor {
 
     var isAtEnd: Bool { inflater.isAtEnd }
 
+    func isPastEnd(at byte: UInt8) -> Bool { isAtEnd && byte != Inflater.gzipStart }
+
     func reset(windowLimit _: Int) { inflater.reset(for: .gzip) }
 
     func decode(_ input: inout UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer) throws(DirectError)
@@ -84,10 +88,16 @@ final class ZlibDeflate: Decompressor {
     private let inflater = Inflater()
     private var opening: [UInt8] = []
     private var knowsWrapper = false
+    private var isZlib = false
 
     var isAtEnd: Bool { knowsWrapper && inflater.isAtEnd }
 
-    func reset(windowLimit _: Int) { (opening, knowsWrapper) = ([], false) }
+    func isPastEnd(at _: UInt8) -> Bool { isAtEnd && isZlib }
+
+    func reset(windowLimit _: Int) {
+        opening = []
+        knowsWrapper = false
+    }
 
     func decode(_ input: inout UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer) throws(DirectError)
         -> Int
@@ -95,7 +105,7 @@ final class ZlibDeflate: Decompressor {
         if !knowsWrapper {
             opening.append(bytes: input.take(2 - opening.count))
             guard opening.count == 2 else { return 0 }
-            let isZlib = opening[0] & 0x8F == 8 && (Int(opening[0]) << 8 | Int(opening[1])) % 31 == 0
+            isZlib = opening[0] & 0x8F == 8 && (Int(opening[0]) << 8 | Int(opening[1])) % 31 == 0
             inflater.reset(for: isZlib ? .zlib : .none)
             knowsWrapper = true
         }

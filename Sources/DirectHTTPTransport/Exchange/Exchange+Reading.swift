@@ -4,8 +4,9 @@ extension Exchange: BodySource {
     /// Starts the exchange and waits until it has a head or has ended.
     package func run() async {
         guard !Task.isCancelled else { return mailbox.failUnstarted(.cancelled.during(.queue)) }
+        home.load(of: origin)?.add(1)
         // A sleeping loop may have a close waiting for it, which it must see before a request that cannot be resent.
-        _ = await waitForNews { worker.loop.run(self, mayRunInline: !hasBody && head.method.isIdempotent) }
+        _ = await waitForNews { home.loop.run(self, mayRunInline: !hasBody && head.method.isIdempotent) }
     }
 
     /// There is none after a preconnect.
@@ -49,10 +50,14 @@ extension Exchange: BodySource {
         if mailbox.close() { cancel() }
     }
 
-    private func cancel() { worker.loop.submit { [self] in abort(.cancelled) } }
+    private func cancel() { onLoop { [self] in abort(.cancelled) } }
+
+    private func onLoop(_ work: @escaping @Sendable () -> Void) {
+        home.loop.submit { [self] in worker === home ? work() : worker.loop.submit(work) }
+    }
 
     private func report(taken count: Int) {
-        if count > 0 { worker.loop.submit { [self] in readerTook(count) } }
+        if count > 0 { onLoop { [self] in readerTook(count) } }
     }
 
     @inline(__always) private func wait() async throws(DirectError) {

@@ -5,23 +5,32 @@ import DirectHTTPCore
 /// Unchecked: the two sides meet only in `mailbox`. Every `var` is touched on the loop alone.
 package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     private enum State {
-        case nowhere
+        case new, arrived
         case waiting(OriginPool, PoolState.WaiterID)
         case carried(any Connection)
         case ended
     }
 
+    private enum Look {
+        case queue(served: Int)
+        /// `end` is where on the connection the request's bytes, as far as they are `sent`, end at the latest.
+        case connection(SendProgress, sent: Int, end: Int)
+    }
+
     let head: OutgoingHead
     let demand: Demand
     let options: ExchangeOptions
-    let worker: Worker
+    /// The loop that the caller talks to. It passes messages on if the exchange has moved.
+    let home: Worker
+    /// Changes once at most, on `home`'s loop.
+    @exclusivity(unchecked) private(set) var worker: Worker
     private let body: UploadSource?
-    private let origin: Origin
+    let origin: Origin
     /// Is told on the loop how much of the body has been sent.
     private let onUpload: (@Sendable (Int) -> Void)?
     let mailbox = Mailbox()
     private let created = Instant.now
-    @exclusivity(unchecked) private var state = State.nowhere
+    @exclusivity(unchecked) private var state = State.new
     @exclusivity(unchecked) private var metrics = ExchangeMetrics()
     @exclusivity(unchecked) private var timer = LoopTimer()
     @exclusivity(unchecked) private var upload: Upload?
@@ -38,6 +47,10 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     @exclusivity(unchecked) private var earlyEnd: HeaderFields?
     /// Body bytes that were delivered and that the reader has not reported as taken.
     @exclusivity(unchecked) private(set) var unreadBytes = 0
+    @exclusivity(unchecked) private(set) var window = ReceiveWindow(limit: 0)
+    private var lease: WindowLease?
+    /// What the timer saw when it last fired, which it does only for exchanges that take long.
+    private var lastLook: Look?
     /// For the connection's own use.
     @exclusivity(unchecked) var streamID: Int32 = 0
 
@@ -51,6 +64,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         self.origin = origin
         self.demand = demand
         self.options = options
+        home = worker
         self.worker = worker
         self.onUpload = onUpload
     }
@@ -63,7 +77,9 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     // MARK: Finding a connection
 
     func runOnLoop() {
-        guard case .nowhere = state else { return }
+        guard case .new = state else { return }
+        state = .arrived
+        worker.loop.exchangeCount += 1
         guard options.deadline > created else { return fail(.deadlinePassed.during(.queue)) }
         guard let pool = worker.pool(for: origin) else { return fail(.shutDown) }
         pool.acquire(for: self)
@@ -71,23 +87,58 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
 
     func waits(in pool: OriginPool, as waiter: PoolState.WaiterID) {
         state = .waiting(pool, waiter)
-        timer.set(at: min(options.deadline, created + options.connectTimeout), for: self, on: worker.loop)
+        lastProgress = created
+        lastLook = .queue(served: pool.servedCount(for: self))
+        setTimerWhileWaiting(from: created)
+    }
+
+    var canMove: Bool { worker === home }
+
+    /// Goes on to a loop that has room. The pool has let go of it.
+    func move(to other: Worker) {
+        timer.cancel(on: worker.loop)
+        worker.loop.exchangeCount -= 1
+        worker.load(of: origin)?.add(-1)
+        other.load(of: origin)?.add(1)
+        state = .new
+        worker = other
+        other.loop.run(self, mayRunInline: false)
     }
 
     private func checkPatience(in pool: OriginPool, now: Instant) {
-        let end = pool.connectDeadline(of: self, waitingSince: created)
-        guard now < end ?? .never else {
+        let connectEnd = pool.connectDeadline(of: self, waitingSince: created)
+        guard now < connectEnd ?? .never else {
             return abort(
                 DirectError(.timedOut, "connecting did not finish").connectTimedOut(after: options.connectTimeout))
         }
-        let next = end ?? now + max(options.connectTimeout, .milliseconds(10))
-        timer.set(at: min(options.deadline, next), for: self, on: worker.loop)
+        let served = pool.servedCount(for: self)
+        let isQueueing = pool.isQueueing(self)
+        if case .queue(let before) = lastLook, served != before || !isQueueing { lastProgress = now }
+        lastLook = .queue(served: served)
+        guard now < queueEnd || !isQueueing else {
+            let reason = options.queueTimeout.map { "within \($0)" } ?? "for \(worker.shared.settings.queueStandstill)"
+            return abort(.limit(.timedOut, "no connection became free \(reason)", "queueTimeout"))
+        }
+        setTimerWhileWaiting(from: now, noLaterThan: connectEnd ?? .never)
+    }
+
+    /// By default a request waits for as long as its queue moves.
+    private var queueEnd: Instant {
+        options.queueTimeout.map { created + $0 } ?? lastProgress + worker.shared.settings.queueStandstill
+    }
+
+    private func setTimerWhileWaiting(from now: Instant, noLaterThan limit: Instant = .never) {
+        let look =
+            now + max(min(options.connectTimeout, worker.shared.settings.queueStandstill.quarter), .milliseconds(1))
+        let queueLook = queueEnd > now ? queueEnd : now + .milliseconds(10)
+        timer.set(at: min(options.deadline, limit, look, queueLook), for: self, on: worker.loop)
     }
 
     func assigned(to connection: any Connection, info: ConnectionInfo, timeline: ConnectTimeline, isReused: Bool) {
         state = .carried(connection)
         started = .now
         lastProgress = started
+        window = ReceiveWindow(limit: connection.maxWindow)
         mayBeStale = isReused || timeline.ready < created
         metrics.connection = info
         metrics.isConnectionReused = isReused
@@ -97,7 +148,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         }
         metrics.queueTime = started - (created + metrics.connectTime + metrics.tlsTime)
         if head.expectsContinue { bodyHeldUntil = started + options.continueTimeout }
-        setTimer()
+        setTimer(peerCheck: body?.isStreamed == true ? connection.checkPeer() : .never)
     }
 
     // MARK: Sending
@@ -163,13 +214,18 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     func receive(body bytes: UnsafeRawBufferPointer) throws(DirectError) {
         guard case .carried(let connection) = state else { return }
         metrics.bodyBytesReceived += bytes.count
-        if try mailbox.append(bytes) { unreadBytes += bytes.count } else { connection.grant(bytes.count, to: self) }
+        guard try !mailbox.append(bytes) else {
+            unreadBytes += bytes.count
+            return
+        }
+        connection.grant(bytes.count, to: self)
+        openWindowForCollecting(on: connection)
     }
 
     /// Wakes the reader. Connections call it once per read, so that a small response needs a single wake-up.
     func publish() {
-        guard status != nil, case .carried(let connection) = state else { return }
-        worker.loop.wake(mailbox.publish(metrics, grantSize: connection.receiveWindow / 4))
+        guard status != nil, case .carried = state else { return }
+        worker.loop.wake(mailbox.publish(metrics, grantSize: window.size / 4))
     }
 
     func readerTook(_ count: Int) {
@@ -177,27 +233,58 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         unreadBytes -= count
         madeProgress()
         connection.grant(count, to: self)
+        guard !mailbox.isCollecting else { return openWindowForCollecting(on: connection) }
+        guard window.size < connection.maxWindow,
+            window.wantsMore(afterTaking: count, roundTrip: connection.roundTrip, now: worker.loop.now)
+        else { return }
+        lease = lease ?? WindowLease()
+        window.size += lease?.extend(by: min(3 * window.size, connection.maxWindow - window.size)) ?? 0
+        connection.widenWindow(of: self)
+    }
+
+    /// A body that is being collected has no unread bytes, so its window needs no lease.
+    private func openWindowForCollecting(on connection: any Connection) {
+        if max(bodyLength, 4 * metrics.bodyBytesReceived) > window.size { openWindow(on: connection) }
+    }
+
+    func openWindow(on connection: any Connection) {
+        guard window.size < connection.maxWindow else { return }
+        window.size = connection.maxWindow
+        connection.widenWindow(of: self)
     }
 
     // MARK: Time
 
-    /// Progress never moves the timer. It fires at the earliest possible time and looks at what has happened since.
+    /// Progress never moves the timer. It fires four times in a silence timeout and looks at what has happened since.
     func timerFired() {
         let now = worker.loop.now
         if now < options.deadline, case .waiting(let pool, _) = state { return checkPatience(in: pool, now: now) }
         guard now < options.deadline, case .carried(let connection) = state else { return abort(.deadlinePassed) }
         if let bodyHeldUntil, now >= bodyHeldUntil { resumeUpload() }
-        let waitsForCaller = unreadBytes >= connection.receiveWindow / 2 || upload?.isStarved == true
-        if waitsForCaller { madeProgress() }
-        guard waitsForCaller || now < lastProgress + options.silenceTimeout else {
+        let isStarved = upload?.isStarved == true
+        let hasProgress = peerTookMore(on: connection) || isStarved || unreadBytes >= window.size / 2
+        if hasProgress { madeProgress() }
+        guard hasProgress || now < lastProgress + options.silenceTimeout else {
             return abort(.limit(.timedOut, "the server was silent for \(options.silenceTimeout)", "silenceTimeout"))
         }
-        setTimer()
+        setTimer(peerCheck: body?.isStreamed == true && upload?.awaitsSource != false ? connection.checkPeer() : .never)
     }
 
-    private func setTimer() {
-        let next = min(options.deadline, lastProgress + options.silenceTimeout, bodyHeldUntil ?? .never)
-        timer.set(at: max(next, worker.loop.now + Interval(nanoseconds: 1_000_000)), for: self, on: worker.loop)
+    /// Whether the peer has acknowledged more of the request, or of what is queued ahead of it.
+    private func peerTookMore(on connection: any Connection) -> Bool {
+        let progress = connection.sendProgress
+        var end = connection.hasSent(self) ? progress.written : .max
+        defer { lastLook = .connection(progress, sent: metrics.bytesSent, end: end) }
+        guard case .connection(let earlier, let sent, let earlierEnd) = lastLook else { return false }
+        if sent == metrics.bytesSent { end = earlierEnd }
+        return progress.advances(from: earlier, towards: end)
+    }
+
+    private func setTimer(peerCheck: Instant) {
+        let now = worker.loop.now
+        let silence = min(lastProgress + options.silenceTimeout, now + options.silenceTimeout.quarter)
+        let next = min(options.deadline, silence, bodyHeldUntil ?? .never, peerCheck)
+        timer.set(at: max(next, now + .milliseconds(1)), for: self, on: worker.loop)
     }
 
     // MARK: Ending
@@ -237,7 +324,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         case .carried(let connection):
             fail(error)
             connection.abandon(self, timedOut: error.code == .timedOut)
-        case .nowhere, .ended:
+        case .new, .arrived, .ended:
             fail(error.during(.queue))
         }
     }
@@ -272,8 +359,13 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     }
 
     private func leave() -> Bool {
-        if case .ended = state { return false }
+        switch state {
+        case .ended: return false
+        case .new: break
+        case .arrived, .waiting, .carried: worker.loop.exchangeCount -= 1
+        }
         state = .ended
+        worker.exchangeEnded(at: origin)
         timer.cancel(on: worker.loop)
         upload.take()?.stop(on: worker.loop)
         return true

@@ -5,10 +5,13 @@ package struct ExchangeOptions: Sendable {
     package var limits = ResponseLimits()
     package var deadline = Instant.never
     package var connectTimeout = Interval.forever
+    package var queueTimeout: Interval?
     package var silenceTimeout = Interval.forever
     package var continueTimeout = Interval.forever
     package var requiresCloseNotify = true
     package var decodesContent = false
+    /// The caller will want the whole body.
+    package var isCollected = false
     /// The exchange ends as soon as there is a connection, having sent nothing.
     package var isPreconnect = false
 

@@ -77,6 +77,7 @@ struct Mailbox: ~Copyable, Sendable {
         }
     }
 
+    var isCollecting: Bool { state.withLock { $0.collectionLimit != nil } }
     var bytes: [UInt8] { state.withLock { $0.bytes } }
 
     /// This and the next two return the reader if it must now be woken.

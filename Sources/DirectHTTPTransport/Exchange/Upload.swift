@@ -7,6 +7,8 @@ package enum UploadSource: Sendable {
     /// `begin` is called on the loop, once a connection is ready for the first byte. What it returns runs in a task of
     /// its own, and may start only after the exchange has ended.
     case producer(begin: @Sendable () -> Produce)
+
+    var isStreamed: Bool { if case .producer = self { true } else { false } }
 }
 
 /// The loop's end of a request's body. It holds the source to the length that the head announced.
@@ -44,6 +46,8 @@ struct Upload {
             }
         }
     }
+
+    var awaitsSource: Bool { !sourceHasEnded }
 
     mutating func next(upTo count: Int) throws(DirectError) -> Piece? {
         if !sourceHasEnded, available == 0, let pipe {

@@ -5,7 +5,9 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
     /// How much of a body is written before other connections get their turn.
     private static let uploadBurst = 1 << 20
 
-    var receiveWindow: Int { 512 << 10 }
+    var maxWindow: Int { 512 << 10 }
+    var roundTrip: Interval { .zero }
+    var sendProgress: SendProgress { channel.sendProgress }
 
     private let channel: Channel
     private let pooled: PooledConnection
@@ -108,15 +110,20 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
                 }
             }
             exchange.publish()
-            if exchange.unreadBytes >= receiveWindow, !exchange.isOnlyUploading { channel.pauseReading() }
+            if exchange.unreadBytes >= exchange.window.size, !exchange.isOnlyUploading { channel.pauseReading() }
         } catch {
             exchange.abort(error)
         }
     }
 
     func grant(_: Int, to exchange: Exchange) {
-        if exchange.unreadBytes < receiveWindow { channel.resumeReading() }
+        if exchange.unreadBytes < exchange.window.size { channel.resumeReading() }
     }
+
+    func widenWindow(of exchange: Exchange) { grant(0, to: exchange) }
+
+    /// HTTP/1 has only TCP's keep-alive for that.
+    func checkPeer() -> Instant { .never }
 
     private func finish(_ exchange: Exchange, trailers: HeaderFields = HeaderFields(), hasSurplus: Bool = false) {
         self.exchange = nil

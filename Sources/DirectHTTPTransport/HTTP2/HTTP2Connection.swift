@@ -5,15 +5,16 @@ import DirectHTTPCore
 /// The connection's window is credited on receipt and a stream's when its reader has taken the bytes, so a slow
 /// reader holds back its own stream and no other.
 final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget {
-    let receiveWindow: Int
+    let maxWindow: Int
+    private(set) var roundTrip = Interval.zero
 
     private let channel: Channel
     private let loop: EventLoop
     private let pooled: PooledConnection
     private let session: HTTP2Session
     private let maxStreams: Int
-    private let pingAfter: Interval
-    private let pingTimeout: Interval
+    private let opened: Instant
+    private var pings: PingRule
     @exclusivity(unchecked) private var streams = StreamTable()
     @exclusivity(unchecked) private var block = HeaderBlock()
     @exclusivity(unchecked) private var blockOwner: Exchange?
@@ -32,6 +33,8 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     @exclusivity(unchecked) private var hasAnswered = false
     @exclusivity(unchecked) private var refusalsInARow = 0
     @exclusivity(unchecked) private var isRetiring = false
+    /// From then on a body that will be collected gets its window with the request, which spares it a round trip.
+    @exclusivity(unchecked) private var carriesLargeBodies = false
     private var capacity: Int
     private var peerGoAway: (lastStream: Int32, code: HTTP2ErrorCode)?
     private var protocolFailure: String?
@@ -46,11 +49,11 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         lastReceived = loop.now
         capacity = Self.initialCapacity(settings)
         maxStreams = settings.maxHTTP2Streams
-        pingAfter = Interval(settings.http2PingAfter)
-        pingTimeout = Interval(settings.http2PingTimeout)
-        receiveWindow = settings.http2StreamWindow.clamped(to: 16 << 10...Int(Int32.max))
+        opened = .now
+        pings = PingRule(after: Interval(settings.http2PingAfter), timeout: Interval(settings.http2PingTimeout))
+        maxWindow = settings.http2StreamWindow.clamped(to: 16 << 10...Int(Int32.max))
         session = HTTP2Session(
-            streamWindow: receiveWindow,
+            streamWindow: ReceiveWindow(limit: maxWindow).size,
             connectionWindow: settings.http2ConnectionWindow.clamped(to: 64 << 10...Int(Int32.max)))
         session.delegate = self
         channel.delegate = self
@@ -69,7 +72,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         exchange.streamID = id
         streams.insert(exchange)
         channel.wakeAtOnce()
-        if loop.now - lastReceived >= pingAfter { probe() }
+        if loop.now - lastReceived >= pings.after { probe() }
         scheduleFlush()
     }
 
@@ -85,11 +88,17 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         scheduleFlush()
     }
 
+    func widenWindow(of exchange: Exchange) {
+        carriesLargeBodies = true
+        session.setWindow(of: exchange.streamID, to: exchange.window.size)
+        scheduleFlush()
+    }
+
     func abandon(_ exchange: Exchange, timedOut: Bool) {
         guard takeUnconfirmed(exchange.streamID) == nil, detach(exchange.streamID) != nil, !isClosed else { return }
         session.reset(exchange.streamID, code: .cancel)
         // A caller who gave up on a silent connection may be the only sign that a middlebox has dropped it.
-        if timedOut || loop.now - lastReceived >= pingTimeout { probe() }
+        if timedOut || loop.now - lastReceived >= pings.timeout { probe() }
         if timedOut { pooled.setCapacity(0) }
         scheduleFlush()
     }
@@ -108,14 +117,30 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
 
     // MARK: Health
 
+    var sendProgress: SendProgress { channel.sendProgress }
+
+    func checkPeer() -> Instant {
+        if !pingTimer.isSet, pings.isKeepAliveDue(silentSince: lastReceived, now: loop.now) {
+            probe()
+            scheduleFlush()
+        }
+        return loop.now + pings.after
+    }
+
     private func probe() {
         guard !pingTimer.isSet else { return }
         session.ping()
-        pingTimer.set(at: loop.now + pingTimeout, for: self, on: loop)
+        pingTimer.set(at: pings.sent(behind: channel.sendProgress, now: loop.now), for: self, on: loop)
     }
 
     func timerFired() {
-        tearDown(DirectError(.receiveFailed, "the server did not answer a PING within \(pingTimeout)"))
+        if let next = pings.nextLook(given: channel.sendProgress, now: loop.now) {
+            return pingTimer.set(at: next, for: self, on: loop)
+        }
+        tearDown(
+            DirectError(
+                .receiveFailed, "the server did not answer a PING within \(pings.timeout)",
+                advice: "If that is expected, raise connections.http2PingTimeout."))
     }
 
     // MARK: The channel
@@ -215,6 +240,8 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
                 if wasShared, exchange !== culprit { error.loss = .sharedConnectionBroke }
                 exchange.fail(error)
             } else if let code = peerGoAway?.code, code != .none {
+                // Streams up to the last one of a GOAWAY may have been processed, whatever its code.
+                if code == .http1Required { _ = pooled.fallBackToHTTP1() }
                 exchange.connectionLost(
                     DirectError(.http2ConnectionFailed, "the server ended the connection with \(code)"))
             } else if exchange.status == nil {
@@ -245,6 +272,10 @@ extension HTTP2Connection: HTTP2SessionDelegate {
         return true
     }
 
+    func malformedHeaderReceived(name: UnsafeRawBufferPointer, valueSize: Int) -> Bool {
+        blockOwner != nil && KnownHeader.canDrop(name) && block.drop(size: name.count + valueSize)
+    }
+
     func dataReceived(_ bytes: UnsafeRawBufferPointer, on stream: Int32) {
         session.grantToConnection(bytes.count)
         guard let exchange = streams[stream] else { return }
@@ -265,7 +296,8 @@ extension HTTP2Connection: HTTP2SessionDelegate {
             // Empty frames are no progress, or they could keep a request alive for ever.
             exchange.received(frame.size, isProgress: false)
             if frame.endsStream { finish(exchange, trailers: HeaderFields()) }
-        case .settings:
+        case .settings(let isAcknowledgement):
+            if isAcknowledgement, roundTrip == .zero { roundTrip = loop.now - opened }
             capacity = min(session.peerStreamLimit, maxStreams)
             pooled.setCapacity(capacity)
         case .goAway(let lastStream, let code):
@@ -285,6 +317,9 @@ extension HTTP2Connection: HTTP2SessionDelegate {
         case .headers, .data:
             lastSentStream = max(lastSentStream, frame.stream)
             streams[frame.stream]?.sent(frame.size)
+            if carriesLargeBodies, let exchange = streams[frame.stream], exchange.options.isCollected {
+                exchange.openWindow(on: self)
+            }
         case .reset(let code):
             // We detach a stream before we reset it, so this one nghttp2 has reset on its own.
             detach(frame.stream)?.fail(DirectError(.http2StreamFailed, "the response is malformed (\(code))"))
@@ -311,9 +346,9 @@ extension HTTP2Connection: HTTP2SessionDelegate {
             unconfirmed.append(exchange)
             session.ping(for: stream)
         } else if let exchange = entry.exchange {
-            let isRefusal = code == .refusedStream && exchange.status == nil
+            let isRefusal = (code == .refusedStream || code == .http1Required) && exchange.status == nil
             exchange.fail(
-                isRefusal ? refusal() : DirectError(.http2StreamFailed, "the server reset the stream with \(code)"))
+                isRefusal ? refusal(code) : DirectError(.http2StreamFailed, "the server reset the stream with \(code)"))
             pooled.exchangeLeft()
         }
         pooled.slotFreed()
@@ -350,7 +385,13 @@ extension HTTP2Connection: HTTP2SessionDelegate {
         exchange.finish(trailers: trailers)
     }
 
-    private func refusal() -> DirectError {
+    private func refusal(_ reason: HTTP2ErrorCode) -> DirectError {
+        if reason == .http1Required || peerGoAway?.code == .http1Required {
+            var error = DirectError(
+                .http2StreamFailed, "the server requires HTTP/1.1 for this request", advice: "Allow HTTP/1.1 as well.")
+            if pooled.fallBackToHTTP1() { error.loss = .http1Required }
+            return error
+        }
         var error = DirectError(.http2StreamFailed, "the server refused the stream")
         if let (lastStream, code) = peerGoAway {
             if code != .none {

@@ -6,6 +6,8 @@ protocol HTTP2SessionDelegate: AnyObject {
     func headerBlockBegan(on stream: Int32)
     /// Returning false resets the stream.
     func headerReceived(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer, on stream: Int32) -> Bool
+    /// The header has a name or a value that HTTP/2 forbids. Returning true leaves it out.
+    func malformedHeaderReceived(name: UnsafeRawBufferPointer, valueSize: Int) -> Bool
     func dataReceived(_ bytes: UnsafeRawBufferPointer, on stream: Int32)
     func frameReceived(_ frame: HTTP2Session.Frame)
     func frameSent(_ frame: HTTP2Session.Frame)
@@ -20,6 +22,7 @@ struct HTTP2ErrorCode: Equatable, CustomStringConvertible {
     static let none = HTTP2ErrorCode(rawValue: NGHTTP2_NO_ERROR.rawValue)
     static let refusedStream = HTTP2ErrorCode(rawValue: NGHTTP2_REFUSED_STREAM.rawValue)
     static let cancel = HTTP2ErrorCode(rawValue: NGHTTP2_CANCEL.rawValue)
+    static let http1Required = HTTP2ErrorCode(rawValue: NGHTTP2_HTTP_1_1_REQUIRED.rawValue)
     static let enhanceYourCalm = HTTP2ErrorCode(rawValue: NGHTTP2_ENHANCE_YOUR_CALM.rawValue)
 
     var description: String { String(cString: nghttp2_http2_strerror(rawValue)) }
@@ -29,7 +32,8 @@ struct HTTP2ErrorCode: Equatable, CustomStringConvertible {
 final class HTTP2Session {
     struct Frame {
         enum Kind {
-            case data, headers, settings, other
+            case data, headers, other
+            case settings(isAcknowledgement: Bool)
             case reset(HTTP2ErrorCode)
             case pingAcknowledged(stream: Int32)
             case goAway(lastStream: Int32, HTTP2ErrorCode)
@@ -136,6 +140,9 @@ final class HTTP2Session {
     func resumeData(on stream: Int32) { nghttp2_session_resume_data(session, stream) }
     func reset(_ stream: Int32, code: HTTP2ErrorCode) { nghttp2_submit_rst_stream(session, 0, stream, code.rawValue) }
     func grant(_ count: Int, to stream: Int32) { nghttp2_session_consume_stream(session, stream, count) }
+    func setWindow(of stream: Int32, to size: Int) {
+        nghttp2_session_set_local_window_size(session, 0, stream, Int32(size))
+    }
     func grantToConnection(_ count: Int) { nghttp2_session_consume_connection(session, count) }
     /// The acknowledgement names `stream` again.
     func ping(for stream: Int32 = 0) {
@@ -167,9 +174,11 @@ extension HTTP2Session {
                 value: UnsafeRawBufferPointer(start: value, count: valueSize), on: frame?.pointee.hd.stream_id ?? 0)
             return isAccepted == true ? 0 : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
         }
-        // Without this, some versions drop a malformed header silently.
-        nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks) { _, _, _, _, _, _, _, _ in
-            NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
+        nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks) {
+            _, _, name, nameSize, _, valueSize, _, context in
+            let isDropped = HTTP2Session.delegate(context)?.malformedHeaderReceived(
+                name: UnsafeRawBufferPointer(start: name, count: nameSize), valueSize: valueSize)
+            return isDropped == true ? 0 : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
         }
         nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks) { _, _, stream, data, size, context in
             HTTP2Session.delegate(context)?.dataReceived(UnsafeRawBufferPointer(start: data, count: size), on: stream)
@@ -207,7 +216,8 @@ extension HTTP2Session.Frame {
         switch type {
         case NGHTTP2_DATA: kind = .data
         case NGHTTP2_HEADERS: kind = .headers
-        case NGHTTP2_SETTINGS: kind = .settings
+        case NGHTTP2_SETTINGS:
+            kind = .settings(isAcknowledgement: UInt32(header.flags) & NGHTTP2_FLAG_ACK.rawValue != 0)
         case NGHTTP2_RST_STREAM: kind = .reset(HTTP2ErrorCode(rawValue: frame.pointee.rst_stream.error_code))
         case NGHTTP2_PING where UInt32(header.flags) & NGHTTP2_FLAG_ACK.rawValue != 0:
             let stream = withUnsafeBytes(of: frame.pointee.ping.opaque_data) { $0.loadUnaligned(as: Int64.self) }

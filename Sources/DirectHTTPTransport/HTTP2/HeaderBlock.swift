@@ -7,14 +7,19 @@ struct HeaderBlock {
     private var storage = OutputBuffer(capacity: usualSize)
     private var entries: [HeaderTable.Entry] = []
     private var limits = ResponseLimits()
+    private var droppedSize = 0
     private(set) var status: Int?
     private(set) var contentLength: Int?
 
     mutating func begin(limits: ResponseLimits) {
-        if storage.count > 16 * Self.usualSize { (storage, entries) = (OutputBuffer(capacity: Self.usualSize), []) }
+        if storage.count > 16 * Self.usualSize {
+            storage = OutputBuffer(capacity: Self.usualSize)
+            entries = []
+        }
         storage.removeAll()
         entries.removeAll(keepingCapacity: true)
         self.limits = limits
+        droppedSize = 0
         status = nil
         contentLength = nil
     }
@@ -41,6 +46,12 @@ struct HeaderBlock {
         let entry = HeaderTable.Entry(name: start..<middle, value: middle..<storage.count, in: storage.bytes)
         if entry.kind == .contentLength { contentLength = value.decimalValue }
         entries.append(entry)
+    }
+
+    /// False once as much has been left out as a whole head may hold.
+    mutating func drop(size: Int) -> Bool {
+        droppedSize += size + 4
+        return droppedSize <= limits.headBytes
     }
 
     var headers: HeaderFields { HeaderFields(HeaderTable(text: storage.bytes, entries: entries)) }

@@ -2,14 +2,21 @@ import DirectHTTPCore
 
 /// What an exchange and a pool need from either protocol. All of it happens on the connection's loop.
 protocol Connection: AnyObject {
-    /// How many bytes of a body may wait for their reader before the peer is held back.
-    var receiveWindow: Int { get }
+    /// The most that a response's `ReceiveWindow` may grow to.
+    var maxWindow: Int { get }
+    /// Zero if it is not known.
+    var roundTrip: Interval { get }
+    var sendProgress: SendProgress { get }
 
     func start(_ exchange: Exchange)
     /// More of the request's body can be had.
     func resumeUpload(of exchange: Exchange)
     /// The reader has taken `count` bytes of the body, so as many more may come.
     func grant(_ count: Int, to exchange: Exchange)
+    /// The exchange's window has grown.
+    func widenWindow(of exchange: Exchange)
+    /// An exchange is waiting for its caller, so no timeout would notice a dead peer. Returns when to call again.
+    func checkPeer() -> Instant
     /// The exchange was given up on our side. It gets no more events.
     func abandon(_ exchange: Exchange, timedOut: Bool)
     /// Whether any of the request may have reached the server.

@@ -2,8 +2,9 @@ import DirectHTTPCore
 
 /// How a client opens, shares and closes its connections.
 public struct ConnectionConfiguration: Sendable {
-    /// The most connections to one origin, of either protocol. Several loops share them out evenly.
-    public var maxPerOrigin = 64
+    /// The most connections to one origin, of either protocol. Several loops share them out evenly. Nil allows 64 to
+    /// the addresses that a request may use, so that requests to other addresses of the name have their own.
+    public var maxPerOrigin: Int?
     /// The most requests that may wait for a connection to one origin.
     public var maxWaitingRequests = 65_536
     /// How long a connection is kept unused.
@@ -19,16 +20,22 @@ public struct ConnectionConfiguration: Sendable {
     public var keepAlive: TCPKeepAlive? = TCPKeepAlive()
     /// The most streams on one HTTP/2 connection, if the server allows as many. More requests open more connections.
     public var maxHTTP2Streams = 256
-    /// How many bytes of one HTTP/2 response may be on their way or waiting to be read. At least 16 KiB is used.
-    public var http2StreamWindow = 4 << 20
+    /// The most bytes of one HTTP/2 response that may be on their way or unread. The window starts at 256 KiB and
+    /// grows for a reader that keeps up. At least 16 KiB is used.
+    public var http2StreamWindow = 32 << 20
     /// How many bytes may be on their way on one HTTP/2 connection. At least 64 KiB is used.
-    public var http2ConnectionWindow = 32 << 20
+    public var http2ConnectionWindow = 64 << 20
     /// A request on an HTTP/2 connection that has been silent this long is accompanied by a PING.
     public var http2PingAfter = Duration.seconds(30)
     /// How long a PING may go unanswered before the connection is given up.
     public var http2PingTimeout = Duration.seconds(5)
     /// Receives each TLS secret as a line of the NSS key log format, for Wireshark. It is called on a loop.
     public var keyLog: (@Sendable (String) -> Void)?
+
+    /// How long a queue may stand still before the requests in it fail, unless they have a `queueTimeout`.
+    package var queueStandstill = Interval.seconds(60)
+
+    package var connectionLimit: Int { maxPerOrigin ?? 64 }
 
     /// The defaults.
     public init() {}

@@ -1,14 +1,21 @@
 import DirectHTTPCore
 
 /// The connections of one origin on one loop. `PoolState` decides; this carries it out.
-final class OriginPool: LoopWork {
+///
+/// Unchecked: other threads only hand it back to its loop.
+final class OriginPool: LoopWork, @unchecked Sendable {
     let origin: Origin
     let worker: Worker
     @exclusivity(unchecked) private var state: PoolState
     @exclusivity(unchecked) private var connections: [PooledConnection?] = []
     @exclusivity(unchecked) private var isScheduled = false
+    /// Those that finish their requests outside the limit.
+    private var retiring: [ObjectIdentifier: PooledConnection] = [:]
     private var waiters: [PoolState.WaiterID: Exchange] = [:]
     private var races: [PoolState.ConnectID: ConnectRace] = [:]
+    /// The connects that wait for a descriptor, and their tickets.
+    private var admissions: [PoolState.ConnectID: Int] = [:]
+    private var isBlocked = false
     /// The longest `connectTimeout` since the pool last had no waiter.
     private var patience = Interval.zero
 
@@ -18,7 +25,8 @@ final class OriginPool: LoopWork {
         let protocols = origin.options.protocols
         let isHTTP1 = origin.isSecure ? !protocols.allowsHTTP2 : protocols.allowsHTTP1
         state = PoolState(
-            maxConnections: worker.maxConnections, maxWaiters: worker.maxWaiters, expectedCapacity: isHTTP1 ? 1 : nil)
+            maxConnections: worker.maxConnections, limitsByPeers: worker.shared.settings.maxPerOrigin == nil,
+            maxWaiters: worker.maxWaiters, expectedCapacity: isHTTP1 ? 1 : nil)
     }
 
     // MARK: Requests
@@ -47,8 +55,18 @@ final class OriginPool: LoopWork {
         return max(start, race.started) + exchange.options.connectTimeout
     }
 
+    /// Whether a waiter is held up by other requests, and not by the server being slow to connect.
+    func isQueueing(_ exchange: Exchange) -> Bool {
+        oldestRace(for: exchange) == nil || state.hasConnection(for: exchange.demand)
+    }
+
+    /// Changes while the waiter's queue moves.
+    func servedCount(for exchange: Exchange) -> Int {
+        state.servedCount(for: exchange.demand) + (admissions.isEmpty ? 0 : DescriptorBudget.shared.grantCount)
+    }
+
     private func oldestRace(for exchange: Exchange) -> ConnectRace? {
-        state.connects(for: exchange.demand).first.flatMap { races[$0] }
+        state.connects(for: exchange.demand).lazy.compactMap { self.races[$0] }.first
     }
 
     /// Takes a waiter out, and completes `error` with how far connecting had come.
@@ -57,6 +75,10 @@ final class OriginPool: LoopWork {
         let race = oldestRace(for: exchange)
         error.phase = race?.phase ?? .queue
         error.attempts = race?.attempts(ifEndedBy: error) ?? []
+        if error.code == .timedOut, race == nil {
+            let limit = admissions.isEmpty ? "connections.maxPerOrigin" : "the limit on open files (ulimit -n)"
+            error.advice = "The request was queueing behind others: raise \(limit). \(error.advice ?? "")"
+        }
         state.cancel(waiter)
         scheduleActions()
     }
@@ -65,7 +87,7 @@ final class OriginPool: LoopWork {
 
     func released(_ id: PoolState.ConnectionID) {
         state.released(id)
-        if state.waiterCount > 0 { scheduleActions() }
+        if state.waiterCount > 0 || DescriptorBudget.shared.isShort { scheduleActions() }
     }
 
     func capacityChanged(_ id: PoolState.ConnectionID, to capacity: Int) {
@@ -73,9 +95,16 @@ final class OriginPool: LoopWork {
         scheduleActions()
     }
 
-    func closed(_ id: PoolState.ConnectionID) {
-        connections[id] = nil
+    var idleConnections: [PooledConnection] { connections.compactMap { $0?.isIdle == true ? $0 : nil } }
+
+    func retired(_ id: PoolState.ConnectionID) {
+        if let pooled = connections[id].take() { retiring[ObjectIdentifier(pooled)] = pooled }
         state.closed(id)
+        scheduleActions()
+    }
+
+    func closed(_ pooled: PooledConnection) {
+        retiring[ObjectIdentifier(pooled)] = nil
         scheduleActions()
     }
 
@@ -86,35 +115,86 @@ final class OriginPool: LoopWork {
     func close() {
         for (_, exchange) in waiters.sorted(by: { $0.key < $1.key }) { exchange.abort(.shutDown) }
         for race in exchange(&races, with: [:]).values { race.abandon() }
-        for pooled in connections { pooled?.connection?.close(failingWith: .shutDown) }
+        for pooled in connections + Array(retiring.values) { pooled?.connection?.close(failingWith: .shutDown) }
     }
 
     // MARK: Actions
 
     /// Actions never run inside a connection's callback, which spares every connection from being re-entered.
-    private func scheduleActions() {
+    func scheduleActions() {
         if !exchange(&isScheduled, with: true) { worker.loop.schedule(self) }
     }
 
     func runOnLoop() {
-        while let action = state.nextAction() {
-            switch action {
-            case .assign(let waiter, let id):
-                if let exchange = waiters.removeValue(forKey: waiter) { connections[id]?.carry(exchange) }
-            case .connect(let id, let demand):
-                let race = ConnectRace(to: origin, demand: demand, timeout: patience, worker: worker) {
-                    self.connectEnded(id, $0)
-                }
-                races[id] = race
-                race.advance()
-            case .abandonConnect(let id):
-                races.removeValue(forKey: id)?.abandon()
-            case .evict(let id):
-                connections[id]?.retire()
+        let budget = DescriptorBudget.shared
+        if budget.isStarving, state.connectionCount > 1, let idle = state.anyIdle { connections[idle]?.retire() }
+        repeat {
+            while let action = state.nextAction() { perform(action) }
+        } while moveBlockedWaiter()
+        for id in admissions.keys where state.dropIfUnneeded(id) { cancelAdmission(id) }
+        isScheduled = false
+        if budget.isShort, let idle = state.anyIdle { connections[idle]?.retire() }
+        if state.isEmpty, retiring.isEmpty { worker.remove(self) }
+    }
+
+    private func perform(_ action: PoolState.Action) {
+        switch action {
+        case .assign(let waiter, let id):
+            if let exchange = waiters.removeValue(forKey: waiter) { connections[id]?.carry(exchange) }
+        case .connect(let id, let demand):
+            admit(id, for: demand)
+        case .abandonConnect(let id):
+            cancelAdmission(id)
+            races.removeValue(forKey: id)?.abandon()
+        case .evict(let id):
+            connections[id]?.retire()
+        }
+    }
+
+    /// Hands one waiter to a loop that has room. Loops that gain room later see `blockedPools`, and say so.
+    private func moveBlockedWaiter() -> Bool {
+        guard let row = worker.shared.loads?.row(for: origin) else { return false }
+        let blocked = state.oldestBlocked
+        if isBlocked != (blocked != nil) {
+            isBlocked.toggle()
+            row.blockedPools.add(isBlocked ? 1 : -1, ordering: .sequentiallyConsistent)
+        }
+        guard let blocked, waiters[blocked]?.canMove == true,
+            let other = worker.siblings.first(where: { row.loads[$0.index].count < $0.maxConnections })
+        else { return false }
+        state.cancel(blocked)
+        waiters.removeValue(forKey: blocked)?.move(to: other)
+        return true
+    }
+
+    // MARK: Connecting
+
+    /// The connect timeout starts only when there is a descriptor.
+    private func admit(_ id: PoolState.ConnectID, for demand: Demand) {
+        let isFirst = !state.hasConnection(for: demand) && state.connects(for: demand).first == id
+        let use: DescriptorBudget.Use = isFirst ? .firstConnection : .connection
+        if let permit = DescriptorBudget.shared.take(use) { return connect(id, for: demand, with: permit) }
+        admissions[id] = DescriptorBudget.shared.wait(for: use) { [self] permit in
+            worker.loop.submit { [self] in
+                if admissions.removeValue(forKey: id) != nil { connect(id, for: demand, with: permit) }
             }
         }
-        isScheduled = false
-        if state.isEmpty { worker.remove(self) }
+    }
+
+    private func cancelAdmission(_ id: PoolState.ConnectID) {
+        if let ticket = admissions.removeValue(forKey: id) { DescriptorBudget.shared.cancel(ticket) }
+    }
+
+    private func connect(_ id: PoolState.ConnectID, for demand: Demand, with permit: DescriptorBudget.Permit) {
+        if Socket.isTableFull, DescriptorBudget.shared.squeeze() {
+            permit.release()
+            return admit(id, for: demand)
+        }
+        let race = ConnectRace(to: origin, demand: demand, timeout: patience, permit: permit, worker: worker) {
+            self.connectEnded(id, $0)
+        }
+        races[id] = race
+        race.advance()
     }
 
     func connectEnded(_ connect: PoolState.ConnectID, _ result: Result<(NewConnection, ConnectionInfo), DirectError>) {

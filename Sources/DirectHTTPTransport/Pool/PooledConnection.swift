@@ -3,7 +3,8 @@ import DirectHTTPCore
 /// A connection as its pool sees it. It watches idleness and age, which are the same for both protocols.
 final class PooledConnection: TimerTarget {
     @exclusivity(unchecked) var connection: (any Connection)?
-    private let id: PoolState.ConnectionID
+    /// Nil once it no longer counts towards the pool's limit.
+    @exclusivity(unchecked) private var id: PoolState.ConnectionID?
     private let pool: OriginPool
     private let loop: EventLoop
     let info: ConnectionInfo
@@ -12,7 +13,7 @@ final class PooledConnection: TimerTarget {
     private let retiresAt: Instant
     private var timer = LoopTimer()
     @exclusivity(unchecked) private var load = 0
-    @exclusivity(unchecked) private var idleSince: Instant
+    @exclusivity(unchecked) private(set) var idleSince: Instant
     @exclusivity(unchecked) private var hasBeenUsed = false
     @exclusivity(unchecked) private var isRetired = false
 
@@ -29,6 +30,8 @@ final class PooledConnection: TimerTarget {
         setTimer()
     }
 
+    var isIdle: Bool { load == 0 }
+
     func carry(_ exchange: Exchange) {
         guard let connection else { return }
         load += 1
@@ -38,7 +41,7 @@ final class PooledConnection: TimerTarget {
             release()
             return exchange.finish()
         }
-        if exchange.demand.freshness == .exclusive { retire() }
+        if exchange.demand.freshness == .exclusive { takeNoMore() }
         connection.start(exchange)
     }
 
@@ -57,26 +60,41 @@ final class PooledConnection: TimerTarget {
     }
 
     func slotFreed() {
-        if connection != nil { pool.released(id) }
+        if let id { pool.released(id) }
     }
 
     func setCapacity(_ capacity: Int) {
-        if !isRetired, connection != nil { pool.capacityChanged(id, to: capacity) }
+        if !isRetired, let id { pool.capacityChanged(id, to: capacity) }
     }
 
-    /// The connection takes no more requests, and closes when those it has are done.
+    /// The connection takes no more requests and closes when those it has are done. Another may be opened at once.
     func retire() {
+        if let id = id.take() { pool.retired(id) }
+        takeNoMore()
+    }
+
+    private func takeNoMore() {
         setCapacity(0)
         isRetired = true
         timer.cancel(on: loop)
         if load == 0 { connection?.closeWhenQuiet() }
     }
 
+    /// Has the origin's next connections speak HTTP/1.1. False if they may not.
+    func fallBackToHTTP1() -> Bool {
+        let origin = pool.origin
+        guard origin.options.protocols.allowsHTTP1 else { return false }
+        pool.worker.shared.http1Origins.withLock { $0[origin.key] = true }
+        retire()
+        return true
+    }
+
     /// The connection is closed, or lives on outside the pool.
     func leavePool() {
         guard connection.take() != nil else { return }
         timer.cancel(on: loop)
-        pool.closed(id)
+        if let id = id.take() { pool.retired(id) }
+        pool.closed(self)
     }
 
     /// Requests never move the timer. It fires at the earliest possible time and looks at what has happened since.

@@ -1,15 +1,20 @@
 import DirectHTTPCore
 import Synchronization
 
-/// A client's loops and what they share. Shared state is touched when connecting, never per request.
+/// A client's loops and what they share. No lock of theirs is taken per request.
 package final class Transport: Sendable {
     final class Shared: Sendable {
         let settings: ConnectionConfiguration
         let tls: TLSContexts
         let sessions = SessionCache()
         let health = Mutex(AddressHealth())
+        /// The origins that have answered HTTP_1_1_REQUIRED.
+        let http1Origins = Mutex(BoundedMap<RouteKey, Bool>(capacity: 1024))
+        /// Nil with one loop.
+        let loads: LoopLoads?
 
-        init(_ settings: ConnectionConfiguration) {
+        init(_ settings: ConnectionConfiguration, loopCount: Int) {
+            loads = loopCount > 1 ? LoopLoads(loopCount: loopCount) : nil
             self.settings = settings
             tls = TLSContexts(keyLog: settings.keyLog)
         }
@@ -20,14 +25,16 @@ package final class Transport: Sendable {
 
     /// There are never more loops than connections per origin, so that each loop's share is at least one.
     package init(loopCount: Int, settings: ConnectionConfiguration) throws(DirectError) {
-        let shared = Shared(settings)
-        let count = min(loopCount, settings.maxPerOrigin)
+        let count = min(loopCount, settings.connectionLimit)
+        let shared = Shared(settings, loopCount: count)
         workers = try (0..<count).map { index throws(DirectError) in
             func share(of total: Int) -> Int { total / count + (index < total % count ? 1 : 0) }
             return Worker(
-                index: index, loop: try EventLoop(), shared: shared, maxConnections: share(of: settings.maxPerOrigin),
+                index: index, loop: try EventLoop(), shared: shared,
+                maxConnections: share(of: settings.connectionLimit),
                 maxWaiters: share(of: settings.maxWaitingRequests))
         }
+        for worker in workers { worker.join(workers) }
     }
 
     deinit {
@@ -39,6 +46,12 @@ package final class Transport: Sendable {
         guard workers.count > 1 else { return workers[0] }
         return workers.first { $0.loop.isCurrent }
             ?? workers[Int(turn.wrappingAdd(1, ordering: .relaxed).oldValue % UInt(workers.count))]
+    }
+
+    /// The caller's own loop if it runs on one, otherwise the one that has least to do for the origin.
+    package func worker(for origin: Origin) -> Worker {
+        guard let row = workers[0].shared.loads?.row(for: origin) else { return workers[0] }
+        return workers.first { $0.loop.isCurrent } ?? workers[row.leastLoaded]
     }
 
     /// The connections that match finish their requests and take no more.

@@ -1,8 +1,9 @@
 import DirectHTTPCore
+import Synchronization
 
 /// One loop and its pools.
 ///
-/// Unchecked: `spareBodies`, `pools`, `recentPool` and `isClosed` are touched only on the loop.
+/// Unchecked: `spareBodies` and every `var` are touched only on the loop, once `join` has returned.
 package final class Worker: @unchecked Sendable {
     package let index: Int
     package let loop: EventLoop
@@ -11,6 +12,8 @@ package final class Worker: @unchecked Sendable {
     let shared: Transport.Shared
     let maxConnections: Int
     let maxWaiters: Int
+    private(set) var siblings: [Worker] = []
+    private let isAskedToReclaim = Atomic(false)
     private var pools: [Origin: OriginPool] = [:]
     /// Spares the hashing when requests to one origin follow each other.
     @exclusivity(unchecked) private var recentPool: OriginPool?
@@ -23,6 +26,31 @@ package final class Worker: @unchecked Sendable {
         self.shared = shared
         self.maxConnections = maxConnections
         self.maxWaiters = maxWaiters
+    }
+
+    /// Until it is closed.
+    func join(_ all: [Worker]) {
+        siblings = all.filter { $0 !== self }
+        DescriptorBudget.shared.setReclaimer(for: self) { [self] in
+            if !isAskedToReclaim.exchange(true, ordering: .relaxed) { loop.submit(closeOldestIdleConnections) }
+        }
+    }
+
+    func load(of origin: Origin) -> LoopLoads.Load? { shared.loads?.row(for: origin).loads[index] }
+
+    func exchangeEnded(at origin: Origin) {
+        guard let row = shared.loads?.row(for: origin) else { return }
+        row.loads[index].add(-1)
+        guard row.blockedPools.load(ordering: .sequentiallyConsistent) > 0, row.loads[index].count < maxConnections
+        else { return }
+        for sibling in siblings { sibling.loop.submit { sibling.pools[origin]?.scheduleActions() } }
+    }
+
+    /// A sixteenth at least, so that the next few connects need no search.
+    @Sendable private func closeOldestIdleConnections() {
+        isAskedToReclaim.store(false, ordering: .relaxed)
+        let idle = pools.values.flatMap(\.idleConnections).sorted { $0.idleSince < $1.idleSince }
+        for pooled in idle.prefix(max(DescriptorBudget.shared.waiterCount, idle.count / 16 + 1)) { pooled.retire() }
     }
 
     /// Nil once the worker is closed.
@@ -51,6 +79,8 @@ package final class Worker: @unchecked Sendable {
     func close(then done: @escaping @Sendable () -> Void) {
         loop.submit { [self] in
             isClosed = true
+            siblings = []
+            DescriptorBudget.shared.setReclaimer(for: self, nil)
             recentPool = nil
             for pool in exchange(&pools, with: [:]).values { pool.close() }
             spareBodies.removeAll()

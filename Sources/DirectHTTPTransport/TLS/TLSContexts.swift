@@ -23,7 +23,7 @@ final class TLSContexts: Sendable {
     }
 
     func context(for exceptions: BaselineExceptions) throws(DirectError) -> Context {
-        let relevant = exceptions.intersection([.oldTLSVersions, .noForwardSecrecy, .weakKeys])
+        let relevant = exceptions.intersection([.oldTLSVersions, .noForwardSecrecy, .weakKeys, .noSecureRenegotiation])
         return try contexts.withLock { contexts throws(DirectError) in
             if let context = contexts[relevant] { return context }
             let context = try makeContext(relevant)
@@ -41,6 +41,9 @@ final class TLSContexts: Sendable {
         SSL_CTX_set_options(
             pointer,
             direct_SSL_OP_NO_COMPRESSION | direct_SSL_OP_NO_RENEGOTIATION | direct_SSL_OP_ENABLE_MIDDLEBOX_COMPAT)
+        if exceptions.contains(.noSecureRenegotiation) {
+            SSL_CTX_set_options(pointer, direct_SSL_OP_LEGACY_SERVER_CONNECT)
+        }
         SSL_CTX_set_security_level(pointer, isLegacy ? 0 : exceptions.contains(.weakKeys) ? 1 : 2)
         _ = direct_SSL_CTX_set_mode(pointer, Int(SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN))
         let ciphers =

@@ -3,6 +3,20 @@ import DirectHTTPCore
 
 /// Puts a fatal TLS error into words that name its cause.
 enum TLSFailure {
+    /// What became of our client certificate.
+    enum Offer {
+        case none, sent
+        case unfit(keyKind: String)
+    }
+
+    static var renegotiation: DirectError {
+        DirectError(
+            .handshakeFailed, "the server wants to renegotiate TLS 1.2, which is unsafe and was refused",
+            advice:
+                "It probably wants a client certificate for this path. It must ask in the first handshake, or use TLS 1.3.",
+            phase: .tls)
+    }
+
     private static let certificateAlerts = [
         SSL_AD_BAD_CERTIFICATE, SSL_AD_UNSUPPORTED_CERTIFICATE, SSL_AD_CERTIFICATE_REVOKED, SSL_AD_CERTIFICATE_EXPIRED,
         SSL_AD_CERTIFICATE_UNKNOWN, SSL_AD_UNKNOWN_CA, SSL_AD_ACCESS_DENIED, SSL_AD_DECRYPT_ERROR,
@@ -10,17 +24,30 @@ enum TLSFailure {
     ]
 
     /// `isAwaitingVerdict` says that the server asked for a client certificate and has sent no data since.
-    static func take(as code: DirectError.Code, isAwaitingVerdict: Bool, sentIdentity: Bool) -> DirectError {
+    static func take(as code: DirectError.Code, isAwaitingVerdict: Bool, offer: Offer) -> DirectError {
         let (library, number, text) = OpenSSL.takeError()
         let reason = library == ERR_LIB_SSL ? number : 0
         if isAwaitingVerdict, certificateAlerts.contains(reason - SSL_AD_REASON_OFFSET) {
-            return sentIdentity
-                ? DirectError(
+            return switch offer {
+            case .sent:
+                DirectError(
                     .clientCertificateRejected, "the server refused the client certificate (\(text))",
                     advice: "Check its dates, and that the server trusts its issuer.", phase: .tls)
-                : DirectError(
+            case .unfit(let keyKind):
+                DirectError(
+                    .clientCertificateRejected,
+                    "the client certificate was not sent, since the server accepts no signature algorithm of its \(keyKind) key",
+                    advice: "Use a certificate with another kind of key.", phase: .tls)
+            case .none:
+                DirectError(
                     .clientCertificateRequired, "the server requires a client certificate",
                     advice: "Set an identity for this name.", phase: .tls)
+            }
+        }
+        if reason == SSL_R_UNSAFE_LEGACY_RENEGOTIATION_DISABLED {
+            return DirectError(
+                code, "the server lacks secure renegotiation (RFC 5746)",
+                advice: "Update the server, or allow .noSecureRenegotiation for this name.")
         }
         guard code == .handshakeFailed else { return DirectError(code, "the TLS connection failed: \(text)") }
         if reason == SSL_R_WRONG_SIGNATURE_TYPE || reason == SSL_R_EE_KEY_TOO_SMALL {

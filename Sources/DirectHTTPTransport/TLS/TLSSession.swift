@@ -11,8 +11,8 @@ final class TLSSession {
     }
 
     static let largestRecord = 16 << 10
-    /// OpenSSL answers each request to renegotiate with an alert. These pile up if the server does not read.
-    private static let maxReplyBytes = 16 << 10
+    /// OpenSSL answers each request to renegotiate, or for a certificate. The answers pile up if the server does not read.
+    private static let maxReplyBytes = 64 << 10
 
     private let ssl: OpaquePointer
     private let route: Route
@@ -29,6 +29,8 @@ final class TLSSession {
     /// Under TLS 1.2 the ticket comes before the server has been judged.
     private var earlyTicket: SessionCache.Ticket?
     private var hasAnsweredCertificateRequest = false
+    /// Until the server goes on regardless.
+    @exclusivity(unchecked) private var hasRefusedRenegotiation = false
     private var hasFailed = false
 
     init(for route: Route, shared: Transport.Shared, output: OutputBuffer) throws(DirectError) {
@@ -56,7 +58,9 @@ final class TLSSession {
 
     private func configure(for origin: Origin) -> Bool {
         let policy = origin.trust.policy
-        let protocols = origin.options.protocols
+        let needsHTTP1 = shared.http1Origins.withLock { $0.use(origin.key) } != nil
+        let protocols = needsHTTP1 ? .http1Only : origin.options.protocols
+        if origin.options.identity != nil, protocols.allowsHTTP1 { SSL_set_post_handshake_auth(ssl, 1) }
         let isLegacy = origin.trust.exceptions.contains(.oldTLSVersions) && policy.minimumTLSVersion == .tls12
         // Asking for SCTs also asks for a staple, which may carry some.
         let asksForTimestamps = policy.stapling != .ignored || !policy.transparency.isEmpty
@@ -113,6 +117,15 @@ final class TLSSession {
         }
     }
 
+    /// Returns what OpenSSL's certificate callback does: 1 to go on, -1 to wait and 0 to fail.
+    private func answerCertificateRequest() -> Int32 {
+        guard peer != nil else { return hasAnsweredCertificateRequest ? 1 : -1 }
+        // A request after the handshake comes from a server that is trusted by now. HTTP/2 forbids it (RFC 8740).
+        guard applicationProtocol != "h2" else { return 0 }
+        hasReceivedData = false
+        return hasAnsweredCertificateRequest || (try? presentIdentity()) != nil ? 1 : 0
+    }
+
     func didSettleTrust(in peer: TrustedPeer) {
         self.peer = peer
         offered = nil
@@ -161,6 +174,7 @@ final class TLSSession {
 
     func encrypt(_ bytes: UnsafeRawBufferPointer) -> Encryption {
         var written = 0
+        replyBytes = 0
         guard !bytes.isEmpty, SSL_write_ex(ssl, bytes.baseAddress, bytes.count, &written) != 1 else { return .done }
         ERR_clear_error()
         guard SSL_in_init(ssl) == 0 || SSL_want(ssl) != SSL_READING else { return .needsInput }
@@ -174,7 +188,9 @@ final class TLSSession {
         if ERR_peek_error() != 0 { ERR_clear_error() }
         let pending = output.count
         let end = readRecords(bytes, into: plaintext)
+        guard output.count > pending else { return end }
         replyBytes += output.count - pending
+        hasRefusedRenegotiation = SSL_version(ssl) < TLS1_3_VERSION
         guard end == nil, replyBytes > Self.maxReplyBytes else { return end }
         hasFailed = true
         return .tlsFailed(DirectError(.receiveFailed, "the server keeps asking to renegotiate TLS"))
@@ -189,11 +205,12 @@ final class TLSSession {
             let space = plaintext.space(Self.largestRecord)
             guard SSL_read_ex(ssl, space.baseAddress, space.count, &count) == 1 else {
                 if SSL_want(ssl) == SSL_READING, input.isEmpty { return nil }
-                if SSL_get_error(ssl, 0) == SSL_ERROR_ZERO_RETURN { return .closed(isConfirmed: true) }
+                if SSL_get_error(ssl, 0) == SSL_ERROR_ZERO_RETURN { return end(isConfirmed: true) }
                 return .tlsFailed(failure(.receiveFailed))
             }
             plaintext.commit(count)
             hasReceivedData = true
+            hasRefusedRenegotiation = false
             // Reading a ticket sets up a write buffer, which OpenSSL would keep until the next write. Freeing is safe
             // only here, between two records.
             if holdsSpareBuffer, input.isEmpty { holdsSpareBuffer = SSL_free_buffers(ssl) != 1 }
@@ -201,7 +218,14 @@ final class TLSSession {
         return nil
     }
 
-    var isInsideRecord: Bool { OpenSSL.text(SSL_rstate_string(ssl)) == "RB" }
+    /// What the peer's closing means.
+    func end(isConfirmed: Bool) -> Channel.End {
+        if hasRefusedRenegotiation { return .tlsFailed(TLSFailure.renegotiation) }
+        guard !isConfirmed, OpenSSL.text(SSL_rstate_string(ssl)) == "RB" else {
+            return .closed(isConfirmed: isConfirmed)
+        }
+        return .tlsFailed(DirectError(.truncatedResponse, "the connection closed in the middle of a TLS record"))
+    }
 
     func announceClose() {
         guard !hasFailed else { return }
@@ -211,10 +235,20 @@ final class TLSSession {
 
     private func failure(_ code: DirectError.Code) -> DirectError {
         hasFailed = true
+        guard !hasRefusedRenegotiation else {
+            ERR_clear_error()
+            return TLSFailure.renegotiation
+        }
+        // OpenSSL sends no certificate, and chooses no signature, if the server takes none that the key can make.
+        var signature: Int32 = 0
+        let offer: TLSFailure.Offer =
+            route.origin.options.identity.map {
+                SSL_get_signature_type_nid(ssl, &signature) == 1 ? .sent : .unfit(keyKind: $0.chain[0].keyKind)
+            } ?? .none
         // TLS 1.3 finishes the handshake before the server has judged us, so its refusal is the first thing read.
         let isAwaitingVerdict = hasAnsweredCertificateRequest && !hasReceivedData
         return TLSFailure.take(
-            as: code, isAwaitingVerdict: isAwaitingVerdict, sentIdentity: route.origin.options.identity != nil)
+            as: code, isAwaitingVerdict: isAwaitingVerdict, offer: offer)
     }
 }
 
@@ -233,7 +267,7 @@ extension TLSSession {
             return 1
         }
         SSL_CTX_set_cert_cb(
-            context, { ssl, _ in TLSSession.owner(of: ssl).hasAnsweredCertificateRequest ? 1 : -1 }, nil)
+            context, { ssl, _ in TLSSession.owner(of: ssl).answerCertificateRequest() }, nil)
         guard logsKeys else { return }
         SSL_CTX_set_keylog_callback(context) { ssl, line in
             let session = TLSSession.owner(of: ssl)

@@ -49,7 +49,7 @@ struct Arguments: Sendable {
                 try configuration.routes.add(host: destination.host, port: port, addresses: addresses)
             }
         }
-        try trust.apply(to: &configuration)
+        try trust.apply(to: &configuration, for: urls)
         try state.apply(to: &configuration, usesDigest: request.usesDigest)
         try resolving.apply(to: &configuration)
         for warning in request.warnings + trust.warnings { output.warn(warning) }

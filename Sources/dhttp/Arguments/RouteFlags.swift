@@ -35,9 +35,9 @@ extension Flag.Group {
                 arguments.configuration.options.sourceAddress = address
                 arguments.configuration.options.interface = address == nil ? String(value.trimmingPrefix("if!")) : nil
             },
-            Flag("max-time", "m", value: "SECONDS", "Limit each transfer, and allow any silence within it") {
+            Flag("max-time", "m", value: "SECONDS", "Limit each try of a transfer, and allow any silence within it") {
                 arguments, value in
-                arguments.configuration.options.totalTimeout = try value.timeLimit()
+                arguments.configuration.options.attemptTimeout = try value.timeLimit()
                 arguments.configuration.options.silenceTimeout = .unlimited
             },
             Flag("connect-timeout", value: "SECONDS", "Limit connecting, TLS included (default 10)") {

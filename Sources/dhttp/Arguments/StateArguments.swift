@@ -17,7 +17,8 @@ struct StateArguments: Sendable {
         configuration.options.cache = try cacheFolder.map { try .disk(directory: Self.usableName(ofFolder: $0)) }
         if retries > 0 {
             configuration.options.retries = RetryPolicy(
-                maxRetries: retries, firstDelay: .seconds(1), maxDelay: .seconds(600), budgetShare: Double(retries),
+                maxRetries: retries, firstDelay: .seconds(1), maxDelay: .seconds(600),
+                statuses: [408, 429, 500, 502, 503, 504, 522, 524], budgetShare: Double(retries),
                 budgetReserve: retries)
         }
     }
@@ -70,7 +71,7 @@ struct StateArguments: Sendable {
     }
 
     private func proxies() throws -> ProxyRules {
-        guard let proxy else { return noProxy == "*" ? .direct : try .environment(noProxy: noProxy) }
+        guard let proxy else { return noProxy == "*" ? .direct : .environment(noProxy: noProxy) }
         guard !proxy.isEmpty else { return .direct }
         return .all(
             try Proxy(proxy.encodingRawBytes),

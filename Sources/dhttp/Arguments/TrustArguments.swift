@@ -8,6 +8,7 @@ struct TrustArguments: Sendable {
     var certificate: String?
     var keyFile: String?
     var isPKCS12 = false
+    var allowsLegacyTLS = false
     var revocationFile: String?
     var logFile: String?
 
@@ -26,7 +27,10 @@ struct TrustArguments: Sendable {
         return all.first.map { first in all.dropFirst().reduce(first) { $0.adding($1) } }
     }
 
-    func apply(to configuration: inout DirectClient.Configuration) throws {
+    func apply(to configuration: inout DirectClient.Configuration, for urls: [DirectURL]) throws {
+        for url in urls where allowsLegacyTLS {
+            try configuration.trust.allow([.oldTLSVersions, .noForwardSecrecy, .noSecureRenegotiation], for: url.host)
+        }
         var policy = policy
         policy.anchors = try anchors()
         if let pins { policy.pins = [try Self.failing(withExitCode: 90) { try PinSet(Self.pins(from: pins)) }] }
@@ -102,6 +106,9 @@ extension Flag.Group {
             Flag("ct-logs", value: "FILE", "Require transparency against this v3 log list") { $0.trust.logFile = $1 },
             Flag("tlsv1.2", nil, "Use TLS 1.2 or later (the default)") { $0.trust.policy.minimumTLSVersion = .tls12 },
             Flag("tlsv1.3", nil, "Use TLS 1.3") { $0.trust.policy.minimumTLSVersion = .tls13 },
+            Flag("legacy-tls", nil, "For the URLs' hosts, allow TLS 1.0, RSA key exchange and no RFC 5746") {
+                $0.trust.allowsLegacyTLS = true
+            },
             Flag("sni", value: "NAME", "Send this name as SNI") {
                 $0.configuration.options.serverName = ServerName($1)
             },

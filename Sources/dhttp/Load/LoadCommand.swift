@@ -42,6 +42,12 @@ struct LoadCommand {
         let presenter = try Presenter(arguments)
         let client = DirectClient(configuration: configuration)
         let loops = try client.taskExecutors
+        // Requests that queued for a descriptor would be counted as the server's latency.
+        let room = DescriptorBudget.shared.claimProcess()
+        guard min(plan.connections, plan.requests ?? .max) <= room else {
+            throw Failure.usage(
+                "The limit on open files (ulimit -n) leaves room for \(room) connections, not \(plan.connections).")
+        }
         try await waitForStart()
 
         let shared = LoadWorker.Shared(

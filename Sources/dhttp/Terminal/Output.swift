@@ -36,6 +36,9 @@ final class Output: Sendable {
         }
     }
 
+    /// Discards what has been written, if nobody can have seen it.
+    func rewind() -> Bool { replacement?.rewind() ?? false }
+
     func finish() throws(Failure) {
         guard let replacement else { return }
         do { try Signals.postponed { try replacement.commit() } } catch {

@@ -32,7 +32,8 @@ final class Transfer: Sendable {
             // The summary keeps the last request, and with it this closure.
             request.options.observer = { [weak self] in self?.observe($0) }
             update { $0.url = request.url }
-            try await client.stream(request) { [request] head, body in
+            try await client.stream(request, rewind: { state.withLock { $0.destination }?.rewind() ?? true }) {
+                [request] head, body in
                 update { summary in
                     summary.head = head
                     // Heads are shown as they came, also when the body is decoded.

@@ -23,7 +23,7 @@ struct CachingClient {
         try await client.send(request).metrics.cacheStatus
     }
 
-    var files: [String] { scratch.files }
+    var files: [String] { scratch.files.filter { !$0.hasSuffix("/.usage") } }
 }
 
 extension Scratch {

@@ -96,4 +96,23 @@ import Testing
             #expect(response.body == bodies[Int(response.headerFields["x-version"]!)!])
         }
     }
+
+    /// A file that no writer has counted is found only by measuring the folder.
+    @Test func aWriterMeasuresTheFolderOnlyWhenItsCountIsOverOrMissing() async throws {
+        let (scratch, server) = (try Scratch(), try TestServer.answering(tls: nil) { _ in .cacheable() })
+        func store(_ path: String) async throws {
+            let client = try DirectClient.testing {
+                $0.options.cache = try .disk(directory: scratch.path, capacity: 8 << 20)
+            }
+            _ = try await client.send(server.request(path))
+            await client.shutdown()
+        }
+        try await store("/1")
+        for number in 0..<2000 { try scratch.write("direct-http-1/\(String(repeating: "0", count: 60))\(number)", "") }
+        try await store("/2")
+        #expect(scratch.files.count == 2003)
+        unlink(scratch["direct-http-1/.usage"])
+        try await store("/3")
+        #expect((900...930).contains(scratch.files.count))
+    }
 }

@@ -192,4 +192,30 @@ import Testing
         #expect(copy.cookies == jar.cookies)
         #expect(jar.cookies.map(\.name) == ["a"])
     }
+
+    @Test func aFullJarEvictsInTheOrderOfUse() throws {
+        var limits = CookieLimits()
+        limits.maxCount = 40
+        let jar = CookieJar(limits: limits)
+        let sites = try (0..<60).map { try DirectURL("https://n\($0).test/") }
+        for site in sites[..<41] { jar.setCookie("a=1", from: site) }
+        _ = jar.cookies(for: sites[2])
+        for site in sites[41...] { jar.setCookie("a=1", from: site) }
+        let kept: [Int] = [2] + Array(21..<60)
+        #expect(jar.cookies.map(\.domain) == kept.map { "n\($0).test" })
+    }
+
+    @Test func eachRequestGetsTheCookiesOfItsOwnPathAndMoment() async throws {
+        let server = try TestServer.answering { Answer(body: $0.headers["cookie"] ?? "") }
+        let now = Watched(1000)
+        let jar = CookieJar(limits: CookieLimits()) { now.value }
+        let client = DirectClient.testing { $0.options.cookieJar = jar }
+        func sent(to path: String) async throws -> String { try await client.send(server.request(path)).text }
+        jar.setCookie("a=1; Max-Age=10", from: try DirectURL(server.url()))
+        #expect(try await [sent(to: "/"), sent(to: "/b")] == ["a=1", "a=1"])
+        jar.setCookie("b=1; Path=/b", from: try DirectURL(server.url()))
+        #expect(try await [sent(to: "/"), sent(to: "/b")] == ["a=1", "b=1; a=1"])
+        now.update { $0 += 10 }
+        #expect(try await sent(to: "/b") == "b=1")
+    }
 }

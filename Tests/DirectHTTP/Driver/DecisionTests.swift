@@ -13,11 +13,14 @@ import Testing
     }
 
     @Test func aRetryNeedsTimeAndBudget() {
-        var retries = Retries(RetryPolicy(budgetShare: 0, budgetReserve: 1))
+        var retries = Retries()
+        retries.beginHop(request, to: RouteKey(0), under: RetryPolicy(budgetShare: 0, budgetReserve: 1))
         let busy = head(503, ["Retry-After": "2"])
-        #expect(retries.delay(after: busy, to: request, timeLeft: .seconds(2)) == nil)
-        #expect(retries.delay(after: busy, to: request, timeLeft: .seconds(3)) == .seconds(2))
-        #expect(retries.delay(after: busy, to: request, timeLeft: .forever) == nil)
+        #expect(retries.delay(after: busy, from: nil, to: request, timeLeft: .seconds(2)) == nil)
+        #expect(retries.end == .noTimeLeft)
+        #expect(retries.delay(after: busy, from: nil, to: request, timeLeft: .seconds(3)) == .seconds(2))
+        #expect(retries.delay(after: busy, from: nil, to: request, timeLeft: .forever) == nil)
+        #expect(retries.end == .budgetSpent)
     }
 
     @Test func aHandlerIsAskedTenTimesAtMost() throws {
@@ -48,7 +51,8 @@ import Testing
         first.options.addresses = [.loopback]
         first.options.maxBodyBytes = 7
         let redirects = Redirects(from: first, policy: .follow())
-        let next = try #require(try redirects.redirectRequest(for: first, after: head(302, ["Location": "https://b.test/"])))
+        let next = try #require(
+            try redirects.redirectRequest(for: first, after: head(302, ["Location": "https://b.test/"])))
         #expect(next.headerFields.isEmpty)
         #expect(next.options.addresses == nil)
         #expect(next.options.maxBodyBytes == 7)

@@ -1,4 +1,5 @@
 import DirectHTTP
+import Foundation
 import Testing
 
 @Suite(.takesTurns) struct ProxyTests {
@@ -75,7 +76,7 @@ import Testing
         #expect(
             proxy.requests.map { "\($0.method) \($0.target)" } == [
                 "GET http://plain.test/a?b", "CONNECT plain.test:443", "CONNECT [::1]:443", "CONNECT [::1]:80",
-                "CONNECT 127.0.0.8:444",
+                "CONNECT 127.0.0.8:444", "CONNECT resolved.test:444",
             ])
         #expect(
             proxy.requests.allSatisfy {
@@ -169,5 +170,42 @@ import Testing
             try await client.failure(
                 of: DirectRequest(url: "https://a.test/").with { $0.options.addresses = [.loopback] }
             ).reason.contains("403"))
+    }
+
+    @Test(arguments: [true, false]) func aProxyThatKnowsOnlyNamesIsGivenTheName(usesResolver: Bool) async throws {
+        let server = try TestServer.answering()
+        let proxy = try TestServer(tls: nil) { peer in
+            let request = try peer.readRequest()
+            guard request.target.hasPrefix("localhost:") else { return try peer.send(Answer(403), to: request) }
+            try peer.write("HTTP/1.1 200 OK\r\n\r\n")
+            let (inner, outer) = (try TestSocket(connectedTo: server.listener.endpoint), peer.socket)
+            Thread.detachNewThread { while case let bytes = inner.receive(), !bytes.isEmpty { try? outer.send(bytes) } }
+            while case let bytes = outer.receive(), !bytes.isEmpty { try inner.send(bytes) }
+            inner.shutDown()
+        }
+        let client = try DirectClient.testing {
+            $0.options.proxies = .all(try Proxy(proxy.origin))
+            $0.resolving.usesSystemResolver = true
+            if usesResolver {
+                $0.resolving.add(ScriptedResolver("first", [.loopback]))
+            } else {
+                $0.options.addressFamily = .ipv4
+            }
+        }
+        for _ in 0..<2 { #expect(try await client.send(server.byName(host: "localhost")).text == "ok") }
+        #expect(proxy.requests.map(\.target) == ["127.0.0.1:\(server.port)", "localhost:\(server.port)"])
+        #expect(
+            try await client.failure(of: server.request(host: "localhost")).advice?.contains("only to names") == true)
+    }
+
+    @Test func aSOCKSProxyThatTakesNoMethodDoesNotBlameThePassword() async throws {
+        let proxy = try TestServer(tls: nil) { peer in
+            _ = try peer.read(4)
+            try peer.write([5, 0xFF])
+        }
+        let request = try proxy.request().with {
+            $0.options.proxies = .all(try Proxy("socks5://u:p@127.0.0.1:\(proxy.port)"))
+        }
+        #expect(try await client.failure(of: request).reason.contains("does not admit this client"))
     }
 }

@@ -10,13 +10,11 @@ import Testing
     }
 
     @Test func theDelayDoublesWithJitterUpToItsLimits() {
-        let error = DirectError(.connectFailed, "")
         #expect(
-            (0..<5).map { rule.delay(after: error, method: .post, retries: $0, jitter: 1) } == [
+            (0..<5).map { rule.backoff(retries: $0, jitter: 1) } == [
                 .seconds(1), .seconds(2), .seconds(4), .seconds(5), nil,
             ])
-        #expect(rule.delay(after: error, method: .get, retries: 1, jitter: 0) == .seconds(1))
-        #expect(rule.delay(after: DirectError(.pinMismatch, ""), method: .get, retries: 0, jitter: 0) == nil)
+        #expect(rule.backoff(retries: 1, jitter: 0) == .seconds(1))
     }
 
     @Test(
@@ -27,11 +25,11 @@ import Testing
     func retryAfterIsHonouredOrEndsTheRetries(text: String, seconds: Int?) {
         let response = IncomingHead(version: .http11, status: 503, headers: ["Retry-After": text])
         #expect(
-            rule.delay(after: response, method: .get, retries: 0, jitter: 1, now: 1000) == seconds.map(Interval.seconds)
+            rule.delay(after: response, retries: 0, jitter: 1, now: 1000) == seconds.map(Interval.seconds)
         )
     }
 
-    @Test(arguments: Wire.allCases) func passingFailuresAreRetriedUntilOneSucceeds(wire: Wire) async throws {
+    @Test(arguments: Wire.allCases) func transientFailuresAreRetriedUntilOneSucceeds(wire: Wire) async throws {
         let server = try TestServer(wire) { peer in
             guard peer.number > 0 else {
                 _ = try peer.readRequest()

@@ -129,7 +129,7 @@ import Testing
                 == .bodyTooLarge)
     }
 
-    @Test(arguments: Wire.allCases, ["gzip", "unheard-of"]) func aCutOrUnknownCodingIsAnError(
+    @Test(arguments: Wire.allCases, ["gzip", "compress"]) func aCutOrUnknownCodingIsAnError(
         wire: Wire, coding: String
     ) async throws {
         let server = try TestServer.answering(wire) { _ in
@@ -145,7 +145,8 @@ import Testing
         func manyTimes(_ member: [UInt8]) -> [UInt8] { Array(repeatElement(member, count: 2000).joined()).gzipped }
         let bomb = manyTimes(manyTimes(manyTimes(manyTimes([UInt8]().gzipped))))
         let server = try TestServer.answering {
-            Answer(headers: ["Content-Encoding": $0.target == "/" ? "gzip,gzip,gzip,gzip,gzip" : "other"], body: bomb)
+            Answer(
+                headers: ["Content-Encoding": $0.target == "/" ? "gzip,gzip,gzip,gzip,gzip" : "compress"], body: bomb)
         }
         for path in ["/", "/unknown"] {
             try await client.stream(server.request(path)) { _, body in

@@ -1,9 +1,10 @@
 import DirectHTTPCore
 import Testing
 
-struct IPAddressTests {
+@Suite(.takesTurns) struct IPAddressTests {
     @Test(arguments: [
-        "", "1.2.3", "01.2.3.4", "1.2.3.256", "1.2.3.4 ", "1.2.3.4\0.5", "[1.2.3.4]", "::1\0", "::00001", "fe80::1%lo",
+        "", "1.2.3", "01.2.3.4", "1.2.3.256", "1.2.3.4 ", "1.2.3.4\0.5", "[1.2.3.4]", "::1\0", "::00001", "::1%lo",
+        "fe80::1%", "fe80::1%no-such-name",
         "1:2:3:4::5:6:7:8", "::1.2.3.04",
     ])
     func aMalformedAddressIsRefused(text: String) {

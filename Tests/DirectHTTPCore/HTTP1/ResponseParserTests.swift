@@ -106,10 +106,12 @@ import Testing
     @Test(arguments: [
         "Content-Length: 1\r\nContent-Length: 2", "Content-Length: +1", "Content-Length: -1", "Content-Length:",
         "Content-Length: 1 1",
-        "Content-Length: 99999999999999999999", "Content-Length : 1", "Content-Length: 1\r\nTransfer-Encoding: chunked",
-        "Transfer-Encoding: gzip", "Transfer-Encoding: chunked, chunked", "Transfer-Encoding: gzip, chunked",
+        "Content-Length: 99999999999999999999", "Content-Length : 1",
+        "Content-Length: 1, 2\r\nTransfer-Encoding: chunked",
+        "Transfer-Encoding: gzip", "Transfer-Encoding: gzip, chunked",
         "Transfer-Encoding:",
-        "Transfer-Encoding\t: chunked", "No colon", ": no name", " Leading: fold", "A b: c", "A: b\rc", "A: b\0c",
+        "Transfer-Encoding\t: chunked", "No colon", ":Content-Length: 1", " Leading: fold", "Content Length: 1",
+        "Transfer\u{B}-Encoding: chunked", "A b: c\r\n Content-Length: 1", "A: b\rc", "A: b\0c",
     ])
     func ambiguousOrBrokenHeadsAreRefused(lines: String) {
         #expect(parse("HTTP/1.1 200 OK\r\n\(lines)\r\n\r\nx".bytes).failure == .invalidResponse)

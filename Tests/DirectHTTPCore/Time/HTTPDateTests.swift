@@ -1,7 +1,7 @@
 import DirectHTTPCore
 import Testing
 
-struct HTTPDateTests {
+@Suite(.takesTurns) struct HTTPDateTests {
     @Test(arguments: [
         "Sun, 06 Nov 1994 08:49:37 GMT", "Sunday, 06-Nov-94 08:49:37 GMT", "Sun Nov  6 08:49:37 1994",
         "SUN, 06 nov 1994 08:49:37 gMT", "Sun, 6 Nov 1994 08:49:37 GMT", "Sunday, 06-Nov-1994 08:49:37 GMT",

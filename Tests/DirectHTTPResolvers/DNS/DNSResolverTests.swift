@@ -193,4 +193,10 @@ import Testing
             ])
         #expect(presets.map(\.addresses.count) == [4, 4, 2])
     }
+
+    @Test func aGatewayThatDropsEDNSIsAskedWithout() async throws {
+        let server = try ScriptedDNSServer { $0[11] == 0 ? [WireDNS.usualReply(to: $0)] : [] }
+        let resolver = try resolver(server.address, retryDelay: .milliseconds(20))
+        #expect(try await resolver.resolve("a.example.test").addresses == [.loopback])
+    }
 }

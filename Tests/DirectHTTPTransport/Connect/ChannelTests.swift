@@ -35,7 +35,7 @@ import Testing
 
     /// The loop is held while the body's last bytes arrive, so one read both fills the reader's window and ends the body.
     @Test func aConnectionWhoseBodyEndsBeyondAFullWindowIsReadAgain() async throws {
-        let (first, last, isHeld, isSent) = (511 << 10, 40 << 10, Latch(), Latch())
+        let (first, last, isHeld, isSent) = (255 << 10, 40 << 10, Latch(), Latch())
         let server = try TestServer(.http1) { peer in
             try peer.readRequest()
             try peer.write("HTTP/1.1 200 OK\r\nContent-Length: \(first + last)\r\n\r\n".bytes + noise(first))
@@ -50,7 +50,7 @@ import Testing
                 isHeld.open()
                 try isSent.block { $0 }
             }.value
-            while body.metrics.bodyBytesReceived < 512 << 10 { await Task.yield() }
+            while body.metrics.bodyBytesReceived < 256 << 10 { await Task.yield() }
             #expect(try await body.collect(upTo: .max).count == first + last)
         }
         let next = try await client.send(server.request())

@@ -19,14 +19,14 @@ import Testing
         return output
     }
 
-    /// Decodes at every split, and fails for every cut and for anything appended.
+    /// Decodes at every split, and fails for every cut and for more than a short tail.
     func check(_ encoded: [UInt8], _ codings: String, is expected: [UInt8], wholeAt boundaries: Set<Int> = []) throws {
         for pieces in encoded.everySplit { #expect(try decode(pieces, codings) == expected) }
         #expect(try decode([encoded], codings, room: 1) == expected)
         for length in 1..<encoded.count where !boundaries.contains(length) {
             expectError(.decodingFailed, "cut at \(length)") { try decode([Array(encoded[..<length])], codings) }
         }
-        expectError(.decodingFailed) { try decode([encoded + "junk".bytes], codings) }
+        expectError(.decodingFailed) { try decode([encoded + String(repeating: "junk", count: 257).bytes], codings) }
     }
 
     @Test func gzip() throws { try check(text.gzipped, "X-GZIP", is: text) }

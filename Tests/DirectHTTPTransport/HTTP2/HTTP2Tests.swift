@@ -176,13 +176,15 @@ import Testing
     }
 
     /// What makes a long round trip slow is having to wait for credit, so the server here never reads any.
-    @Test func megabytesFlowWithoutWaitingForCredit() async throws {
+    @Test func afterOneLargeBodyMegabytesFlowWithoutWaitingForCredit() async throws {
         let server = try TestServer(.http2) { peer in
+            try peer.send(Answer(body: noise(1 << 20)), to: peer.readRequest())
             let request = try peer.readRequest()
-            guard peer.window(of: request.stream) >= 4 << 20, peer.http2.connectionWindow >= 16 << 20 else { return }
+            guard try peer.hasWindow(4 << 20, on: request.stream) else { return }
             try peer.send(Answer(body: noise(4 << 20)), to: request)
             peer.waitForClose()
         }
+        #expect(try await client.send(server.request()).body.count == 1 << 20)
         #expect(try await client.send(server.request()).body.count == 4 << 20)
     }
 
@@ -247,7 +249,8 @@ import Testing
             if breaksConnection {
                 try peer.send(Frame(kind: .data, stream: 0, payload: [1]))
             } else {
-                try peer.sendHeaders([(":status".bytes, "200".bytes), ("x".bytes, "a\nb".bytes)], on: stream)
+                try peer.sendHeaders(
+                    [(":status".bytes, "200".bytes), ("content-length".bytes, "1\n2".bytes)], on: stream)
             }
             let frame = try peer.awaitFrame(breaksConnection ? .goAway : .reset)
             code.update { $0 = frame.word(at: breaksConnection ? 4 : 0) }

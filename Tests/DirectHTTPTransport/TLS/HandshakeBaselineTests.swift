@@ -91,13 +91,13 @@ import Testing
             SSL_set_fd(ssl, socket.descriptor)
             var request = [UInt8](repeating: 0, count: 4096)
             guard SSL_accept(ssl) == 1, SSL_read(ssl, &request, 4096) > 0 else { return }
-            for _ in 0..<1000 where SSL_renegotiate(ssl) == 1 { SSL_do_handshake(ssl) }
+            for _ in 0..<3000 where SSL_renegotiate(ssl) == 1 { SSL_do_handshake(ssl) }
             socket.shutDown(SHUT_WR)
             while !socket.receive().isEmpty {}
         }
         var request = try DirectRequest(url: "https://a.example.test:\(listener.endpoint.port)/")
         request.options.addresses = [.loopback]
-        #expect(try await DirectClient.testing().failure(of: request).reason.contains("renegotiate"))
+        #expect(try await DirectClient.testing().failure(of: request).reason.contains("keeps asking to renegotiate"))
         listener.stop()
     }
 

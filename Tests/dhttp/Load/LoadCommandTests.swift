@@ -100,18 +100,23 @@ import Testing
         #expect(errors.contains("never did"))
     }
 
-    @Test func runningOutOfDescriptorsIsNotHeldAgainstTheServer() async throws {
-        try await expectLocalExhaustion(after: "ulimit -n 32", naming: "Too many open files")
+    @Test(arguments: [(64, 2), (20, 0)]) func moreConnectionsThanDescriptorsAreRefused(count: Int, status: Int32)
+        async throws
+    {
+        let server = try TestServer.answering(tls: nil)
+        let result = try await Program("sh").run([
+            "-c", "ulimit -n 48; exec \"$@\"", "sh", Program.dhttp.path, "load", server.url(), "--ip", "127.0.0.1",
+            "-n", "64", "-c", "\(count)",
+        ])
+        #expect(result.status == status)
+        #expect(result.errors.contains("ulimit -n") == (status != 0))
     }
 
     @Test(.needsNamespaces, .inNamespaces) func runningOutOfPortsIsNotHeldAgainstTheServer() async throws {
-        try await expectLocalExhaustion(after: "true", naming: "free local port")
-    }
-
-    private func expectLocalExhaustion(after setUp: String, naming cause: String) async throws {
+        let cause = "free local port"
         let server = try TestServer.answering(tls: nil, port: freePort())
-        let result = try await Program("sh").run([
-            "-c", "\(setUp); exec \"$@\"", "sh", Program.dhttp.path, "load", server.url(), "--ip", "127.0.0.1",
+        let result = try await Program.dhttp.run([
+            "load", server.url(), "--ip", "127.0.0.1",
             "-n", "64", "-c", "64", "--new-connections", "--format", "json",
         ])
         let report = try LoadReport(json: result.text)

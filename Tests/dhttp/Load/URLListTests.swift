@@ -30,7 +30,7 @@ import Testing
     }
 
     @Test func anEmptyListAndAPathWithoutABaseAreRefused() {
-        #expect(#expect(throws: Failure.self) { try read("# nothing\n".bytes) }?.exitCode == 2)
-        #expect(#expect(throws: Failure.self) { try read("/path".bytes, base: nil) }?.exitCode == 2)
+        #expect(#expect(throws: Failure.self) { try read("# nothing\n".bytes) }?.exitCode == 3)
+        #expect(#expect(throws: Failure.self) { try read("/path".bytes, base: nil) }?.exitCode == 3)
     }
 }

@@ -85,11 +85,11 @@ extension LoadReport {
     @Test func thresholdsAreInclusiveAndNeverPassOnNoData() throws {
         let report = LoadReport(id: "", latencies: ["a": Array(1...100)])
         try Thresholds(p99: 99, errorRate: 0).check(report)
-        #expect(#expect(throws: Failure.self) { try Thresholds(p99: 98).check(report) }?.exitCode == 22)
+        #expect(#expect(throws: Failure.self) { try Thresholds(p99: 98).check(report) }?.exitCode == 99)
         for thresholds in [Thresholds(p99: 1000), Thresholds(errorRate: 1)] {
             #expect(
                 #expect(throws: Failure.self) { try thresholds.check(LoadReport(id: "", latencies: [:])) }?.exitCode
-                    == 22)
+                    == 99)
         }
     }
 

@@ -51,6 +51,11 @@ package final class AtomicReplacementFile: Sendable {
 
     package func write(_ bytes: [UInt8]) throws(SystemError) { try file.write(bytes) }
 
+    /// Discards what has been written, if that is possible.
+    @Sendable package func rewind() -> Bool {
+        target != nil && ftruncate(file.descriptor, 0) == 0 && lseek(file.descriptor, 0, SEEK_SET) == 0
+    }
+
     /// Syncs the new contents and puts them in place, with the old file's mode, owner, attributes and other names.
     package func commit() throws(SystemError) {
         guard let target else { return }

@@ -4,6 +4,7 @@ import Glibc
 /// An open file. Its calls block, so they never run on a loop.
 package final class File: Sendable {
     package let descriptor: Int32
+    private let permit = DescriptorBudget.shared.charge()
 
     package init(owning descriptor: Int32) { self.descriptor = descriptor }
 

@@ -1,16 +1,144 @@
+import DirectHTTPCore
 import Dispatch
+import Glibc
+import Synchronization
 
-/// Runs calls that block, such as reading files or `getaddrinfo`, away from the loops and the cooperative pool.
-package enum BlockingWork {
-    /// Each piece gets a serial queue of its own: Dispatch gives those a thread even when all cores are taken.
-    package static func start(_ work: @escaping @Sendable () -> Void) {
-        DispatchQueue(label: "DirectHTTP.blocking").async(execute: work)
+/// Runs calls that block on a bounded number of our own threads. Dispatch's would be taken from the host's queues.
+///
+/// While all threads are stuck, one more starts every 100 ms. A thread that finds no work for two seconds ends.
+package final class BlockingWork: Sendable {
+    private typealias Job = @Sendable () -> Void
+
+    private struct State {
+        var jobs = TicketQueue<Job>()
+        var lastTicket = 0
+        var startedCount = 0
+        var threadCount = 0
+        var idleCount = 0
+        var isWatched = false
     }
 
-    /// A cancelled caller returns at once; the work itself cannot be interrupted and its result is dropped.
-    package static func run<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value {
+    package static let files = BlockingWork(threads: 8...64, servesNewestFirst: false)
+    /// Newest first, so that a name which resolves does not wait behind a backlog of dead ones.
+    package static let lookups = BlockingWork(threads: 64...256, servesNewestFirst: true)
+
+    private let threads: ClosedRange<Int>
+    private let servesNewestFirst: Bool
+    private let state = Mutex(State())
+    private let wakeUps = DispatchSemaphore(value: 0)
+
+    private init(threads: ClosedRange<Int>, servesNewestFirst: Bool) {
+        self.threads = threads
+        self.servesNewestFirst = servesNewestFirst
+    }
+
+    /// A cancelled caller returns at once. Work that has not begun is dropped, and so is the result of work that has.
+    package func run<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value {
         let promise = Promise<Value>()
-        start { promise.fulfil(with: Result(catching: work)) }
+        let ticket = start { promise.fulfil(with: Result(catching: work)) }
+        defer { _ = state.withLock { $0.jobs.remove(ticket) } }
         return try await promise.value
     }
+
+    @discardableResult package func start(_ job: @escaping @Sendable () -> Void) -> Int {
+        let (ticket, isTaken) = state.withLock { state in
+            state.lastTicket += 1
+            state.jobs.append(job, as: state.lastTicket)
+            let isTaken = state.idleCount > 0
+            if isTaken { state.idleCount -= 1 }
+            return (state.lastTicket, isTaken)
+        }
+        if isTaken {
+            wakeUps.signal()
+        } else if !addThread(upTo: threads.lowerBound), !state.withLock({ exchange(&$0.isWatched, with: true) }) {
+            if !Self.detachThread(watch) { state.withLock { $0.isWatched = false } }
+        }
+        return ticket
+    }
+
+    private func addThread(upTo limit: Int) -> Bool {
+        let count = state.withLock { state in
+            if state.threadCount >= limit { return 0 }
+            state.threadCount += 1
+            return state.threadCount
+        }
+        guard count > 0 else { return false }
+        // Each call may have a socket or a file open.
+        let budget = DescriptorBudget.shared
+        if let permit = count <= 4 ? budget.charge() : budget.take(.shortLived),
+            Self.detachThread({ withExtendedLifetime(permit, self.serve) })
+        {
+            return true
+        }
+        state.withLock { $0.threadCount -= 1 }
+        return false
+    }
+
+    private func serve() {
+        repeat {
+            while let job = takeJobOrRest() { job() }
+        } while awaitWakeUp()
+    }
+
+    private func takeJobOrRest() -> Job? {
+        state.withLock { state in
+            let job = state.jobs.remove(servesNewestFirst ? state.jobs.newest : state.jobs.oldest)
+            if job == nil { state.idleCount += 1 } else { state.startedCount += 1 }
+            return job
+        }
+    }
+
+    private func awaitWakeUp() -> Bool {
+        while wakeUps.wait(timeout: .now() + .seconds(2)) == .timedOut {
+            // Unless a wake-up is on its way to every idle thread.
+            let ends = state.withLock { state in
+                guard state.idleCount > 0 else { return false }
+                state.idleCount -= 1
+                state.threadCount -= 1
+                return true
+            }
+            if ends { return false }
+        }
+        return true
+    }
+
+    private func watch() {
+        while true {
+            let before = state.withLock { $0.startedCount }
+            usleep(100_000)
+            let (isWatched, isStuck) = state.withLock { state in
+                state.isWatched = state.jobs.count > 0
+                return (state.isWatched, state.startedCount == before)
+            }
+            guard isWatched else { return }
+            if isStuck { _ = addThread(upTo: threads.upperBound) }
+        }
+    }
+
+    private static func detachThread(_ body: @escaping @Sendable () -> Void) -> Bool {
+        // The thread inherits this mask, so it takes none of the host's signals and a broken pipe is only an error.
+        var blocked = sigset_t()
+        var earlier = sigset_t()
+        sigfillset(&blocked)
+        for fault in [SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGFPE] { sigdelset(&blocked, fault) }
+        pthread_sigmask(SIG_SETMASK, &blocked, &earlier)
+        defer { pthread_sigmask(SIG_SETMASK, &earlier, nil) }
+
+        var thread = pthread_t()
+        let box = Unmanaged.passRetained(ThreadBody(body))
+        let failure = pthread_create(
+            &thread, nil,
+            { box in
+                if let box { Unmanaged<ThreadBody>.fromOpaque(box).takeRetainedValue().run() }
+                return nil
+            }, box.toOpaque())
+        if failure == 0 { pthread_detach(thread) } else { box.release() }
+        return failure == 0
+    }
+}
+
+private final class ThreadBody: Sendable {
+    let run: @Sendable () -> Void
+
+    init(_ run: @escaping @Sendable () -> Void) { self.run = run }
 }

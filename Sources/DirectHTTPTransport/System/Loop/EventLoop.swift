@@ -20,6 +20,9 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     /// Returning to Dispatch costs two thread hops at the next event, so the handler waits this long for one.
     private static let linger = Interval.milliseconds(10)
 
+    /// Timers that are this late show that the process was stopped. Its peers get as long again to be heard.
+    static let stallGrace = Interval.milliseconds(100)
+
     private enum Item {
         case job(UnownedJob)
         case work(any LoopWork)
@@ -30,11 +33,15 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     private struct Inbox: @unchecked Sendable {
         var items: [Item] = []
         var needsWake = true
+        /// The loop went to sleep with no exchange in flight, and nobody has run one inline since.
+        var isIdle = true
     }
 
     let buffers = LoopBuffers()
     /// When the current turn began.
     @exclusivity(unchecked) private(set) var now = Instant.now
+
+    @exclusivity(unchecked) var exchangeCount = 0
 
     private let poller: Poller
     private let readSource: any DispatchSourceRead
@@ -53,6 +60,8 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     /// The latest time at which the queue takes its next turn.
     @exclusivity(unchecked) private var sleepsUntil = Instant.never
     @exclusivity(unchecked) private var isRunningJob = false
+    /// Set from noticing a stall until the timers have run.
+    private var graceEnd: Instant?
     private var watchCount: UInt32 = 0
 
     package init() throws(DirectError) {
@@ -79,8 +88,8 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
 
     package func enqueue(_ job: consuming ExecutorJob) { submit(.job(UnownedJob(job))) }
 
-    /// Runs `work` at once if this thread is the loop, or may stand in for it while it sleeps. That spares waking a
-    /// thread only to have it send a request and sleep again, but comes before any events that are waiting.
+    /// Runs `work` at once if this thread is the loop, or inline if the loop is idle. That spares waking a thread only
+    /// to have it send a request and sleep again. With other exchanges in flight, the loop would wake to a held lock.
     func run(_ work: some LoopWork & Sendable, mayRunInline: Bool) {
         guard !isCurrent else {
             // Only a job is sure to have none of the loop's own calls below it. A callback may be in the middle of a write.
@@ -89,11 +98,13 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
             isRunningJob = true
             return
         }
-        guard mayRunInline, inbox.withLock({ $0.needsWake }) else { return submit(.work(work)) }
+        guard mayRunInline, inbox.withLock({ $0.needsWake && exchange(&$0.isIdle, with: false) }) else {
+            return submit(.work(work))
+        }
         let leavesWork = runLock.withLockIfAvailable { _ in
             withRunLock {
                 work.runOnLoop()
-                return hasWork || deadlines.earliest < sleepsUntil
+                return hasWork || nextTimer < sleepsUntil
             }
         }
         guard let leavesWork else { return submit(.work(work)) }
@@ -171,16 +182,18 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     /// Returns how long to wait for the next events, or nil to leave the waiting to Dispatch.
     private func turn(_ eventCount: Int) -> Interval? {
         dispatchEvents(eventCount)
-        // The inbox is emptied before the timers run, so that none of them expires on news it has not seen.
+        // The sockets and the inbox are emptied before the timers run, so that none expires on news it has not seen.
+        let hasDueTimers = nextTimer <= now
+        if hasDueTimers { drainEvents() }
         let hadWork = runReady()
-        fireTimers()
+        if hasDueTimers { fireTimers() }
         if eventCount > 0 || hadWork { lastActivity = now }
         guard !hasWork, prepareToSleep() else { return .zero }
         guard now - lastActivity >= Self.linger else {
-            sleepsUntil = min(now + Self.linger, deadlines.earliest)
+            sleepsUntil = min(now + Self.linger, nextTimer)
             return sleepsUntil - now
         }
-        sleepsUntil = deadlines.earliest
+        sleepsUntil = nextTimer
         let untilNext = (sleepsUntil - .now).nanoseconds
         timerSource.schedule(deadline: untilNext < 1 << 60 ? .now() + .nanoseconds(Int(untilNext)) : .distantFuture)
         return nil
@@ -195,7 +208,21 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
         }
     }
 
+    private func drainEvents() {
+        for _ in 0...watchers.count / Poller.batchSize {
+            let count = poller.wait(for: .zero)
+            dispatchEvents(count)
+            if count < Poller.batchSize { return }
+        }
+    }
+
+    private var nextTimer: Instant { graceEnd ?? deadlines.earliest }
+
     private func fireTimers() {
+        if graceEnd.take() == nil, deadlines.earliest + Self.stallGrace < now {
+            graceEnd = now + Self.stallGrace
+            return
+        }
         while deadlines.earliest <= now, let handle = deadlines.earliestHandle { timerTargets[handle]?.timerFired() }
     }
 
@@ -240,6 +267,7 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     private func prepareToSleep() -> Bool {
         inbox.withLock { inbox in
             inbox.needsWake = inbox.items.isEmpty
+            inbox.isIdle = exchangeCount == 0
             return inbox.needsWake
         }
     }

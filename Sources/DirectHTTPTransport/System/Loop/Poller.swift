@@ -7,6 +7,7 @@ struct Readiness {
     let isWritable: Bool
     /// The peer closed or the connection failed: reading must go on until it says so.
     let isHungUp: Bool
+    let hasUrgentData: Bool
 }
 
 /// The only type that knows epoll. Descriptors are watched edge-triggered, once, until they are closed.
@@ -15,11 +16,12 @@ struct Readiness {
 final class Poller: @unchecked Sendable {
     private static let wakeToken = UInt64.max
     /// Small, so that a connection is still in the processor's cache when its caller comes back with the next request.
-    private static let batchSize = 32
+    static let batchSize = 32
 
     /// Readable whenever `wait` would report something.
     let descriptor: Int32
     private let wakeDescriptor: Int32
+    private let permits = (DescriptorBudget.shared.charge(), DescriptorBudget.shared.charge())
     private let events: UnsafeMutablePointer<epoll_event>
 
     init() throws(SystemError) {
@@ -41,7 +43,8 @@ final class Poller: @unchecked Sendable {
     }
 
     func watch(_ watched: Int32, token: UInt64) throws(SystemError) {
-        try add(watched, events: EPOLLIN.rawValue | EPOLLOUT.rawValue | EPOLLRDHUP.rawValue, token: token)
+        let events = EPOLLIN.rawValue | EPOLLOUT.rawValue | EPOLLRDHUP.rawValue | EPOLLPRI.rawValue
+        try add(watched, events: events, token: token)
     }
 
     /// Closing is not enough: epoll reports a socket for as long as any copy is open, as one is in a forked child.
@@ -63,7 +66,10 @@ final class Poller: @unchecked Sendable {
         let isHungUp = flags & (EPOLLRDHUP.rawValue | EPOLLHUP.rawValue | EPOLLERR.rawValue) != 0
         let isReadable = isHungUp || flags & EPOLLIN.rawValue != 0
         return (
-            token, Readiness(isReadable: isReadable, isWritable: flags & EPOLLOUT.rawValue != 0, isHungUp: isHungUp)
+            token,
+            Readiness(
+                isReadable: isReadable, isWritable: flags & EPOLLOUT.rawValue != 0, isHungUp: isHungUp,
+                hasUrgentData: flags & EPOLLPRI.rawValue != 0)
         )
     }
 

@@ -13,7 +13,9 @@ extension Endpoint {
         case AF_INET6:
             let address = raw.loadUnaligned(as: sockaddr_in6.self)
             let bits = withUnsafeBytes(of: address.sin6_addr) { UInt128(bigEndian: $0.loadUnaligned(as: UInt128.self)) }
-            self.init(address: IPAddress(family: .ipv6, bits: bits), port: UInt16(bigEndian: address.sin6_port))
+            self.init(
+                address: IPAddress(family: .ipv6, bits: bits, zone: address.sin6_scope_id),
+                port: UInt16(bigEndian: address.sin6_port))
         default:
             return nil
         }
@@ -38,6 +40,7 @@ extension Endpoint {
             var socketAddress = sockaddr_in6()
             socketAddress.sin6_family = sa_family_t(AF_INET6)
             socketAddress.sin6_port = port.bigEndian
+            socketAddress.sin6_scope_id = address.zone
             withUnsafeMutableBytes(of: &socketAddress.sin6_addr) { $0.copyBytes(from: address.bytes) }
             return lend(socketAddress)
         }

@@ -35,17 +35,22 @@ package final class RoundTrip: Watcher, TimerTarget, @unchecked Sendable {
     package func send(_ message: [UInt8], to endpoint: Endpoint, options: ConnectionOptions, until deadline: Instant)
         async throws -> [UInt8]
     {
-        loop.submit { self.start(message, to: endpoint, options: options, deadline: deadline) }
+        let permit = try await DescriptorBudget.shared.permit(for: .shortLived, until: deadline)
+        loop.submit { self.start(message, to: endpoint, options: options, deadline: deadline, permit: permit) }
         defer { loop.submit { self.finish(.failure(DirectError.cancelled)) } }
         return try await reply.value
     }
 
-    private func start(_ message: [UInt8], to endpoint: Endpoint, options: ConnectionOptions, deadline: Instant) {
+    private func start(
+        _ message: [UInt8], to endpoint: Endpoint, options: ConnectionOptions, deadline: Instant,
+        permit: DescriptorBudget.Permit
+    ) {
         let length = [UInt8(truncatingIfNeeded: message.count >> 8), UInt8(truncatingIfNeeded: message.count)]
         unsent = ArraySlice(carrier == .tcp ? length + message : message)
         do {
             let socket = try Socket.connecting(
-                to: endpoint, kind: carrier == .tcp ? SOCK_STREAM : SOCK_DGRAM, options: options, keepAlive: nil)
+                to: endpoint, kind: carrier == .tcp ? SOCK_STREAM : SOCK_DGRAM, options: options, keepAlive: nil,
+                permit: permit)
             self.socket = socket
             do { try socket.watch(for: self, on: loop) } catch {
                 throw error.explained(.connectFailed, "watch a socket")

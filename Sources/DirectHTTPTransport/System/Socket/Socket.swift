@@ -1,21 +1,22 @@
+import CDirectLinux
 import DirectHTTPCore
 import Glibc
 
 /// A non-blocking BSD socket. Its owner closes it.
 struct Socket: ByteStream {
-    /// Sockets leave the process this many descriptors. Dispatch opens some as it goes: without them its timers stop,
-    /// or it traps.
-    static let spareDescriptors = 8
-
     let descriptor: Int32
+    private let permit: DescriptorBudget.Permit
 
     /// Starts to connect. The socket becomes writable when that has ended, one way or the other.
     static func connecting(
-        to endpoint: Endpoint, kind: __socket_type = SOCK_STREAM, options: ConnectionOptions, keepAlive: TCPKeepAlive?
+        to endpoint: Endpoint, kind: __socket_type = SOCK_STREAM, options: ConnectionOptions, keepAlive: TCPKeepAlive?,
+        permit: DescriptorBudget.Permit
     ) throws(DirectError) -> Socket {
-        let socket = try open(kind, endpoint.address.family)
+        let socket = Socket(descriptor: try open(kind, endpoint.address.family), permit: permit)
         do throws(DirectError) {
-            guard !socket.isAmongSpares else { throw SystemError(EMFILE).explained(.connectFailed, "open a socket") }
+            guard !isAmongSpares(socket.descriptor) else {
+                throw SystemError(EMFILE).explained(.connectFailed, "open a socket")
+            }
             if kind == SOCK_STREAM { socket.tune(keepAlive) }
             try socket.bind(options, family: endpoint.address.family)
             try socket.connect(to: endpoint)
@@ -24,6 +25,14 @@ struct Socket: ByteStream {
             throw error
         }
         return socket
+    }
+
+    /// Whether the process has so few descriptors left that `connecting` would refuse.
+    static var isTableFull: Bool {
+        let probe = eventfd(0, Int32(EFD_CLOEXEC))
+        guard probe >= 0 else { return true }
+        Glibc.close(probe)
+        return isAmongSpares(probe)
     }
 
     func watch(for watcher: some Watcher, on loop: EventLoop) throws(SystemError) {
@@ -46,7 +55,10 @@ struct Socket: ByteStream {
     func close(on loop: EventLoop) {
         loop.forget(descriptor)
         Glibc.close(descriptor)
+        permit.release()
     }
+
+    var unacknowledgedCount: Int { Int(direct_unacknowledged(descriptor)) }
 
     var pendingError: SystemError? {
         var number: Int32 = 0
@@ -65,20 +77,24 @@ struct Socket: ByteStream {
         }
     }
 
-    private static func open(_ kind: __socket_type, _ family: IPAddress.Family) throws(DirectError) -> Socket {
+    private static func open(_ kind: __socket_type, _ family: IPAddress.Family) throws(DirectError) -> Int32 {
         let type = Int32(kind.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
-        return Socket(
-            descriptor: try attempt("open a socket") { Glibc.socket(family == .ipv4 ? AF_INET : AF_INET6, type, 0) })
+        return try attempt("open a socket") { Glibc.socket(family == .ipv4 ? AF_INET : AF_INET6, type, 0) }
     }
 
+    /// Sockets leave this many to the host, and to Dispatch, whose timers stop or trap without any.
+    static var spareDescriptors: Int { (Int(getdtablesize()) / 14).clamped(to: 8...72) }
+
     /// The kernel hands out the lowest free number, so a high one means that all below it are taken.
-    private var isAmongSpares: Bool { Int(getdtablesize() - descriptor) <= Self.spareDescriptors }
+    private static func isAmongSpares(_ descriptor: Int32) -> Bool {
+        Int(getdtablesize() - descriptor) <= spareDescriptors
+    }
 
     /// Connecting a datagram socket sends nothing, and takes no TCP port.
     private static func hasSourceAddress(for endpoint: Endpoint) -> Bool {
         guard let probe = try? open(SOCK_DGRAM, endpoint.address.family) else { return false }
-        defer { Glibc.close(probe.descriptor) }
-        return endpoint.withSocketAddress { Glibc.connect(probe.descriptor, $0, $1) } == 0
+        defer { Glibc.close(probe) }
+        return endpoint.withSocketAddress { Glibc.connect(probe, $0, $1) } == 0
     }
 
     private func connect(to endpoint: Endpoint) throws(DirectError) {

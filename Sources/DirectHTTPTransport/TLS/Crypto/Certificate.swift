@@ -65,12 +65,21 @@ final class Certificate: @unchecked Sendable {
         }
     }
 
+    var uriNames: [String] {
+        withExtension(NID_subject_alt_name, free: GENERAL_NAMES_free) { names in
+            names.map(UnsafePointer<GENERAL_NAME>.init).filter { $0.pointee.type == GEN_URI }.map {
+                String(decoding: OpenSSL.bytes(of: $0.pointee.d.uniformResourceIdentifier), as: UTF8.self).printable
+            }
+        }
+    }
+
     var facts: PeerCertificate {
         var facts = PeerCertificate()
         facts.der = der
         facts.subject = subject
         facts.issuer = issuer
         facts.names = alternativeNames
+        facts.uriNames = uriNames
         facts.serialNumber = String(hex: OpenSSL.bytes(of: X509_get0_serialNumber(pointer)))
         facts.notBefore = notBefore
         facts.notAfter = notAfter

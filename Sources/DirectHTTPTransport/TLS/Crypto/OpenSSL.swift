@@ -17,6 +17,15 @@ enum OpenSSL {
         return (ERR_GET_LIB(code), ERR_GET_REASON(code), text(ERR_reason_error_string(code)) ?? "unknown error")
     }
 
+    /// Empties the queue too, and returns whether an algorithm could not be fetched.
+    static func takeErrorsForMissingCipher() -> Bool {
+        var isMissing = false
+        while case let code = ERR_get_error(), code != 0 {
+            if ERR_GET_LIB(code) == ERR_LIB_EVP, ERR_GET_REASON(code) == direct_ERR_R_UNSUPPORTED { isMissing = true }
+        }
+        return isMissing
+    }
+
     static func text(_ string: UnsafePointer<CChar>?) -> String? { string.map { String(cString: $0) } }
 
     /// The bytes that an `i2d` function writes.

@@ -22,4 +22,6 @@ public struct BaselineExceptions: OptionSet, Sendable, Hashable {
     public static let otherKeyUsage = BaselineExceptions(rawValue: 32)
     /// http URLs, although cleartext is refused for other names.
     public static let cleartext = BaselineExceptions(rawValue: 64)
+    /// TLS 1.2 with a server that lacks secure renegotiation (RFC 5746). Renegotiation itself stays refused.
+    public static let noSecureRenegotiation = BaselineExceptions(rawValue: 128)
 }

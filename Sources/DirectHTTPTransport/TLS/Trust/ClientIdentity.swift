@@ -93,7 +93,7 @@ extension TrustInput {
             return key
         }
         throw block.isEncrypted
-            ? passwordError(password) : error("holds a \(block.label.printable) that cannot be decoded")
+            ? decryptionError(password) : error("holds a \(block.label.printable) that cannot be decoded")
     }
 
     private func derPrivateKey(password: String?) throws(DirectError) -> Key {
@@ -103,7 +103,7 @@ extension TrustInput {
         if let key = Self.readKey(bytes[...], password: password, with: { d2i_PKCS8PrivateKey_bio($0, nil, nil, $1) }) {
             return key
         }
-        throw passwordError(password)
+        throw decryptionError(password)
     }
 
     /// Always passes a password, or OpenSSL would ask for one at the terminal.
@@ -134,6 +134,14 @@ extension TrustInput {
         let certificates = ([leaf].compactMap(\.self) + OpenSSL.elements(of: others)).map(Certificate.init(owning:))
         guard let key = Key(owning: key) else { throw error("holds no private key") }
         return (certificates, key)
+    }
+
+    /// OpenSSL 3 keeps single DES and RC2 in a provider that is not loaded.
+    private func decryptionError(_ password: String?) -> DirectError {
+        guard OpenSSL.takeErrorsForMissingCipher() else { return passwordError(password) }
+        return error(
+            "is encrypted with a cipher that OpenSSL no longer offers, such as single DES",
+            advice: "Convert it with openssl pkey -aes256 -provider legacy -provider default.")
     }
 
     private func passwordError(_ password: String?) -> DirectError {

@@ -7,7 +7,7 @@ enum NameCheck {
         _ leaf: Certificate, isFor host: Host, serverName: String?, exceptions: BaselineExceptions
     ) throws(DirectError) {
         guard !matches(leaf, host, allowsCommonName: exceptions.contains(.commonName)) else { return }
-        let names = leaf.alternativeNames
+        let names = leaf.alternativeNames + leaf.uriNames
         let more = names.count > 10 ? " and \(names.count - 10) more" : ""
         let offered =
             names.isEmpty ? "has no alternative names" : "is for \(names.prefix(10).joined(separator: ", "))\(more)"
@@ -22,11 +22,24 @@ enum NameCheck {
         if let bytes = host.address?.bytes { return X509_check_ip(leaf.pointer, bytes, bytes.count, 0) == 1 }
         // OpenSSL takes a leading dot to mean "any name below this one".
         guard !host.bareName.hasPrefix(".") else { return false }
+        if matchesWildcardWithUnderscore(leaf, host.bareName) { return true }
         let flags = X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | (allowsCommonName ? 0 : X509_CHECK_FLAG_NEVER_CHECK_SUBJECT)
         return X509_check_host(leaf.pointer, host.bareName, host.bareName.utf8.count, UInt32(flags), nil) == 1
     }
 
+    /// OpenSSL lets a wildcard stand only for letters, digits and hyphens. Buckets and preview hosts have underscores.
+    private static func matchesWildcardWithUnderscore(_ leaf: Certificate, _ name: String) -> Bool {
+        let labels = name.split(separator: ".", omittingEmptySubsequences: false)
+        guard name.contains("_"), labels.count > 2,
+            labels.allSatisfy({ !$0.isEmpty && $0.utf8.allSatisfy { $0.isLetter || $0.isDigit || $0.isOne(of: "-_") } })
+        else { return false }
+        return leaf.alternativeNames.contains { $0.asciiLowercased == "*" + name.dropFirst(labels[0].count) }
+    }
+
     private static func advice(_ leaf: Certificate, _ host: Host, serverName: String?) -> String {
+        if leaf.alternativeNames.isEmpty, !leaf.uriNames.isEmpty {
+            return "It has only URI names, as SPIFFE's do. Check uriNames in a trust handler."
+        }
         if host.address != nil, serverName == nil {
             return "An address in the URL sends no SNI, so this is probably the server's default certificate. "
                 + "Keep the name in the URL and give the address separately."

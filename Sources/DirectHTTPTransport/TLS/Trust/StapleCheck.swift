@@ -46,7 +46,8 @@ struct StapleCheck {
             isAbout(leaf, $0, issuer: issuer)
         }
         guard !answers.isEmpty else { throw invalid("is about another certificate") }
-        return try answers.map(expiry).min() ?? now
+        return try answers.map { answer throws(DirectError) in try expiry(of: answer, isRequired: isRequired) }.min()
+            ?? now
     }
 
     /// The store holds the issuer alone, so only it or a responder that it delegated to can pass.
@@ -72,7 +73,7 @@ struct StapleCheck {
         return OCSP_id_cmp(ours, theirs) == 0
     }
 
-    private func expiry(of answer: OpaquePointer?) throws(DirectError) -> Date {
+    private func expiry(of answer: OpaquePointer?, isRequired: Bool) throws(DirectError) -> Date {
         var revoked: direct_ASN1_STRING_mutable_pointer?
         var thisUpdate = revoked
         var nextUpdate = revoked
@@ -92,6 +93,8 @@ struct StapleCheck {
         }
         let expiry = nextUpdate == nil ? issued + Self.defaultLifetime : OpenSSL.date(nextUpdate) ?? .distantPast
         guard expiry >= issued, now <= expiry + Self.clockTolerance else {
+            // A server could as well have sent none, so refusing would protect nobody.
+            guard isRequired else { return .distantFuture }
             throw invalid("went stale at \(expiry.utcText)")
         }
         return expiry

@@ -24,9 +24,24 @@ public struct TransparencyRequirement: Sendable, Hashable {
         var operators: Set<String> = []
         var hasCurrentLog = false
         var notes: [String] = []
-        for (index, timestamp) in timestamps.prefix(Self.maxExamined).enumerated() {
+        let examined = timestamps.prefix(Self.maxExamined).map { timestamp in
             let log = logs.logs[timestamp.logID]
-            var problem = objection(to: timestamp, from: log, chain: chain, now: now)
+            return (
+                timestamp: timestamp, log: log, problem: objection(to: timestamp, from: log, chain: chain, now: now)
+            )
+        }
+        // As in Chrome's policy, the earliest SCT tells when the certificate was issued.
+        let issued = examined.compactMap { entry -> Date? in
+            if case .current = entry.log?.state, entry.problem == nil { entry.timestamp.time } else { nil }
+        }.min()
+        for (index, (timestamp, log, objection)) in examined.enumerated() {
+            var problem = objection
+            // An embedded SCT cannot be replaced, so it keeps counting if the certificate is older than the retirement.
+            if problem == nil, let log, case .retired(let retirement) = log.state,
+                !timestamp.isEmbedded || min(timestamp.time, issued ?? .distantFuture) >= retirement
+            {
+                problem = "is from \(log.name), which is retired"
+            }
             if problem == nil, let log {
                 if case .current = log.state { hasCurrentLog = true }
                 let owner = log.operatorName(at: timestamp.time)
@@ -61,10 +76,7 @@ public struct TransparencyRequirement: Sendable, Hashable {
             return "is from \(log.name), which does not take certificates of this expiry date"
         }
         switch log.state {
-        case .current: return nil
-        // An embedded SCT cannot be replaced, so it keeps counting if it is older than the retirement.
-        case .retired(let time):
-            return timestamp.isEmbedded && timestamp.time < time ? nil : "is from \(log.name), which is retired"
+        case .current, .retired: return nil
         case .other(let state): return "is from \(log.name), which is \(state)"
         }
     }

@@ -11,7 +11,7 @@ public struct TrustPolicy: Sendable, Hashable {
 
         /// None is asked for, and must-staple is not enforced.
         public static let ignored = Stapling(strictness: 0)
-        /// One that is sent must be good, and a must-staple certificate must have one.
+        /// One that is sent must be good, though a stale one counts as none, and a must-staple certificate must have one.
         public static let ifPresent = Stapling(strictness: 1)
         /// A good one must be sent.
         public static let required = Stapling(strictness: 2)

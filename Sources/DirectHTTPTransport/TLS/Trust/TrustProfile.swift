@@ -34,7 +34,7 @@ package final class TrustProfile: Sendable {
 
     /// Returns why the anchors cannot be loaded now, if so.
     func load() async -> DirectError? {
-        do { _ = try await BlockingWork.run { [policy] in try policy.allAnchors.map { try $0.store } } } catch {
+        do { _ = try await BlockingWork.files.run { [policy] in try policy.allAnchors.map { try $0.store } } } catch {
             return error as? DirectError
         }
         return nil

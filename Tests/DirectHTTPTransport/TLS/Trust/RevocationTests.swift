@@ -78,7 +78,8 @@ import Testing
         let server = try TestServer.answering(tls: tls)
         for policy in [nil, required] {
             let error = try await server.refusal(under: policy)
-            #expect(error?.code == row.code)
+            let countsAsNone = row.words == "stale" && policy == nil
+            #expect(error?.code == (countsAsNone ? nil : row.code))
             #expect(error?.reason.contains(row.words) != false)
         }
         #expect(try await server.refusal(under: .changing { $0.stapling = .ignored }) == nil)

@@ -121,4 +121,13 @@ import Testing
         #expect(result.status == 0, "\(result.text)")
         #expect(result.text.contains("\"scts\":2,\"staple\":\(delivery == .stapled)"), "\(result.text)")
     }
+
+    @Test(arguments: [(-900.0, true), (-300, false)])
+    func aRetirementIsJudgedByTheEarliestSCT(earliest: Double, isMet: Bool) async throws {
+        let logs = [
+            TestLog("current") { $0.signsAt = earliest },
+            TestLog("retired") { ($0.state, $0.stateSince, $0.signsAt) = ("retired", -600, -200) },
+        ]
+        #expect(try await server(logs).refusal(under: policy(logs))?.code == (isMet ? nil : .transparencyNotMet))
+    }
 }

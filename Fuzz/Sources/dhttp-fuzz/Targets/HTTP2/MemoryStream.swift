@@ -7,6 +7,7 @@ import Glibc
 final class MemoryStream: ByteStream {
     let localEndpoint: Endpoint? = nil
     let pendingError: SystemError? = nil
+    let unacknowledgedCount = 0
 
     /// All that the channel has sent, and all that it has received.
     private(set) var sent: [UInt8] = []

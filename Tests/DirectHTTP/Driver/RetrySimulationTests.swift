@@ -1,11 +1,12 @@
-import DirectHTTPCore
 import Testing
+
+@testable import DirectHTTP
 
 @Suite(.takesTurns) struct RetrySimulationTests {
     @Test func noRunOfFailuresRepeatsWhatMustNotBeRepeated() { RetrySimulation.run(seeds: 0..<60) }
 }
 
-/// Requests that share a `RetryBudget` and go through `ResendRule` and then `RetryRule`, as the stages take them, to a
+/// Requests that share a `RetryPolicy` and go through `ResendRule` and then `Retries`, as the driver takes them, to a
 /// server that knows what it really processed.
 private struct RetrySimulation: Simulation {
     enum Event: CaseIterable {
@@ -50,32 +51,34 @@ private struct RetrySimulation: Simulation {
         /// Those of this try, other than after routine refusals.
         var resends = 0
         var mayHaveBeenSeen = false
-        var retries = 0
+        var retries = Retries()
         var timesSent = 0
         var timesProcessed = 0
+
+        var asSent: DirectRequest { get throws { try DirectRequest(method: method, url: "https://a.test/") } }
     }
 
     private static let reserve = 3
 
     private(set) var seen: Set<Event> = []
     private var random: SeededGenerator
-    private let rule: RetryRule
+    private let policy: RetryPolicy
     private let share: Double
     /// Each server has a few troubles of its own, so that long runs of one kind occur.
     private var fates = [Fate.answered]
-    private var budget: RetryBudget
     private var now = Instant.zero
     private var (requestCount, retryCount) = (0, 0)
 
     init(seed: Int) {
         random = SeededGenerator(seed: seed)
-        rule = RetryRule(
-            maxRetries: random.number(in: 0...4), firstDelay: .milliseconds(200), maxDelay: .seconds(1),
-            statuses: [503], retriesAnyMethod: random.oneIn(5))
         share = random.pick([0, 0.25, 2])
-        budget = RetryBudget(share: share, reserve: Self.reserve)
+        policy = RetryPolicy(
+            maxRetries: random.number(in: 0...4), firstDelay: .milliseconds(200), maxDelay: .seconds(1),
+            statuses: [503], retriesAnyMethod: random.oneIn(5), budgetShare: share, budgetReserve: Self.reserve)
         for _ in 0..<3 { fates += repeatElement(random.pick(Fate.allCases), count: 2) }
     }
+
+    private var rule: RetryRule { policy.shared.rule }
 
     mutating func run() throws {
         var requests = (0..<30).map { _ in
@@ -96,7 +99,7 @@ private struct RetrySimulation: Simulation {
     /// Returns how long it is until the request is sent again, or nil if it has ended.
     private mutating func send(_ request: inout Request) throws -> Interval? {
         if request.timesSent == 0 {
-            budget.requestMade()
+            request.retries.beginHop(try request.asSent, to: RouteKey(0), under: policy)
             requestCount += 1
         }
         let fate = random.pick(fates)
@@ -104,7 +107,8 @@ private struct RetrySimulation: Simulation {
         try check(request.timesSent < 200, "every request ends")
         try check(request.timesSent == 1 || request.canReplayBody, "a body that cannot be replayed is sent once")
         if request.timesProcessed > 0, !request.method.isIdempotent {
-            try check(rule.retriesAnyMethod && request.retries > 0, "what is not idempotent is not processed twice")
+            try check(
+                rule.retriesAnyMethod && request.retries.count > 0, "what is not idempotent is not processed twice")
             seen.insert(.postRepeatedOnRequest)
         }
         if fate.isProcessed { request.timesProcessed += 1 }
@@ -133,45 +137,48 @@ private struct RetrySimulation: Simulation {
 
     private mutating func retry(_ request: inout Request, after fate: Fate) throws -> Interval? {
         let asked = fate == .askedToWait ? random.number(in: 1...2) : 0
-        guard let delay = delay(for: request, after: fate, retryAfter: asked) else {
-            if request.retries == rule.maxRetries {
-                if request.retries > 0, fate != .answered { seen.insert(.retriesUsedUp) }
-            } else if request.method.isIdempotent {
-                try check(
-                    asked == 2 || [.answered, .untrusted, .misdirected].contains(fate), "what may pass is retried")
-                if asked == 2 { seen.insert(.retryAfterTooLong) }
-            } else if fate == .cutShort {
+        guard request.canReplayBody else { return nil }
+        let earlier = request.retries.count
+        guard let delay = try delay(for: &request, after: fate, retryAfter: asked) else {
+            switch request.retries.end {
+            case .maxRetries?:
+                try check(earlier == rule.maxRetries, "retries are used up only at their limit")
+                seen.insert(.retriesUsedUp)
+            case .retryAfterTooLong?:
+                try check(asked == 2, "only a long Retry-After is refused")
+                seen.insert(.retryAfterTooLong)
+            case .notRepeatable?:
+                try check(!request.method.isIdempotent, "what is idempotent is repeatable")
                 seen.insert(.postNotRepeated)
+            case .budgetSpent?:
+                seen.insert(.budgetUsedUp)
+            default:
+                try check([.answered, .untrusted, .misdirected].contains(fate), "what is transient is retried")
             }
             return nil
         }
         try check(fate != .answered && fate != .untrusted, "an answer and a bad certificate are final")
-        try check(request.retries < rule.maxRetries, "retries keep their limit")
-        let least = max(Interval.seconds(asked), .milliseconds(min(100 << request.retries, 500)))
+        try check(earlier < rule.maxRetries, "retries keep their limit")
+        let least = max(Interval.seconds(asked), .milliseconds(min(100 << earlier, 500)))
         try check(least <= delay && delay <= rule.maxDelay, "the wait doubles, within what both sides allow")
-        guard request.canReplayBody else { return nil }
-        guard budget.spend() else {
-            seen.insert(.budgetUsedUp)
-            return nil
-        }
         retryCount += 1
         try check(Double(retryCount - Self.reserve) <= share * Double(requestCount), "retries keep to their share")
         seen.insert(asked > 0 ? .retryAfterHeld : request.method.isIdempotent ? .retried : .postRetried)
-        request.retries += 1
         (request.resendRule, request.resends, request.mayHaveBeenSeen) = (ResendRule(), 0, false)
-        return delay
+        // Without the jitter, which is not seeded.
+        return least
     }
 
-    private mutating func delay(for request: Request, after fate: Fate, retryAfter: Int) -> Interval? {
-        let jitter = Double(random.number(in: 0...4)) / 4
+    private func delay(for request: inout Request, after fate: Fate, retryAfter: Int) throws -> Interval? {
+        let sent = try request.asSent
         if let code = fate.code {
             var error = DirectError(code, "simulated")
             error.serverMayHaveSeenRequest = request.mayHaveBeenSeen
-            return rule.delay(after: error, method: request.method, retries: request.retries, jitter: jitter)
+            return request.retries.delay(after: error, of: sent, timeLeft: .forever)
         }
         let head = IncomingHead(
             version: .http11, status: ResponseStatus(code: fate == .answered ? 200 : fate == .misdirected ? 421 : 503),
             headers: retryAfter > 0 ? ["Retry-After": "\(retryAfter)"] : [:])
-        return rule.delay(after: head, method: request.method, retries: request.retries, jitter: jitter, now: 0)
+        return request.retries.delay(after: head, from: nil, to: sent, timeLeft: .forever)
     }
 }

@@ -1,0 +1,21 @@
+/// How many bytes of one response may be on their way or unread. The window starts small, and grows while it is what
+/// holds a fast reader back.
+package struct ReceiveWindow {
+    package static let initialSize = 256 << 10
+
+    package var size: Int
+    private var taken = 0
+    private var periodStart: Instant?
+
+    package init(limit: Int) { size = min(Self.initialSize, limit) }
+
+    /// A reader that takes a whole window within two round trips wants a larger one. The first window does not
+    /// count, since even a reader that then stalls may take it in one piece.
+    package mutating func wantsMore(afterTaking count: Int, roundTrip: Interval, now: Instant) -> Bool {
+        taken += count
+        guard taken >= size else { return false }
+        taken = 0
+        defer { periodStart = now }
+        return periodStart.map { now - $0 < max(roundTrip.scaled(by: 2), .milliseconds(2)) } ?? false
+    }
+}

@@ -1,0 +1,207 @@
+import DirectHTTP
+import Foundation
+import Testing
+
+@Suite(.takesTurns) struct FailoverTests {
+    enum Sickness: CaseIterable { case refuses, hangs, answers503, wrongCertificate }
+
+    let port = freePort()
+    let addresses = (1...3).map(IPAddress.loopback)
+
+    func server(
+        _ index: Int, _ sickness: Sickness? = nil, seeing see: @escaping @Sendable (ReceivedRequest) -> Void = { _ in }
+    ) throws -> TestServer? {
+        guard sickness != .refuses else { return nil }
+        guard sickness != .wrongCertificate else { return try .impostor(at: addresses[index], port: port) }
+        return try TestServer(address: addresses[index], port: port) { peer in
+            try peer.serve { request in
+                see(request)
+                if sickness == .hangs { peer.waitForClose() }
+                return Answer(sickness == nil ? 200 : 503, body: "\(index)")
+            }
+        }
+    }
+
+    func request(_ method: RequestMethod = .get, _ path: String = "/", count: Int = 3) throws -> DirectRequest {
+        try DirectRequest(method: method, url: "https://a.example.test:\(port)\(path)")
+            .with { $0.options.addresses = Array(addresses.prefix(count)) }
+    }
+
+    @Test(arguments: [Sickness.hangs, .answers503]) func aRetryGoesToAnotherAddress(sickness: Sickness) async throws {
+        let servers = [try server(0, sickness), try server(1)]
+        let client = DirectClient.testing {
+            $0.options.retries = RetryPolicy(firstDelay: .zero)
+            $0.options.attemptTimeout = .seconds(2)
+            $0.connections.raceDelay = .seconds(patience)
+        }
+        let response = try await client.send(request(count: 2))
+        #expect(response.text == "1")
+        #expect(response.metrics.retryCount == 1)
+        #expect(servers[0]?.requests.count == 1)
+    }
+
+    @Test func aSickAddressIsEjectedAndProbedAgain() async throws {
+        let (isSick, clock) = (Watched(true), Watched(Instant.now))
+        let first = try TestServer.answering(port: port) { _ in Answer(isSick.value ? 503 : 200, body: "0") }
+        let second = try server(1)
+        let client = DirectClient.resolving(clock: clock) {
+            $0.options.retries = RetryPolicy(firstDelay: .zero)
+            $0.connections.raceDelay = .seconds(patience)
+        }
+        func send(_ count: Int) async throws {
+            for _ in 0..<count { #expect(try await client.send(request(count: 2)).status == 200) }
+        }
+        try await send(20)
+        #expect(first.requests.count == 5)
+        clock.advance(by: 11)
+        try await send(20)
+        #expect(first.requests.count == 6)
+        isSick.update { $0 = false }
+        clock.advance(by: 21)
+        try await send(20)
+        #expect(first.requests.count == 26)
+        withExtendedLifetime(second) {}
+    }
+
+    @Test func theLastAddressesAreNeverEjected() async throws {
+        let (servers, client) = ([try server(0, .answers503), try server(1, .answers503)], DirectClient.testing())
+        for _ in 0..<30 { #expect(try await client.send(request()).status == 503) }
+        #expect(servers.compactMap { $0?.requests.count }.reduce(0, +) == 30)
+    }
+
+    @Test func movingOnDoesNotEscapeTheBudgetWhenAllAreSick() async throws {
+        let servers = try (0..<3).map { try server($0, .answers503) }
+        let client = DirectClient.testing { $0.options.retries = RetryPolicy(firstDelay: .zero) }
+        for _ in 0..<200 { _ = try await client.send(request()) }
+        let sent: Int = servers.compactMap { $0?.requests.count }.reduce(0, +)
+        // The reserve of 20, and a fifth of the requests.
+        #expect(sent <= 260)
+    }
+
+    /// The address that answered last falls sick next. `FAILOVER_REQUESTS` makes a longer run.
+    @Test func noIdempotentRequestFailsWhileEachAddressInTurnIsSick() async throws {
+        let count = ProcessInfo.processInfo.environment["FAILOVER_REQUESTS"].flatMap { Int($0) } ?? 2400
+        let (posts, last, servers) = (Watched<[String: Int]>([:]), Watched(0), Watched<[TestServer?]>([nil, nil, nil]))
+        @Sendable func replace(_ index: Int, _ sickness: Sickness?) throws {
+            servers.value[index]?.listener.stop()
+            servers.update { $0[index] = nil }
+            let next = try server(index, sickness) { request in
+                if request.method == "POST" { posts.update { $0[request.target, default: 0] += 1 } }
+            }
+            servers.update { $0[index] = next }
+        }
+        for index in 0..<3 { try replace(index, nil) }
+        let client = DirectClient.testing {
+            $0.options.retries = RetryPolicy()
+            $0.options.attemptTimeout = .seconds(2)
+        }
+        let (sick, retried) = (Watched(0), Watched(0))
+        try await inParallel(count, width: 32) { number in
+            if number % (count / 8) == count / 16 {
+                let (earlier, next) = (sick.value, last.value)
+                try replace(earlier, nil)
+                try replace(next, Sickness.allCases[number / (count / 8) % 4])
+                sick.update { $0 = next }
+            }
+            if number % 10 == 0 { _ = try? await client.send(request(.post, "/\(number)")) }
+            let response = try await client.send(request())
+            try #require(response.status == 200)
+            last.update { $0 = Int(response.text)! }
+            retried.update { $0 += response.metrics.retryCount }
+        }
+        #expect(retried.value > 0)
+        #expect(posts.value.count > count / 20)
+        #expect(posts.value.values.allSatisfy { $0 == 1 })
+    }
+
+    @Test func eachOriginHasItsOwnBudget() async throws {
+        let server = try TestServer.answering { _ in Answer(503) }
+        let client = DirectClient.testing {
+            $0.options.retries = RetryPolicy(firstDelay: .zero, budgetShare: 0, budgetReserve: 4)
+        }
+        var ends: [RetryEnd?] = []
+        for host in ["a", "a", "b"] {
+            ends.append(try await client.send(server.request(host: "\(host).example.test")).metrics.retryEnd)
+        }
+        #expect(ends == [.maxRetries, .budgetSpent, .maxRetries])
+    }
+
+    @Test(arguments: [true, false]) func aPostIsRetriedOnlyWithAnIdempotencyKey(hasKey: Bool) async throws {
+        let server = try TestServer.answering { _ in Answer(503) }
+        let client = DirectClient.testing { $0.options.retries = RetryPolicy(firstDelay: .zero) }
+        let request = try server.request(method: .post).with { $0.headerFields["Idempotency-Key"] = hasKey ? "7" : nil }
+        #expect(try await client.send(request).metrics.retryEnd == (hasKey ? .maxRetries : .notRepeatable))
+        #expect(server.requests.count == (hasKey ? 4 : 1))
+    }
+
+    /// The first response stops in its body.
+    func breakingOnce(_ wire: Wire = .http1, stalls: Bool = false) throws -> TestServer {
+        try TestServer(wire) { peer in
+            let request = try peer.readRequest()
+            guard peer.number == 0 else {
+                try peer.send(Answer(body: "whole"), to: request)
+                return peer.waitForClose()
+            }
+            try peer.sendHead(to: request)
+            try peer.sendPiece("a longer part".bytes, to: request)
+            if stalls { peer.waitForClose() } else { peer.socket.shutDown(SHUT_WR) }
+            peer.waitForClose()
+        }
+    }
+
+    @Test(arguments: Wire.allCases) func aBrokenBodyIsFetchedAgainUnlessItWasLent(wire: Wire) async throws {
+        let (client, scratch) = (
+            DirectClient.testing { $0.options.retries = RetryPolicy(firstDelay: .zero) }, try Scratch()
+        )
+        let servers = try (0..<4).map { _ in try breakingOnce(wire) }
+        let response = try await client.send(servers[0].request())
+        #expect(response.text == "whole")
+        #expect(response.metrics.retryCount == 1)
+        try await client.download(servers[1].request(), to: scratch["file"])
+        #expect(try scratch.read("file").text == "whole")
+        #expect(try await client.failure(of: servers[2].request(method: .post)).metrics?.retryEnd == .notRepeatable)
+        let error = await #expect(throws: DirectError.self) {
+            try await client.stream(servers[3].request()) { try await $1.collect(upTo: 100) }
+        }
+        #expect(error?.code == .truncatedResponse)
+        #expect(servers.map(\.requests.count) == [2, 2, 1, 1])
+    }
+
+    @Test func aPostIsNotRepeatedForTheBodyOfItsRedirect() async throws {
+        let target = try breakingOnce()
+        let server = try TestServer.answering { _ in .redirect(303, to: target.url(host: "localhost")) }
+        let client = try DirectClient.testing {
+            $0.options.retries = RetryPolicy(firstDelay: .zero)
+            try $0.routes.add(host: nil, addresses: [.loopback])
+        }
+        #expect(try await client.failure(of: server.request(method: .post)).code == .truncatedResponse)
+        #expect(server.requests.count == 1)
+    }
+
+    @Test func anAttemptTimeoutIsNamed() async throws {
+        let server = try TestServer { $0.waitForClose() }
+        let error = try await DirectClient.testing().failure(
+            of: server.request().with { $0.options.attemptTimeout = .milliseconds(100) })
+        #expect(error.code == .timedOut)
+        #expect(error.advice?.contains("attemptTimeout") == true)
+    }
+
+    @Test func theCommandsTimeLimitIsForEachTry() async throws {
+        let (server, dhttp) = (try breakingOnce(stalls: true), CommandRunner())
+        #expect(try await dhttp("--retry", "2", "-m", "2", "-o", dhttp.scratch["file"], server.url()).status == 0)
+        #expect(try dhttp.scratch.read("file").text == "whole")
+    }
+
+    @Test func theCommandDoesNotPrintABodyTwice() async throws {
+        let server = try breakingOnce()
+        let result = try await CommandRunner()("--retry", "2", server.url())
+        #expect(result.status == 18)
+        #expect(result.text == "a longer part")
+    }
+
+    @Test(arguments: [522, 524]) func theCommandRetriesCurlsStatuses(status: Int) async throws {
+        let server = try TestServer.answering { _ in Answer(status) }
+        _ = try await CommandRunner()("--retry", "1", server.url())
+        #expect(server.requests.count == 2)
+    }
+}

@@ -1,0 +1,102 @@
+import DirectHTTP
+import Foundation
+import Testing
+
+/// Each client runs in a process of its own with 1,024 descriptors. Its server stays in this one.
+@Suite(.takesTurns, .serialized) struct DescriptorBudgetTests {
+    @Test(arguments: [(10_000, 1500), (20, 10_000)])
+    func aCrawlLosesNoRequestAndLeavesTheHostItsShare(names: Int, width: Int) async throws {
+        let server = try TestServer.answering(tls: nil)
+        await #expect(processExitsWith: .success) {
+            [remote = Remote(server) as Remote, names = names as Int, width = width as Int] in
+            limitDescriptors(to: 1024)
+            let clients = [DirectClient.testing(), DirectClient.testing()]
+            try await inParallel(10_000, width: width) { number in
+                let request = try remote.request(host: "n\(number % names).test")
+                #expect(try await clients[number / 5000].send(request).text == "ok")
+                if number % 500 == 499 { #expect(hostCanOpen(64)) }
+            }
+        }
+        #expect(server.requests.count == 10_000)
+    }
+
+    @Test(arguments: [true, false]) func slowDownloadsToDiskLeaveTheHostItsShare(isCached: Bool) async throws {
+        let begun = Watched(0)
+        let server = try TestServer(tls: nil) { peer in
+            while true {
+                let request = try peer.readRequest()
+                try peer.sendHead(200, ["Cache-Control": "max-age=60"], to: request)
+                try peer.sendPiece("first".bytes, to: request)
+                begun.update { $0 += 1 }
+                try begun.block { $0 >= (isCached ? 300 : 60) }
+                try peer.finish(request)
+            }
+        }
+        await #expect(processExitsWith: .success) { [remote = Remote(server) as Remote, isCached = isCached as Bool] in
+            limitDescriptors(to: 1024)
+            let scratch = try Scratch()
+            let client = try DirectClient.testing {
+                $0.connections.maxPerOrigin = 1500
+                $0.options.cache = isCached ? try .disk(directory: scratch["cache"]) : nil
+            }
+            try await inParallel(1500) { number in
+                let request = try remote.request(path: "\(number)")
+                if isCached {
+                    #expect(try await client.send(request).text == "first")
+                } else {
+                    try await client.download(request, to: scratch["\(number)"])
+                }
+                guard number % 100 == 0 else { return }
+                #expect(
+                    await withCheckedContinuation { done in
+                        DispatchQueue.global().async { done.resume(returning: hostCanOpen(64)) }
+                    })
+            }
+            await client.shutdown()
+        }
+        #expect(server.requests.count == 1500)
+    }
+
+    @Test func requestsShareWhatAGreedyHostHasLeft() async throws {
+        let server = try TestServer.answering(tls: nil)
+        await #expect(processExitsWith: .success) { [remote = Remote(server) as Remote] in
+            limitDescriptors(to: 1024)
+            for _ in 0..<900 { dup(STDIN_FILENO) }
+            let client = DirectClient.testing()
+            try await inParallel(500) { number in
+                _ = try await client.send(remote.request(host: "n\(number).test")).validated()
+            }
+            #expect(hostCanOpen(64))
+        }
+        #expect(server.requests.count == 500)
+    }
+
+    @Test func aNewOriginIsServedWhileOthersKeepEveryConnectionBusy() async throws {
+        let server = try TestServer.answering(tls: nil)
+        await #expect(processExitsWith: .success) { [remote = Remote(server) as Remote] in
+            limitDescriptors(to: 64)
+            let (client, served) = (DirectClient.testing(), Watched(0))
+            let load = Task {
+                try await inParallel(200) { _ in
+                    while true {
+                        _ = try await client.send(remote.request())
+                        served.update { $0 += 1 }
+                    }
+                }
+            }
+            try await served.wait { $0 > 500 }
+            #expect(try await client.send(remote.request(host: "new.test")).text == "ok")
+            load.cancel()
+        }
+    }
+}
+
+private let probing = NSLock()
+
+private func hostCanOpen(_ count: Int) -> Bool {
+    probing.withLock {
+        let opened = (0..<count).map { _ in dup(STDIN_FILENO) }
+        for descriptor in opened { close(descriptor) }
+        return !opened.contains(-1)
+    }
+}

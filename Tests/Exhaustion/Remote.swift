@@ -1,0 +1,34 @@
+import DirectHTTP
+import Foundation
+
+/// A server as another process knows it.
+struct Remote: Codable, Sendable {
+    let url: String
+    let root: String
+
+    init(_ server: TestServer, host: String = "a.example.test") {
+        (url, root) = (server.url(host: host), TestCertificate.root.pem)
+    }
+
+    func request(_ method: RequestMethod = .get, host: String = "a.example.test", path: String = "") throws
+        -> DirectRequest
+    {
+        try DirectRequest(method: method, url: url.replacing("a.example.test", with: host) + path)
+            .with { $0.options.addresses = [.loopback] }
+    }
+}
+
+func limitDescriptors(to count: Int) {
+    var limit = rlimit()
+    let resource = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
+    getrlimit(resource, &limit)
+    limit.rlim_cur = rlim_t(count)
+    setrlimit(resource, &limit)
+}
+
+func withoutDescriptors<Value>(_ work: () async throws -> Value) async rethrows -> Value {
+    let usual = Int(getdtablesize())
+    limitDescriptors(to: 0)
+    defer { limitDescriptors(to: usual) }
+    return try await work()
+}
