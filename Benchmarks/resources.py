@@ -12,16 +12,14 @@ import service
 from cpu import Work
 from rig import BENCH, DHTTP, Rig, measure, pinned
 
-# Allocations per service call. A ratchet: lower a ceiling when the count falls, and never raise it.
-# Batching moves a count by a few tenths, so keep each ceiling one or two above its count.
-GET_H1_CEILING = 25
-GET_H2_CEILING = 35
-POST_H1_CEILING = 25
-POST_H2_CEILING = 35
+# Allocations per service call. A ratchet: lower the ceiling when the counts fall, and never raise it.
+# Batching moves a count by a few tenths, so keep it one or two above them.
+ALLOCATION_CEILING = 23
 # A count further than this under its ceiling shows that the ceiling is stale.
 CEILING_SLACK = 3
 IDLE_CONNECTION_KIB = 24
 LARGEST_RESIDENT_MIB = 64
+STALLED_RESIDENT_MIB = 128
 
 
 def keep_alive(rig: Rig, requests: int) -> list[object]:
@@ -37,15 +35,10 @@ def allocations(rig: Rig) -> bool:
 
     print("| Work | Heap allocations | Ceiling | |\n|---|--:|--:|---|")
     problems = []
-    for work, ceiling in (
-        (service.GET_H1, GET_H1_CEILING),
-        (service.GET_H2, GET_H2_CEILING),
-        (service.POST_H1, POST_H1_CEILING),
-        (service.POST_H2, POST_H2_CEILING),
-    ):
+    for work in (service.GET_H1, service.GET_H2, service.POST_H1, service.POST_H2):
         count = (total(work, 24_000) - total(work, 4_000)) / 20_000
-        problems.append(ceiling_problem(round(count), ceiling))
-        print(f"| {work.title} | {count:.2f} | {ceiling} | {problems[-1]} |", flush=True)
+        problems.append(ceiling_problem(round(count), ALLOCATION_CEILING))
+        print(f"| {work.title} | {count:.2f} | {ALLOCATION_CEILING} | {problems[-1]} |", flush=True)
     return not any(problems)
 
 
@@ -129,3 +122,14 @@ def start_up(rig: Rig, curl: str) -> bool:
     ours, theirs = (statistics.median(times) * 1000 for times in zip(*pairs))
     print(f"One HTTPS request from start to exit: dhttp {ours:.1f} ms, curl {theirs:.1f} ms ({ours / theirs:.2f}×).")
     return bool(ours <= 1.5 * theirs)
+
+
+def stalled_streams(rig: Rig) -> bool:
+    """Readers that stall at once, and readers whose windows have first had the chance to grow."""
+    peaks = []
+    for start in (0, 8 << 20):
+        arguments = rig.arguments("/4g", mode="stalled", protocol="h2", concurrency=200, read=start)
+        measure(["time", "-f", "%M", "-o", rig.folder / "peak", BENCH, *arguments])
+        peaks.append(int((rig.folder / "peak").read_text()) / 1024)
+    print(f"200 stalled HTTP/2 streams: {peaks[0]:.0f} MiB resident, or {peaks[1]:.0f} if each first read 8 MiB.")
+    return max(peaks) < STALLED_RESIDENT_MIB

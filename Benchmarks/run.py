@@ -11,6 +11,7 @@ from pathlib import Path
 
 import chart
 import cpu
+import distance
 import load
 import others
 import resources
@@ -111,8 +112,10 @@ def main() -> int:
         "allocations": lambda: resources.allocations(bench),
         "calls": lambda: resources.system_calls(bench),
         "idle": lambda: resources.idle_connections(bench),
-        "start": lambda: resources.start_up(bench, f"{options.curl_prefix or '/usr'}/bin/curl"),
+        "start": lambda: resources.start_up(bench, curl),
         "large": lambda: resources.large_transfers(bench),
+        "distance": lambda: distance.download(bench, curl, options.runs),
+        "stalled": lambda: resources.stalled_streams(bench),
         "serve": lambda: comparisons.serve(),
     }
     parser = argparse.ArgumentParser(description=__doc__)
@@ -124,6 +127,7 @@ def main() -> int:
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()}")
 
+    curl = f"{options.curl_prefix or '/usr'}/bin/curl"
     # Unwinding stops nginx and removes its folder.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     failed = []

@@ -51,7 +51,7 @@ class Server:
         self._kill()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        for name in (*SOCKETS, "nginx.pid"):
+        for name in (*SOCKETS, *(f"{name}-sick" for name in SOCKETS), "nginx.pid"):
             (self.folder / name).unlink(missing_ok=True)
         program = shutil.which("nginx") or "/usr/sbin/nginx"
         process = subprocess.Popen([program, "-p", self.folder, "-c", "nginx.conf"], start_new_session=True)

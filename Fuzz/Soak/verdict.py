@@ -51,6 +51,10 @@ class Verdict:
         sixth = len(samples) // 6
         if sixth < 5:
             return self.require(False, "the run was too short to judge its memory")
+        print("Medians by tenth of the run, in MiB:")
+        for column, kind in enumerate(("resident", "allocated", "free in arenas")):
+            tenths = (samples[len(samples) * tenth // 10 : len(samples) * (tenth + 1) // 10] for tenth in range(10))
+            print(f"{kind:16}", *(f"{median(row[column] for row in rows) / 1024:6.1f}" for rows in tenths))
         for column, kind in enumerate(("resident", "allocated")):
             series = [sample[column] for sample in samples]
             early, late = int(median(series[3 * sixth : 4 * sixth])), int(median(series[-sixth:]))

@@ -12,6 +12,7 @@ import Glibc
         let request = try work.makeRequest()
         switch work["mode"] {
         case "transfer": try await transfer(request, with: client, work: work)
+        case "stalled": try await stall(request, with: client, work: work)
         case "idle": try await holdIdleConnections(request, with: client, count: work.number("concurrency"))
         default: try await repeatRequest(request, with: client, work: work)
         }
@@ -50,6 +51,30 @@ import Glibc
                 size += chunk.count
             }
             try WrongResponse.check(head.status, size: size, expected: work.number("size"))
+        }
+    }
+
+    /// Each reader takes `read` bytes and stops. They leave two seconds after the last has stopped.
+    private static func stall(_ request: DirectRequest, with client: DirectClient, work: Work) async throws {
+        let (stops, stopped) = AsyncStream<Void>.makeStream()
+        try await withThrowingTaskGroup(of: Void.self) { group in
+            for _ in 0..<work.number("concurrency") {
+                group.addTask {
+                    defer { stopped.yield() }
+                    try await client.stream(request) { head, body in
+                        try head.validated()
+                        var chunks = body.makeAsyncIterator()
+                        var size = 0
+                        while size < work.number("read"), let chunk = try await chunks.next() { size += chunk.count }
+                        stopped.yield()
+                        try? await Task.sleep(for: .seconds(600))
+                    }
+                }
+            }
+            for await _ in stops.prefix(work.number("concurrency")) {}
+            try await Task.sleep(for: .seconds(2))
+            group.cancelAll()
+            try await group.waitForAll()
         }
     }
 

@@ -50,7 +50,7 @@ public final class DirectClient: Sendable {
     }
 
     /// If the body breaks and `rewind` has undone what `read` did, the retry policy may call `read` again.
-    package func stream<Result>(
+    @inline(__always) package func stream<Result>(
         _ request: DirectRequest, rewind: () async -> Bool, _ read: (ResponseHead, StreamedBody) async throws -> Result
     ) async throws -> Result {
         try gate.enter()

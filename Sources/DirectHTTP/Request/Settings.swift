@@ -54,17 +54,25 @@
     /// Throws if a name is not valid.
     func connection() throws(DirectError) -> ConnectionOptions {
         var connection = ConnectionOptions()
-        if let value = self.serverName {
-            if let name = value.name { connection.serverName = try Host(name: name) }
+        try Self.apply(client, to: &connection)
+        if let request { try Self.apply(request, to: &connection) }
+        return connection
+    }
+
+    /// Member by member, since a key path or a method would copy all the options first.
+    private static func apply(_ options: CopyOnWrite<RequestOptions>, to connection: inout ConnectionOptions)
+        throws(DirectError)
+    {
+        if let value = options.value.serverName {
+            connection.serverName = try value.name.map(Host.init(name:))
             connection.sendsServerName = value.name != nil
         }
-        if let value = self.verifiedName { connection.verifiedName = try Host(name: value) }
-        if let value = self.identity { connection.identity = value }
-        if let value = self.protocols { connection.protocols = value }
-        if let value = self.sourceAddress { connection.sourceAddress = value }
-        if let value = self.interface { connection.interface = value }
-        if let value = self.resumesSessions { connection.resumesSessions = value }
-        return connection
+        if let value = options.value.verifiedName { connection.verifiedName = try Host(name: value) }
+        if let value = options.value.identity { connection.identity = value }
+        if let value = options.value.protocols { connection.protocols = value }
+        if let value = options.value.sourceAddress { connection.sourceAddress = value }
+        if let value = options.value.interface { connection.interface = value }
+        if let value = options.value.resumesSessions { connection.resumesSessions = value }
     }
 
     @inline(__always) private func chosen<Value>(_ option: KeyPath<RequestOptions, Value?>) -> Value? {

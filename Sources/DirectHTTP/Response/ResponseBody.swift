@@ -100,6 +100,9 @@ final class ResponseBody: @unchecked Sendable {
         return delivering(decoder == nil ? bytes : try decoder?.decode(whole: bytes, upTo: limit))
     }
 
+    /// The last chunk of a body that needs no decoding, or nothing after it. It spares a small one every async call.
+    func takeIfEnded() throws -> [UInt8]? { codings == nil && !Task.isCancelled ? try takeIfWhole(upTo: .max) : nil }
+
     func collect(upTo limit: Int) async throws -> [UInt8] {
         try beginReading()
         defer { endReading() }

@@ -18,6 +18,7 @@ public struct StreamedBody: AsyncSequence, Sendable {
             do {
                 if !isReader { try body.reader.claim(.iterating) }
                 isReader = true
+                if let rest = try body.reader.takeIfEnded() { return rest.isEmpty ? nil : rest }
                 return try await body.reader.next()
             } catch {
                 throw body.explain(error)

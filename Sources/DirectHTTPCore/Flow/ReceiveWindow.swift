@@ -9,11 +9,11 @@ package struct ReceiveWindow {
 
     package init(limit: Int) { size = min(Self.initialSize, limit) }
 
-    /// A reader that takes a whole window within two round trips wants a larger one. The first window does not
-    /// count, since even a reader that then stalls may take it in one piece.
+    /// Credit goes back half a window at a time, so a window that is the limit yields that much in each round trip.
+    /// The first window does not count, since even a reader that then stalls may take it in one piece.
     package mutating func wantsMore(afterTaking count: Int, roundTrip: Interval, now: Instant) -> Bool {
         taken += count
-        guard taken >= size else { return false }
+        guard taken >= (periodStart == nil ? size : size / 2) else { return false }
         taken = 0
         defer { periodStart = now }
         return periodStart.map { now - $0 < max(roundTrip.scaled(by: 2), .milliseconds(2)) } ?? false

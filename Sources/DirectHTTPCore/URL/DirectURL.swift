@@ -67,7 +67,7 @@ public struct DirectURL: Sendable {
     package func withAuthority(_ body: (UnsafeRawBufferPointer) -> Void) { with(offsets.host..<offsets.path, body) }
     package func hasAuthority(_ authority: String) -> Bool {
         var isSame = false
-        withAuthority { own in isSame = authority.withBytes { $0.count == own.count && $0.elementsEqual(own) } }
+        withAuthority { own in isSame = authority.withBytes { $0.count == own.count && $0.starts(withBytes: own) } }
         return isSame
     }
 

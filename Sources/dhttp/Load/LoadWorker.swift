@@ -89,13 +89,18 @@ final class LoadWorker: @unchecked Sendable {
         let client = shared.client
         let addressIndex = lanes[lane].plan.addressIndex
         let sources = shared.plan.arguments.sources
+        var request = shared.targets.requests[0]
+        var index = -1
         var now = LoadClock.now
         while !Task.isCancelled {
             let next = shared.schedule == nil ? claimTurn(at: now) : await awaitTurn(in: lane, now: &now)
             guard let turn = next else { return }
             let route = shared.targets.route(of: turn.request, addressIndex: addressIndex)
-            var request = shared.targets.requests[turn.request]
-            request.options.addresses = route.addresses
+            if turn.request != index {
+                index = turn.request
+                request = shared.targets.requests[index]
+                request.options.addresses = route.addresses
+            }
             if !sources.isEmpty { request.options.sourceAddress = sources[calls / lanes.count % sources.count] }
             calls += 1
             let called = now

@@ -96,18 +96,19 @@ import Testing
             $0.options.attemptTimeout = .seconds(2)
         }
         let (sick, retried) = (Watched(0), Watched(0))
-        try await inParallel(count, width: 32) { number in
-            if number % (count / 8) == count / 16 {
-                let (earlier, next) = (sick.value, last.value)
-                try replace(earlier, nil)
-                try replace(next, Sickness.allCases[number / (count / 8) % 4])
-                sick.update { $0 = next }
+        for sickness in Sickness.allCases + Sickness.allCases {
+            try await inParallel(count / 8, width: 32) { number in
+                if number == 100 {
+                    sick.update { $0 = last.value }
+                    try replace(sick.value, sickness)
+                }
+                if number % 10 == 0 { _ = try? await client.send(request(.post, "/\(sickness)/\(UUID())")) }
+                let response = try await client.send(request())
+                try #require(response.status == 200, "\(String(describing: response.metrics.retryEnd))")
+                last.update { $0 = Int(response.text)! }
+                retried.update { $0 += response.metrics.retryCount }
             }
-            if number % 10 == 0 { _ = try? await client.send(request(.post, "/\(number)")) }
-            let response = try await client.send(request())
-            try #require(response.status == 200)
-            last.update { $0 = Int(response.text)! }
-            retried.update { $0 += response.metrics.retryCount }
+            try replace(sick.value, nil)
         }
         #expect(retried.value > 0)
         #expect(posts.value.count > count / 20)

@@ -3,9 +3,9 @@ import Foundation
 
 /// Usage: relay SEED UPSTREAM...
 ///
-/// Gives each upstream, a Unix socket, a port on 127.0.0.2 to 127.0.0.7 and prints the ports on one line. The first
-/// four addresses are relayed with faults, .6 drops every SYN and .7 refuses. A line on standard input ends the
-/// faults. The end of the input ends the relay, which then prints how often each fired.
+/// Gives each upstream, a Unix socket, a port on 127.0.0.2 to 127.0.0.8 and prints the ports on one line. The first
+/// four addresses are relayed with faults, .6 drops every SYN, .7 refuses and .8 leads to UPSTREAM-sick. A line on standard
+/// input ends the faults. The end of the input ends the relay, which then prints how often each fired.
 @main enum Relay {
     static func main() {
         var dice = Dice(seed: UInt64(CommandLine.arguments[1])!)
@@ -24,12 +24,14 @@ import Foundation
         listen(silent.descriptor, 0)
         _ = Socket(connectedTo: 6, port: port)
 
-        for host: UInt8 in 2...5 {
+        for host: UInt8 in [2, 3, 4, 5, 8] {
             let listener = Socket(boundTo: host, port: port)
             listen(listener.descriptor, 1024)
             Thread.detachNewThread { [dice = dice.split()] in
                 var dice = dice
-                while true { Link(client: listener.accept(), upstream: upstream)?.start(dice: &dice) }
+                while true {
+                    Link(client: listener.accept(), upstream: upstream + (host == 8 ? "-sick" : ""))?.start(dice: &dice)
+                }
             }
         }
         return port

@@ -35,6 +35,10 @@ struct Caller: Sendable {
             Ledger.record(job, .answered)
             if let metrics { Tally.count(verified: job.kind, metrics) } else { Tally.count(.abandoned) }
             return metrics != nil
+        } catch is Job.Unavailable {
+            Tally.count(.sickAnswer)
+            Ledger.record(job, .unknown)
+            return false
         } catch {
             guard let error = error as? DirectError else { job.wrong("an error of another type: \(error)") }
             switch error.code {
@@ -69,7 +73,7 @@ struct Caller: Sendable {
         let isLarge = job.expectedBody.count > 16 << 10
         guard dice.oneIn(isLarge ? 2 : 8) else {
             let response = try await client.send(job.request)
-            job.check(response.head)
+            try job.check(response.head, response.metrics)
             job.check(response.body, at: 0)
             job.check(length: response.body.count)
             return response.metrics
@@ -77,7 +81,7 @@ struct Caller: Sendable {
         let leavesAt = isFickle && isLarge && dice.oneIn(8) ? dice.roll(0...job.expectedBody.count) : .max
         let dawdles = isLarge && dice.oneIn(8)
         return try await client.stream(job.request) { head, body in
-            job.check(head)
+            try job.check(head, body.metrics)
             var offset = 0
             for try await chunk in body {
                 job.check(chunk, at: offset)

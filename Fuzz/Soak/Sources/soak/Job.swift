@@ -20,6 +20,8 @@ struct Job: Sendable {
         ].flatMap { Array(repeating: $0, count: $1) }
     }
 
+    struct Unavailable: Error {}
+
     let id: String
     let kind: Kind
     var request: DirectRequest
@@ -72,10 +74,11 @@ struct Job: Sendable {
         return dice.oneIn(2) ? .stream(chunks(), length: length) : .replayableStream(length: length, chunks)
     }
 
-    func check(_ head: ResponseHead) {
+    func check(_ head: ResponseHead, _ metrics: RequestMetrics) throws {
         guard head.headerFields["x-id"] == id else { wrong("the head of \(head.headerFields["x-id"] ?? "nobody")") }
+        guard head.status.code != 503 else { throw Unavailable() }
         guard head.status.code == (kind == .range ? 206 : 200) else { wrong("the status \(head.status)") }
-        guard head.headerFields.contains("content-encoding") == (kind == .storedGzip || kind == .liveGzip) else {
+        guard (metrics.contentEncoding != nil) == (kind == .storedGzip || kind == .liveGzip) else {
             wrong("another coding")
         }
     }

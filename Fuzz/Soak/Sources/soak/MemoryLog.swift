@@ -1,7 +1,7 @@
 import CMalloc
 import Foundation
 
-/// Writes the resident and the allocated KiB four times a second, until the process ends.
+/// Writes the KiB that are resident, allocated, and free within malloc's arenas four times a second, until the process ends.
 func logMemory(to path: String) {
     _ = FileManager.default.createFile(atPath: path, contents: nil)
     let file = FileHandle(forWritingAtPath: path)!
@@ -11,7 +11,10 @@ func logMemory(to path: String) {
         while usleep(250_000) == 0, pread(status.fileDescriptor, &text, text.count, 0) > 0 {
             let pages = Int(String(decoding: text, as: UTF8.self).split(separator: " ")[1])!
             let heap = mallinfo2()
-            file.write(Data("\(pages * Int(getpagesize()) / 1024) \((heap.uordblks + heap.hblkhd) / 1024)\n".utf8))
+            file.write(
+                Data(
+                    "\(pages * Int(getpagesize()) / 1024) \((heap.uordblks + heap.hblkhd) / 1024) \(heap.fordblks / 1024)\n"
+                        .utf8))
         }
     }
 }

@@ -38,7 +38,7 @@ struct Setup: Sendable {
         anchors = try TrustAnchors(file: folder + "/ca.pem")
     }
 
-    /// Its pool is small, so that a leaked slot soon shows as a hang. Nothing bounds the wait for one.
+    /// Its pool is small, so that a leaked slot soon shows as a hang.
     func makeClient(_ protocols: ProtocolPreference, loops: Int, dice: inout Dice) -> DirectClient {
         var configuration = DirectClient.Configuration()
         configuration.loopCount = loops
@@ -46,6 +46,7 @@ struct Setup: Sendable {
         configuration.options.protocols = protocols
         configuration.options.connectTimeout = .milliseconds(500 * slowness)
         configuration.options.silenceTimeout = .milliseconds(400 * slowness)
+        configuration.options.queueTimeout = .seconds(3600)
         configuration.options.retries = RetryPolicy(maxRetries: 2, firstDelay: .milliseconds(2))
         configuration.options.observer = { if $0.kind == .requestStarted { Tracing.check($0) } }
         configuration.interceptors = [Tracing()]
@@ -59,6 +60,7 @@ struct Setup: Sendable {
         configuration.resolving.usesSystemResolver = false
         configuration.resolving.cache.minLifetime = .zero
         configuration.resolving.add(ShiftingResolver(dice: dice.split()))
+        configuration.resolving.chain[0].timeout = .milliseconds(300 * slowness)
         configuration.resolving.chain[0].restPeriod = .milliseconds(100)
         return DirectClient(configuration: configuration)
     }

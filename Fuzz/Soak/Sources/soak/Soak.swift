@@ -8,6 +8,8 @@ import Foundation
 /// prints its counts.
 @main struct Soak: Sendable {
     private static let visitorThreads = 8
+    /// Fewer than the clients would like to have.
+    private static let descriptorLimit = 128
 
     private let setup: Setup
     private let watchdog: Watchdog
@@ -23,6 +25,8 @@ import Foundation
         try await Task.sleep(for: .milliseconds(250), clock: .continuous)
         try await Task.sleep(for: .milliseconds(250), clock: .suspending)
         let baseline = descriptors
+        var limit = rlimit(rlim_cur: rlim_t(descriptorLimit), rlim_max: rlim_t(descriptorLimit))
+        guard setrlimit(__rlimit_resource_t(RLIMIT_NOFILE.rawValue), &limit) == 0 else { fail("setrlimit failed") }
         await soak.run()
 
         // A loop's descriptors close when Dispatch has let go of them, which nothing announces.
@@ -63,6 +67,7 @@ import Foundation
                 group.addTask { [dice = dice.split()] in await onThread { keepVisiting(dice: dice) } }
             }
         }
+        ShiftingResolver.isCalm.store(true, ordering: .relaxed)
         Self.say("calm")
         await onThread { _ = readLine() }
         for client in residents { await requireRecovery(of: client, dice: &dice) }
@@ -89,6 +94,8 @@ import Foundation
         let calls = DispatchGroup()
         while isStormy {
             visit(calls, dice: &dice)
+            // Listing them takes one too, and ends the run if the clients have left none.
+            if Self.descriptors.count > Self.descriptorLimit * 5 / 8 { Tally.count(.descriptorsScarce) }
             calls.wait()
             usleep(UInt32(dice.roll(0...500_000 * setup.slowness)))
             post.progressed()

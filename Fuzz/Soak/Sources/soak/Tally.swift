@@ -4,6 +4,9 @@ import Synchronization
 /// What the client's side does or meets on purpose. A run in which one never happens has not tested it.
 enum Event: String, CaseIterable {
     case resolverFailed = "resolver: failure"
+    case resolverSilent = "resolver: outage"
+    case sickAnswer = "server: 503 from a sick address"
+    case descriptorsScarce = "process: descriptors scarce"
     case addressWithdrawn = "resolver: address withdrawn"
     case triedSilentAddress = "connect: SYN dropped"
     case triedRefusingAddress = "connect: refused"

@@ -61,8 +61,8 @@ extension HeaderFields {
 
     /// What either protocol promises of the headers that it delivers.
     func requireReceivable(within limits: ResponseLimits) {
-        require(count <= limits.headers, "there are no more fields than the limit")
-        require(reduce(0) { $0 + $1.name.utf8.count + $1.bytes.count } <= limits.headBytes, "fields fit the limit")
+        require(count <= limits.headers, "there are no more headers than the limit")
+        require(reduce(0) { $0 + $1.name.utf8.count + $1.bytes.count } <= limits.headBytes, "headers fit the limit")
         for header in self {
             require(!header.name.isEmpty && header.name.utf8.allSatisfy(\.isToken), "a name is a token")
             require(!header.bytes.contains { $0.isOne(of: "\r\n\0") }, "a value holds no CR, LF or NUL")

@@ -17,14 +17,14 @@ struct StrictRequest {
         method = words[0].text
         target = words[1].text
         while case var name = Self.line(&rest), !name.isEmpty {
-            guard let value = name.removeSuffix(from: ":") else { fail("a field has no colon") }
+            guard let value = name.removeSuffix(from: ":") else { fail("a header has no colon") }
             require(!name.isEmpty && name.allSatisfy(\.isToken), "a name is a token")
             headers.append(name.text, bytes: Array(value))
         }
         require(headers[values: "host"].count == 1, "there is one Host")
         require(
             headers[values: "content-length"].count + headers[values: "transfer-encoding"].count <= 1,
-            "at most one field frames the body")
+            "at most one header frames the body")
     }
 
     private static func line(_ rest: inout ArraySlice<UInt8>) -> ArraySlice<UInt8> {

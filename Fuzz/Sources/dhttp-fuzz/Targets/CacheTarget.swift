@@ -53,7 +53,7 @@ enum CacheTarget: FuzzTarget {
         other.append("X-Other", "1")
         require(
             (response.selection(by: other) != response.selection(by: request))
-                == response.head.headers.tokens("vary").contains("x-other"), "just the fields in Vary select")
+                == response.head.headers.tokens("vary").contains("x-other"), "just the headers in Vary select")
         var conditions = HeaderFields()
         response.addValidators(to: &conditions)
         requireEqual(attempt(conditions.checkForSending).refusal, nil, "validators can be sent")

@@ -21,7 +21,9 @@ enum CookiesTarget: FuzzTarget {
             let value = input.field()
             guard let url = try? DirectURL(text) else { continue }
             let before = Set(jar.cookies)
-            jar.receive(value[...], from: url)
+            var headers = HeaderFields()
+            headers.append("Set-Cookie", bytes: value)
+            jar.receive(headers, for: DirectRequest(url: url))
             for cookie in jar.cookies where !before.contains(cookie) { check(cookie, setBy: url, limits: limits) }
             require(jar.cookies.count <= max(loaded, limits.maxCount), "the jar keeps to its limit")
             checkHeader(of: jar, for: url)
@@ -42,7 +44,7 @@ enum CookiesTarget: FuzzTarget {
 
     private static func check(_ cookie: StoredCookie, setBy url: DirectURL, limits: CookieLimits) {
         require(reaches(cookie, url), "a host sets cookies only for itself")
-        require(url.isSecure || !cookie.isSecure, "cleartext sets no secure cookie")
+        require(url.isSecure || url.parsedHost.isLoopback || !cookie.isSecure, "cleartext sets no secure cookie")
         require(
             !cookie.includesSubdomains || PublicSuffix.test?(cookie.domain, cookie.domain) == false,
             "no cookie spans a registry")
@@ -58,9 +60,18 @@ enum CookiesTarget: FuzzTarget {
         let sent = jar.cookies(for: url)
         for cookie in sent {
             require(reaches(cookie, url) && url.path.utf8.starts(with: cookie.path.utf8), "a cookie stays in its scope")
-            require(url.isSecure || !cookie.isSecure, "a secure cookie never travels in the clear")
+            require(
+                url.isSecure || url.parsedHost.isLoopback || !cookie.isSecure,
+                "a secure cookie never travels in the clear")
         }
-        let header = CookieStore.header(of: sent)
+        // Twice, since the second is remembered from the first.
+        let headers = (0..<2).map { _ in
+            var headers = HeaderFields()
+            jar.addCookies(to: &headers, for: url, at: url.parsedHost)
+            return headers.rawValues("cookie").first ?? []
+        }
+        let header = headers[0]
+        requireEqual(headers[1], header, "the header stays the same")
         require(!header.contains(where: \.isControl), "the header can be sent")
         require(header.split(separator: UInt8(ascii: ";")).count == sent.count, "no cookie passes for two")
     }

@@ -25,7 +25,7 @@ enum DecodersTarget: FuzzTarget {
         guard let header = ContentCoding.applied(to: head),
             let codings = attempt({ try ContentCoding.stack(of: header, limit: 3) }).value
         else { return }
-        require(codings.count <= 3, "codings are limited")
+        require((1...3).contains(codings.count), "only real codings are undone, and a limited number")
         guard mode == 1 else { return check(input.rest(), codings: codings, header: header) }
 
         let effort = input.choice([0, 1, 2, 3] as [Int32])
@@ -34,6 +34,11 @@ enum DecodersTarget: FuzzTarget {
         var coded = codings.reversed().reduce(body) { $1.encode($0, effort: effort) }
         require(decode(coded.cut(atMost: 8 + coded.count / 4), codings) == .whole(body), "decoding undoes encoding")
         require(decode([Array(coded.prefix(coded.shorterCount))], codings) == .refused, "a cut body is no success")
+        if codings.first == .gzip {
+            require(decode([coded, "\r\n".bytes], codings) == .whole(body), "a short tail is ignored")
+            require(decode([coded + [0x1F]], codings) == .refused, "the start of another member is no tail")
+            require(decode([coded + [UInt8](repeating: 0, count: 1025)], codings) == .refused, "a tail is limited")
+        }
         coded[coded.shorterCount] ^= 1 << UInt8(body.count % 8)
         check(coded, codings: codings, header: header)
     }

@@ -18,12 +18,19 @@ enum HTTP1Target: FuzzTarget {
         head.headers.requireReceivable(within: limits)
         let rewritten = "\(head.version) \(head.status.code)\r\n".bytes + head.headers.wireForm
         requireEqual(ParsedResponse([rewritten], answeringHead: isHead).head, head, "a head survives being written")
+        let codings = head.headers.tokens("transfer-encoding").filter { $0 != "identity" }
+        if head.bodyLength == nil, !codings.isEmpty {
+            require(!head.headers.contains("content-length"), "no length is left beside chunks")
+            require(
+                codings == ["chunked"] || !response.keepsAlive, "a server that contradicts itself is not used again")
+        }
+        checkMalformedHeaders(after: rewritten, of: head, isHead: isHead, name: bytes.suffix(12))
         guard response.refusal == nil else { return }
 
         guard let trailers = response.trailers else {
             require(!response.keepsAlive, "a body that the close ends leaves no connection")
             return require(
-                !head.headers.contains("content-length") && !head.headers.contains("transfer-encoding"),
+                !head.headers.contains("content-length") && codings.isEmpty,
                 "only a body without framing is ended by the close")
         }
         trailers.requireReceivable(within: limits)
@@ -31,6 +38,24 @@ enum HTTP1Target: FuzzTarget {
         let message = Array(bytes.dropLast(response.surplus))
         for count in [message.count - 1, message.shorterCount] {
             require(parse([Array(message.prefix(count))]).refusal != nil, "a cut response is no success")
+        }
+    }
+
+    /// A malformed header changes nothing else, and is refused if it looks like a framing header.
+    private static func checkMalformedHeaders(
+        after text: [UInt8], of head: IncomingHead, isHead: Bool, name: ArraySlice<UInt8>
+    ) {
+        func parse(adding line: [UInt8]) -> ParsedResponse {
+            ParsedResponse([text.dropLast(2) + line + "\r\n\r\n".bytes], answeringHead: isHead)
+        }
+        let junk = name.filter { !$0.isLetter && !$0.isOne(of: "\r\n\0:") }
+        requireEqual(
+            parse(adding: "a b".bytes + junk + ": 1".bytes).head?.headers, head.headers,
+            "a malformed header is left out")
+        for (first, second) in [("content", "length"), ("transfer", "encoding")] {
+            require(
+                parse(adding: first.bytes + junk + " \(second): 1".bytes).head == nil,
+                "a malformed framing header is refused")
         }
     }
 }

@@ -17,7 +17,9 @@ enum ProxyTarget: FuzzTarget {
             let host = try? Host(name: input.text(), idna: IDNA.toASCII)
         else { return }
         let described = try? Proxy(parsing: proxy.description, headerFields: [:], idna: IDNA.toASCII)
-        require(described?.hashValue == proxy.hashValue && described?.kind == proxy.kind, "a description is the proxy")
+        require(
+            described?.host == proxy.host && described?.port == proxy.port && described?.kind == proxy.kind,
+            "a description is the proxy")
         require(described?.password == [], "a description has no password")
         let url = DirectURL(DirectURL.Parts(isSecure: true, host: host, port: 443))
         if ProxyBypass(list, idna: IDNA.toASCII).covers(url.parsedHost, port: url.port) {

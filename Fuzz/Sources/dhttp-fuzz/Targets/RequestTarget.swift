@@ -26,7 +26,7 @@ enum RequestTarget: FuzzTarget {
         for name in headers.map(\.name) where !["content-length", "transfer-encoding"].contains(name.asciiLowercased) {
             let sent = request.headers.rawValues(name).dropLast(
                 isForwarded && name.asciiLowercased == proxyField ? 1 : 0)
-            requireEqual(Array(sent), headers.rawValues(name), "the caller's fields are sent as given")
+            requireEqual(Array(sent), headers.rawValues(name), "the caller's headers are sent as given")
         }
         checkHTTP2(head, against: request)
     }
@@ -54,7 +54,7 @@ enum RequestTarget: FuzzTarget {
         } else {
             require(request.rest.isEmpty, "nothing follows the head")
         }
-        requireEqual(headers, head.allHeaders, "the fields are those that were checked")
+        requireEqual(headers, head.allHeaders, "the headers are those that were checked")
         return request
     }
 
@@ -68,10 +68,10 @@ enum RequestTarget: FuzzTarget {
         require(written.isEmpty, "the lengths cover the bytes")
         requireEqual(headers[":authority"], request.headers["host"], "both protocols name one host")
         for header in headers.dropFirst(4) {
-            require(request.headers.rawValues(header.name).contains(header.bytes[...]), "HTTP/2 adds no field")
+            require(request.headers.rawValues(header.name).contains(header.bytes[...]), "HTTP/2 adds no header")
         }
         require(
             !["connection", "keep-alive", "upgrade", "transfer-encoding", "host"].contains(where: headers.contains),
-            "HTTP/2 has no connection fields")
+            "HTTP/2 has no connection headers")
     }
 }

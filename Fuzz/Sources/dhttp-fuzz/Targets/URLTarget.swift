@@ -36,7 +36,7 @@ enum URLTarget: FuzzTarget {
         require(
             secrets.allSatisfy { rule.headers.contains($0) == (staysHome || isUpgrade) },
             "secrets stay with their origin")
-        require(rule.headers.contains("content-type") == rule.keepsBody, "a body's fields go with it")
+        require(rule.headers.contains("content-type") == rule.keepsBody, "a body's headers go with it")
         require(rule.method == method || (rule.method == .get && status.code < 307), "a method changes only to GET")
     }
 

@@ -75,7 +75,7 @@ final class Caller {
         guard !isCollecting || exchange.summary.endedAt != nil else { return }
         isCollecting = true
         switch try exchange.mailbox.collect(upTo: Self.largestCollected) {
-        case .gathering(let grant):
+        case .gathering(let grant, _):
             if grant > 0 { exchange.readerTook(grant) }
         case .whole(let bytes):
             require(bytes.count <= Self.largestCollected, "a collected body keeps to its limit")
@@ -91,7 +91,7 @@ final class Caller {
         require(upload.hasPrefix(sent.data), "a stream carries its own upload")
         require(!sent.hasEnded || sent.data.count == upload.count, "a cut upload does not look whole")
         require(received.data.hasPrefix(body), "a body is its own stream's data")
-        let limits = exchange.plan.limits
+        let limits = exchange.options.limits
         let trailers = exchange.summary.trailers
         for headers in [head?.headers ?? [:], trailers] { headers.requireReceivable(within: limits) }
         require((200...999).contains(head?.status.code ?? 200), "a final status is not interim")

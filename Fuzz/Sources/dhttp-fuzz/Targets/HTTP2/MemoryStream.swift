@@ -39,7 +39,8 @@ final class MemoryStream: ByteStream {
     }
 
     private func notify(isReadable: Bool = false, isWritable: Bool = false) {
-        watcher?.descriptorBecameReady(Readiness(isReadable: isReadable, isWritable: isWritable, isHungUp: end != nil))
+        watcher?.descriptorBecameReady(
+            Readiness(isReadable: isReadable, isWritable: isWritable, isHungUp: end != nil, hasUrgentData: false))
     }
 
     // MARK: The channel's side
