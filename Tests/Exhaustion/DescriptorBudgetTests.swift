@@ -2,6 +2,8 @@ import DirectHTTP
 import Foundation
 import Testing
 
+@testable import DirectHTTPTransport
+
 /// Each client runs in a process of its own with 1,024 descriptors. Its server stays in this one.
 @Suite(.takesTurns, .serialized) struct DescriptorBudgetTests {
     @Test(arguments: [(10_000, 1500), (20, 10_000)])
@@ -69,6 +71,48 @@ import Testing
             #expect(hostCanOpen(64))
         }
         #expect(server.requests.count == 500)
+    }
+
+    @Test func aRequestGoesOnWhenTheHostFreesItsDescriptors() async throws {
+        let server = try TestServer(tls: nil) { peer in
+            let request = try peer.readRequest()
+            try request.target == "/" ? peer.send(Answer(body: "ok"), to: request) : peer.sendHead(to: request)
+            peer.waitForClose()
+        }
+        await #expect(processExitsWith: .success) { [remote = Remote(server) as Remote] in
+            limitDescriptors(to: 256)
+            let client = DirectClient.testing { $0.options.queueTimeout = .seconds(10) }
+            let text = try await client.stream(remote.request(path: "open")) { _, _ in
+                let taken = (0..<230).map { _ in dup(STDIN_FILENO) }
+                async let response = client.send(remote.request())
+                try await poll { DescriptorBudget.shared.waiterCount > 0 }
+                for descriptor in taken { close(descriptor) }
+                return try await response.text
+            }
+            #expect(text == "ok")
+        }
+    }
+
+    @Test func manyAddressesOfOneNameAreServedBesideABusyConnection() async throws {
+        let port = freePort()
+        let servers = try (1...100).map { last in
+            try TestServer(tls: nil, address: .loopback(last), port: port) { peer in
+                let request = try peer.readRequest()
+                try request.target == "/" ? peer.send(Answer(body: "ok"), to: request) : peer.sendHead(to: request)
+                peer.waitForClose()
+            }
+        }
+        await #expect(processExitsWith: .success) { [remote = Remote(servers[0]) as Remote] in
+            limitDescriptors(to: 64)
+            let client = DirectClient.testing()
+            try await client.stream(remote.request(path: "open")) { _, _ in
+                try await inParallel(99) { number in
+                    _ = try await client.send(
+                        remote.request().with { $0.options.addresses = [.loopback(UInt8(number + 2))] })
+                }
+            }
+        }
+        #expect(servers.allSatisfy { $0.connectionCount == 1 })
     }
 
     @Test func aNewOriginIsServedWhileOthersKeepEveryConnectionBusy() async throws {

@@ -80,7 +80,7 @@ final class DiskStore: CacheStore {
         guard let permit else { return nil }
         return try? await BlockingWork.files.run { [self] in
             defer { permit.release() }
-            let candidates = items(in: "\(root)/\(key)").compactMap { item in
+            let candidates = try items(in: "\(root)/\(key)").compactMap { item in
                 (try? File(reading: item.path)).flatMap(EntryFile.init).map { (path: item.path, file: $0) }
             }
             let latest = candidates.filter { matches($0.file.record) }
@@ -94,7 +94,7 @@ final class DiskStore: CacheStore {
     }
 
     func makeWriter(for key: String) async -> (any CacheWriter)? {
-        guard let permit = DescriptorBudget.shared.take(.shortLived) else { return nil }
+        guard let permit = DescriptorBudget.shared.take(.file) else { return nil }
         return try? await BlockingWork.files.run {
             defer { permit.release() }
             return try Writer(store: self, key: key)
@@ -106,12 +106,13 @@ final class DiskStore: CacheStore {
         await Task { try? await BlockingWork.files.run { [self] in remove(folder: "\(root)/\(key)") } }.value
     }
 
-    func removeAll() async { try? await BlockingWork.files.run { [self] in remove(allItems) } }
+    func removeAll() async { try? await BlockingWork.files.run { [self] in remove(try allItems()) } }
 
     func finishSweeping() async { await sweeps.finish() }
 
     private func didWrite(_ growth: Int, for key: String) {
-        remove(items(in: "\(root)/\(key)").sorted { $0.lastUse > $1.lastUse }.dropFirst(Self.maxVariants))
+        let variants = (try? items(in: "\(root)/\(key)")) ?? []
+        remove(variants.sorted { $0.lastUse > $1.lastUse }.dropFirst(Self.maxVariants))
         guard usage.add(growth) ?? .max > capacity else { return }
         // A folder's own size tells roughly how many names it has. No request waits for a long sweep.
         var status = stat()
@@ -122,7 +123,7 @@ final class DiskStore: CacheStore {
     /// It frees a tenth of the capacity, so its cost for each byte stored does not grow with the cache.
     private func sweep() {
         usage.remeasure {
-            let items = allItems.sorted { $0.lastUse < $1.lastUse }
+            guard let items = try? allItems().sorted(by: { $0.lastUse < $1.lastUse }) else { return nil }
             let evicted = evictions(from: items, size: \.size)
             unlinkFiles(evicted)
             return items.dropFirst(evicted.count).reduce(0) { $0 + $1.size }
@@ -130,13 +131,19 @@ final class DiskStore: CacheStore {
     }
 
     /// With the files that writers are filling, or left when they died.
-    private var allItems: [Item] {
-        items(in: root) + ((try? File.names(inDirectory: root)) ?? []).flatMap { items(in: "\(root)/\($0)") }
+    private func allItems() throws -> [Item] {
+        try items(in: root) + File.names(inDirectory: root).flatMap { try items(in: "\(root)/\($0)") }
     }
 
-    private func items(in folder: String) -> [Item] {
-        ((try? File.names(inDirectory: folder)) ?? []).compactMap {
-            $0 == DiskUsage.fileName ? nil : item(at: "\(folder)/\($0)")
+    /// Throws if this machine is out of descriptors, since no items would then be a wrong answer.
+    private func items(in folder: String) throws -> [Item] {
+        do {
+            return try File.names(inDirectory: folder).compactMap {
+                $0 == DiskUsage.fileName ? nil : item(at: "\(folder)/\($0)")
+            }
+        } catch {
+            guard error.number != EMFILE, error.number != ENFILE else { throw error }
+            return []
         }
     }
 
@@ -150,7 +157,7 @@ final class DiskStore: CacheStore {
 
     /// Listing a folder takes a descriptor. Without one it is moved out of reach, and left for eviction to find.
     private func remove(folder: String) {
-        let items = items(in: folder)
+        let items = (try? items(in: folder)) ?? []
         guard items.isEmpty else { return remove(items) }
         if rmdir(folder) != 0, errno == ENOTEMPTY { rename(folder, "\(root)/.\(UInt64.random(in: 0 ... .max)).gone") }
     }

@@ -15,11 +15,11 @@ final class DiskUsage: Sendable {
     @discardableResult func add(_ change: Int) -> Int? { update { $0.map { $0 + change } } }
 
     /// Runs `measure` unless another thread or process is at it. What is written meanwhile is added to its result.
-    func remeasure(_ measure: () -> Int) {
+    func remeasure(_ measure: () -> Int?) {
         guard let file = try? open(), flock(file.descriptor, LOCK_EX | LOCK_NB) == 0 else { return }
         defer { flock(file.descriptor, LOCK_UN) }
         let before = add(0)
-        let measured = measure()
+        guard let measured = measure() else { return }
         _ = update { measured + ($0 ?? 0) - (before ?? 0) }
     }
 

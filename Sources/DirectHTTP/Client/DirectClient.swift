@@ -53,12 +53,21 @@ public final class DirectClient: Sendable {
     @inline(__always) package func stream<Result>(
         _ request: DirectRequest, rewind: () async -> Bool, _ read: (ResponseHead, StreamedBody) async throws -> Result
     ) async throws -> Result {
+        try await withCall(for: request) { call in
+            try await call.perform(request, rewind: rewind) { head, body in
+                try await Call.$isUnderWay.withValue(true) { try await read(head, body) }
+            }
+        }
+    }
+
+    /// For a call whose body is streamed. Its time runs, and a shutdown waits for it, from now on.
+    @inline(__always) func withCall<Result>(for request: DirectRequest, _ run: (inout Call) async throws -> Result)
+        async throws -> Result
+    {
         try gate.enter()
         defer { gate.leave() }
         var call = Call(request, engine: try engine, isCollected: false)
-        return try await call.perform(request, rewind: rewind) { head, body in
-            try await Call.$isUnderWay.withValue(true) { try await read(head, body) }
-        }
+        return try await run(&call)
     }
 
     /// Makes sure that the pool holds a trusted connection that `request` could use. Nothing is sent.

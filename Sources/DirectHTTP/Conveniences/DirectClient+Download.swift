@@ -10,25 +10,31 @@ extension DirectClient {
                 throw DirectError.file(path, "cannot be written: \(error)")
             }
         }
-        let settings = Settings(request: request.ownOptions, client: try engine.options)
-        let permit = try await DescriptorBudget.shared.permit(
-            for: .download,
-            until: .now + min(settings.totalTimeout, settings.queueTimeout.map(Interval.init) ?? .forever),
-            standstill: configuration.connections.queueStandstill)
-        let file = try await onDisk {
-            defer { permit.release() }
-            return try AtomicReplacementFile(at: path)
-        }
-        return try await stream(request, rewind: { (try? await onDisk(file.rewind)) == true }) { head, body in
-            do {
-                try head.validated().checkRange(askedBy: request)
-                for try await chunk in body { try await onDisk { try file.write(chunk) } }
-                try await onDisk { try file.commit() }
-            } catch {
-                throw body.explain(error)
+        return try await withCall(for: request) { call in
+            let permit = try await permitForFile(of: request)
+            let file = try await onDisk {
+                defer { permit.release() }
+                return try AtomicReplacementFile(at: path)
             }
-            return body.response(head, [])
+            return try await call.perform(request, rewind: { (try? await onDisk(file.rewind)) == true }) { head, body in
+                do {
+                    try head.validated().checkRange(askedBy: request)
+                    for try await chunk in body { try await onDisk { try file.write(chunk) } }
+                    try await onDisk { try file.commit() }
+                } catch {
+                    throw body.explain(error)
+                }
+                return body.response(head, [])
+            }
         }
+    }
+
+    private func permitForFile(of request: DirectRequest) async throws -> DescriptorBudget.Permit {
+        let settings = Settings(request: request.ownOptions, client: try engine.options)
+        let limit = min(settings.totalTimeout, settings.queueTimeout.map(Interval.init) ?? .forever)
+        return try await DescriptorBudget.shared.permit(
+            for: .file, until: .now + limit, standstill: configuration.connections.queueStandstill,
+            shutdown: engine.closed)
     }
 }
 

@@ -10,9 +10,8 @@ struct Call {
     private let observation: Observation?
     /// The body that the driver delivered last. It is freed even if no interceptor hands it on.
     private var opened: ResponseBody?
-    /// As that driver left them.
+    /// Of all its drivers together, so that a restart repeats no request that any of them must not.
     private var retries = Retries()
-    private var isRestarting = false
 
     init(_ request: DirectRequest, engine: Engine, isCollected: Bool) {
         self.engine = engine
@@ -68,12 +67,12 @@ struct Call {
         opened.take()?.close()
         var driver = Driver(
             request, engine: engine, started: started,
-            retries: exchange(&isRestarting, with: false) ? retries : Retries(),
+            retries: retries,
             observation: observation)
         driver.isCollected = isCollected
+        defer { retries = driver.retries }
         let response = try await driver.run()
         opened = response.body.reader
-        retries = driver.retries
         return response
     }
 
@@ -87,7 +86,6 @@ struct Call {
             throw error
         }
         _ = try await engine.wait(delay, before: opened.deadline)
-        isRestarting = true
     }
 
     /// Stopping an interceptor would take a task of its own for every call.

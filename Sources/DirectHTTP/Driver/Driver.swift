@@ -1,6 +1,6 @@
 /// Takes one request to its final response. The whole way is the loop in `run`.
 ///
-/// The driver does the waiting. What to do next is decided by `Authenticator`, `Retries`, `Redirects` and
+/// What to do next is decided by `Authenticator`, `Retries`, `Redirects` and
 /// `CacheVisit`, and where to connect by `Destination`, `RouteFinder` and `Outliers`.
 struct Driver: Sendable {
     private enum FollowUp {
@@ -130,12 +130,12 @@ struct Driver: Sendable {
         guard let cache = settings.cache else { throw DirectError.notInCache }
         var visit = await CacheVisit(to: cache, for: attempt, mode: settings.cacheMode, isRetry: isRetryOfHop)
         defer { record.cacheStatus = visit.status }
-        guard let reply = try visit.storedReply() else { return try await fetch(attempt, during: &visit) }
+        guard let reply = try visit.storedReply() else { return try await fetchForCache(attempt, during: &visit) }
         if let name = visit.refreshName { refresh(attempt, during: visit, named: name) }
         return reply
     }
 
-    private mutating func fetch(_ attempt: Attempt, during visit: inout CacheVisit) async throws -> Reply {
+    private mutating func fetchForCache(_ attempt: Attempt, during visit: inout CacheVisit) async throws -> Reply {
         do {
             while true {
                 let reply = try await fetch(visit.addingConditions(to: attempt))
@@ -153,7 +153,7 @@ struct Driver: Sendable {
             var visit = visit
             driver.deadline = .now + Self.maxRefreshTime
             driver.observation = nil
-            guard let body = try? await driver.fetch(attempt, during: &visit).body else { return }
+            guard let body = try? await driver.fetchForCache(attempt, during: &visit).body else { return }
             // A body that is not going into the cache is of no use to anyone.
             if body is StoringBody { await body.drain() } else { body.close() }
         }
@@ -183,7 +183,7 @@ struct Driver: Sendable {
                 known = try await finder?.next(until: deadline, record: &record)
             }
             guard let routes = known else { continue }
-            retries.peerCount = routes.demand.peers.count
+            retries.peers = routes.demand.peers
             let narrowed = avoidsPeers ? engine.outliers.narrow(routes, for: request, retries: retries) : nil
             let exchange = makeExchange(
                 of: attempt, on: narrowed ?? routes, resends.freshness, isPreconnect: isPreconnect)
@@ -192,13 +192,11 @@ struct Driver: Sendable {
                 let head = try exchange.takeHead()
                 guard let head, resends.allows(request, after: head, from: exchange) else {
                     finder?.succeeded(on: routes)
-                    if let head { engine.outliers.record(head.status, from: exchange, on: routes) }
                     return (exchange, head)
                 }
                 exchange.close()
             } catch var error {
                 guard resends.allows(request, after: &error) else {
-                    engine.outliers.record(error, on: routes)
                     guard error.blamesAddresses, Instant.now < deadline else { throw error }
                     // The peers that were avoided are better than none.
                     avoidsPeers = narrowed == nil
@@ -226,6 +224,7 @@ struct Driver: Sendable {
         var options = settings.exchangeOptions
         options.deadline = deadline
         options.connectTimeout = min(options.connectTimeout, routes.patience)
+        if retries.peers.count > 1 { options.peerRecorder = engine.outliers }
         options.isCollected = isCollected
         options.isPreconnect = isPreconnect
         return Exchange(

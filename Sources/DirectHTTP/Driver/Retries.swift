@@ -8,23 +8,21 @@ struct Retries: Sendable {
     private var isCallRepeatable = true
     private(set) var count = 0
     private(set) var end: RetryEnd?
-    /// The peers at which the current origin has failed this call.
+    /// The peers that have failed this call.
     private(set) var tried: [Endpoint] = []
-    /// How many peers the last attempt could choose from.
-    var peerCount = 0
+    /// Those that the last attempt could choose from.
+    var peers: [Endpoint] = []
 
     var hasPolicy: Bool { policy != nil }
 
     /// A hop earns its origin a share of a retry.
     mutating func beginHop(_ request: DirectRequest, to origin: RouteKey, under policy: RetryPolicy?) {
         self.policy = policy?.shared
-        if origin != self.origin { tried = [] }
         self.origin = origin
-        guard let policy = self.policy else { return }
-        policy.requestMade(to: origin)
-        if !policy.rule.mayRepeat(request.isIdempotent) || request.body?.isReplayable == false {
-            isCallRepeatable = false
-        }
+        end = nil
+        self.policy?.requestMade(to: origin)
+        let isRepeatable = self.policy?.rule.mayRepeat(request.isIdempotent) ?? request.method.isIdempotent
+        if !isRepeatable || request.body?.isReplayable == false { isCallRepeatable = false }
     }
 
     func covers(_ status: ResponseStatus) -> Bool { policy?.rule.covers(status) ?? false }
@@ -65,7 +63,7 @@ struct Retries: Sendable {
         guard let delay else { return stop(count < policy.rule.maxRetries ? .retryAfterTooLong : .maxRetries) }
         guard delay < timeLeft else { return stop(.noTimeLeft) }
         // One sick address fails a burst of requests at once, and moving them adds no load to it.
-        let movesOn = peer != nil && tried.count < peerCount
+        let movesOn = peer != nil && peers.contains { !tried.contains($0) }
         let isAfforded = policy.withBudget(of: origin) { budget in
             guard budget.allowsRetry else { return false }
             if !movesOn { budget.charge() }

@@ -1,7 +1,7 @@
 import Synchronization
 
 /// A client's `OutlierDetector`. While no peer is failing, a request only reads one flag of it.
-final class Outliers: Sendable {
+final class Outliers: PeerRecorder {
     /// Connecting to an ejected peer must not cost its probe the whole connect timeout.
     private static let probePatience = Interval.seconds(1)
 
@@ -29,22 +29,14 @@ final class Outliers: Sendable {
         return narrowed
     }
 
-    func record(_ status: ResponseStatus, from exchange: Exchange, on routes: Routes) {
-        // These two are about the request, and every peer would answer the same.
-        let isFailure = status.code >= 500 && status.code != 501 && status.code != 505
-        guard routes.demand.peers.count > 1, isFailure || hasRecords.load(ordering: .relaxed),
-            let peer = exchange.summary.metrics.connection?.remote
-        else { return }
-        update {
-            isFailure ? $0.failed(routes.origin.key, at: peer, now: $1) : $0.succeeded(routes.origin.key, at: peer)
+    func exchangeEnded(at peer: Endpoint, of origin: Origin, status: Int?, error: DirectError?) {
+        // 501 and 505 are about the request, and every peer would answer the same.
+        let isServerError = status.map { $0 >= 500 && $0 != 501 && $0 != 505 } ?? false
+        if isServerError || error.map({ $0.isTransient && $0.loss == nil }) == true {
+            update { $0.failed(origin.key, at: peer, now: $1) }
+        } else if status != nil, hasRecords.load(ordering: .relaxed) {
+            update { detector, _ in detector.succeeded(origin.key, at: peer) }
         }
-    }
-
-    func record(_ error: DirectError, on routes: Routes) {
-        guard routes.demand.peers.count > 1, error.isTransient, let peer = error.metrics?.connection?.remote else {
-            return
-        }
-        update { $0.failed(routes.origin.key, at: peer, now: $1) }
     }
 
     func removeAll() { update { detector, _ in detector = OutlierDetector() } }

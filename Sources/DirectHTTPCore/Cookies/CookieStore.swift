@@ -77,8 +77,10 @@ package struct CookieStore: Sendable {
         let countBefore = count
         insert(cookie, now: now)
         guard count > countBefore else { return }
+        // Cleartext must not push a secure cookie out, and then take its name.
         if let entries = byDomain[cookie.domain], entries.count > limits.maxPerDomain,
-            let victim = entries.min(by: { $0.evictionRank(at: now) < $1.evictionRank(at: now) })
+            let victim = entries.lazy.filter({ isFromSecureURL || !$0.cookie.isSecure || $0.isExpired(at: now) })
+                .min(by: { $0.evictionRank(at: now) < $1.evictionRank(at: now) })
         {
             remove(from: cookie.domain) { $0.created == victim.created }
         }

@@ -87,9 +87,9 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
 
     func waits(in pool: OriginPool, as waiter: PoolState.WaiterID) {
         state = .waiting(pool, waiter)
-        lastProgress = created
+        lastProgress = canMove ? created : worker.loop.now
         lastLook = .queue(served: pool.servedCount(for: self))
-        setTimerWhileWaiting(from: created)
+        setTimerWhileWaiting(from: lastProgress)
     }
 
     var canMove: Bool { worker === home }
@@ -117,7 +117,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         lastLook = .queue(served: served)
         guard now < queueEnd || !isQueueing else {
             let reason = options.queueTimeout.map { "within \($0)" } ?? "for \(worker.shared.settings.queueStandstill)"
-            return abort(.limit(.timedOut, "no connection became free \(reason)", "queueTimeout"))
+            return abort(.limit(.timedOut, "no connection became free \(reason)", "queueTimeout").during(.queue))
         }
         setTimerWhileWaiting(from: now, noLaterThan: connectEnd ?? .never)
     }
@@ -237,18 +237,23 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         guard window.size < connection.maxWindow,
             window.wantsMore(afterTaking: count, roundTrip: connection.roundTrip, now: worker.loop.now)
         else { return }
+        growWindow(to: 4 * window.size, on: connection)
+    }
+
+    /// As far as the budget for unread bytes allows.
+    func growWindow(to size: Int, on connection: any Connection) {
+        let wanted = min(size, connection.maxWindow) - window.size
+        guard wanted > 0 else { return }
         lease = lease ?? WindowLease()
-        window.size += lease?.extend(by: min(3 * window.size, connection.maxWindow - window.size)) ?? 0
+        window.size += lease?.extend(by: wanted) ?? 0
         connection.widenWindow(of: self)
     }
 
     /// A body that is being collected has no unread bytes, so its window needs no lease.
     private func openWindowForCollecting(on connection: any Connection) {
-        if max(bodyLength, 4 * metrics.bodyBytesReceived) > window.size { openWindow(on: connection) }
-    }
-
-    func openWindow(on connection: any Connection) {
-        guard window.size < connection.maxWindow else { return }
+        guard window.size < connection.maxWindow,
+            bodyLength > 0 ? bodyLength > window.size : metrics.bodyBytesReceived > window.size / 4
+        else { return }
         window.size = connection.maxWindow
         connection.widenWindow(of: self)
     }
@@ -309,7 +314,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     }
 
     func finish(trailers: HeaderFields = HeaderFields()) {
-        guard leave() else { return }
+        guard leave(after: nil) else { return }
         if SpareBodies.sizes ~= bodyLength { worker.spareBodies.keep(mailbox.bytes) }
         worker.loop.wake(mailbox.finish(metrics, trailers: earlyEnd ?? trailers))
     }
@@ -353,12 +358,12 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         } else if metrics.connection == nil {
             metrics.queueTime = .now - created
         }
-        guard leave() else { return }
+        guard leave(after: error) else { return }
         error.metrics = RequestMetrics(metrics)
         worker.loop.wake(mailbox.fail(error, metrics))
     }
 
-    private func leave() -> Bool {
+    private func leave(after error: DirectError?) -> Bool {
         switch state {
         case .ended: return false
         case .new: break
@@ -366,6 +371,9 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         }
         state = .ended
         worker.exchangeEnded(at: origin)
+        if let recorder = options.peerRecorder, let peer = metrics.connection?.remote {
+            recorder.exchangeEnded(at: peer, of: origin, status: status, error: error)
+        }
         timer.cancel(on: worker.loop)
         upload.take()?.stop(on: worker.loop)
         return true

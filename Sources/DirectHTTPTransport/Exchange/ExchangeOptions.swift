@@ -1,5 +1,10 @@
 import DirectHTTPCore
 
+/// Is told on the loop how each exchange that had a connection ended.
+package protocol PeerRecorder: AnyObject, Sendable {
+    func exchangeEnded(at peer: Endpoint, of origin: Origin, status: Int?, error: DirectError?)
+}
+
 /// The limits and timeouts of one exchange.
 package struct ExchangeOptions: Sendable {
     package var limits = ResponseLimits()
@@ -10,6 +15,7 @@ package struct ExchangeOptions: Sendable {
     package var continueTimeout = Interval.forever
     package var requiresCloseNotify = true
     package var decodesContent = false
+    package var peerRecorder: (any PeerRecorder)?
     /// The caller will want the whole body.
     package var isCollected = false
     /// The exchange ends as soon as there is a connection, having sent nothing.

@@ -33,7 +33,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     @exclusivity(unchecked) private var hasAnswered = false
     @exclusivity(unchecked) private var refusalsInARow = 0
     @exclusivity(unchecked) private var isRetiring = false
-    /// From then on a body that will be collected gets its window with the request, which spares it a round trip.
+    /// From then on a body that will be collected gets a larger window with the request, which spares it a round trip.
     @exclusivity(unchecked) private var carriesLargeBodies = false
     private var capacity: Int
     private var peerGoAway: (lastStream: Int32, code: HTTP2ErrorCode)?
@@ -318,7 +318,7 @@ extension HTTP2Connection: HTTP2SessionDelegate {
             lastSentStream = max(lastSentStream, frame.stream)
             streams[frame.stream]?.sent(frame.size)
             if carriesLargeBodies, let exchange = streams[frame.stream], exchange.options.isCollected {
-                exchange.openWindow(on: self)
+                exchange.growWindow(to: 2 << 20, on: self)
             }
         case .reset(let code):
             // We detach a stream before we reset it, so this one nghttp2 has reset on its own.

@@ -3,7 +3,7 @@ import DirectHTTPCore
 /// The connections of one origin on one loop. `PoolState` decides; this carries it out.
 ///
 /// Unchecked: other threads only hand it back to its loop.
-final class OriginPool: LoopWork, @unchecked Sendable {
+final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
     let origin: Origin
     let worker: Worker
     @exclusivity(unchecked) private var state: PoolState
@@ -16,6 +16,8 @@ final class OriginPool: LoopWork, @unchecked Sendable {
     /// The connects that wait for a descriptor, and their tickets.
     private var admissions: [PoolState.ConnectID: Int] = [:]
     private var isBlocked = false
+    /// The host may free descriptors at any time, and tells nobody.
+    private var squeezeTimer = LoopTimer()
     /// The longest `connectTimeout` since the pool last had no waiter.
     private var patience = Interval.zero
 
@@ -72,7 +74,8 @@ final class OriginPool: LoopWork, @unchecked Sendable {
     /// Takes a waiter out, and completes `error` with how far connecting had come.
     func withdraw(_ waiter: PoolState.WaiterID, because error: inout DirectError) {
         guard let exchange = waiters.removeValue(forKey: waiter) else { return }
-        let race = oldestRace(for: exchange)
+        // A wait that was too long for the queue says nothing against the addresses.
+        let race = error.phase == .queue ? nil : oldestRace(for: exchange)
         error.phase = race?.phase ?? .queue
         error.attempts = race?.attempts(ifEndedBy: error) ?? []
         if error.code == .timedOut, race == nil {
@@ -127,7 +130,11 @@ final class OriginPool: LoopWork, @unchecked Sendable {
 
     func runOnLoop() {
         let budget = DescriptorBudget.shared
-        if budget.isStarving, state.connectionCount > 1, let idle = state.anyIdle { connections[idle]?.retire() }
+        if budget.isStarving, state.connectionCount > 1, let idle = state.anyIdle,
+            connections[idle]?.hasBeenUsed == true
+        {
+            connections[idle]?.retire()
+        }
         repeat {
             while let action = state.nextAction() { perform(action) }
         } while moveBlockedWaiter()
@@ -186,7 +193,8 @@ final class OriginPool: LoopWork, @unchecked Sendable {
     }
 
     private func connect(_ id: PoolState.ConnectID, for demand: Demand, with permit: DescriptorBudget.Permit) {
-        if Socket.isTableFull, DescriptorBudget.shared.squeeze() {
+        if Socket.isTableFull, let end = DescriptorBudget.shared.squeeze() {
+            squeezeTimer.set(at: end, for: self, on: worker.loop)
             permit.release()
             return admit(id, for: demand)
         }
@@ -195,6 +203,11 @@ final class OriginPool: LoopWork, @unchecked Sendable {
         }
         races[id] = race
         race.advance()
+    }
+
+    func timerFired() {
+        squeezeTimer.cancel(on: worker.loop)
+        DescriptorBudget.shared.serveWaiters()
     }
 
     func connectEnded(_ connect: PoolState.ConnectID, _ result: Result<(NewConnection, ConnectionInfo), DirectError>) {

@@ -14,7 +14,7 @@ final class PooledConnection: TimerTarget {
     private var timer = LoopTimer()
     @exclusivity(unchecked) private var load = 0
     @exclusivity(unchecked) private(set) var idleSince: Instant
-    @exclusivity(unchecked) private var hasBeenUsed = false
+    @exclusivity(unchecked) private(set) var hasBeenUsed = false
     @exclusivity(unchecked) private var isRetired = false
 
     init(id: PoolState.ConnectionID, pool: OriginPool, info: ConnectionInfo, timeline: ConnectTimeline) {

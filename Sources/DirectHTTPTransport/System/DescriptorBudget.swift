@@ -4,8 +4,7 @@ import Synchronization
 
 /// Counts the descriptors of all clients in the process, so that the host program keeps a share of `ulimit -n`.
 ///
-/// Connections and downloads stop a little short of the library's share, which leaves room for the lookups and cache
-/// files that they depend on.
+/// Each use stops a little short of the ones that it depends on: files of connections, and connections of lookups.
 package final class DescriptorBudget: Sendable {
     /// In the order of being served.
     package enum Use: Int, CaseIterable, Sendable {
@@ -13,7 +12,8 @@ package final class DescriptorBudget: Sendable {
         /// For requests that have no connection to wait for.
         case firstConnection
         case connection
-        case download
+        /// One that stays open for as long as a response takes.
+        case file
 
         fileprivate var isConnection: Bool { self == .firstConnection || self == .connection }
     }
@@ -62,7 +62,7 @@ package final class DescriptorBudget: Sendable {
                 // Files that wait for their requests must not keep those from running.
                 if connections < max(1, limit / 16) { return true }
             }
-            return held < limit - hostShare - hostShare / 2
+            return held < limit - hostShare - hostShare / 2 - (use == .file ? limit / 16 : 0)
         }
     }
 
@@ -125,7 +125,9 @@ package final class DescriptorBudget: Sendable {
     }
 
     /// Waits until `deadline`, but for no longer than `standstill` in which nobody is served.
-    package func permit(for use: Use, until deadline: Instant, standstill: Interval = .forever) async throws -> Permit {
+    package func permit(
+        for use: Use, until deadline: Instant, standstill: Interval = .forever, shutdown: Promise<Void>? = nil
+    ) async throws -> Permit {
         if let permit = take(use) { return permit }
         let promise = Promise<Permit>()
         let ticket = wait(for: use) { promise.fulfil(with: .success($0)) }
@@ -134,24 +136,28 @@ package final class DescriptorBudget: Sendable {
         while true {
             let served = grantCount
             do {
-                return try await withDeadline(min(deadline, .now + standstill), orThrow: timeout) {
+                return try await withDeadline(min(deadline, .now + standstill), orThrow: timeout, shutdown: shutdown) {
                     try await promise.value
                 }
             } catch {
-                guard !Task.isCancelled, Instant.now < deadline, grantCount != served else { throw error }
+                guard (error as? DirectError)?.code == timeout.code, Instant.now < deadline, grantCount != served else {
+                    throw error
+                }
             }
         }
     }
 
     /// The host has filled the table. For a second, new connections only take over from those that close.
-    /// False if there is none to wait for but the caller's own, which it has not opened.
-    func squeeze() -> Bool {
+    /// Returns when that ends, or nil if there is none to wait for but the caller's own, which it has not opened.
+    func squeeze() -> Instant? {
         state.withLock { state in
-            guard state.connections > 1 else { return false }
+            guard state.connections > 1 else { return nil }
             state.squeeze = (state.connections - 1, .now + .seconds(1))
-            return true
+            return state.squeeze?.until
         }
     }
+
+    func serveWaiters() { update { _ in } }
 
     private func reclaim() {
         for reclaim in state.withLock({ Array($0.reclaimers.values) }) { reclaim() }

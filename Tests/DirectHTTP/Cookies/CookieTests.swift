@@ -218,4 +218,12 @@ import Testing
         now.update { $0 += 10 }
         #expect(try await sent(to: "/b") == "b=1")
     }
+
+    @Test func cleartextCannotPushASecureCookieOut() throws {
+        let (jar, secure, cleartext) = (CookieJar(), try DirectURL("https://a.test/"), try DirectURL("http://a.test/"))
+        jar.setCookie("session=good; Secure", from: secure)
+        for number in 0..<200 { jar.setCookie("filler\(number)=1", from: cleartext) }
+        jar.setCookie("session=evil", from: cleartext)
+        #expect(jar.cookies.filter { $0.name == "session" }.map(\.value) == ["good"])
+    }
 }

@@ -205,4 +205,48 @@ import Testing
         _ = try await CommandRunner()("--retry", "1", server.url())
         #expect(server.requests.count == 2)
     }
+
+    struct TwoSteps: Interceptor {
+        let first: DirectRequest
+
+        func intercept(_ request: DirectRequest, next: Next) async throws -> InterceptedResponse {
+            _ = try await next(first)
+            return try await next(request)
+        }
+    }
+
+    /// It answers every request with a head and part of a body.
+    func breakingAlways(address: IPAddress = .loopback, port: UInt16 = 0) throws -> TestServer {
+        try TestServer(address: address, port: port) { peer in
+            let request = try peer.readRequest()
+            try peer.sendHead(to: request)
+            try peer.sendPiece("part".bytes, to: request)
+        }
+    }
+
+    @Test(arguments: [(RequestMethod.post, 1), (.get, 4)])
+    func aRestartMindsEveryRequestThatAnInterceptorMade(method: RequestMethod, count: Int) async throws {
+        let (first, broken) = (try TestServer.answering(), try breakingAlways())
+        let client = try DirectClient.testing {
+            $0.options.retries = RetryPolicy(firstDelay: .zero)
+            $0.interceptors = [TwoSteps(first: try first.request(method: method))]
+        }
+        #expect(try await client.failure(of: broken.request()).code == .truncatedResponse)
+        #expect(first.requests.count == count)
+    }
+
+    @Test func anAddressThatBreaksBodiesBehindARedirectIsAvoidedAndEjected() async throws {
+        let (broken, healthy) = (try breakingAlways(port: port), try server(1))
+        let front = try TestServer.answering { [port] _ in .redirect(to: "https://b.example.test:\(port)/") }
+        let client = try DirectClient.testing {
+            $0.options.retries = RetryPolicy(firstDelay: .zero)
+            $0.connections.raceDelay = .seconds(patience)
+            try $0.routes.add(host: "b.example.test", addresses: Array(addresses.prefix(2)))
+        }
+        for _ in 0..<8 {
+            #expect(try await client.send(front.request().with { $0.options.reusesConnections = false }).text == "1")
+        }
+        #expect(broken.requests.count == 5)
+        withExtendedLifetime(healthy) {}
+    }
 }

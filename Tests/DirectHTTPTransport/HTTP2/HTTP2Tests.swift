@@ -180,7 +180,7 @@ import Testing
         let server = try TestServer(.http2) { peer in
             try peer.send(Answer(body: noise(1 << 20)), to: peer.readRequest())
             let request = try peer.readRequest()
-            guard try peer.hasWindow(4 << 20, on: request.stream) else { return }
+            guard try peer.hasWindow(2 << 20, on: request.stream) else { return }
             try peer.send(Answer(body: noise(4 << 20)), to: request)
             peer.waitForClose()
         }

@@ -101,4 +101,25 @@ import Testing
         try await client.preconnect(for: server.request())
         for _ in 0..<8 { #expect(try await client.send(server.request()).metrics.isConnectionReused) }
     }
+
+    @Test func aQueueTimeoutIsNotHeldAgainstTheAddresses() async throws {
+        let (context, log) = (ServerContext(ServerTLS(), wire: .http1), Watched(TestServer.Log()))
+        // Only the first handshake is answered, and no request.
+        let listener = try Listener { socket, number in
+            if number == 0 {
+                try Peer(socket: socket, number: 0, wire: .http1, context: context, log: log).readRequest()
+            }
+            while !socket.receive().isEmpty {}
+        }
+        let request = try DirectRequest(url: "https://a.example.test:\(listener.endpoint.port)/").with {
+            $0.options.addresses = [.loopback]
+        }
+        let client = DirectClient.testing { $0.options.protocols = .http1Only }
+        let occupant = Task { try await client.send(request) }
+        try await log.wait { !$0.requests.isEmpty }
+        let error = try await client.failure(of: request.with { $0.options.queueTimeout = .milliseconds(100) })
+        #expect(error.phase == .queue)
+        #expect(error.attempts.isEmpty)
+        occupant.cancel()
+    }
 }
