@@ -85,9 +85,9 @@ private func parserCases() -> [ScalingCase] {
     let chunked = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
     let value = times(200, "v")
     let responses: [(String, Int, (Int) -> String)] = [
-        ("fields", 1000, { empty + numbered($0) { "x\($0): \(value)\r\n" } + "\r\n" }),
-        ("fields of one name", 1000, { empty + times($0, "Connection: \(value)\r\n") + "\r\n" }),
-        ("bytes of one field", 250_000, { empty + "x: \(times($0, "v"))\r\n\r\n" }),
+        ("headers", 1000, { empty + numbered($0) { "x\($0): \(value)\r\n" } + "\r\n" }),
+        ("headers of one name", 1000, { empty + times($0, "Connection: \(value)\r\n") + "\r\n" }),
+        ("bytes of one header", 250_000, { empty + "x: \(times($0, "v"))\r\n\r\n" }),
         ("folded lines", 50_000, { empty + "x: v\r\n\(times($0, " v\r\n"))\r\n" }),
         ("blank lines before a head", 100_000, { times($0, "\r\n") + empty + "\r\n" }),
         ("trailers", 1000, { chunked + "0\r\n" + numbered($0) { "x\($0): \(value)\r\n" } + "\r\n" }),
@@ -145,7 +145,7 @@ private func fieldCases() throws -> [ScalingCase] {
         reading("names in Vary", upTo: 25_000, { "Vary: " + numbered($0) { "n\($0)," } }, with: caches),
         reading("names in Connection", upTo: 25_000, { "Connection: " + numbered($0) { "n\($0)," } }, with: caches),
         reading(
-            "fields of a 304", upTo: 990, { numbered($0) { "\(times(200, "x"))\($0): v\r\n" } + "x: y" }, with: caches),
+            "headers of a 304", upTo: 990, { numbered($0) { "\(times(200, "x"))\($0): v\r\n" } + "x: y" }, with: caches),
         reading("combining marks in Vary", upTo: 120_000, { "Vary: a" + marks($0) }, with: caches),
         reading("challenges", upTo: 10_000, { digest + times($0, ", Digest nonce=n") }, with: challenges),
         reading("parameters of a challenge", upTo: 25_000, { digest + numbered($0) { ",p\($0)=v" } }, with: challenges),

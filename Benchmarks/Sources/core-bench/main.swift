@@ -37,7 +37,7 @@ let headLines = [
 let head = Array(headLines.joined(separator: "\r\n").utf8)
 let headTime = try nanoseconds(calls: 100_000) { try parse(head, headers: 12, bodyBytes: 0) }
 print(
-    "A response head of \(head.count) bytes and 12 fields: \(Int(headTime)) ns, \(rounded(Double(head.count) / headTime)) GB/s."
+    "A response head of \(head.count) bytes and 12 headers: \(Int(headTime)) ns, \(rounded(Double(head.count) / headTime)) GB/s."
 )
 
 for size in [64, 4096] {

@@ -1,17 +1,17 @@
 import DirectHTTPCore
 
-/// One request and its response on one connection. This file is the loop's side; `Exchange+Reading` is the caller's.
+/// One request and its response on one connection. `Exchange+Reading` is the caller's side, and all else the loop's.
 ///
 /// Unchecked: the two sides meet only in `mailbox`. Every `var` is touched on the loop alone.
 package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
-    private enum State {
+    enum State {
         case new, arrived
         case waiting(OriginPool, PoolState.WaiterID)
         case carried(any Connection)
         case ended
     }
 
-    private enum Look {
+    enum Look {
         case queue(served: Int)
         /// `end` is where on the connection the request's bytes, as far as they are `sent`, end at the latest.
         case connection(SendProgress, sent: Int, end: Int)
@@ -23,34 +23,34 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     /// The loop that the caller talks to. It passes messages on if the exchange has moved.
     let home: Worker
     /// Changes once at most, on `home`'s loop.
-    @exclusivity(unchecked) private(set) var worker: Worker
-    private let body: UploadSource?
+    @exclusivity(unchecked) var worker: Worker
+    let body: UploadSource?
     let origin: Origin
     /// Is told on the loop how much of the body has been sent.
     private let onUpload: (@Sendable (Int) -> Void)?
     let mailbox = Mailbox()
-    private let created = Instant.now
-    @exclusivity(unchecked) private var state = State.new
-    @exclusivity(unchecked) private var metrics = ExchangeMetrics()
-    @exclusivity(unchecked) private var timer = LoopTimer()
-    @exclusivity(unchecked) private var upload: Upload?
+    let created = Instant.now
+    @exclusivity(unchecked) var state = State.new
+    @exclusivity(unchecked) var metrics = ExchangeMetrics()
+    @exclusivity(unchecked) var timer = LoopTimer()
+    @exclusivity(unchecked) var upload: Upload?
     @exclusivity(unchecked) private var started = Instant.zero
-    @exclusivity(unchecked) private var lastProgress = Instant.zero
+    @exclusivity(unchecked) var lastProgress = Instant.zero
     /// Until then, the body waits for a 100.
-    @exclusivity(unchecked) private var bodyHeldUntil: Instant?
+    @exclusivity(unchecked) var bodyHeldUntil: Instant?
     @exclusivity(unchecked) private var mayBeStale = false
     @exclusivity(unchecked) private(set) var status: Int?
-    @exclusivity(unchecked) private var bodyLength = 0
+    @exclusivity(unchecked) var bodyLength = 0
     @exclusivity(unchecked) private var isDecoded = false
     @exclusivity(unchecked) private var hasUnreportedUpload = false
     /// The trailers of a response that is whole, while the upload goes on.
     @exclusivity(unchecked) private var earlyEnd: HeaderFields?
     /// Body bytes that were delivered and that the reader has not reported as taken.
-    @exclusivity(unchecked) private(set) var unreadBytes = 0
-    @exclusivity(unchecked) private(set) var window = ReceiveWindow(limit: 0)
-    private var lease: WindowLease?
+    @exclusivity(unchecked) var unreadBytes = 0
+    @exclusivity(unchecked) var window = ReceiveWindow(limit: 0)
+    var lease: WindowLease?
     /// What the timer saw when it last fired, which it does only for exchanges that take long.
-    private var lastLook: Look?
+    var lastLook: Look?
     /// For the connection's own use.
     @exclusivity(unchecked) var streamID: Int32 = 0
 
@@ -83,55 +83,6 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         guard options.deadline > created else { return fail(.deadlinePassed.during(.queue)) }
         guard let pool = worker.pool(for: origin) else { return fail(.shutDown) }
         pool.acquire(for: self)
-    }
-
-    func waits(in pool: OriginPool, as waiter: PoolState.WaiterID) {
-        state = .waiting(pool, waiter)
-        lastProgress = canMove ? created : worker.loop.now
-        lastLook = .queue(served: pool.servedCount(for: self))
-        setTimerWhileWaiting(from: lastProgress)
-    }
-
-    var canMove: Bool { worker === home }
-
-    /// Goes on to a loop that has room. The pool has let go of it.
-    func move(to other: Worker) {
-        timer.cancel(on: worker.loop)
-        worker.loop.exchangeCount -= 1
-        worker.load(of: origin)?.add(-1)
-        other.load(of: origin)?.add(1)
-        state = .new
-        worker = other
-        other.loop.run(self, mayRunInline: false)
-    }
-
-    private func checkPatience(in pool: OriginPool, now: Instant) {
-        let connectEnd = pool.connectDeadline(of: self, waitingSince: created)
-        guard now < connectEnd ?? .never else {
-            return abort(
-                DirectError(.timedOut, "connecting did not finish").connectTimedOut(after: options.connectTimeout))
-        }
-        let served = pool.servedCount(for: self)
-        let isQueueing = pool.isQueueing(self)
-        if case .queue(let before) = lastLook, served != before || !isQueueing { lastProgress = now }
-        lastLook = .queue(served: served)
-        guard now < queueEnd || !isQueueing else {
-            let reason = options.queueTimeout.map { "within \($0)" } ?? "for \(worker.shared.settings.queueStandstill)"
-            return abort(.limit(.timedOut, "no connection became free \(reason)", "queueTimeout").during(.queue))
-        }
-        setTimerWhileWaiting(from: now, noLaterThan: connectEnd ?? .never)
-    }
-
-    /// By default a request waits for as long as its queue moves.
-    private var queueEnd: Instant {
-        options.queueTimeout.map { created + $0 } ?? lastProgress + worker.shared.settings.queueStandstill
-    }
-
-    private func setTimerWhileWaiting(from now: Instant, noLaterThan limit: Instant = .never) {
-        let look =
-            now + max(min(options.connectTimeout, worker.shared.settings.queueStandstill.quarter), .milliseconds(1))
-        let queueLook = queueEnd > now ? queueEnd : now + .milliseconds(10)
-        timer.set(at: min(options.deadline, limit, look, queueLook), for: self, on: worker.loop)
     }
 
     func assigned(to connection: any Connection, info: ConnectionInfo, timeline: ConnectTimeline, isReused: Bool) {
@@ -175,7 +126,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         if exchange(&hasUnreportedUpload, with: false) { onUpload?(metrics.bodyBytesSent) }
     }
 
-    private func resumeUpload() {
+    func resumeUpload() {
         guard case .carried(let connection) = state else { return }
         bodyHeldUntil = nil
         upload?.isStarved = false
@@ -226,70 +177,6 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     func publish() {
         guard status != nil, case .carried = state else { return }
         worker.loop.wake(mailbox.publish(metrics, grantSize: window.size / 4))
-    }
-
-    func readerTook(_ count: Int) {
-        guard case .carried(let connection) = state else { return }
-        unreadBytes -= count
-        madeProgress()
-        connection.grant(count, to: self)
-        guard !mailbox.isCollecting else { return openWindowForCollecting(on: connection) }
-        guard window.size < connection.maxWindow,
-            window.wantsMore(afterTaking: count, roundTrip: connection.roundTrip, now: worker.loop.now)
-        else { return }
-        growWindow(to: 4 * window.size, on: connection)
-    }
-
-    /// As far as the budget for unread bytes allows.
-    func growWindow(to size: Int, on connection: any Connection) {
-        let wanted = min(size, connection.maxWindow) - window.size
-        guard wanted > 0 else { return }
-        lease = lease ?? WindowLease()
-        window.size += lease?.extend(by: wanted) ?? 0
-        connection.widenWindow(of: self)
-    }
-
-    /// A body that is being collected has no unread bytes, so its window needs no lease.
-    private func openWindowForCollecting(on connection: any Connection) {
-        guard window.size < connection.maxWindow,
-            bodyLength > 0 ? bodyLength > window.size : metrics.bodyBytesReceived > window.size / 4
-        else { return }
-        window.size = connection.maxWindow
-        connection.widenWindow(of: self)
-    }
-
-    // MARK: Time
-
-    /// Progress never moves the timer. It fires four times in a silence timeout and looks at what has happened since.
-    func timerFired() {
-        let now = worker.loop.now
-        if now < options.deadline, case .waiting(let pool, _) = state { return checkPatience(in: pool, now: now) }
-        guard now < options.deadline, case .carried(let connection) = state else { return abort(.deadlinePassed) }
-        if let bodyHeldUntil, now >= bodyHeldUntil { resumeUpload() }
-        let isStarved = upload?.isStarved == true
-        let hasProgress = peerTookMore(on: connection) || isStarved || unreadBytes >= window.size / 2
-        if hasProgress { madeProgress() }
-        guard hasProgress || now < lastProgress + options.silenceTimeout else {
-            return abort(.limit(.timedOut, "the server was silent for \(options.silenceTimeout)", "silenceTimeout"))
-        }
-        setTimer(peerCheck: body?.isStreamed == true && upload?.awaitsSource != false ? connection.checkPeer() : .never)
-    }
-
-    /// Whether the peer has acknowledged more of the request, or of what is queued ahead of it.
-    private func peerTookMore(on connection: any Connection) -> Bool {
-        let progress = connection.sendProgress
-        var end = connection.hasSent(self) ? progress.written : .max
-        defer { lastLook = .connection(progress, sent: metrics.bytesSent, end: end) }
-        guard case .connection(let earlier, let sent, let earlierEnd) = lastLook else { return false }
-        if sent == metrics.bytesSent { end = earlierEnd }
-        return progress.advances(from: earlier, towards: end)
-    }
-
-    private func setTimer(peerCheck: Instant) {
-        let now = worker.loop.now
-        let silence = min(lastProgress + options.silenceTimeout, now + options.silenceTimeout.quarter)
-        let next = min(options.deadline, silence, bodyHeldUntil ?? .never, peerCheck)
-        timer.set(at: max(next, now + .milliseconds(1)), for: self, on: worker.loop)
     }
 
     // MARK: Ending
