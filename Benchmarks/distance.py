@@ -60,5 +60,7 @@ def download(rig: Rig, curl: str, runs: int) -> bool:
     with distant_port(rig.port) as port:
         pairs = [[speed(program) for program in (DHTTP, curl)] for _ in range(runs)]
     ours, theirs = (statistics.median(speeds) for speeds in zip(*pairs))
-    print(f"256 MiB on HTTP/2 over {ROUND_TRIP * 1000:.0f} ms round trips: dhttp {ours:.0f} MB/s, curl {theirs:.0f} MB/s.")
+    print(
+        f"256 MiB on HTTP/2 over {ROUND_TRIP * 1000:.0f} ms round trips: dhttp {ours:.0f} MB/s, curl {theirs:.0f} MB/s."
+    )
     return bool(ours >= theirs)

@@ -30,7 +30,9 @@ public final class DirectClient: Sendable {
         defer { gate.leave() }
         let engine = try engine
         var call = Call(request, engine: engine, isCollected: true)
-        return try await call.perform(request, rewind: { true }) { head, body in
+        // Nobody has seen a body that was being collected.
+        let rewind = { true }
+        return try await call.perform(request, rewind: rewind) { head, body in
             let limit =
                 body.measured.maxBodyBytes
                 ?? Settings(request: request.ownOptions, client: engine.options).maxBodyBytes

@@ -13,7 +13,7 @@ struct Framing {
 
     init(of head: IncomingHead, answeringHead: Bool) throws(DirectError) {
         var headers = FramingHeaders()
-        head.headers.table.forEach { kind, _, value in headers.note(kind, value: value) }
+        head.headers.table.forEachEntry { kind, _, value in headers.note(kind, value: value) }
         let persists = !headers.saysClose && (head.version == .http11 || headers.saysKeepAlive)
         if head.hasNoContent(answeringHead: answeringHead) {
             body = .length(0)

@@ -85,7 +85,7 @@ public struct HeaderFields: Sendable {
     @inline(__always) private func forEachValue(of name: String, _ body: (KnownHeader, UnsafeRawBufferPointer) -> Void)
     {
         name.withBytes { wanted in
-            table.forEach { kind, name, value in if name.isSameName(as: wanted) { body(kind, value) } }
+            table.forEachEntry { kind, name, value in if name.isSameName(as: wanted) { body(kind, value) } }
         }
     }
 }

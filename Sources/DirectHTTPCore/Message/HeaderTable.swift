@@ -70,7 +70,7 @@
 
     @inlinable package func contains(_ kind: KnownHeader) -> Bool { kinds & kind.bit != 0 }
 
-    @inlinable @inline(__always) package func forEach<Failure>(
+    @inlinable @inline(__always) package func forEachEntry<Failure>(
         _ body: (KnownHeader, _ name: UnsafeRawBufferPointer, _ value: UnsafeRawBufferPointer) throws(Failure) -> Void
     ) throws(Failure) {
         try buffer.withUnsafeBufferPointer { bytes throws(Failure) in
@@ -155,7 +155,7 @@
         larger.freeSlots = UInt32(slots)
         larger.hasOverflowed = hasOverflowed
         larger.isChecked = !hasOverflowed
-        forEach { _, name, value in larger.append(name: name, value: value) }
+        forEachEntry { _, name, value in larger.append(name: name, value: value) }
         self = larger
     }
 

@@ -58,17 +58,17 @@
     /// Lends the value of `Host` and `:authority`.
     package func withAuthority(_ body: (UnsafeRawBufferPointer) -> Void) {
         guard headers.contains(known: .host) else { return url.withAuthority(body) }
-        headers.table.forEach { kind, _, value in if kind == .host { body(value) } }
+        headers.table.forEachEntry { kind, _, value in if kind == .host { body(value) } }
     }
 
     /// All but `Host` and the framing.
     @inlinable @inline(__always) package func forEachHeader(
         _ body: (KnownHeader, _ name: UnsafeRawBufferPointer, _ value: UnsafeRawBufferPointer) -> Void
     ) {
-        defaultHeaders.table.forEach { kind, name, value in
+        defaultHeaders.table.forEachEntry { kind, name, value in
             if !headers.contains(known: kind) { body(kind, name, value) }
         }
-        headers.table.forEach { kind, name, value in
+        headers.table.forEachEntry { kind, name, value in
             if kind != .host, kind != .contentLength, kind != .transferEncoding { body(kind, name, value) }
         }
     }
@@ -111,7 +111,7 @@ extension HeaderFields {
     package func checkForSending() throws(DirectError) {
         guard !table.isChecked else { return }
         guard !table.hasOverflowed else { throw DirectError(.invalidRequest, "the headers are larger than 1 GiB") }
-        try table.forEach { _, name, value throws(DirectError) in
+        try table.forEachEntry { _, name, value throws(DirectError) in
             guard HeaderTable.isValid(name: name) else {
                 throw DirectError(.invalidRequest, "\(Redactor.name(name).quoted) is not a valid header name")
             }

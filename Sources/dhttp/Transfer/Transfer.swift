@@ -32,7 +32,7 @@ final class Transfer: Sendable {
             // The summary keeps the last request, and with it this closure.
             request.options.observer = { [weak self] in self?.observe($0) }
             update { $0.url = request.url }
-            try await client.stream(request, rewind: { state.withLock { $0.destination }?.rewind() ?? true }) {
+            try await client.stream(request, rewind: rewind) {
                 [request] head, body in
                 update { summary in
                     summary.head = head
@@ -86,6 +86,8 @@ final class Transfer: Sendable {
         // A 304 says that the file which the caller has is still good.
         if head.status != 304 || arguments.request.isHead { try destination().finish() }
     }
+
+    private func rewind() -> Bool { state.withLock { $0.destination }?.rewind() ?? true }
 
     /// Opened late, so that a request that gets no body makes no file.
     private func destination() throws -> Output {
