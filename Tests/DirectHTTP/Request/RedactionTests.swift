@@ -18,6 +18,8 @@ import Testing
         request.headerFields = ["X-Tenant-Pass": "s3cret", "Accept": "text/plain"]
         let events = Watched<[ClientEvent]>([])
         request.options.observer = { event in events.update { $0.append(event) } }
+        // An event holds its request, and so this observer.
+        defer { events.update { $0 = [] } }
         let response = try await DirectClient.testing().send(request)
         let values: [Any] = [
             request, request.url, request.body as Any, request.headerFields[0], response, response.head, events.value,
