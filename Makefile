@@ -1,6 +1,6 @@
 PACKAGES := Benchmarks Fuzz Fuzz/Soak docs/examples
 SWIFT_SOURCES := Package.swift Sources Tests $(PACKAGES:=/Package.swift) Benchmarks/Sources/*-bench Benchmarks/Peers \
-	Fuzz/Sources Fuzz/Soak/Sources docs/examples/Sources Scripts/Sanitizers
+	Fuzz/Sources Fuzz/Soak/Sources docs/examples/Sources docs/examples/Tests Scripts/Sanitizers
 PYTHON_FOLDERS := Benchmarks Fuzz Fuzz/Soak Scripts
 PYTHON_SOURCES := $(PYTHON_FOLDERS:=/*.py)
 # Without fixed hashing, SwiftPM orders the traits at random and compiles the library again.
@@ -12,7 +12,12 @@ build:
 	@Scripts/install-packages.sh build
 	$(RELEASE_BUILD) --enable-all-traits --disable-local-rpath --product dhttp
 
-test:
+# The tests' peers from PyPI.
+.build/peers/installed: Makefile
+	@Scripts/install-packages.sh test
+	python3 -m venv .build/peers && .build/peers/bin/pip install --quiet --only-binary :all: grpcio && touch $@
+
+test: .build/peers/installed
 	@Scripts/install-packages.sh build test
 	REQUIRE_SERVERS=1 swift test --enable-all-traits $(SWIFT_FLAGS)
 

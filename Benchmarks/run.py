@@ -12,6 +12,7 @@ from pathlib import Path
 import chart
 import cpu
 import distance
+import hedging
 import load
 import others
 import resources
@@ -116,6 +117,7 @@ def main() -> int:
         "large": lambda: resources.large_transfers(bench),
         "distance": lambda: distance.download(bench, curl, options.runs),
         "stalled": lambda: resources.stalled_streams(bench),
+        "hedging": hedging.compare,
         "serve": lambda: comparisons.serve(),
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -31,6 +31,7 @@ let secret = "", token = "", password = "", url: URL = given(), file: FileHandle
 
 func consume(_ chunk: [UInt8]) {}
 func show(_ completed: Int, _ total: Int?) {}
+func sign(_ url: DirectURL, _ headers: HeaderFields, _ body: [UInt8]) -> String { "" }
 func currentTrace() -> String { "" }
 func refreshToken() async throws -> String { "" }
 func isBlocked(_ chain: [PeerCertificate]) async -> Bool { false }

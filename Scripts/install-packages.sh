@@ -5,7 +5,7 @@ set -euo pipefail
 
 declare -A packages=(
     [build]="libssl-dev libnghttp2-dev zlib1g-dev libbrotli-dev libzstd-dev libisal-dev libpsl-dev libidn2-dev"
-    [test]="nginx-light nghttp2-server unbound tinyproxy-bin microsocks curl openssl gnutls-bin brotli zstd zsh groff-base iproute2"
+    [test]="nginx-light nghttp2-server unbound tinyproxy-bin stunnel4 python3-venv microsocks curl openssl gnutls-bin brotli zstd zsh groff-base iproute2"
     [demo]="nginx-light openssl"
     [package]="dpkg-dev"
     [bench]="nginx-light nghttp2-client libcurl4-openssl-dev curl openssl gcc python3 strace time"
@@ -30,6 +30,7 @@ as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 # A service that was here before is its owner's business.
 new_services=()
 is_installed nginx-common || new_services+=(nginx)
+is_installed stunnel4 || new_services+=(stunnel4)
 is_installed unbound || new_services+=(unbound unbound-resolvconf)
 
 policy=/usr/sbin/policy-rc.d
@@ -44,7 +45,7 @@ fi
 restore() {
     for service in "${new_services[@]}"; do
         if [ -e "/etc/init.d/$service" ]; then as_root update-rc.d "$service" disable >/dev/null 2>&1 || true; fi
-        as_root rm -f /etc/systemd/system/*.wants/"$service.service"
+        as_root rm -f /etc/systemd/system/*.wants/"$service.service" /etc/systemd/system/*.wants/"${service%4}.target"
     done
     if $made_policy; then as_root rm -f $policy; fi
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Builds docs/examples, runs each program on loopback against nginx, and checks what it does.
 
-Arguments are passed on to `swift build`.
+Arguments are passed on to `swift test`, which builds them and runs their unit tests.
 """
 
 import filecmp
@@ -13,11 +13,13 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, contextmanager
 from pathlib import Path
+
+from expectations import require, wait_until
+from gateway_example import check_gateway
 
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGE = ROOT / "docs/examples"
@@ -48,18 +50,6 @@ http {
     }
 }
 """
-
-
-def require(is_met: bool, expectation: str) -> None:
-    if not is_met:
-        sys.exit(f"Expected {expectation}.")
-
-
-def wait_until(is_met: Callable[[], bool], expectation: str) -> None:
-    deadline = time.monotonic() + 30
-    while not is_met():
-        require(time.monotonic() < deadline, expectation)
-        time.sleep(0.05)
 
 
 def expect(command: list[str], status: int, *patterns: str) -> str:
@@ -187,7 +177,7 @@ def check_relay(port: int) -> None:
 
 
 def main() -> None:
-    build = ["swift", "build", "--package-path", str(PACKAGE), "--disable-build-manifest-caching"]
+    build = ["swift", "test", "--package-path", str(PACKAGE), "--disable-build-manifest-caching"]
     subprocess.run(build + sys.argv[1:], check=True)
     # The kernel completes connections to the silent address, and nothing ever reads them.
     with tempfile.TemporaryDirectory() as site, chdir(site), socket.create_server((SILENT, 0)) as silent:
@@ -197,6 +187,7 @@ def main() -> None:
             check_api_client(port)
             check_health_check(port)
             check_relay(port)
+    check_gateway(PACKAGE / ".build/debug/gateway")
     print("The examples did all that was expected.")
 
 

@@ -22,13 +22,15 @@ final class Hops: Sendable {
 
     private let link: TaskLink
     private let cookies: SessionCookies
-    /// The client's, which holds before the delegate is asked.
+    /// The client's, which hold before the delegate is asked.
     private let policy: RedirectPolicy
+    private let challengeHandler: AuthenticationChallenge.Handler?
     /// The request of the hop under way, without the storage's cookies.
     private let current: Mutex<URLRequest>
 
-    init(_ request: URLRequest, link: TaskLink, policy: RedirectPolicy) {
-        self.policy = policy
+    init(_ request: URLRequest, link: TaskLink, options: RequestOptions) {
+        policy = options.redirects ?? .follow()
+        challengeHandler = options.challengeHandler
         self.link = link
         cookies = SessionCookies(link.session.configuration)
         current = Mutex(cookies.removingStored(from: request))
@@ -54,6 +56,10 @@ final class Hops: Sendable {
         redirects.allowsDowngrade = true
         redirects.handler = { try await self.redirect(after: $0, to: $1) }
         first.options.redirects = redirects
+        first.options.challengeHandler = { [self] challenge in
+            if let credentials = try await challengeHandler?(challenge) { return credentials }
+            return try await link.credentials(for: challenge, response: receive(challenge.response))
+        }
         if body != nil, link.listener != nil { first.options.observer = UploadProgress(link).observe }
         return first
     }
@@ -136,14 +142,12 @@ final class Hops: Sendable {
         return proposal
     }
 
-    /// An async call's delegate that does not implement the method agrees by default, so it cannot be the only one
-    /// asked: the session's would lose its veto.
+    /// Each has a veto.
     private func consultDelegates(about proposal: URLRequest, after response: HTTPURLResponse) async throws
         -> URLRequest?
     {
-        let callDelegate = link.internals.callDelegate === link.taskDelegate ? nil : link.internals.callDelegate
         var request = proposal
-        for case let delegate? in [callDelegate, link.taskDelegate] {
+        for delegate in link.delegates {
             let answer: URLRequest? = try await link.askDelegate { [link, request] reply in
                 delegate.urlSession(
                     link.session, task: link.task, willPerformHTTPRedirection: response, newRequest: request,

@@ -14,7 +14,7 @@ struct Load: Sendable {
     init(_ request: URLRequest, link: TaskLink, client: DirectClient, owner: URLProtocol) throws {
         self.link = link
         self.client = client
-        hops = Hops(request, link: link, policy: client.configuration.options.redirects ?? .follow())
+        hops = Hops(request, link: link, options: client.configuration.options)
         guard link.session.configuration.connectionProxyDictionary?.isEmpty ?? true else {
             throw DirectError(
                 .invalidConfiguration, "the session's connectionProxyDictionary cannot be honoured",

@@ -32,6 +32,12 @@ final class TaskLink: @unchecked Sendable {
     var session: URLSession { internals.session }
     var streamSupplier: (any URLSessionTaskDelegate)? { internals.callDelegate ?? taskDelegate }
 
+    /// Those who are asked in turn. An async call's delegate that lacks a method gives its default answer, so it
+    /// cannot be the only one.
+    var delegates: [any URLSessionTaskDelegate] {
+        [internals.callDelegate === taskDelegate ? nil : internals.callDelegate, taskDelegate].compactMap(\.self)
+    }
+
     // MARK: On the work queue
 
     func start(_ load: Load) { work = Task { await load.run() } }

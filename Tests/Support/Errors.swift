@@ -9,3 +9,10 @@ func expectError(
     let error = #expect(throws: DirectError.self, comment, sourceLocation: sourceLocation) { try body() }
     #expect(error?.code == code, comment, sourceLocation: sourceLocation)
 }
+
+/// The error that `body` throws.
+func failure(sourceLocation: SourceLocation = #_sourceLocation, _ body: () async throws -> some Any) async throws
+    -> DirectError
+{
+    try await #require(throws: DirectError.self, sourceLocation: sourceLocation) { try await body() }
+}

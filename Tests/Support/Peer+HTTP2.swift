@@ -79,7 +79,8 @@ extension Peer {
                 last = try readRawFrame()
                 block += last.payload
             }
-            http2.heads.append(decode(block, on: frame.stream))
+            let head = decode(block, on: frame.stream)
+            if head.method.isEmpty { trailers[frame.stream] = head.headers } else { http2.heads.append(head) }
         case .data:
             http2.bodies[frame.stream, default: []] += frame.payload
             if !frame.payload.isEmpty, http2.creditsData {

@@ -8,6 +8,7 @@ struct ReceivedRequest: Sendable {
     /// With HTTP/2's `:authority` as `host`.
     var headers = HeaderFields()
     var body: [UInt8] = []
+    var trailers = HeaderFields()
     var stream = 0
     /// Which of the server's connections it came on, from zero.
     var connection = 0
@@ -34,6 +35,8 @@ final class Peer {
     let number: Int
     let wire: Wire
     var http2 = HTTP2State()
+    /// By stream.
+    var trailers: [Int: HeaderFields] = [:]
     private(set) var serverName: String?
     let log: Watched<TestServer.Log>
     private let ssl: OpaquePointer?
@@ -141,6 +144,7 @@ final class Peer {
     @discardableResult func readRequest() throws -> ReceivedRequest {
         var request = try readHead()
         request.body = try readWholeBody(of: request)
+        request.trailers = trailers.removeValue(forKey: request.stream) ?? [:]
         log.update { [request] in $0.requests.append(request) }
         return request
     }
@@ -152,12 +156,18 @@ final class Peer {
         let words = try readLine().text.split(separator: " ").map(String.init)
         guard words.count == 3 else { throw GaveUp(what: "on the request line") }
         (request.method, request.target) = (words[0], words[1])
-        while case let line = try readLine(), let colon = line.firstIndex(of: 0x3A) {
-            request.headers.append(line[..<colon].text, bytes: Array(line[(colon + 1)...]))
-        }
+        request.headers = try readFields()
         unreadLength =
             request.headers["transfer-encoding"] == "chunked" ? nil : Int(request.headers["content-length"] ?? "0")
         return request
+    }
+
+    private func readFields() throws -> HeaderFields {
+        var fields = HeaderFields()
+        while case let line = try readLine(), let colon = line.firstIndex(of: 0x3A) {
+            fields.append(line[..<colon].text, bytes: Array(line[(colon + 1)...]))
+        }
+        return fields
     }
 
     /// Nil while the body is chunked.
@@ -180,8 +190,9 @@ final class Peer {
             return piece
         }
         guard let size = Int(try readLine().text, radix: 16) else { throw GaveUp(what: "on a chunk size") }
-        let piece = try read(size + 2).dropLast(2)
-        return size == 0 ? nil : Array(piece)
+        guard size == 0 else { return try read(size + 2).dropLast(2) }
+        trailers[0] = try readFields()
+        return nil
     }
 
     func send(_ answer: Answer, to request: ReceivedRequest) throws {

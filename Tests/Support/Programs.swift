@@ -14,6 +14,9 @@ struct Program: Sendable {
 
     static let dhttp = Program(path: Bundle.main.executableURL!.deletingLastPathComponent().path + "/dhttp")
 
+    /// Has the peers from PyPI, which `make test` installs.
+    static let python = Program(path: URL(filePath: #filePath + "/../../../.build/peers/bin/python3").standardized.path)
+
     let path: String
 
     init(path: String) { self.path = path }
@@ -23,7 +26,10 @@ struct Program: Sendable {
         path = folders.map { "\($0)/\(name)" }.first(where: FileManager.default.isExecutableFile) ?? name
     }
 
-    var isUsable: Bool { path.hasPrefix("/") || ProcessInfo.processInfo.environment["REQUIRE_SERVERS"] != nil }
+    var isUsable: Bool {
+        (path.hasPrefix("/") && access(path, X_OK) == 0)
+            || ProcessInfo.processInfo.environment["REQUIRE_SERVERS"] != nil
+    }
 
     /// The program sees only `environment`, so that the machine's proxies and roots play no part.
     func run(_ arguments: [String], input: [UInt8] = [], environment: [String: String] = [:]) async throws -> Result {
@@ -91,6 +97,8 @@ extension Trait where Self == ConditionTrait {
         .enabled(if: names.allSatisfy { Program($0).isUsable }, "needs \(names.joined(separator: " and "))")
     }
 
+    static var needsPython: Self { .enabled(if: Program.python.isUsable, "needs the peers from PyPI") }
+
     static var needsConformanceData: Self { .enabled(if: conformanceData != nil, "CONFORMANCE_DATA is not set") }
 }
 
@@ -103,14 +111,20 @@ final class Daemon: Sendable {
     let child: Child
 
     /// `prepare` writes its files and returns its arguments.
-    init(_ name: String, prepare: (Scratch, _ port: UInt16) throws -> [String]) async throws {
+    convenience init(_ name: String, prepare: (Scratch, _ port: UInt16) throws -> [String]) async throws {
+        try await self.init(Program(name), prepare: prepare)
+    }
+
+    init(_ program: Program, prepare: (Scratch, _ port: UInt16) throws -> [String]) async throws {
         let (scratch, port) = (try Scratch(), freePort())
         (self.scratch, self.port) = (scratch, port)
-        child = try Program(name).start(prepare(scratch, port), in: scratch)
+        child = try program.start(prepare(scratch, port), in: scratch)
         // These servers announce nothing when they are ready, so the port is asked.
         let deadline = Date() + patience
         while (try? TestSocket(connectedTo: Endpoint(address: .loopback, port: port))) == nil {
-            guard Date() < deadline else { throw GaveUp(what: "on \(name): \(try scratch.read("errors").text)") }
+            guard Date() < deadline else {
+                throw GaveUp(what: "on \(program.path): \(try scratch.read("errors").text)")
+            }
             try await Task.sleep(for: .milliseconds(10))
         }
     }
@@ -124,6 +138,8 @@ final class Daemon: Sendable {
                 return """
                     server {
                         listen 127.0.0.1:\(port) ssl http2;
+                        listen unix:\(scratch["tls.sock"]) ssl http2;
+                        listen unix:\(scratch["plain.sock"]);
                         server_name \(site).example.test;
                         ssl_certificate \(try scratch.write("\(site).pem", certificate.pem));
                         ssl_certificate_key \(try scratch.write("\(site).key", certificate.keyPEM));

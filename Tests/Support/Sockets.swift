@@ -36,6 +36,13 @@ final class TestSocket: Sendable {
         }
     }
 
+    convenience init(boundToPath path: String) throws {
+        try self.init(descriptor: socket(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0))
+        guard Endpoint(socketPath: path).withSocketAddress({ bind(descriptor, $0, $1) }) == 0 else {
+            throw POSIXError(.EADDRINUSE)
+        }
+    }
+
     convenience init(connectedTo endpoint: Endpoint) throws {
         try self.init(family: endpoint.address.family)
         guard endpoint.withSocketAddress({ connect(descriptor, $0, $1) }) == 0 else { throw POSIXError(.ECONNREFUSED) }
@@ -129,12 +136,13 @@ final class Listener: Sendable {
     private let socket: TestSocket
 
     init(
-        address: IPAddress = .loopback, port: UInt16 = 0,
+        address: IPAddress = .loopback, port: UInt16 = 0, socketPath: String? = nil,
         handle: @escaping @Sendable (TestSocket, _ number: Int) throws -> Void
     ) throws {
-        socket = try TestSocket(boundTo: address, port: port)
-        endpoint = socket.local
-        listen(socket.descriptor, 1024)
+        socket = try socketPath.map(TestSocket.init(boundToPath:)) ?? TestSocket(boundTo: address, port: port)
+        endpoint = socketPath.map(Endpoint.init(socketPath:)) ?? socket.local
+        // A Unix socket's is short, so that tests meet it full.
+        listen(socket.descriptor, socketPath == nil ? 1024 : 1)
         Thread.detachNewThread { [socket, accepted, open] in
             // For this thread and those it starts. The process keeps SIGPIPE's default action.
             var signals = sigset_t()

@@ -48,12 +48,12 @@ final class TestServer: Sendable {
     /// With nil for `tls` it speaks cleartext.
     init(
         _ wire: Wire = .http1, tls: ServerTLS? = ServerTLS(), address: IPAddress = .loopback, port: UInt16 = 0,
-        script: @escaping Script
+        socketPath: String? = nil, script: @escaping Script
     ) throws {
         self.wire = wire
         isSecure = tls != nil
         let context = tls.map { ServerContext($0, wire: wire) }
-        listener = try Listener(address: address, port: port) { [log] socket, number in
+        listener = try Listener(address: address, port: port, socketPath: socketPath) { [log] socket, number in
             try script(try Peer(socket: socket, number: number, wire: wire, context: context, log: log))
         }
     }

@@ -9,7 +9,11 @@ let package = Package(
     dependencies: [.package(name: "swift-direct-http", path: "../..")],
     targets: [
         .executableTarget(name: "api-client", dependencies: [client, resolvers]),
+        .executableTarget(name: "gateway", dependencies: [client]),
         .executableTarget(name: "health-check", dependencies: [client, resolvers]),
         .executableTarget(name: "relay", dependencies: [client, resolvers]),
+        .systemLibrary(name: "CHMAC"),
+        .target(name: "SignedAPI", dependencies: [client, "CHMAC"]),
+        .testTarget(name: "SignedAPITests", dependencies: ["SignedAPI"]),
     ]
 )

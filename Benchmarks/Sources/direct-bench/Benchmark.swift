@@ -8,6 +8,7 @@ import Glibc
         if work["mode"] == "service" {
             return try await Service(work).run(calls: work.number("requests"), callers: work.number("concurrency"))
         }
+        if work["mode"] == "latency" { return try await printLatency(of: work) }
         let client = DirectClient(configuration: try work.makeConfiguration())
         let request = try work.makeRequest()
         switch work["mode"] {

@@ -12,6 +12,7 @@ private let targets: [String: any FuzzTarget.Type] = [
     "cookies": CookiesTarget.self,
     "decoders": DecodersTarget.self,
     "dns": DNSTarget.self,
+    "events": EventsTarget.self,
     "http1": HTTP1Target.self,
     "http2": HTTP2Target.self,
     "httpdns": HTTPDNSTarget.self,

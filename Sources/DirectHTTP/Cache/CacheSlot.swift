@@ -4,12 +4,15 @@ struct CacheSlot: Sendable {
     private let cache: ResponseCache
     private let headers: HeaderFields
     private let origin: Origin
+    /// Different services on Unix sockets often go by one made-up host.
+    private let socketPath: [String]
 
     init(in cache: ResponseCache, for attempt: Attempt) {
         self.cache = cache
         key = Self.key(for: attempt.head.url)
         headers = attempt.head.allHeaders
         origin = attempt.origin
+        socketPath = attempt.settings.givenRoute?.value.unixSocketPath.map { [String(hex: $0.utf8)] } ?? []
     }
 
     static func key(for url: DirectURL) -> String {
@@ -30,7 +33,7 @@ struct CacheSlot: Sendable {
                 && (record.response.isPublic || record.response.head.headers.contains("etag"))
         }
         entry?.isVersion1 = true
-        return entry
+        return socketPath.isEmpty ? entry : nil
     }
 
     /// Returns the reply with a body that stores itself, if it may be stored.
@@ -41,7 +44,7 @@ struct CacheSlot: Sendable {
         let isFramed =
             reply.head.bodyLength != nil || reply.head.version == .http2
             || reply.head.headers.contains("transfer-encoding")
-        if isFramed || origin.isSecure,
+        if isFramed || origin.isSecure, reply.mayBeStored,
             let storing = await storing(reply.body, length: reply.head.bodyLength, as: response)
         {
             reply.body = storing
@@ -78,7 +81,7 @@ struct CacheSlot: Sendable {
         }
         let user = identifying.map { "\($0.name.asciiLowercased):\(String(hex: $0.bytes))" }.sorted()
         let parts = ["2", origin.trustFingerprint, headers["host"] ?? "", user.joined(separator: " ")]
-        return Self.hash((parts + [response.selection(by: headers)]).joined(separator: "\n"))
+        return Self.hash((parts + socketPath + [response.selection(by: headers)]).joined(separator: "\n"))
     }
 }
 

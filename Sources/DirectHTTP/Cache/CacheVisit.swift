@@ -59,7 +59,7 @@ struct CacheVisit: Sendable {
             to: &validators, usesDate: !entry.isVersion1 || entry.record.response.isPublic)
         var head = head
         head.append(validators)
-        return Attempt(request: attempt.request, head: head, destination: attempt.destination, origin: attempt.origin)
+        return attempt.with(head)
     }
 
     /// What the caller gets for the server's reply. Nil if the server must be asked again, without conditions.

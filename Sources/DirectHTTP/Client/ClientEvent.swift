@@ -10,7 +10,7 @@ public struct ClientEvent: Sendable {
     public struct Kind: Sendable, Hashable, CustomStringConvertible {
         private enum Name: Sendable {
             case callStarted, requestStarted, uploadProgressed, responseReceived, downloadProgressed, callFinished
-            case callFailed
+            case callFailed, attemptFailed, hedgeStarted
         }
 
         private let name: Name
@@ -18,10 +18,9 @@ public struct ClientEvent: Sendable {
         /// The name of the kind, such as `callStarted`.
         public var description: String { "\(name)" }
 
-        /// `send` or `stream` was called. Has `request`.
+        /// `send`, `stream` or `open` was called.
         public static let callStarted = Kind(name: .callStarted)
-        /// A request is about to go out, once for each hop, challenge and retry. Has `request`, with the headers that
-        /// the client has added.
+        /// A request is about to go out, once for each hop, challenge, retry and hedge.
         public static let requestStarted = Kind(name: .requestStarted)
         /// More of the request's body was handed to the connection. Has `progress`.
         public static let uploadProgressed = Kind(name: .uploadProgressed)
@@ -29,9 +28,14 @@ public struct ClientEvent: Sendable {
         public static let responseReceived = Kind(name: .responseReceived)
         /// More of the final response's body was read. Has `progress`, counted before decoding.
         public static let downloadProgressed = Kind(name: .downloadProgressed)
-        /// The call returned. Has `response` and `metrics`.
+        /// An attempt failed, or got a status that is retried. Has `error`, `endpoint` if it came as far as an
+        /// address, and `retryDelay` if another follows.
+        public static let attemptFailed = Kind(name: .attemptFailed)
+        /// An attempt is slow, and a hedge goes out beside it. `endpoint` is the slow one's.
+        public static let hedgeStarted = Kind(name: .hedgeStarted)
+        /// The call returned, or the body from `open` ended or was closed. Has `response` and `metrics`.
         public static let callFinished = Kind(name: .callFinished)
-        /// The call threw. Has `error`.
+        /// The call threw, or the body from `open` failed. Has `error`.
         public static let callFailed = Kind(name: .callFailed)
     }
 
@@ -45,33 +49,57 @@ public struct ClientEvent: Sendable {
 
     /// What an event is about. The properties are made from it only if they are asked for.
     enum Subject {
-        case attempt(Attempt)
+        case nothing
         case progress(Progress)
         case error(any Error)
-        case request(DirectRequest)
+        case failure(DirectError, retryDelay: Interval?)
+        case peer(Endpoint)
         case response(ResponseHead, RequestMetrics)
+    }
+
+    enum Sender {
+        case caller(DirectRequest)
+        case attempt(Attempt)
     }
 
     /// What happened.
     public let kind: Kind
     /// The same for all events of one call, and unique in the process.
     public let callID: Int
+    /// The call's `options.label`.
+    public let label: String?
+    let sender: Sender
     let subject: Subject
 
-    /// The request, for the kinds that have one.
+    /// The request, which every event has. For `callStarted`, `callFinished` and `callFailed` it is the caller's, and
+    /// for the others the attempt's, with the headers that the client has added.
     public var request: DirectRequest? {
-        if case .request(let request) = subject { return request }
-        guard case .attempt(let attempt) = subject else { return nil }
-        var request = attempt.request
-        request.headerFields = attempt.head.allHeaders
-        return request
+        switch sender {
+        case .caller(let request): request
+        case .attempt(let attempt): attempt.finalRequest
+        }
     }
     /// The response's head, for the kinds that have one.
     public var response: ResponseHead? { if case .response(let head, _) = subject { head } else { nil } }
     /// The progress, for the kinds that have one.
     public var progress: Progress? { if case .progress(let progress) = subject { progress } else { nil } }
-    /// The metrics so far, for the kinds that have them.
-    public var metrics: RequestMetrics? { if case .response(_, let metrics) = subject { metrics } else { nil } }
-    /// What the call threw.
-    public var error: (any Error)? { if case .error(let error) = subject { error } else { nil } }
+    /// The metrics so far, for the kinds that have a response or a `DirectError`.
+    public var metrics: RequestMetrics? {
+        if case .response(_, let metrics) = subject { metrics } else { (error as? DirectError)?.metrics }
+    }
+    /// Why the call or the attempt failed.
+    public var error: (any Error)? {
+        switch subject {
+        case .error(let error): error
+        case .failure(let error, _): error
+        default: nil
+        }
+    }
+    /// The address that answered or failed. Of several that gave no connection it is the last; the error has them all.
+    public var endpoint: Endpoint? {
+        if case .peer(let peer) = subject { return peer }
+        return metrics?.connection?.remote ?? (error as? DirectError)?.attempts.last?.endpoint
+    }
+    /// After a failed attempt, the wait before the next. Nil if none follows.
+    public var retryDelay: Duration? { if case .failure(_, let delay) = subject { delay?.duration } else { nil } }
 }

@@ -19,6 +19,9 @@ extension DirectClient {
         public var addressFilter: AddressFilter?
         /// Wrap every call, the first outermost.
         public var interceptors: [any Interceptor] = []
+        /// Wrap every attempt, with its final headers: each hop, challenge, retry and hedge. They see only the first
+        /// URL's origin, unless they say `seesEveryOrigin`.
+        public var attemptInterceptors: [any Interceptor] = []
         /// How connections are opened, shared and closed.
         public var connections = ConnectionConfiguration()
         /// How many event loops there are. One drives about a core's worth of requests.

@@ -38,8 +38,8 @@ extension ClientEvent: CustomStringConvertible, CustomReflectable {
     /// The kind, the call and what the event is about, without secrets.
     public var description: String {
         let about =
-            request?.description ?? response.map { "\($0.status) from \($0.url) \($0.headerFields)" }
-            ?? progress.map { "\($0.completed) bytes" } ?? error.map { "\($0)" }
+            response.map { "\($0.status) from \($0.url) \($0.headerFields)" }
+            ?? progress.map { "\($0.completed) bytes" } ?? error.map { "\($0)" } ?? request?.description
         return "\(kind) of call \(callID): \(about ?? "")"
     }
 

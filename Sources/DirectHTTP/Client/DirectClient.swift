@@ -12,7 +12,7 @@ import Synchronization
 public final class DirectClient: Sendable {
     /// What the client was made with.
     public let configuration: Configuration
-    let identities: IdentityTable
+    let trust: TrustStore
     private let started = Mutex<Engine?>(nil)
     /// The same engine without the lock. `AtomicLazyReference` would go through unspecialised generics.
     private let running = Atomic<Unmanaged<Engine>?>(nil)
@@ -21,7 +21,7 @@ public final class DirectClient: Sendable {
     /// Makes a client. Nothing is opened until the first request, which also reports a fault in the configuration.
     public init(configuration: Configuration = Configuration()) {
         self.configuration = configuration
-        identities = IdentityTable(configuration.trust.identities)
+        trust = TrustStore(configuration.trust, policyOfAll: configuration.options.trust)
     }
 
     /// Sends a request and collects its body, up to `options.maxBodyBytes`. A status such as 404 is no error.
@@ -51,13 +51,26 @@ public final class DirectClient: Sendable {
         try await stream(request, rewind: { false }, read)
     }
 
+    /// Sends a request and returns when the response's head has come. The body is yours, to read or to hand on.
+    ///
+    ///     let response = try await client.open(request)
+    ///     for try await line in response.body.lines { print(line) }
+    ///
+    /// The stream is freed when the body ends or fails, at `close()`, or when the response and its body are dropped.
+    /// It keeps working if the client is dropped. `shutdown()` does not wait for it, and fails what is still to come.
+    public func open(_ request: DirectRequest) async throws -> InterceptedResponse {
+        try await withCall(for: request) { try await $0.open(request) }
+    }
+
     /// If the body breaks and `rewind` has undone what `read` did, the retry policy may call `read` again.
     @inline(__always) package func stream<Result>(
         _ request: DirectRequest, rewind: () async -> Bool, _ read: (ResponseHead, StreamedBody) async throws -> Result
     ) async throws -> Result {
         try await withCall(for: request) { call in
             try await call.perform(request, rewind: rewind) { head, body in
-                try await Call.$isUnderWay.withValue(true) { try await read(head, body) }
+                do { return try await Call.$isUnderWay.withValue(true) { try await read(head, body) } } catch {
+                    throw await body.adding(to: error, after: head)
+                }
             }
         }
     }
@@ -76,7 +89,7 @@ public final class DirectClient: Sendable {
     @discardableResult public func preconnect(for request: DirectRequest) async throws -> RequestMetrics {
         try gate.enter()
         defer { gate.leave() }
-        var driver = Driver(request, engine: try engine, started: .now, observation: nil)
+        var driver = Driver(request, engine: try engine, started: .now, isCollected: false, observation: nil)
         return try await driver.preconnect()
     }
 
@@ -89,7 +102,7 @@ public final class DirectClient: Sendable {
     }
 
     /// Refuses new requests, waits for those under way, and closes the connections. If the calling task is cancelled,
-    /// they are failed instead. Just dropping a client is safe too.
+    /// they are failed instead. It does not wait for the bodies that `open` has returned. Just dropping a client is safe too.
     ///
     /// Inside a call, such as in the closure of `stream`, it cannot wait: it returns at once, and the connections close
     /// when the calls have ended.
@@ -99,8 +112,10 @@ public final class DirectClient: Sendable {
             return
         }
         await gate.waitUntilEmpty()
-        await started.withLock { $0 }?.shutdown()
+        await startedEngine?.shutdown()
     }
+
+    var startedEngine: Engine? { started.withLock { $0 } }
 
     var engine: Engine {
         @inline(__always) get throws(DirectError) {
@@ -112,7 +127,7 @@ public final class DirectClient: Sendable {
     private func start() throws(DirectError) -> Engine {
         let (engine, isNew) = try started.withLock { started throws(DirectError) in
             if let started { return (started, false) }
-            let engine = try Engine(configuration, identities: identities)
+            let engine = try Engine(configuration, trust: trust)
             started = engine
             running.store(.passUnretained(engine), ordering: .releasing)
             return (engine, true)

@@ -13,22 +13,21 @@ final class Engine: Sendable {
     let routes: RouteMap
     let addressFilter: AddressFilter?
     let interceptors: [any Interceptor]
-    let trust: TrustTable
-    let identities: IdentityTable
+    let attemptInterceptors: [any Interceptor]
+    let trust: TrustStore
+    /// How long a balanced request tries to connect to its address before it takes any. Nil if none are balanced.
+    private let balancingPatience: Interval?
     let options: CopyOnWrite<RequestOptions>
     /// The headers that every request gets, without and with an offer of content codings.
     let plainHeaders: HeaderFields
     let decodingHeaders: HeaderFields
 
-    init(_ configuration: DirectClient.Configuration, identities: IdentityTable) throws(DirectError) {
+    init(_ configuration: DirectClient.Configuration, trust: TrustStore) throws(DirectError) {
         try configuration.check()
+        self.trust = trust
         var options = configuration.options
-        var trust = configuration.trust
-        // A policy for all requests must also hold wherever they are redirected, which is what the default one does.
-        if let policy = options.trust.take() { trust.defaultPolicy = policy.narrowing(trust.defaultPolicy) }
-        self.trust = TrustTable(trust)
-        self.identities = identities
-
+        // The trust store has it.
+        options.trust = nil
         self.options = CopyOnWrite(options)
         // A bad name is the configuration's fault, even if every request overrides it.
         _ = try Settings(client: self.options).connection()
@@ -41,6 +40,9 @@ final class Engine: Sendable {
         decodingHeaders = headers
 
         interceptors = configuration.interceptors
+        attemptInterceptors = configuration.attemptInterceptors
+        let connections = configuration.connections
+        balancingPatience = connections.addressOrder.balancesRequests ? connections.patienceWithOneAddress : nil
         routes = configuration.routes
         addressFilter = configuration.addressFilter
         transport = try Transport(loopCount: configuration.loopCount, settings: configuration.connections)
@@ -52,8 +54,26 @@ final class Engine: Sendable {
             configuration.resolving, clock: clock.now, shutdown: closed, warn: configuration.warningHandler
         ) {
             [weak transport] name, gone in
-            transport?.retireConnections { $0 == name && gone.contains($1) }
+            transport?.retireConnections { $0 == name && (gone.contains($1) || gone.contains(Endpoint($1.address))) }
         }
+    }
+
+    /// The routes to the peers that one exchange should prefer: not the sick or the tried, and of the rest the one
+    /// whose turn it is. Nil if any will do.
+    @inline(__always) func narrow(_ routes: Routes, for request: DirectRequest, retries: Retries) -> Routes? {
+        let healthy = outliers.narrow(routes, for: request, retries: retries)
+        guard let balancingPatience, routes.demand.peers.count > 1 else { return healthy }
+        var picked = healthy ?? routes
+        guard let lease = transport.pick(from: picked.demand.peers, for: routes.origin) else { return healthy }
+        picked.demand.peers = [lease.peer]
+        picked.patience = min(picked.patience, balancingPatience)
+        picked.lease = lease
+        return picked
+    }
+
+    func trustWasReplaced() {
+        for table in destinations { table.removeAll() }
+        transport.trustWasReplaced()
     }
 
     /// Waits out a backoff. Returns the deadline, less whatever time has passed on `clock` alone.

@@ -1,4 +1,5 @@
 /// Wraps every call of a client, outside redirects and retries: for logging, metrics, trace headers or canned answers.
+/// As one of the `attemptInterceptors` it wraps every attempt instead: for signing, or to stand in for the network.
 ///
 ///     struct Tracing: Interceptor {
 ///         func intercept(_ request: DirectRequest, next: Next) async throws -> InterceptedResponse {
@@ -13,22 +14,13 @@ public protocol Interceptor: Sendable {
 
     /// Runs in the caller's task. Returns what `next` gave, changed or not, or a response of its own.
     nonisolated(nonsending) func intercept(_ request: DirectRequest, next: Next) async throws -> InterceptedResponse
+
+    /// Whether, as an attempt interceptor, it also sees the requests that redirects send to other origins. The default
+    /// is false, or a signer would sign for anyone.
+    var seesEveryOrigin: Bool { get }
 }
 
-/// A response whose body has not been read yet.
-public struct InterceptedResponse: Sendable {
-    /// The head.
-    public var head: ResponseHead
-    /// The body. An interceptor that reads it must return a new response with the bytes.
-    public internal(set) var body: StreamedBody
-
-    /// A response made of bytes at hand. In place of one from `next`, it keeps the metrics and trailers of that one.
-    public init(head: ResponseHead, body: [UInt8]) {
-        self.init(head: head, body: StreamedBody(ResponseBody(BytesBody(body), from: head.url)))
-    }
-
-    init(head: ResponseHead, body: StreamedBody) {
-        self.head = head
-        self.body = body
-    }
+extension Interceptor {
+    /// False.
+    public var seesEveryOrigin: Bool { false }
 }

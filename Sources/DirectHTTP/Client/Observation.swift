@@ -8,19 +8,30 @@ struct Observation: Sendable {
 
     private let observers: [Observer]
     private let callID: Int
+    private let label: String?
 
-    init?(_ client: [Observer], and request: Observer?) {
-        observers = request.map { client + [$0] } ?? client
+    init?(of request: DirectRequest, in engine: Engine) {
+        let own = request.ownOptions
+        observers = own?.value.observer.map { engine.observers + [$0] } ?? engine.observers
         guard !observers.isEmpty else { return nil }
         callID = Self.lastCallID.wrappingAdd(1, ordering: .relaxed).newValue
+        label = own?.value.label ?? engine.options.value.label
     }
 
-    func report(_ kind: ClientEvent.Kind, _ subject: consuming ClientEvent.Subject) {
-        let event = ClientEvent(kind: kind, callID: callID, subject: subject)
+    @inline(__always) func report(
+        _ kind: ClientEvent.Kind, of sender: consuming ClientEvent.Sender,
+        _ subject: consuming ClientEvent.Subject = .nothing
+    ) {
+        let event = ClientEvent(kind: kind, callID: callID, label: label, sender: sender, subject: subject)
         for observer in observers { observer(event) }
     }
 
-    func uploadReporter(of total: Int?) -> @Sendable (Int) -> Void {
-        { report(.uploadProgressed, .progress(ClientEvent.Progress(completed: $0, total: total))) }
+    func uploadReporter(of attempt: Attempt) -> @Sendable (Int) -> Void {
+        { completed in
+            var total: Int?
+            if case .length(let length) = attempt.head.content { total = length }
+            let progress = ClientEvent.Progress(completed: completed, total: total ?? attempt.request.body?.length)
+            report(.uploadProgressed, of: .attempt(attempt), .progress(progress))
+        }
     }
 }

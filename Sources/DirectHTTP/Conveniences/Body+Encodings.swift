@@ -73,9 +73,26 @@ extension DirectResponse {
     public func decode<Value: Decodable>(_ type: Value.Type = Value.self, decoder: JSONDecoder = JSONDecoder())
         throws(DirectError) -> Value
     {
-        do { return try decoder.decode(type, from: Data(body)) } catch {
+        do { return try decoder.decode(type, from: body, status: status) } catch { throw explain(error) }
+    }
+}
+
+extension DirectError.Response {
+    /// Reads the body as JSON, such as an API's account of what was wrong.
+    public func decode<Value: Decodable>(_ type: Value.Type = Value.self, decoder: JSONDecoder = JSONDecoder())
+        throws(DirectError) -> Value
+    {
+        try decoder.decode(type, from: body, status: status)
+    }
+}
+
+extension JSONDecoder {
+    fileprivate func decode<Value: Decodable>(_ type: Value.Type, from body: [UInt8], status: ResponseStatus)
+        throws(DirectError) -> Value
+    {
+        do { return try decode(type, from: Data(body)) } catch {
             let reason = "the body of the \(status.code) response is not a \(type): \(error.decodingProblem)"
-            throw explain(DirectError(.decodingFailed, reason, underlyingError: error))
+            throw DirectError(.decodingFailed, reason, phase: .body, underlyingError: error)
         }
     }
 }

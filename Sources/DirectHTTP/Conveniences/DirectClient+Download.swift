@@ -2,7 +2,7 @@ extension DirectClient {
     /// Streams a response's body to a file, which appears, or is replaced, only when the body is whole.
     ///
     /// An existing file keeps its mode, owner, attributes and links. A status outside 200 to 299 is an error and
-    /// writes nothing, and so is a 206 with any part but the one that `Range` asked for. The response that is
+    /// writes nothing, and keeps the answer in its `response`. So is a 206 with any part but the one that `Range` asked for. The response that is
     /// returned has an empty body.
     @discardableResult public func download(_ request: DirectRequest, to path: String) async throws -> DirectResponse {
         @Sendable func onDisk<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value {
@@ -22,7 +22,7 @@ extension DirectClient {
                     for try await chunk in body { try await onDisk { try file.write(chunk) } }
                     try await onDisk { try file.commit() }
                 } catch {
-                    throw body.explain(error)
+                    throw body.explain(await body.adding(to: error, after: head))
                 }
                 return body.response(head, [])
             }

@@ -4,12 +4,55 @@ final class Attempt: Sendable {
     let head: OutgoingHead
     let destination: Destination
     let origin: Origin
+    let settings: Settings
 
-    init(request: DirectRequest, head: OutgoingHead, destination: Destination, origin: Origin) {
+    /// `headers` are the request's, with what the client adds for this attempt.
+    @inline(__always) convenience init(
+        _ request: DirectRequest, headers: HeaderFields, defaultHeaders: HeaderFields, to destination: Destination,
+        settings: Settings, in engine: Engine
+    ) throws(DirectError) {
+        guard request.body?.hasTrailers != true || !headers.contains(known: .contentLength) else {
+            throw DirectError(.invalidRequest, "a request with trailers cannot have a Content-Length header")
+        }
+        let head = try OutgoingHead(
+            method: request.method, url: request.url, headers: headers, defaultHeaders: defaultHeaders,
+            content: request.body?.content ?? .none)
+        self.init(
+            request: request, head: head, destination: destination,
+            origin: try destination.origin(for: settings, in: engine), settings: settings)
+    }
+
+    private init(
+        request: DirectRequest, head: OutgoingHead, destination: Destination, origin: Origin, settings: Settings
+    ) {
         self.request = request
         self.head = head
         self.destination = destination
         self.origin = origin
+        self.settings = settings
+    }
+
+    /// The request with every header that is sent.
+    var finalRequest: DirectRequest {
+        var request = request
+        request.headerFields = head.allHeaders
+        return request
+    }
+
+    func with(_ head: OutgoingHead) -> Attempt {
+        Attempt(request: request, head: head, destination: destination, origin: origin, settings: settings)
+    }
+
+    @inline(__always) func knownRoutes(in engine: Engine) throws(DirectError) -> Routes? {
+        try destination.knownRoutes(to: origin, settings: settings, in: engine)
+    }
+
+    /// The same under the client's current trust.
+    func renewed(in engine: Engine) throws(DirectError) -> Attempt {
+        let destination = Destination(of: request.url, in: engine)
+        return Attempt(
+            request: request, head: head, destination: destination,
+            origin: try destination.origin(for: settings, in: engine), settings: settings)
     }
 }
 
@@ -17,6 +60,8 @@ final class Attempt: Sendable {
 struct Reply {
     var head: IncomingHead
     var body: any BodySource
+    /// False if the cache does not know all of the request that it answers.
+    var mayBeStored = true
 
     /// Reads a few bytes of a body that nobody wants, if that saves an HTTP/1 connection or fills the cache, and
     /// lets go of it.

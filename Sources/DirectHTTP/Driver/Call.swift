@@ -1,4 +1,4 @@
-/// One call of `send` or `stream`: through the interceptors to the driver, and back to whoever reads the response.
+/// One call of `send`, `stream` or `open`: through the interceptors to the driver, and back to whoever reads the response.
 /// It lives in the caller's task.
 struct Call {
     /// Set while a call runs its caller's code, which must not wait for the call to end.
@@ -16,7 +16,7 @@ struct Call {
     init(_ request: DirectRequest, engine: Engine, isCollected: Bool) {
         self.engine = engine
         self.isCollected = isCollected
-        observation = Observation(engine.observers, and: request.ownOptions?.value.observer)
+        observation = Observation(of: request, in: engine)
     }
 
     /// Lends the response to `read`, and frees it afterwards. If the body breaks and `rewind` can undo what `read` has
@@ -24,27 +24,45 @@ struct Call {
     @inline(__always) mutating func perform<Result>(
         _ request: DirectRequest, rewind: () async -> Bool, read: (ResponseHead, StreamedBody) async throws -> Result
     ) async throws -> Result {
-        observation?.report(.callStarted, .request(request))
+        observation?.report(.callStarted, of: .caller(request))
         do {
             defer { opened?.close() }
             while true {
                 do {
-                    let response =
-                        engine.interceptors.isEmpty
-                        ? try await drive(request)
-                        : try await Self.$isUnderWay.withValue(true) { try await intercept(request, at: 0) }
+                    let response = try await respond(to: request)
                     defer { if response.body.reader !== opened { response.body.reader.close() } }
                     let result = try await read(response.head, response.body)
-                    observation?.report(.callFinished, .response(response.head, response.body.metrics))
+                    observation?.report(
+                        .callFinished, of: .caller(request), .response(response.head, response.body.metrics))
                     return result
                 } catch let error as DirectError where error.phase == .body && error.isTransient && retries.hasPolicy {
-                    try await restart(after: error, rewind: rewind)
+                    try await restart(request, after: error, rewind: rewind)
                 }
             }
         } catch {
-            observation?.report(.callFailed, .error(error))
+            observation?.report(.callFailed, of: .caller(request), .error(error))
             throw error
         }
+    }
+
+    /// Hands the response over. The call ends when its body does.
+    mutating func open(_ request: DirectRequest) async throws -> InterceptedResponse {
+        observation?.report(.callStarted, of: .caller(request))
+        do {
+            var response = try await respond(to: request)
+            response.body.call = OpenCall(response, to: request, engine: engine, observation: observation)
+            return response
+        } catch {
+            opened?.close()
+            observation?.report(.callFailed, of: .caller(request), .error(error))
+            throw error
+        }
+    }
+
+    @inline(__always) private mutating func respond(to request: DirectRequest) async throws -> InterceptedResponse {
+        engine.interceptors.isEmpty
+            ? try await drive(request)
+            : try await Self.$isUnderWay.withValue(true) { try await intercept(request, at: 0) }
     }
 
     private mutating func intercept(_ request: DirectRequest, at index: Int) async throws -> InterceptedResponse {
@@ -66,10 +84,8 @@ struct Call {
     @inline(__always) private mutating func drive(_ request: DirectRequest) async throws -> InterceptedResponse {
         opened.take()?.close()
         var driver = Driver(
-            request, engine: engine, started: started,
-            retries: retries,
+            request, engine: engine, started: started, retries: retries, isCollected: isCollected,
             observation: observation)
-        driver.isCollected = isCollected
         defer { retries = driver.retries }
         let response = try await driver.run()
         opened = response.body.reader
@@ -77,10 +93,14 @@ struct Call {
     }
 
     /// Throws unless the call is to start over.
-    private mutating func restart(after error: DirectError, rewind: () async -> Bool) async throws {
+    private mutating func restart(_ request: DirectRequest, after error: DirectError, rewind: () async -> Bool)
+        async throws
+    {
         guard let opened, await rewind() else { throw error }
         opened.close()
-        guard let delay = retries.delay(afterBrokenBody: error, timeLeft: opened.deadline - .now) else {
+        let delay = retries.delay(afterBrokenBody: error, of: request, timeLeft: opened.deadline - .now)
+        opened.reportFailure(error, retryDelay: delay)
+        guard let delay else {
             var error = error
             error.metrics?.retryEnd = retries.end
             throw error

@@ -7,6 +7,7 @@ struct CallRecord: Sendable {
     var resolverFailures: [DirectError.ResolverFailure] = []
     var resendCount = 0
     var retryCount = 0
+    var hedgeCount = 0
     var retryEnd: RetryEnd?
     var cacheStatus: CacheStatus?
     /// Whether the current try's deadline is its own, and not the call's.
@@ -27,6 +28,7 @@ struct CallRecord: Sendable {
         metrics.resolverFailures = resolverFailures
         metrics.resendCount = resendCount
         metrics.retryCount = retryCount
+        metrics.hedgeCount = hedgeCount
         metrics.retryEnd = retryEnd
         metrics.cacheStatus = cacheStatus
         metrics.totalInterval = (summary.endedAt ?? .now) - started

@@ -1,5 +1,6 @@
 /// Takes one request to its final response. The whole way is the loop in `run`.
 ///
+/// An attempt passes the cache, `Hedging` and `AttemptInterception`, each if it is on, on its way to an exchange.
 /// What to do next is decided by `Authenticator`, `Retries`, `Redirects` and
 /// `CacheVisit`, and where to connect by `Destination`, `RouteFinder` and `Outliers`.
 struct Driver: Sendable {
@@ -26,18 +27,22 @@ struct Driver: Sendable {
     /// Nil until the first redirect.
     private var redirects: Redirects?
     private var isRetryOfHop = false
-    var isCollected = false
+    private let isCollected: Bool
+    /// Set in the copy whose attempt is hedged, and fulfilled when that attempt's peer is known.
+    private var hedgedPeer: Promise<Endpoint>?
+    private var isHedge = false
 
     /// The call has `started` before its interceptors ran, since their time counts too. `retries` are those that it
     /// has had.
     init(
-        _ request: DirectRequest, engine: Engine, started: Instant, retries: Retries = Retries(),
+        _ request: DirectRequest, engine: Engine, started: Instant, retries: Retries = Retries(), isCollected: Bool,
         observation: Observation?
     ) {
         self.engine = engine
         self.request = request
         self.retries = retries
-        self.observation = observation ?? Observation([], and: request.ownOptions?.value.observer)
+        self.isCollected = isCollected
+        self.observation = observation ?? Observation(of: request, in: engine)
         worker = engine.transport.nextWorker()
         settings = Settings(request: request.ownOptions, client: engine.options)
         record = CallRecord(started: started, deadline: started + settings.totalTimeout)
@@ -53,17 +58,17 @@ struct Driver: Sendable {
                 do {
                     reply = settings.usesCache ? try await consultCache(attempt) : try await fetch(attempt)
                 } catch let error as DirectError {
-                    guard let delay = retries.delay(after: error, of: request, timeLeft: record.deadline - .now) else {
-                        throw error
-                    }
+                    let delay = retries.delay(after: error, of: request, timeLeft: record.deadline - .now)
+                    report(error, of: attempt, retryDelay: delay)
+                    guard let delay else { throw error }
                     if error.serverMayHaveSeenRequest { record.serverMayHaveSeenRequest = true }
                     try await retry(after: delay)
                     continue
                 }
-                received(reply)
+                received(reply, to: attempt)
 
-                guard mayFollowUp(reply.head.status), let followUp = try await judge(reply) else {
-                    return deliver(&reply)
+                guard mayFollowUp(reply.head.status), let followUp = try await judge(reply, to: attempt) else {
+                    return deliver(&reply, to: attempt)
                 }
                 await reply.discard(by: deadline)
                 switch followUp {
@@ -113,15 +118,16 @@ struct Driver: Sendable {
         if let type = request.body?.contentType, !headers.contains(known: .contentType) {
             headers.append("Content-Type", type)
         }
+        if settings.decodesContent, headers.contains(known: .acceptEncoding),
+            let offer = ContentCoding.narrowing(offer: headers.tokens("accept-encoding"))
+        {
+            headers["Accept-Encoding"] = offer
+        }
         // A range of a coded body cannot be decoded on its own.
         let offersCodings = settings.decodesContent && !headers.contains(known: .range)
-        let head = try OutgoingHead(
-            method: request.method, url: request.url, headers: headers,
-            defaultHeaders: offersCodings ? engine.decodingHeaders : engine.plainHeaders,
-            content: request.body.map { $0.length.map(OutgoingHead.Content.length) ?? .unknownLength } ?? .none)
-        return Attempt(
-            request: request, head: head, destination: destination,
-            origin: try destination.origin(for: settings, in: engine))
+        return try Attempt(
+            request, headers: headers, defaultHeaders: offersCodings ? engine.decodingHeaders : engine.plainHeaders,
+            to: destination, settings: settings, in: engine)
     }
 
     // MARK: Running it
@@ -160,11 +166,72 @@ struct Driver: Sendable {
     }
 
     @inline(__always) private mutating func fetch(_ attempt: Attempt) async throws -> Reply {
-        observation?.report(.requestStarted, .attempt(attempt))
+        let reply =
+            if let delay = retries.hedgeDelay(for: request) { try await hedge(attempt, after: delay) } else {
+                try await send(attempt)
+            }
+        // Only here, since a cached response must not set its cookies again.
+        if reply.head.headers.contains(known: .setCookie) {
+            settings.cookieJar?.receive(reply.head.headers, for: request)
+        }
+        return reply
+    }
+
+    /// The delay runs from when the attempt's peer is known, since the hedge has to avoid that one.
+    private mutating func hedge(_ attempt: Attempt, after delay: Interval) async throws -> Reply {
+        let slowPeer = Promise<Endpoint>()
+        let (winner, loser) = await Hedging.race { [self] in
+            var driver = self
+            driver.hedgedPeer = slowPeer
+            return await driver.outcome(of: attempt)
+        } awaitTurn: { [self] in
+            var driver = self
+            driver.isHedge = true
+            guard let peer = try? await slowPeer.value, (try? await engine.clock.sleep(delay)) != nil,
+                !Task.isCancelled,
+                driver.retries.affordHedge(beside: peer)
+            else { return nil }
+            observation?.report(.hedgeStarted, of: .attempt(attempt), .peer(peer))
+            return { [driver] in await driver.outcome(of: attempt) }
+        }
+        guard let winner else { throw DirectError.cancelled }
+        record = winner.driver.record
+        retries = winner.driver.retries
+        if let loser {
+            record.hedgeCount += 1
+            record.serverMayHaveSeenRequest = true
+            if case .failure(let error as DirectError) = loser.result { report(error, of: attempt, retryDelay: nil) }
+        }
+        return try winner.result.get()
+    }
+
+    private func outcome(of attempt: Attempt) async -> Hedging.Outcome {
+        var driver = self
+        do {
+            let reply = try await driver.send(attempt)
+            return Hedging.Outcome(
+                driver: driver, result: .success(reply), isAnswer: !retries.coversByDefault(reply.head.status))
+        } catch {
+            return Hedging.Outcome(driver: driver, result: .failure(error), isAnswer: false)
+        }
+    }
+
+    @inline(__always) private mutating func send(_ attempt: Attempt) async throws -> Reply {
+        observation?.report(.requestStarted, of: .attempt(attempt))
+        return engine.attemptInterceptors.isEmpty ? try await transmit(attempt) : try await intercept(attempt)
+    }
+
+    private mutating func intercept(_ attempt: Attempt) async throws -> Reply {
+        let isAtFirstOrigin = redirects.map { !request.url.crossesOrigin(from: $0.firstURL) } ?? true
+        guard var interception = AttemptInterception(of: attempt, isAtFirstOrigin: isAtFirstOrigin, in: engine) else {
+            return try await transmit(attempt)
+        }
+        return try await interception.run { try await transmit($0) }
+    }
+
+    @inline(__always) private mutating func transmit(_ attempt: Attempt) async throws -> Reply {
         let (exchange, head) = try await exchange(attempt, isPreconnect: false)
         guard let head else { throw DirectError(.emptyReply, "the exchange ended without a response") }
-        // Only here, since a cached response must not set its cookies again.
-        if head.headers.contains(known: .setCookie) { settings.cookieJar?.receive(head.headers, for: request) }
         return Reply(head: head, body: exchange)
     }
 
@@ -173,43 +240,52 @@ struct Driver: Sendable {
     @inline(__always) private mutating func exchange(_ attempt: Attempt, isPreconnect: Bool) async throws -> (
         exchange: Exchange, head: IncomingHead?
     ) {
-        var known = try attempt.destination.knownRoutes(to: attempt.origin, settings: settings, in: engine)
+        var attempt = attempt
+        var known = try attempt.knownRoutes(in: engine)
         var finder: RouteFinder?
-        var resends = Resends(reusesConnections: settings.reusesConnections)
+        var resends = Resends(reusesConnections: attempt.settings.reusesConnections)
         var avoidsPeers = true
         while true {
             if known == nil {
-                finder = try finder ?? RouteFinder(for: attempt, settings: settings, in: engine)
+                finder = try finder ?? RouteFinder(for: attempt, in: engine)
                 known = try await finder?.next(until: deadline, record: &record)
             }
             guard let routes = known else { continue }
             retries.peers = routes.demand.peers
-            let narrowed = avoidsPeers ? engine.outliers.narrow(routes, for: request, retries: retries) : nil
+            let narrowed = avoidsPeers ? engine.narrow(routes, for: attempt.request, retries: retries) : nil
             let exchange = makeExchange(
                 of: attempt, on: narrowed ?? routes, resends.freshness, isPreconnect: isPreconnect)
             await exchange.run()
             do throws(DirectError) {
                 let head = try exchange.takeHead()
-                guard let head, resends.allows(request, after: head, from: exchange) else {
+                guard let head, resends.allows(attempt.request, after: head, from: exchange) else {
                     finder?.succeeded(on: routes)
                     return (exchange, head)
                 }
                 exchange.close()
+                record.resendCount += 1
+            } catch  where error.isTrustReplaced {
+                attempt = try attempt.renewed(in: engine)
+                known = try attempt.knownRoutes(in: engine)
+                finder = nil
             } catch var error {
-                guard resends.allows(request, after: &error) else {
-                    guard error.blamesAddresses, Instant.now < deadline else { throw error }
+                if resends.allows(attempt.request, after: &error) {
+                    record.resendCount += 1
+                } else if !error.blamesAddresses || Instant.now >= deadline || isHedge {
+                    throw error
+                } else if narrowed != nil {
                     // The peers that were avoided are better than none.
-                    avoidsPeers = narrowed == nil
-                    guard avoidsPeers else { continue }
+                    avoidsPeers = false
+                } else {
                     guard routes.candidate != nil else { throw error }
-                    finder = try finder ?? RouteFinder(for: attempt, settings: settings, in: engine)
+                    finder = try finder ?? RouteFinder(for: attempt, in: engine)
                     finder?.failed(on: routes, error)
                     record.resolver = nil
-                    known = nil
-                    continue
+                    avoidsPeers = true
+                    known = try await finder?.next(until: deadline, record: &record)
                 }
+                report(error, of: attempt, retryDelay: .zero)
             }
-            record.resendCount += 1
         }
     }
 
@@ -221,23 +297,34 @@ struct Driver: Sendable {
         if let hop = routes.origin.proxy, hop.purpose == .forward { head.address(toProxyWith: hop.proxy.headers) }
         var demand = routes.demand
         demand.freshness = freshness
-        var options = settings.exchangeOptions
+        var options = attempt.settings.exchangeOptions
         options.deadline = deadline
         options.connectTimeout = min(options.connectTimeout, routes.patience)
-        if retries.peers.count > 1 { options.peerRecorder = engine.outliers }
+        if retries.peers.count > 1 {
+            options.peerRecorder = engine.outliers
+            options.chosenPeer = hedgedPeer
+            if demand.peers.count == 1 { hedgedPeer?.fulfil(with: .success(demand.peers[0])) }
+        }
         options.isCollected = isCollected
         options.isPreconnect = isPreconnect
+        let body = attempt.request.body?.source
         return Exchange(
-            head, body: request.body?.source, to: routes.origin, demand: demand, options: options,
-            on: engine.transport.worker(for: routes.origin),
-            onUpload: request.body.flatMap { observation?.uploadReporter(of: $0.length) })
+            head, body: body, to: routes.origin, demand: demand, options: options,
+            on: engine.transport.worker(for: routes.origin), peerLease: routes.lease,
+            onUpload: body == nil ? nil : observation?.uploadReporter(of: attempt))
     }
 
-    private mutating func received(_ reply: Reply) {
+    private mutating func received(_ reply: Reply, to attempt: Attempt) {
         record.serverMayHaveSeenRequest = true
         observation?.report(
-            .responseReceived,
+            .responseReceived, of: .attempt(attempt),
             .response(ResponseHead(reply.head, url: request.url), record.metrics(from: reply.body.summary)))
+    }
+
+    private func report(_ error: DirectError, of attempt: Attempt, retryDelay: Interval?) {
+        guard let observation, error.code != .cancelled else { return }
+        let failure = ClientEvent.Subject.failure(record.complete(error, for: request.url), retryDelay: retryDelay)
+        observation.report(.attemptFailed, of: .attempt(attempt), failure)
     }
 
     // MARK: Judging the outcome
@@ -247,11 +334,10 @@ struct Driver: Sendable {
     }
 
     /// Nil if the response stands.
-    private mutating func judge(_ reply: Reply) async throws -> FollowUp? {
+    private mutating func judge(_ reply: Reply, to attempt: Attempt) async throws -> FollowUp? {
         do {
             if reply.head.status.code == 401, try await answerChallenge(in: reply.head) { return .answerChallenge }
-            let peer = reply.body.summary.metrics.connection?.remote
-            if let delay = retries.delay(after: reply.head, from: peer, to: request, timeLeft: record.deadline - .now) {
+            if retries.wantsRetry(of: request, after: reply.head), let delay = retryDelay(after: reply, to: attempt) {
                 return .retry(after: delay)
             }
             record.retryEnd = retries.end
@@ -260,6 +346,16 @@ struct Driver: Sendable {
             reply.body.close()
             throw error
         }
+    }
+
+    private mutating func retryDelay(after reply: Reply, to attempt: Attempt) -> Interval? {
+        let metrics = RequestMetrics(reply.body.summary.metrics)
+        let delay = retries.delay(
+            after: reply.head, from: metrics.connection?.remote, to: request, timeLeft: record.deadline - .now)
+        var error = ResponseHead(reply.head, url: request.url).refusal
+        error.metrics = metrics
+        report(error, of: attempt, retryDelay: delay)
+        return delay
     }
 
     private mutating func answerChallenge(in head: IncomingHead) async throws -> Bool {
@@ -321,7 +417,7 @@ struct Driver: Sendable {
         return try beginHop()
     }
 
-    private func deliver(_ reply: inout Reply) -> InterceptedResponse {
+    private func deliver(_ reply: inout Reply, to attempt: Attempt) -> InterceptedResponse {
         var decoder: BodyDecoder?
         if settings.decodesContent, let codings = ContentCoding.applied(to: reply.head) {
             decoder = BodyDecoder(codings, settings: settings, deadline: deadline, pool: worker.decoders)
@@ -330,8 +426,8 @@ struct Driver: Sendable {
         let head = responseHead(of: reply)
         let body = ResponseBody(
             reply.body, length: reply.head.bodyLength, from: request.url, record: record, decoder: decoder,
-            maxBodyBytes: settings.maxBodyBytes, observation: observation)
-        return InterceptedResponse(head: head, body: StreamedBody(body))
+            maxBodyBytes: settings.maxBodyBytes, observation: observation.map { ($0, attempt) })
+        return InterceptedResponse(head: head, stream: StreamedBody(body))
     }
 
     private func responseHead(of reply: Reply) -> ResponseHead {

@@ -21,58 +21,99 @@ struct Retries: Sendable {
         self.origin = origin
         end = nil
         self.policy?.requestMade(to: origin)
-        let isRepeatable = self.policy?.rule.mayRepeat(request.isIdempotent) ?? request.method.isIdempotent
-        if !isRepeatable || request.body?.isReplayable == false { isCallRepeatable = false }
+        if !mayRepeat(request) || request.body?.isReplayable == false { isCallRepeatable = false }
     }
 
-    func covers(_ status: ResponseStatus) -> Bool { policy?.rule.covers(status) ?? false }
+    /// Whether the response may have to be retried. It spares a success the rest.
+    func covers(_ status: ResponseStatus) -> Bool {
+        coversByDefault(status) || (status.code >= 400 && policy?.shouldRetry != nil)
+    }
+
+    func coversByDefault(_ status: ResponseStatus) -> Bool { policy?.rule.covers(status) ?? false }
+
+    func wantsRetry(of request: DirectRequest, after head: IncomingHead) -> Bool {
+        covers(head.status) && wantsRetry(of: request, ResponseHead(head, url: request.url), nil)
+    }
 
     mutating func delay(after error: DirectError, of request: DirectRequest, timeLeft: Interval) -> Interval? {
-        guard let rule = policy?.rule else { return nil }
-        let isRepeatable = rule.mayRepeat(request.isIdempotent) || !error.serverMayHaveSeenRequest
-        return delay(after: error, isRepeatable: isRepeatable && request.body?.canBeSent ?? true, timeLeft: timeLeft)
+        let isRepeatable = mayRepeat(request) || !error.serverMayHaveSeenRequest
+        return delay(after: error, of: request, isRepeatable: isRepeatable, timeLeft: timeLeft)
     }
 
     /// The call starts over from its first request.
-    mutating func delay(afterBrokenBody error: DirectError, timeLeft: Interval) -> Interval? {
-        delay(after: error, isRepeatable: isCallRepeatable, timeLeft: timeLeft)
+    mutating func delay(afterBrokenBody error: DirectError, of request: DirectRequest, timeLeft: Interval) -> Interval?
+    {
+        delay(after: error, of: request, isRepeatable: isCallRepeatable, timeLeft: timeLeft)
     }
 
+    /// For a response of which `wantsRetry` is true.
     mutating func delay(after head: IncomingHead, from peer: Endpoint?, to request: DirectRequest, timeLeft: Interval)
         -> Interval?
     {
-        guard let rule = policy?.rule, rule.covers(head.status) else { return nil }
-        let delay = rule.delay(after: head, retries: count, jitter: .random(in: 0...1), now: unixTime())
-        let isRepeatable = rule.mayRepeat(request.isIdempotent) && request.body?.canBeSent ?? true
-        return afford(delay, from: peer, isRepeatable: isRepeatable, timeLeft: timeLeft)
+        let delay = policy?.rule.delay(after: head, retries: count, jitter: .random(in: 0...1), now: unixTime())
+        return afford(delay, for: request, from: peer, isRepeatable: mayRepeat(request), timeLeft: timeLeft)
     }
 
-    private mutating func delay(after error: DirectError, isRepeatable: Bool, timeLeft: Interval) -> Interval? {
-        guard let rule = policy?.rule, error.isTransient else { return nil }
-        let delay = rule.backoff(retries: count, jitter: .random(in: 0...1))
-        return afford(delay, from: error.metrics?.connection?.remote, isRepeatable: isRepeatable, timeLeft: timeLeft)
+    /// Nil if the request is not to be hedged.
+    @inline(__always) func hedgeDelay(for request: DirectRequest) -> Interval? {
+        guard let delay = policy?.hedgeDelay, request.canBeSentTwice else { return nil }
+        return delay
     }
 
-    private mutating func afford(_ delay: Interval?, from peer: Endpoint?, isRepeatable: Bool, timeLeft: Interval)
+    /// Charges for a hedge, which is to avoid `slow`. False if the budget is spent.
+    mutating func affordHedge(beside slow: Endpoint) -> Bool {
+        if !tried.contains(slow) { tried.append(slow) }
+        return spend(chargesNow: true)
+    }
+
+    private func mayRepeat(_ request: DirectRequest) -> Bool {
+        policy?.rule.mayRepeat(request.isIdempotent) ?? request.method.isIdempotent
+    }
+
+    private func wantsRetry(of request: DirectRequest, _ response: ResponseHead?, _ error: DirectError?) -> Bool {
+        guard let policy, error?.code != .cancelled, error?.code != .clientShutDown else { return false }
+        let isUsual = error?.isTransient ?? response.map { policy.rule.covers($0.status) } ?? false
+        return policy.shouldRetry?(
+            RetryPolicy.Failure(
+                request: request, response: response, error: error, retryCount: count, isRetriedByDefault: isUsual))
+            ?? isUsual
+    }
+
+    private mutating func delay(
+        after error: DirectError, of request: DirectRequest, isRepeatable: Bool, timeLeft: Interval
+    ) -> Interval? {
+        guard wantsRetry(of: request, nil, error) else { return nil }
+        let delay = policy?.rule.backoff(retries: count, jitter: .random(in: 0...1))
+        let peer = error.metrics?.connection?.remote
+        return afford(delay, for: request, from: peer, isRepeatable: isRepeatable, timeLeft: timeLeft)
+    }
+
+    private mutating func afford(
+        _ delay: Interval?, for request: DirectRequest, from peer: Endpoint?, isRepeatable: Bool, timeLeft: Interval
+    )
         -> Interval?
     {
         guard let policy, let origin else { return nil }
         if exchange(&isOnCredit, with: false) { policy.withBudget(of: origin) { $0.charge() } }
         if let peer, !tried.contains(peer) { tried.append(peer) }
-        guard isRepeatable else { return stop(.notRepeatable) }
+        guard isRepeatable, request.body?.canBeSent ?? true else { return stop(.notRepeatable) }
         guard let delay else { return stop(count < policy.rule.maxRetries ? .retryAfterTooLong : .maxRetries) }
         guard delay < timeLeft else { return stop(.noTimeLeft) }
         // One sick address fails a burst of requests at once, and moving them adds no load to it.
         let movesOn = peer != nil && peers.contains { !tried.contains($0) }
-        let isAfforded = policy.withBudget(of: origin) { budget in
-            guard budget.allowsRetry else { return false }
-            if !movesOn { budget.charge() }
-            return true
-        }
-        guard isAfforded else { return stop(.budgetSpent) }
+        guard spend(chargesNow: !movesOn) else { return stop(.budgetSpent) }
         isOnCredit = movesOn
         count += 1
         return delay
+    }
+
+    private func spend(chargesNow: Bool) -> Bool {
+        guard let policy, let origin else { return false }
+        return policy.withBudget(of: origin) { budget in
+            guard budget.allowsRetry else { return false }
+            if chargesNow { budget.charge() }
+            return true
+        }
     }
 
     private mutating func stop(_ reason: RetryEnd) -> Interval? {

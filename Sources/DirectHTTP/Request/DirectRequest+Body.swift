@@ -15,6 +15,7 @@ extension DirectRequest {
         public let length: Int?
         /// Sent unless the request has a `Content-Type` of its own.
         var contentType: String?
+        var hasTrailers = false
         package let source: UploadSource
         private let useOnce: UseOnce?
 
@@ -78,12 +79,7 @@ extension DirectRequest {
                 return total
             }
             return Body(length: length, isReplayable: pieces.allSatisfy(\.isReplayable)) { pipe in
-                for piece in pieces {
-                    switch piece.source {
-                    case .bytes(let bytes): try await pipe.write(bytes)
-                    case .producer(let begin): try await begin()(pipe)
-                    }
-                }
+                for piece in pieces { try await piece.source.write(to: pipe) }
             }
         }
 
@@ -100,12 +96,13 @@ extension DirectRequest {
             Body(length: length, isReplayable: true) { try await $0.write(contentsOf: makeChunks()) }
         }
 
-        var isReplayable: Bool { useOnce == nil }
+        /// Whether it can be read and sent more than once.
+        public var isReplayable: Bool { useOnce == nil }
         package var canBeSent: Bool { useOnce?.isUsed.load(ordering: .relaxed) != true }
     }
 }
 
-extension UploadPipe {
+extension BodySink {
     fileprivate func write<Chunks: AsyncSequence>(contentsOf chunks: Chunks) async throws
     where Chunks.Element: Sequence<UInt8> {
         for try await chunk in chunks { try await write(Array(chunk)) }

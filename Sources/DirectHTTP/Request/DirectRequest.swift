@@ -43,4 +43,5 @@ public struct DirectRequest: Sendable {
 
     /// Whether sending it twice does no more than sending it once.
     var isIdempotent: Bool { method.isIdempotent || headerFields.contains("idempotency-key") }
+    var canBeSentTwice: Bool { isIdempotent && body?.isReplayable != false }
 }

@@ -1,6 +1,6 @@
 extension Proxy {
-    /// Parses `[scheme://][user:password@]host[:port]`. The scheme is `http` (the default), `socks5`, or `socks5h`
-    /// for a SOCKS proxy that resolves names. The default port is 1080.
+    /// Parses `[scheme://][user:password@]host[:port]`. The scheme is `http` (the default), `https`, `socks5`, or
+    /// `socks5h` for a SOCKS proxy that resolves names. The default port is 1080, or 443 for `https`.
     ///
     /// `headerFields` go to an HTTP proxy and not to the server.
     public init(_ text: String, headerFields: HeaderFields = [:]) throws(DirectError) {
@@ -16,6 +16,9 @@ public struct ProxyRules: Sendable {
     private var http: Result<Proxy, DirectError>?
     private var https: Result<Proxy, DirectError>?
     private let bypass: ProxyBypass
+
+    /// For `https` proxies, a trust policy that adds to the one that the client has for the proxy's name.
+    public var trust: TrustPolicy?
 
     /// No proxy for any URL.
     public static let direct = ProxyRules(http: nil, https: nil)
@@ -57,5 +60,19 @@ public struct ProxyRules: Sendable {
         guard let proxy = destination.isSecure ? https : http, !bypass.covers(destination.host, port: destination.port)
         else { return nil }
         return try proxy.get()
+    }
+
+    /// An `https` proxy as a TLS server. Of the server's options it shares only where connections leave from, so
+    /// that it is shown no client certificate but one for its own name.
+    func origin(of proxy: Proxy, beside server: Origin, trust store: TrustStore) throws(DirectError) -> Origin? {
+        guard proxy.kind == .https else { return nil }
+        var options = ConnectionOptions()
+        options.protocols = .http1Only
+        options.sourceAddress = server.options.sourceAddress
+        options.interface = server.options.interface
+        options.identity = store.identity(for: proxy.host)
+        return Origin(
+            host: proxy.host, port: proxy.port, isSecure: true,
+            trust: try store.table.profile(for: proxy.host, isSecure: true, override: trust), options: options)
     }
 }

@@ -10,6 +10,10 @@ public struct RequestOptions: Sendable {
 
     /// Connect to these addresses and ask no resolver, even if they all fail.
     public var addresses: [IPAddress]? { didSet { inherited.remove(.addresses) } }
+    /// The same with a port for each address. They hold before `addresses`.
+    public var endpoints: [Endpoint]? { didSet { inherited.remove(.endpoints) } }
+    /// Connect to this Unix socket, without a proxy. It holds before `endpoints`. An https URL has TLS as ever.
+    public var unixSocketPath: String? { didSet { inherited.remove(.unixSocketPath) } }
     /// The name sent as SNI. Default: the URL's host.
     public var serverName: ServerName? { didSet { inherited.remove(.serverName) } }
     /// The name or address that the certificate must be for. Default: the URL's host.
@@ -56,6 +60,8 @@ public struct RequestOptions: Sendable {
 
     // MARK: Time
 
+    // `.unlimited` switches a timeout off, also one that the client has.
+
     /// For opening a connection, TLS included. Default: 10 seconds. One that is set also limits the wait for resolvers.
     public var connectTimeout: Duration?
     /// For waiting behind other requests for a connection. Default: until the queue has stood still for 60 seconds.
@@ -81,6 +87,8 @@ public struct RequestOptions: Sendable {
 
     /// Is told of each event of a call. A request's observer is told as well as the client's, not instead.
     public var observer: (@Sendable (ClientEvent) -> Void)?
+    /// A name of yours for the call, such as its route's template. Every event has it, and it is never sent.
+    public var label: String?
 
     // MARK: Limits
 
@@ -103,7 +111,7 @@ public struct RequestOptions: Sendable {
     public init() {}
 
     private struct Bound: OptionSet {
-        let rawValue: UInt8
+        let rawValue: UInt16
 
         static let addresses = Bound(rawValue: 1)
         static let serverName = Bound(rawValue: 2)
@@ -112,7 +120,9 @@ public struct RequestOptions: Sendable {
         static let identity = Bound(rawValue: 16)
         static let credentials = Bound(rawValue: 32)
         static let challengeHandler = Bound(rawValue: 64)
-        static let all = Bound(rawValue: 127)
+        static let endpoints = Bound(rawValue: 128)
+        static let unixSocketPath = Bound(rawValue: 256)
+        static let all = Bound(rawValue: .max)
     }
 
     /// The bound options that a redirect brought along, and that its handler has not set since.
@@ -135,6 +145,8 @@ public struct RequestOptions: Sendable {
         }
         guard !url.hasSameHostAndPort(as: source) else { return }
         if inherited.contains(.addresses) { addresses = nil }
+        if inherited.contains(.endpoints) { endpoints = nil }
+        if inherited.contains(.unixSocketPath) { unixSocketPath = nil }
         if inherited.contains(.serverName) { serverName = nil }
         if inherited.contains(.verifiedName) { verifiedName = nil }
         if inherited.contains(.trust) { trust = nil }
@@ -156,4 +168,11 @@ public struct ServerName: Sendable, Hashable, ExpressibleByStringLiteral {
     public init(stringLiteral name: String) { self.name = name }
 
     private init(name: String?) { self.name = name }
+}
+
+extension Duration {
+    /// A timeout that never expires.
+    ///
+    ///     request.options.totalTimeout = .unlimited
+    public static var unlimited: Duration { .seconds(Int64.max) }
 }

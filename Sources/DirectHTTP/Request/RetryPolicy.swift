@@ -6,14 +6,34 @@ import Synchronization
 ///
 /// A retry goes to another address if there is one. Copies of a policy share one budget for each origin.
 public struct RetryPolicy: Sendable {
+    /// An attempt that ended in an error, or in a status of 400 or more.
+    public struct Failure: Sendable {
+        /// The request of the hop.
+        public let request: DirectRequest
+        /// The response's head, if one came.
+        public let response: ResponseHead?
+        /// The error, if no head came or the body broke.
+        public let error: DirectError?
+        /// How many retries the call has had.
+        public let retryCount: Int
+        /// Whether the error is transient, or the status is one of the policy's.
+        public let isRetriedByDefault: Bool
+    }
+
     final class Shared: Sendable {
         let rule: RetryRule
+        let hedgeDelay: Interval?
+        let shouldRetry: (@Sendable (Failure) -> Bool)?
         private let fullBudget: RetryBudget
         /// Only those that are not full, so that requests take no lock while all is well.
         private let budgets = Mutex(BoundedMap<RouteKey, RetryBudget>(capacity: 4096))
         private let isAnySpent = Atomic(false)
 
-        init(_ rule: RetryRule, _ budget: RetryBudget) {
+        init(
+            _ rule: RetryRule, _ budget: RetryBudget, hedgeDelay: Interval?, shouldRetry: (@Sendable (Failure) -> Bool)?
+        ) {
+            self.hedgeDelay = hedgeDelay
+            self.shouldRetry = shouldRetry
             self.rule = rule
             fullBudget = budget
         }
@@ -46,14 +66,20 @@ public struct RetryPolicy: Sendable {
     ///     without an `Idempotency-Key`.
     ///   - budgetShare: How much of a retry each request earns.
     ///   - budgetReserve: How many retries can be saved up, and are there at the start.
+    ///   - hedgeDelay: If an idempotent request has no answer after this long, a hedge goes to another address. The
+    ///     first answer wins, and the hedge costs a retry from the budget.
+    ///   - shouldRetry: Decides which failures are retried. The count, the deadline, the budget and the rule for
+    ///     methods still hold.
     public init(
         maxRetries: Int = 3, firstDelay: Duration = .milliseconds(200), maxDelay: Duration = .seconds(30),
         statuses: Set<Int> = [408, 429, 500, 502, 503, 504], retriesAnyMethod: Bool = false, budgetShare: Double = 0.2,
-        budgetReserve: Int = 20
+        budgetReserve: Int = 20, hedgeDelay: Duration? = nil, shouldRetry: (@Sendable (Failure) -> Bool)? = nil
     ) {
         let rule = RetryRule(
             maxRetries: maxRetries, firstDelay: Interval(firstDelay), maxDelay: Interval(maxDelay), statuses: statuses,
             retriesAnyMethod: retriesAnyMethod)
-        shared = Shared(rule, RetryBudget(share: budgetShare, reserve: budgetReserve))
+        shared = Shared(
+            rule, RetryBudget(share: budgetShare, reserve: budgetReserve), hedgeDelay: hedgeDelay.map(Interval.init),
+            shouldRetry: shouldRetry)
     }
 }

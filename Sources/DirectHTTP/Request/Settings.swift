@@ -8,6 +8,8 @@
         self.client = client
     }
 
+    func overridden(by request: CopyOnWrite<RequestOptions>?) -> Settings { Settings(request: request, client: client) }
+
     /// For the options that have no default.
     @inline(__always) subscript<Value>(dynamicMember option: KeyPath<RequestOptions, Value?>) -> Value? {
         chosen(option)
@@ -35,6 +37,15 @@
     var usesCache: Bool { self.cache != nil || chosen(\.cacheMode) == .cacheOnly }
     var hasOwnIdentity: Bool { request?.value.identity != nil }
     var hasOwnTrust: Bool { request?.value.trust != nil }
+
+    /// The options that say where to connect. They go together, so that any of a request's replaces all of the client's.
+    var givenRoute: CopyOnWrite<RequestOptions>? {
+        func isGiven(by options: CopyOnWrite<RequestOptions>) -> Bool {
+            options.value.addresses != nil || options.value.endpoints != nil || options.value.unixSocketPath != nil
+        }
+        if let request, isGiven(by: request) { return request }
+        return isGiven(by: client) ? client : nil
+    }
 
     var exchangeOptions: ExchangeOptions {
         var options = ExchangeOptions()

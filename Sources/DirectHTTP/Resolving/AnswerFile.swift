@@ -10,6 +10,7 @@ final class AnswerFile: Sendable {
         let resolver: String
         /// `ResolverStep.serviceDigest`. Version 1 has none, so its answers from such resolvers match no step.
         let service: String?
+        /// Each with its port, if it has one of its own.
         let addresses: [String]
         /// Unix time in seconds.
         let expires: Int64
@@ -64,10 +65,11 @@ final class AnswerFile: Sendable {
                 if -remaining < Interval(limits.staleIfFailing).nanoseconds { unused.append(answer) }
                 continue
             }
-            let addresses = answer.addresses.prefix(ResolverStep.maxAddresses).compactMap(IPAddress.init(parsing:))
-                .filter { !$0.isUnspecified }
+            let addresses = answer.addresses.prefix(ResolverStep.maxAddresses)
+                .compactMap { IPAddress(parsing: $0).map(Endpoint.init) ?? (try? Endpoint($0)) }
+                .filter { !$0.address.isUnspecified }
             // The run that saved the answer may have allowed other networks.
-            guard !addresses.isEmpty, addresses.allSatisfy(steps[resolver].allows) else { continue }
+            guard !addresses.isEmpty, addresses.map(\.address).allSatisfy(steps[resolver].allows) else { continue }
             let key = AnswerCache.Key(name: answer.name.asciiLowercased, resolver: resolver)
             cache.restore(addresses, for: key, expires: Instant(nanoseconds: now.nanoseconds + remaining), now: now)
         }

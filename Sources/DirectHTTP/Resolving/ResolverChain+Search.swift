@@ -1,7 +1,7 @@
 extension ResolverChain {
     /// One resolver's addresses for a name.
     final class Candidate: Sendable {
-        let addresses: [IPAddress]
+        let addresses: [Endpoint]
         let resolverName: String
         /// Whether a later resolver could still offer other addresses.
         let hasFallbackResolver: Bool
@@ -9,7 +9,7 @@ extension ResolverChain {
         let isLastResort: Bool
 
         init(
-            addresses: [IPAddress], resolverName: String, hasFallbackResolver: Bool, key: AnswerCache.Key,
+            addresses: [Endpoint], resolverName: String, hasFallbackResolver: Bool, key: AnswerCache.Key,
             isLastResort: Bool
         ) {
             self.addresses = addresses
@@ -113,15 +113,14 @@ extension ResolverChain {
             round == .current && (index..<chain.steps.count).contains(where: mayAsk)
         }
 
-        private func lastResort(from index: Int) -> [IPAddress]? {
+        private func lastResort(from index: Int) -> [Endpoint]? {
             let key = AnswerCache.Key(name: host.text, resolver: index)
             let allowsLongStale = verifiesPeer || chain.configuration.allowsUnsafeFallback
             return mayAsk(index)
                 ? chain.withCache { $0.lastResort(for: key, allowsLongStale: allowsLongStale, now: $1) } : nil
         }
 
-        private mutating func addresses(for key: AnswerCache.Key, until deadline: Instant) async throws -> [IPAddress]?
-        {
+        private mutating func addresses(for key: AnswerCache.Key, until deadline: Instant) async throws -> [Endpoint]? {
             if round == .lastResort { return lastResort(from: key.resolver) }
             if round == .postponed, !postponed.contains(key.resolver) { return nil }
             switch chain.consult(key, on: route, ignoringRest: round == .postponed) {
@@ -145,7 +144,7 @@ extension ResolverChain {
                     note(
                         DirectError(.resolverFailed, "there was no answer in half of the time that was left"), from: key
                     )
-                case .success(let answer) where !answer.addresses.isEmpty: return answer.addresses
+                case .success(let answer) where !answer.endpoints.isEmpty: return answer.endpoints
                 case .success(let answer): note(.noAddresses(answer.serviceCode), from: key)
                 case .failure(let error): note(error, from: key)
                 }

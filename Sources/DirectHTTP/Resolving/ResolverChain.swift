@@ -5,7 +5,7 @@ final class ResolverChain: Sendable {
     typealias Lookup = Promise<ResolverAnswer>
 
     enum Consultation {
-        case addresses([IPAddress])
+        case addresses([Endpoint])
         case pending(Lookup)
         case resting
         case failed(DirectError)
@@ -43,12 +43,12 @@ final class ResolverChain: Sendable {
     private let generation = Atomic(0)
     private let clock: @Sendable () -> Instant
     private let file: AnswerFile?
-    private let onDeparture: @Sendable (_ name: String, Set<IPAddress>) -> Void
+    private let onDeparture: @Sendable (_ name: String, Set<Endpoint>) -> Void
 
     init(
         _ configuration: ResolvingConfiguration, clock: @escaping @Sendable () -> Instant,
         shutdown: Promise<Void>, warn: @escaping @Sendable (String) -> Void,
-        onDeparture: @escaping @Sendable (_ name: String, Set<IPAddress>) -> Void
+        onDeparture: @escaping @Sendable (_ name: String, Set<Endpoint>) -> Void
     ) {
         self.configuration = configuration
         steps = configuration.steps
@@ -203,7 +203,7 @@ final class ResolverChain: Sendable {
     private func record(_ results: [String: ResolverStep.Outcome], of lookups: [String: Lookup], with index: Int) {
         let now = clock()
         let changes = change { state in
-            var changes: [(key: AnswerCache.Key, departed: Set<IPAddress>)] = []
+            var changes: [(key: AnswerCache.Key, departed: Set<Endpoint>)] = []
             var hasFailure = false
             var hasAnswered = false
             for (host, result) in results {
@@ -236,7 +236,7 @@ final class ResolverChain: Sendable {
         for change in changes { answerChanged(for: change.key, departed: change.departed) }
     }
 
-    private func answerChanged(for key: AnswerCache.Key, departed: Set<IPAddress>) {
+    private func answerChanged(for key: AnswerCache.Key, departed: Set<Endpoint>) {
         if !departed.isEmpty { onDeparture(key.name, departed) }
         scheduleSave()
     }

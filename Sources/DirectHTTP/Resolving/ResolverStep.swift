@@ -65,11 +65,9 @@ public struct ResolverStep: Sendable {
                 guard var answer = answers[host] else { throw failure }
                 // `localhost` gets Secure cookies in cleartext, so no resolver may send it elsewhere.
                 let mustBeLoopback = Host(canonical: host).isLoopback
-                answer.addresses.removeAll { $0.isUnspecified || (mustBeLoopback && !$0.isLoopback) }
+                answer.endpoints.removeAll { $0.address.isUnspecified || (mustBeLoopback && !$0.address.isLoopback) }
                 try check(answer)
-                var seen: Set<IPAddress> = []
-                answer.addresses = Array(
-                    answer.addresses.filter { seen.insert($0).inserted }.prefix(Self.maxAddresses))
+                answer.endpoints = Array(answer.endpoints.unique.prefix(Self.maxAddresses))
                 return answer
             }
         }

@@ -6,8 +6,9 @@ final class BytesBody: BodySource {
     /// Nil once closed.
     private let unread: Mutex<[UInt8]?>
 
-    init(_ bytes: [UInt8]) {
+    init(_ bytes: [UInt8], trailers: HeaderFields = [:]) {
         var summary = BodySummary()
+        summary.trailers = trailers
         summary.endedAt = .now
         self.summary = summary
         unread = Mutex(bytes)

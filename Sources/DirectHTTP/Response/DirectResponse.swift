@@ -22,12 +22,22 @@ public struct DirectResponse: Sendable {
     /// The redirects that were followed, in order.
     public var redirects: [ResponseHead.Redirect] { head.redirects }
     /// The body in the charset that `Content-Type` declares, or else in UTF-8. Invalid bytes are replaced.
-    public var text: String {
-        headerFields.charset.flatMap { $0 == "utf-8" ? nil : String(decoding: body, charset: $0) }
-            ?? String(decoding: body, as: UTF8.self)
+    public var text: String { headerFields.text(of: body) }
+
+    /// Makes a response, as a test may want to.
+    public init(head: ResponseHead, body: [UInt8] = [], trailers: HeaderFields = [:]) {
+        self.init(head: head, body: body, trailers: trailers, metrics: RequestMetrics())
     }
 
-    /// The same response if its status is from 200 to 299. Any other is the error `unexpectedStatus`.
+    init(head: ResponseHead, body: [UInt8], trailers: HeaderFields, metrics: RequestMetrics) {
+        self.head = head
+        self.body = body
+        self.trailers = trailers
+        self.metrics = metrics
+    }
+
+    /// The same response if its status is from 200 to 299. Any other is the error `unexpectedStatus`, which keeps the
+    /// answer in its `response`.
     @discardableResult public func validated() throws(DirectError) -> DirectResponse {
         do { try head.validated() } catch { throw explain(error) }
         return self
@@ -36,6 +46,19 @@ public struct DirectResponse: Sendable {
     func explain(_ error: DirectError) -> DirectError {
         var error = head.explain(error)
         error.metrics = metrics
+        error.response = DirectError.Response(status: status, headerFields: headerFields, body: body)
         return error
+    }
+}
+
+extension DirectError.Response {
+    /// The body in the charset that `Content-Type` declares, or else in UTF-8. Invalid bytes are replaced.
+    public var text: String { headerFields.text(of: body) }
+}
+
+extension HeaderFields {
+    fileprivate func text(of body: [UInt8]) -> String {
+        charset.flatMap { $0 == "utf-8" ? nil : String(decoding: body, charset: $0) }
+            ?? String(decoding: body, as: UTF8.self)
     }
 }

@@ -17,11 +17,11 @@ final class ResponseBody: @unchecked Sendable {
     let maxBodyBytes: Int?
     private let source: any BodySource
     /// The length as it comes, before decoding.
-    private let length: Int?
+    let length: Int?
     private let codings: String?
     private let url: DirectURL
     private let record: CallRecord
-    private let observation: Observation?
+    private let observation: (Observation, Attempt)?
     private let stage = Atomic(0)
     private let isBeingRead = Atomic(false)
     private let isClosed = Atomic(false)
@@ -35,7 +35,7 @@ final class ResponseBody: @unchecked Sendable {
     init(
         _ source: any BodySource, length: Int? = nil, from url: DirectURL,
         record: CallRecord = CallRecord(started: .now),
-        decoder: BodyDecoder? = nil, maxBodyBytes: Int? = nil, observation: Observation? = nil
+        decoder: BodyDecoder? = nil, maxBodyBytes: Int? = nil, observation: (Observation, Attempt)? = nil
     ) {
         self.source = source
         self.length = length
@@ -69,6 +69,11 @@ final class ResponseBody: @unchecked Sendable {
         error.metrics = metrics(from: summary)
         error.serverMayHaveSeenRequest = true
         return error
+    }
+
+    func reportFailure(_ error: DirectError, retryDelay: Interval?) {
+        guard let (observation, attempt) = observation else { return }
+        observation.report(.attemptFailed, of: .attempt(attempt), .failure(error, retryDelay: retryDelay))
     }
 
     func close() {
@@ -159,8 +164,9 @@ final class ResponseBody: @unchecked Sendable {
     private func received(_ count: Int, after before: Int) {
         guard before + count > receivedCount else { return }
         receivedCount = before + count
-        observation?.report(
-            .downloadProgressed, .progress(ClientEvent.Progress(completed: receivedCount, total: length)))
+        guard let (observation, attempt) = observation else { return }
+        let progress = ClientEvent.Progress(completed: receivedCount, total: length)
+        observation.report(.downloadProgressed, of: .attempt(attempt), .progress(progress))
     }
 
     private func delivering(_ bytes: [UInt8]?) -> [UInt8]? {

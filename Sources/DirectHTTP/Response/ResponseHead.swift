@@ -28,13 +28,16 @@ public struct ResponseHead: Sendable {
     /// The same head if its status is from 200 to 299. Any other is the error `unexpectedStatus`.
     @discardableResult public func validated() throws(DirectError) -> ResponseHead {
         guard !status.isSuccessful else { return self }
-        throw explain(DirectError(.unexpectedStatus, "the server answered \(status)"))
+        throw refusal
     }
+
+    var refusal: DirectError { explain(DirectError(.unexpectedStatus, "the server answered \(status)")) }
 
     func explain(_ error: DirectError) -> DirectError {
         var error = error.during(.body)
         error.name = url.parsedHost.bareName
         error.serverMayHaveSeenRequest = true
+        error.response = DirectError.Response(status: status, headerFields: headerFields, isBodyWhole: false)
         return error
     }
 }

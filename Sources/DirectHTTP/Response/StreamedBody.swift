@@ -1,7 +1,9 @@
+import Synchronization
+
 /// A response's decoded body, as chunks that are never empty. The server is held back while they go unread.
 ///
-/// It can be read once, inside the closure that `DirectClient.stream` lends it to: by one iterator, and then by one
-/// call of `collect` for the rest. Any other reader gets an error, and so does the reader of a body that is cut short.
+/// It can be read once, until it is closed: by one iterator, and then by one call of `collect` for the rest. Any other
+/// reader gets an error, and so does the reader of a body that is cut short. `stream` closes it when its closure ends.
 ///
 ///     try await client.stream(request) { head, body in
 ///         try head.validated()
@@ -10,7 +12,7 @@
 public struct StreamedBody: AsyncSequence, Sendable {
     /// Reads the chunks.
     public struct AsyncIterator: AsyncIteratorProtocol {
-        fileprivate let body: StreamedBody
+        let body: StreamedBody
         fileprivate var isReader = false
 
         /// Waits for the next chunk. Nil means that the body was whole.
@@ -18,10 +20,13 @@ public struct StreamedBody: AsyncSequence, Sendable {
             do {
                 if !isReader { try body.reader.claim(.iterating) }
                 isReader = true
-                if let rest = try body.reader.takeIfEnded() { return rest.isEmpty ? nil : rest }
-                return try await body.reader.next()
+                var chunk = try body.reader.takeIfEnded()
+                if chunk == nil { chunk = try await body.reader.next() }
+                if chunk?.isEmpty == false { return chunk }
+                body.call?.bodyEnded()
+                return nil
             } catch {
-                throw body.explain(error)
+                throw body.failing(with: error)
             }
         }
     }
@@ -29,6 +34,8 @@ public struct StreamedBody: AsyncSequence, Sendable {
     let reader: ResponseBody
     /// The body that an interceptor has put this one in place of. The metrics and trailers stay those of that one.
     var replaced: ResponseBody?
+    /// Set for a body that `open` has returned.
+    var call: OpenCall?
 
     init(_ reader: ResponseBody) { self.reader = reader }
 
@@ -40,10 +47,14 @@ public struct StreamedBody: AsyncSequence, Sendable {
         do {
             try reader.claim(.collecting)
             let limit = Swift.max(0, limit)
-            if let body = try reader.takeIfWhole(upTo: limit) { return body }
-            return try await reader.collect(upTo: limit)
+            let body =
+                if let whole = try reader.takeIfWhole(upTo: limit) { whole } else {
+                    try await reader.collect(upTo: limit)
+                }
+            call?.bodyEnded()
+            return body
         } catch {
-            throw explain(error)
+            throw failing(with: error)
         }
     }
 
@@ -62,4 +73,42 @@ public struct StreamedBody: AsyncSequence, Sendable {
     }
 
     func explain(_ error: any Error) -> any Error { (error as? DirectError).map(measured.explain) ?? error }
+
+    /// A second reader's mistake leaves the body to the first.
+    func failing(with error: any Error) -> any Error {
+        let error = explain(error)
+        if (error as? DirectError)?.code != .bodyUnavailable { call?.close(after: error) }
+        return error
+    }
+
+    func close() {
+        call?.close()
+        reader.close()
+        replaced?.close()
+    }
+
+    /// Gives an error about `head`'s status the start of this body, if nobody has read any. It waits a second at most,
+    /// since the caller is done with the server.
+    func adding(to error: any Error, after head: ResponseHead) async -> any Error {
+        guard var error = error as? DirectError, let refused = error.response, !refused.isBodyWhole,
+            refused.body.isEmpty,
+            refused.status == head.status, refused.headerFields == head.headerFields, !reader.isBegun
+        else { return error }
+        let kept = Mutex<[UInt8]>([])
+        let isWhole = try? await withDeadline(.now + .seconds(1), orThrow: .deadlinePassed) {
+            for try await chunk in self {
+                let count = kept.withLock { kept in
+                    kept += chunk
+                    return kept.count
+                }
+                guard count <= DirectError.Response.bodyLimit else { return false }
+            }
+            return true
+        }
+        error.response = DirectError.Response(
+            status: head.status, headerFields: head.headerFields, body: kept.withLock { $0 },
+            isBodyWhole: isWhole == true)
+        error.metrics = metrics
+        return error
+    }
 }

@@ -8,6 +8,8 @@ struct Routes {
     var patience = Interval.forever
     /// The resolver's answer that the peers are from, if they were not given.
     var candidate: ResolverChain.Candidate?
+    /// Set if the one peer was picked to balance the load.
+    var lease: PeerLease?
 }
 
 /// What a loop knows of one scheme, host and port, so that a request to it parses, matches and looks up nothing.
@@ -35,19 +37,17 @@ final class Destination: Sendable {
     private let trust: TrustProfile?
     private let state = Mutex(State())
 
-    fileprivate init(of url: DirectURL, in engine: Engine) {
+    init(of url: DirectURL, in engine: Engine) {
         host = url.parsedHost
         port = url.port
         authority = url.authority
         isSecure = url.isSecure
         key = RouteKey(DestinationTable.Key(authority: authority, isSecure: isSecure))
-        trust = try? engine.trust.profile(for: host, isSecure: isSecure, override: nil)
+        trust = try? engine.trust.table.profile(for: host, isSecure: isSecure, override: nil)
         let mapped = engine.routes.destination(for: host, port: port)
         target = mapped.host
         targetPort = mapped.port
-        fixedPeers = (mapped.addresses ?? mapped.host.address.map { [$0] })?.map {
-            Endpoint(address: $0, port: mapped.port)
-        }
+        fixedPeers = mapped.endpoints ?? mapped.host.address.map { [Endpoint(address: $0, port: mapped.port)] }
     }
 
     /// The proxy that has refused a tunnel to the host's addresses.
@@ -60,11 +60,12 @@ final class Destination: Sendable {
 
     func origin(for settings: Settings, in engine: Engine) throws(DirectError) -> Origin {
         var options = try settings.connection()
-        if let identity = engine.identities.identity(for: host), !settings.hasOwnIdentity {
+        if let identity = engine.trust.identity(for: host), !settings.hasOwnIdentity {
             options.identity = identity
         }
         guard let trust, !settings.hasOwnTrust else {
-            return origin(try engine.trust.profile(for: host, isSecure: isSecure, override: settings.trust), options)
+            return origin(
+                try engine.trust.table.profile(for: host, isSecure: isSecure, override: settings.trust), options)
         }
         return origin(trust, options)
     }
@@ -87,6 +88,13 @@ final class Destination: Sendable {
 
     /// Nil if a `RouteFinder` must look: there is a proxy, or no answer at hand that this request may use.
     func knownRoutes(to origin: Origin, settings: Settings, in engine: Engine) throws(DirectError) -> Routes? {
+        if let path = settings.givenRoute?.value.unixSocketPath {
+            guard engine.addressFilter == nil else {
+                throw DirectError(
+                    .addressRefused, "a client with an address filter uses no Unix socket", phase: .resolve)
+            }
+            return Routes(origin: origin, demand: Demand(peers: [try .unixSocket(at: path)]))
+        }
         guard try settings.proxies?.proxy(for: self) == nil else { return nil }
         if let peers = givenPeers(settings) { return try routes(to: origin, at: peers, settings: settings, in: engine) }
         guard let (answer, peers) = state.withLock({ $0.answer }), engine.resolvers.isCurrent(answer, for: origin),
@@ -98,9 +106,13 @@ final class Destination: Sendable {
     }
 
     /// Nil if the resolvers are to be asked.
-    func givenPeers(_ settings: Settings) -> [Endpoint]? { settings.addresses.map(peers(at:)) ?? fixedPeers }
+    func givenPeers(_ settings: Settings) -> [Endpoint]? {
+        guard let given = settings.givenRoute else { return fixedPeers }
+        return given.value.endpoints.map(peers(at:))
+            ?? given.value.addresses?.map { Endpoint(address: $0, port: targetPort) }
+    }
 
-    func peers(at addresses: [IPAddress]) -> [Endpoint] { addresses.map { Endpoint(address: $0, port: targetPort) } }
+    func peers(at endpoints: [Endpoint]) -> [Endpoint] { endpoints.map { $0.defaulting(toPort: targetPort) } }
 
     func keep(_ answer: ResolverChain.KeptAnswer) {
         state.withLock { $0.answer = (answer, peers(at: answer.candidate.addresses)) }
@@ -110,6 +122,10 @@ final class Destination: Sendable {
     func routes(to origin: Origin, at peers: [Endpoint], settings: Settings, in engine: Engine) throws(DirectError)
         -> Routes
     {
+        guard peers.allSatisfy({ $0.socketPath == nil }) else {
+            throw DirectError(
+                .invalidAddress, "a Unix socket cannot be an endpoint", advice: "Set options.unixSocketPath.")
+        }
         var peers = peers
         if let family = settings.addressFamily { peers.removeAll { $0.address.family != family } }
         guard !peers.isEmpty else {
@@ -153,4 +169,6 @@ final class DestinationTable: Sendable {
             return destination
         }
     }
+
+    func removeAll() { state.withLock { $0 = State() } }
 }

@@ -16,7 +16,7 @@ final class Outliers: PeerRecorder {
         guard routes.demand.peers.count > 1, hasRecords.load(ordering: .relaxed) || !retries.tried.isEmpty else {
             return nil
         }
-        let canRecover = retries.hasPolicy && request.isIdempotent && request.body?.isReplayable != false
+        let canRecover = retries.hasPolicy && request.canBeSentTwice
         let choice = update { detector, now in
             detector.choose(
                 from: routes.demand.peers, route: routes.origin.key, tried: retries.tried, canRecover: canRecover,
@@ -38,6 +38,8 @@ final class Outliers: PeerRecorder {
             update { detector, _ in detector.succeeded(origin.key, at: peer) }
         }
     }
+
+    var all: [PeerFailures] { detector.withLock { $0.all } }
 
     func removeAll() { update { detector, _ in detector = OutlierDetector() } }
 

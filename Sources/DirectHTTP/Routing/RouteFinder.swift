@@ -6,19 +6,25 @@ final class RouteFinder {
     private let destination: Destination
     private let origin: Origin
     private let proxy: Proxy?
+    private let proxyOrigin: Origin?
     private var proxyPeers: [Endpoint]?
     private var search: ResolverChain.Search
-    private var tried: [IPAddress] = []
+    private var tried: [Endpoint] = []
     private var patience: Interval
 
-    init(for attempt: Attempt, settings: Settings, in engine: Engine) throws(DirectError) {
+    init(for attempt: Attempt, in engine: Engine) throws(DirectError) {
+        let settings = attempt.settings
         self.engine = engine
         self.settings = settings
         destination = attempt.destination
-        proxy = try settings.proxies?.proxy(for: destination)
-        origin =
-            proxy.map { attempt.destination.origin(attempt.origin, through: ProxyHop($0, purpose: .tunnelToAddress)) }
-            ?? attempt.origin
+        let proxy = try settings.proxies?.proxy(for: destination)
+        let proxyOrigin = try proxy.flatMap { proxy throws(DirectError) in
+            try settings.proxies?.origin(of: proxy, beside: attempt.origin, trust: engine.trust)
+        }
+        self.proxy = proxy
+        self.proxyOrigin = proxyOrigin
+        let hop = proxy.map { ProxyHop($0, origin: proxyOrigin, purpose: .tunnelToAddress) }
+        origin = hop.map { attempt.destination.origin(attempt.origin, through: $0) } ?? attempt.origin
         patience = settings.timeForAttempt
         search = ResolverChain.Search(
             for: destination.target, in: engine.resolvers, verifiesPeer: origin.verifiesPeer,
@@ -39,7 +45,7 @@ final class RouteFinder {
 
     /// Whether the proxy may be given the name, since no address was chosen and none has to pass a filter.
     private var mayNameServer: Bool {
-        proxy?.kind != .socks5 && settings.addresses == nil && engine.addressFilter == nil
+        proxy?.kind != .socks5 && settings.givenRoute == nil && engine.addressFilter == nil
             && (destination.fixedPeers == nil || destination.target.address != nil)
     }
 
@@ -70,8 +76,10 @@ final class RouteFinder {
             }
         }
         let forwards =
-            proxy.kind == .http && !origin.isSecure && !destination.isDiverted && settings.protocols != .http2Only
-        let hop = ProxyHop(proxy, purpose: forwards ? .forward : .tunnelToName(host, port: destination.targetPort))
+            proxy.kind.speaksHTTP && !origin.isSecure && !destination.isDiverted && settings.protocols != .http2Only
+        let hop = ProxyHop(
+            proxy, origin: proxyOrigin, purpose: forwards ? .forward : .tunnelToName(host, port: destination.targetPort)
+        )
         return Routes(origin: destination.origin(origin, through: hop), demand: Demand(peers: proxies))
     }
 
@@ -126,12 +134,13 @@ final class RouteFinder {
     private func peers(of proxy: Proxy, until deadline: Instant) async throws -> [Endpoint] {
         if let proxyPeers { return proxyPeers }
         // A diversion is about the URL's host and does not move the proxy.
-        let mapped = engine.routes.destination(for: proxy.host, port: proxy.port)
-        var addresses = proxy.host.address.map { [$0] } ?? (mapped.host == proxy.host ? mapped.addresses : nil)
+        var addresses =
+            proxy.host.address.map { [Endpoint($0)] } ?? engine.routes.endpoints(for: proxy.host, port: proxy.port)
         if addresses == nil {
-            // TLS protects the request from an impostor of the proxy, but not the proxy's own password.
+            // The server's TLS protects the request from an impostor of the proxy, but not the proxy's own password.
             var search = ResolverChain.Search(
-                for: proxy.host, in: engine.resolvers, verifiesPeer: origin.verifiesPeer && !proxy.hasSecrets,
+                for: proxy.host, in: engine.resolvers,
+                verifiesPeer: proxyOrigin?.verifiesPeer == true || (origin.verifiesPeer && !proxy.hasSecrets),
                 route: RouteKey(proxy))
             guard let candidate = try await search.next(until: deadline) else {
                 throw DirectError(
@@ -139,7 +148,7 @@ final class RouteFinder {
             }
             addresses = candidate.addresses
         }
-        proxyPeers = addresses?.map { Endpoint(address: $0, port: proxy.port) }
+        proxyPeers = addresses?.map { $0.defaulting(toPort: proxy.port) }
         return proxyPeers ?? []
     }
 }

@@ -9,8 +9,10 @@ public struct RouteMap: Sendable {
         public let host: String
         /// The port to connect to.
         public let port: UInt16
-        /// Nil if the map has none for the host.
-        public let addresses: [IPAddress]?
+        /// Each address with the port to connect to. Nil if the map has none for the host.
+        public let endpoints: [Endpoint]?
+        /// Their addresses.
+        public var addresses: [IPAddress]? { endpoints?.map(\.address) }
     }
 
     private struct Match: Hashable {
@@ -32,7 +34,7 @@ public struct RouteMap: Sendable {
         }
     }
 
-    private var addresses: [Match: [IPAddress]] = [:]
+    private var endpoints: [Match: [Endpoint]] = [:]
     private var diversions: [Match: (order: Int, host: Host?, port: UInt16?)] = [:]
 
     /// No routes.
@@ -40,7 +42,12 @@ public struct RouteMap: Sendable {
 
     /// Connects to `addresses` for a host. A nil host or port matches any, and the most specific entry holds.
     public mutating func add(host: String?, port: UInt16? = nil, addresses: [IPAddress]) throws(DirectError) {
-        self.addresses[try Match(host: host, port: port)] = addresses
+        try add(host: host, port: port, endpoints: addresses.map(Endpoint.init))
+    }
+
+    /// The same for addresses that have ports of their own.
+    public mutating func add(host: String?, port: UInt16? = nil, endpoints: [Endpoint]) throws(DirectError) {
+        self.endpoints[try Match(host: host, port: port)] = endpoints
     }
 
     /// Connects to another host or port instead, like curl's `--connect-to`. The first diversion that matches holds,
@@ -55,14 +62,18 @@ public struct RouteMap: Sendable {
 
     /// Applies the diversions and then the addresses to a URL.
     public func destination(for url: DirectURL) -> Destination {
-        let (host, port, addresses) = destination(for: url.parsedHost, port: url.port)
-        return Destination(host: host.text, port: port, addresses: addresses)
+        let (host, port, endpoints) = destination(for: url.parsedHost, port: url.port)
+        return Destination(host: host.text, port: port, endpoints: endpoints)
     }
 
-    func destination(for host: Host, port: UInt16) -> (host: Host, port: UInt16, addresses: [IPAddress]?) {
+    func destination(for host: Host, port: UInt16) -> (host: Host, port: UInt16, endpoints: [Endpoint]?) {
         let diversion = Match.all(for: host, port: port).compactMap { diversions[$0] }.min { $0.order < $1.order }
         let host = diversion?.host ?? host
         let port = diversion?.port ?? port
-        return (host, port, Match.all(for: host, port: port).lazy.compactMap { addresses[$0] }.first)
+        return (host, port, endpoints(for: host, port: port))
+    }
+
+    func endpoints(for host: Host, port: UInt16) -> [Endpoint]? {
+        Match.all(for: host, port: port).lazy.compactMap { endpoints[$0] }.first?.map { $0.defaulting(toPort: port) }
     }
 }

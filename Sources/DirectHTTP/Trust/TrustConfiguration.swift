@@ -15,7 +15,7 @@ public struct TrustConfiguration: Sendable {
 
     private(set) var policies = NameMap<TrustPolicy>()
     private(set) var exceptions = NameMap<BaselineExceptions>()
-    private(set) var identities = NameMap<ClientIdentity>()
+    fileprivate(set) var identities = NameMap<ClientIdentity>()
 
     /// The system's roots and the baseline for every name.
     public init() {}
@@ -40,6 +40,19 @@ public struct TrustConfiguration: Sendable {
 extension DirectClient {
     /// Replaces or, with nil, removes a client certificate. Later requests use no connection or session of the old one.
     public func setIdentity(_ identity: ClientIdentity?, for pattern: String) throws(DirectError) {
-        identities.set(identity, for: try NamePattern(pattern))
+        let pattern = try NamePattern(pattern)
+        trust.update(replacingPolicies: false) { $0.identities[pattern] = identity }
+    }
+
+    /// Changes the trust of a running client: anchors, pins, revocation lists or anything else.
+    ///
+    ///     try client.updateTrust { $0.defaultPolicy.anchors = try TrustAnchors(file: "ca.pem") }
+    ///
+    /// Open connections finish the requests that they carry and then close. All other requests get connections that
+    /// are judged anew, with no resumed session. If `change` throws, nothing changes. It runs again if another update
+    /// comes between.
+    public func updateTrust<Failure>(_ change: (inout TrustConfiguration) throws(Failure) -> Void) throws(Failure) {
+        try trust.update(replacingPolicies: true, change)
+        startedEngine?.trustWasReplaced()
     }
 }

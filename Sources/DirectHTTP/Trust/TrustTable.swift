@@ -7,6 +7,7 @@ final class TrustTable: Sendable {
         let exceptions: BaselineExceptions
     }
 
+    let generation = TrustGeneration()
     private let configuration: TrustConfiguration
     private let defaultProfile: TrustProfile
     private let namedProfiles: NameMap<TrustProfile>
@@ -15,9 +16,11 @@ final class TrustTable: Sendable {
 
     init(_ configuration: TrustConfiguration) {
         self.configuration = configuration
-        defaultProfile = TrustProfile(policy: configuration.defaultPolicy, exceptions: [])
-        namedProfiles = configuration.policies.layered { policy, wider in
-            TrustProfile(policy: policy.narrowing(wider?.policy ?? configuration.defaultPolicy), exceptions: [])
+        defaultProfile = TrustProfile(policy: configuration.defaultPolicy, exceptions: [], generation: generation)
+        namedProfiles = configuration.policies.layered { [generation] policy, wider in
+            TrustProfile(
+                policy: policy.narrowing(wider?.policy ?? configuration.defaultPolicy), exceptions: [],
+                generation: generation)
         }
     }
 
@@ -39,7 +42,7 @@ final class TrustTable: Sendable {
             policy: override?.narrowing(profile.policy) ?? profile.policy, exceptions: exceptions)
         return otherProfiles.withLock { profiles in
             if let profile = profiles.use(key) { return profile }
-            let profile = TrustProfile(policy: key.policy, exceptions: exceptions)
+            let profile = TrustProfile(policy: key.policy, exceptions: exceptions, generation: generation)
             profiles[key] = profile
             return profile
         }

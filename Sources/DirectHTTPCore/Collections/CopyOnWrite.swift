@@ -20,4 +20,7 @@
             yield &storage.value
         }
     }
+
+    /// Equal for two values if neither has been changed since one was copied from the other.
+    package var identity: ObjectIdentifier { ObjectIdentifier(storage) }
 }

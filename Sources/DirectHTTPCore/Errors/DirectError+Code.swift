@@ -118,9 +118,9 @@ extension DirectError {
         public static let http2StreamFailed = Code("http2StreamFailed")
         /// The body's content coding is corrupt, cut short or unknown, or the body is not the JSON asked for.
         public static let decodingFailed = Code("decodingFailed")
-        /// The body is larger than may be collected.
+        /// The body is larger than may be collected, or a line or an event is too long.
         public static let bodyTooLarge = Code("bodyTooLarge")
-        /// A streamed body was read outside its scope, or by a second reader.
+        /// A streamed body was read after it was closed, or by a second reader.
         public static let bodyUnavailable = Code("bodyUnavailable")
         /// A download, or a response that was `validated()`, has a status outside 200 to 299.
         public static let unexpectedStatus = Code("unexpectedStatus")

@@ -38,7 +38,8 @@ public struct DirectError: Error, Sendable {
         /// Why it failed.
         public let error: DirectError
 
-        package init(endpoint: Endpoint, error: DirectError) {
+        /// Pairs an address with its failure.
+        public init(endpoint: Endpoint, error: DirectError) {
             self.endpoint = endpoint
             self.error = error
         }
@@ -68,8 +69,10 @@ public struct DirectError: Error, Sendable {
         var serverMayHaveSeenRequest = false
         var underlyingError: (any Error)?
         var certificates: [PeerCertificate] = []
+        var response: Response?
         var loss: ResendRule.Loss?
         var isAboutName = false
+        var isTrustReplaced = false
     }
 
     /// Every function that can throw one reserves room for it, also when all goes well.
@@ -78,49 +81,54 @@ public struct DirectError: Error, Sendable {
     /// What kind of failure this is.
     public var code: Code { details.value.code }
     /// What happened, in words. Control characters from a peer are escaped.
-    public package(set) var reason: String {
+    public var reason: String {
         get { details.value.reason }
         set { details.value.reason = newValue }
     }
     /// What to do about it, where there is something to say.
-    public package(set) var advice: String? {
+    public var advice: String? {
         get { details.value.advice }
         set { details.value.advice = newValue }
     }
     /// How far the request had come.
-    public package(set) var phase: Phase {
+    public var phase: Phase {
         get { details.value.phase }
         set { details.value.phase = newValue }
     }
     /// The host name of the URL that failed.
-    public package(set) var name: String? {
+    public var name: String? {
         get { details.value.name }
         set { details.value.name = newValue }
     }
     /// Each address that was tried, when none gave a connection.
-    public package(set) var attempts: [Attempt] {
+    public var attempts: [Attempt] {
         get { details.value.attempts }
         set { details.value.attempts = newValue }
     }
     /// What was measured up to the failure.
-    public package(set) var metrics: RequestMetrics? {
+    public var metrics: RequestMetrics? {
         get { details.value.metrics }
         set { details.value.metrics = newValue }
     }
     /// False only if the request provably was not processed, so that even a POST can be sent again.
-    public package(set) var serverMayHaveSeenRequest: Bool {
+    public var serverMayHaveSeenRequest: Bool {
         get { details.value.serverMayHaveSeenRequest }
         set { details.value.serverMayHaveSeenRequest = newValue }
     }
     /// What the caller's own code threw, such as a body's sequence or a resolver.
-    public package(set) var underlyingError: (any Error)? {
+    public var underlyingError: (any Error)? {
         get { details.value.underlyingError }
         set { details.value.underlyingError = newValue }
     }
     /// The server's certificates, leaf first, when they were the cause: as far as verified, or else as sent.
-    public package(set) var certificates: [PeerCertificate] {
+    public var certificates: [PeerCertificate] {
         get { details.value.certificates }
         set { details.value.certificates = newValue }
+    }
+    /// What the server answered, if its status was refused or its body was not the JSON expected.
+    public var response: Response? {
+        get { details.value.response }
+        set { details.value.response = newValue }
     }
     package var loss: ResendRule.Loss? {
         get { details.value.loss }
@@ -136,7 +144,7 @@ public struct DirectError: Error, Sendable {
         return error
     }
 
-    /// Makes an error, as a resolver of your own may want to.
+    /// Makes an error, as a resolver or a test may want to. The other properties can be set afterwards.
     public init(
         _ code: Code, _ reason: String, advice: String? = nil, phase: Phase = .setup,
         underlyingError: (any Error)? = nil
@@ -159,6 +167,15 @@ public struct DirectError: Error, Sendable {
     package static var shutDown: DirectError {
         DirectError(.clientShutDown, "the client was shut down", advice: "Make a new client.")
     }
+
+    /// Only the driver sees it, and sends the request again.
+    package static var trustReplaced: DirectError {
+        var error = DirectError(.connectFailed, "the trust configuration was replaced", phase: .queue)
+        error.details.value.isTrustReplaced = true
+        return error
+    }
+
+    package var isTrustReplaced: Bool { details.value.isTrustReplaced }
 
     package func during(_ phase: Phase) -> DirectError {
         var error = self

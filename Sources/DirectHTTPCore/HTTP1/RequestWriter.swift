@@ -8,12 +8,7 @@ package enum RequestWriter {
         output.append(literal: " HTTP/1.1\r\nHost: ")
         head.withAuthority(output.append)
         output.append(literal: "\r\n")
-        head.forEachHeader { _, name, value in
-            output.append(name)
-            output.append(literal: ": ")
-            output.append(value)
-            output.append(literal: "\r\n")
-        }
+        head.forEachHeader { _, name, value in writeHeader(name, value, to: output) }
         switch head.content {
         case .none:
             output.append(literal: "\r\n")
@@ -35,5 +30,19 @@ package enum RequestWriter {
         output.append(literal: "\r\n")
     }
 
-    package static func writeLastChunk(to output: OutputBuffer) { output.append(literal: "0\r\n\r\n") }
+    /// For trailers that have been checked.
+    package static func writeLastChunk(trailers: HeaderFields = HeaderFields(), to output: OutputBuffer) {
+        output.append(literal: "0\r\n")
+        trailers.table.forEachEntry { _, name, value in writeHeader(name, value, to: output) }
+        output.append(literal: "\r\n")
+    }
+
+    @inline(__always) private static func writeHeader(
+        _ name: UnsafeRawBufferPointer, _ value: UnsafeRawBufferPointer, to output: OutputBuffer
+    ) {
+        output.append(name)
+        output.append(literal: ": ")
+        output.append(value)
+        output.append(literal: "\r\n")
+    }
 }

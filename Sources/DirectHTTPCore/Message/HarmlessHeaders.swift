@@ -2,14 +2,19 @@
 /// origin, separates cache entries and is hidden in descriptions.
 package enum HarmlessHeaders {
     private static let names: Set = [
-        "b3", "cache-control", "connection", "expect", "pragma", "priority", "range", "te", "traceparent", "tracestate",
-        "transfer-encoding", "user-agent", "x-request-id", "accept", "if-match", "if-none-match", "if-modified-since",
-        "if-unmodified-since", "if-range",
+        "cache-control", "connection", "expect", "pragma", "priority", "range", "te", "transfer-encoding", "user-agent",
+        "accept", "if-match", "if-none-match", "if-modified-since", "if-unmodified-since", "if-range",
     ]
-    private static let prefixes = ["accept-", "content-", "x-b3-"]
+    private static let tracing: Set = ["b3", "traceparent", "tracestate", "x-request-id"]
+    private static let prefixes = ["accept-", "content-"]
 
     package static func contains(_ name: String) -> Bool {
         let name = name.asciiLowercased
-        return names.contains(name) || prefixes.contains(where: name.hasPrefix)
+        return names.contains(name) || prefixes.contains(where: name.hasPrefix) || isTracing(name)
+    }
+
+    package static func isTracing(_ name: String) -> Bool {
+        let name = name.asciiLowercased
+        return tracing.contains(name) || name.hasPrefix("x-b3-")
     }
 }

@@ -52,6 +52,7 @@
         forEachHeader { _, name, value in all.append(name: name, value: value) }
         var headers = HeaderFields(all)
         if case .length(let length) = content { headers.append("Content-Length", String(length)) }
+        if content == .unknownLength { headers["Transfer-Encoding"] = self.headers["transfer-encoding"] }
         return headers
     }
 
@@ -120,6 +121,15 @@ extension HeaderFields {
                     .invalidRequest,
                     "the value of \(Redactor.name(name).quoted) holds a line break or a control character")
             }
+        }
+    }
+
+    /// RFC 9110, section 6.5.1: what frames or routes a message cannot follow its body.
+    package func checkForSendingAsTrailers() throws(DirectError) {
+        try checkForSending()
+        let forbidden: [KnownHeader] = [.host, .contentLength, .transferEncoding, .connection, .te, .hopByHop]
+        guard !forbidden.contains(where: contains(known:)) else {
+            throw DirectError(.invalidRequest, "Host, and headers about framing or the connection, cannot be trailers")
         }
     }
 }

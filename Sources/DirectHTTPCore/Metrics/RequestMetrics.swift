@@ -18,6 +18,8 @@ public struct RequestMetrics: Sendable {
     public package(set) var resendCount = 0
     /// How often the retry policy tried the request again.
     public package(set) var retryCount = 0
+    /// How many hedges were sent.
+    public package(set) var hedgeCount = 0
     /// Why the retry policy did not try again, where the outcome is one that it covers.
     public package(set) var retryEnd: RetryEnd?
     /// Bytes of HTTP sent: head, body and framing, without TLS.

@@ -1,9 +1,11 @@
 import FoundationEssentials
 
-/// An HTTP or SOCKS5 proxy. Its description leaves the credentials out.
+/// An HTTP, HTTPS or SOCKS5 proxy. Its description leaves the credentials out.
 public struct Proxy: Sendable, Hashable, CustomStringConvertible, CustomReflectable {
     package enum Kind: String, Sendable {
-        case http, socks5, socks5h
+        case http, https, socks5, socks5h
+
+        package var speaksHTTP: Bool { self == .http || self == .https }
     }
 
     package let kind: Kind
@@ -21,20 +23,20 @@ public struct Proxy: Sendable, Hashable, CustomStringConvertible, CustomReflecta
         let scheme = text.prefix { $0.isLetter || $0.isNumber }
         let hasScheme = text[scheme.endIndex...].hasPrefix("://")
         guard let kind = Kind(rawValue: hasScheme ? scheme.lowercased() : "http") else {
-            throw invalid("must be http://, socks5:// or socks5h://")
+            throw invalid("must be http://, https://, socks5:// or socks5h://")
         }
         let rest = hasScheme ? text.dropFirst(scheme.count + 3) : text[...]
         guard let parts = try? DirectURL(parsing: "http://\(rest)".utf8, base: nil, idna: idna).parts else {
             throw invalid("is not of the form [scheme://][user:password@]host[:port]")
         }
-        // As in curl, the port is 1080 unless one is written, and only the other scheme's default tells if 80 was.
+        // As in curl, the port is 1080 or 443 unless one is written, and only the other scheme's default tells if 80 was.
         let statesPort = parts.port == (try? DirectURL(parsing: "https://\(rest)".utf8, base: nil, idna: idna).port)
         self.kind = kind
         host = parts.host
-        port = statesPort ? parts.port : 1080
+        port = statesPort ? parts.port : kind == .https ? 443 : 1080
         user = PercentEncoding.decode(parts.user.utf8)
         password = PercentEncoding.decode(parts.password.utf8)
-        guard kind == .http || max(user.count, password.count) <= 255 else {
+        guard kind.speaksHTTP || max(user.count, password.count) <= 255 else {
             throw invalid("has a user or password over 255 bytes")
         }
 
@@ -43,7 +45,7 @@ public struct Proxy: Sendable, Hashable, CustomStringConvertible, CustomReflecta
         guard !["host", "content-length", "transfer-encoding"].contains(where: headers.contains) else {
             throw invalid("cannot be given a Host or a framing header")
         }
-        if kind == .http, !(user + password).isEmpty {
+        if kind.speaksHTTP, !(user + password).isEmpty {
             headers["Proxy-Authorization"] = "Basic " + Data(user + ":".utf8 + password).base64EncodedString()
         }
         self.headers = headers

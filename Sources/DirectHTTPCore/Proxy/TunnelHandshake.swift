@@ -25,12 +25,12 @@ package struct TunnelHandshake {
         self.port = port
         // Like an answer to HEAD, a successful one to CONNECT has no body whatever its headers say.
         state =
-            proxy.kind == .http
+            proxy.kind.speaksHTTP
             ? .httpReply(ResponseParser(answeringHead: true, limits: ResponseLimits())) : .socksMethod
     }
 
     package var opening: [UInt8] {
-        guard proxy.kind == .http else { return proxy.user.isEmpty ? [5, 1, 0] : [5, 2, 0, 2] }
+        guard proxy.kind.speaksHTTP else { return proxy.user.isEmpty ? [5, 1, 0] : [5, 2, 0, 2] }
         let lines = proxy.headers.map { Array("\($0.name): ".utf8) + $0.bytes + "\r\n".utf8 }
         return Array("CONNECT \(target) HTTP/1.1\r\nHost: \(target)\r\n".utf8) + lines.joined() + "\r\n".utf8
     }

@@ -12,14 +12,14 @@ package struct AnswerCache: Sendable {
     }
 
     package enum Advice {
-        case use([IPAddress], refresh: Bool)
+        case use([Endpoint], refresh: Bool)
         case lookUp
         /// Go on to the next resolver.
         case pass(DirectError)
     }
 
     private struct Entry {
-        var addresses: [IPAddress]?
+        var addresses: [Endpoint]?
         var refreshAt = Instant.zero
         var expires = Instant.zero
         /// The latest lookup's failure, and until when it is not tried again.
@@ -68,7 +68,7 @@ package struct AnswerCache: Sendable {
     }
 
     /// Until when `advice` will be to use these addresses as they are, on any route, unless the cache is changed.
-    package func end(ofUsing addresses: [IPAddress], for key: Key, now: Instant) -> Instant? {
+    package func end(ofUsing addresses: [Endpoint], for key: Key, now: Instant) -> Instant? {
         guard let entry = entries[key], entry.addresses == addresses, now < entry.refreshAt,
             entry.outages.allSatisfy({ $0.until <= now })
         else { return nil }
@@ -77,7 +77,7 @@ package struct AnswerCache: Sendable {
 
     /// Addresses that are stale, or that failed lately, for when no resolver has better ones. Long stale ones may
     /// have a new owner by now.
-    package func lastResort(for key: Key, allowsLongStale: Bool = true, now: Instant) -> [IPAddress]? {
+    package func lastResort(for key: Key, allowsLongStale: Bool = true, now: Instant) -> [Endpoint]? {
         let staleness = min(Interval(settings.staleIfFailing), allowsLongStale ? .forever : staleWhileRefreshing)
         guard let entry = entries[key], entry.addresses?.isEmpty == false, now < entry.expires + staleness else {
             return nil
@@ -87,16 +87,16 @@ package struct AnswerCache: Sendable {
 
     /// Returns the addresses that have left the answer.
     @discardableResult package mutating func store(_ answer: ResolverAnswer, for key: Key, now: Instant) -> Set<
-        IPAddress
+        Endpoint
     > {
-        let longest = answer.addresses.isEmpty ? settings.maxNegativeLifetime : settings.maxLifetime
+        let longest = answer.endpoints.isEmpty ? settings.maxNegativeLifetime : settings.maxLifetime
         let lifetime = Interval(min(max(answer.lifetime, settings.minLifetime), longest))
         let earlier = entries[key]
         var entry = Entry(
-            addresses: answer.addresses, refreshAt: now + lifetime.scaled(by: 0.75), expires: now + lifetime,
+            addresses: answer.endpoints, refreshAt: now + lifetime.scaled(by: 0.75), expires: now + lifetime,
             denial: answer.serviceCode)
         let before = Set(earlier?.addresses ?? [])
-        let after = Set(answer.addresses)
+        let after = Set(answer.endpoints)
         if before == after { entry.outages = earlier?.outages ?? [] }
         entries[key] = entry
         return before.subtracting(after)
@@ -110,7 +110,7 @@ package struct AnswerCache: Sendable {
 
     /// None of `addresses` gave a trusted connection. Without effect if the answer has changed since.
     package mutating func markUnreachable(
-        _ addresses: [IPAddress], on route: RouteKey, because error: DirectError, for key: Key, now: Instant
+        _ addresses: [Endpoint], on route: RouteKey, because error: DirectError, for key: Key, now: Instant
     ) {
         guard var entry = entries[key], Set(entry.addresses ?? []) == Set(addresses),
             case let last = entry.outages.first(where: { $0.route == route }), now >= last?.until ?? .zero
@@ -133,11 +133,11 @@ package struct AnswerCache: Sendable {
 
     // MARK: Saving
 
-    package var answers: [(key: Key, addresses: [IPAddress], expires: Instant)] {
+    package var answers: [(key: Key, addresses: [Endpoint], expires: Instant)] {
         entries.all.compactMap { key, entry in entry.addresses.flatMap { $0.isEmpty ? nil : (key, $0, entry.expires) } }
     }
 
-    package mutating func restore(_ addresses: [IPAddress], for key: Key, expires: Instant, now: Instant) {
+    package mutating func restore(_ addresses: [Endpoint], for key: Key, expires: Instant, now: Instant) {
         let expires = min(expires, now + Interval(settings.maxLifetime))
         entries[key] = Entry(addresses: addresses, refreshAt: now + (expires - now).scaled(by: 0.75), expires: expires)
     }

@@ -1,7 +1,8 @@
 /// What a resolver knows of a name.
 public struct ResolverAnswer: Sendable, Hashable {
-    /// The addresses of both families. None means that the name has none, which is an answer too.
-    public var addresses: [IPAddress]
+    /// Where the name is served, by both families. A port of zero stands for the URL's. None means that the name has
+    /// no address, which is an answer too.
+    public var endpoints: [Endpoint]
     /// How long the answer may be used.
     public var lifetime: Duration
     /// The CNAME targets that led to the addresses, in lower case and without a trailing dot.
@@ -9,9 +10,23 @@ public struct ResolverAnswer: Sendable, Hashable {
     /// The service's own word for why addresses are missing.
     package var serviceCode: String?
 
-    /// Makes an answer.
+    /// The addresses of `endpoints`, each once. When they are set, those that stay keep their ports.
+    public var addresses: [IPAddress] {
+        get { endpoints.map(\.address).unique }
+        set {
+            let known = Dictionary(grouping: endpoints, by: \.address)
+            endpoints = newValue.flatMap { known[$0] ?? [Endpoint($0)] }
+        }
+    }
+
+    /// Makes an answer whose addresses serve the URL's port.
     public init(addresses: [IPAddress], lifetime: Duration = .seconds(60), aliases: [String] = []) {
-        self.addresses = addresses
+        self.init(endpoints: addresses.map(Endpoint.init), lifetime: lifetime, aliases: aliases)
+    }
+
+    /// Makes an answer whose addresses have ports of their own, as service discovery gives them.
+    public init(endpoints: [Endpoint], lifetime: Duration = .seconds(60), aliases: [String] = []) {
+        self.endpoints = endpoints
         self.lifetime = lifetime
         self.aliases = aliases
     }

@@ -19,12 +19,8 @@ package struct RetryRule: Sendable {
     }
 
     /// A server that asks for a longer wait than `maxDelay` is not asked again early; its response stands.
-    package func delay(after response: IncomingHead, retries: Int, jitter: Double, now: UnixTime)
-        -> Interval?
-    {
-        guard covers(response.status),
-            let backoff = backoff(retries: retries, jitter: jitter)
-        else { return nil }
+    package func delay(after response: IncomingHead, retries: Int, jitter: Double, now: UnixTime) -> Interval? {
+        guard let backoff = backoff(retries: retries, jitter: jitter) else { return nil }
         guard let text = response.headers["retry-after"] else { return backoff }
         // A date is measured against the server's own clock, where it shows one.
         let serverNow = response.headers["date"].flatMap(HTTPDate.parse) ?? now

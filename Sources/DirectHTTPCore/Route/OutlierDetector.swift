@@ -34,6 +34,15 @@ package struct OutlierDetector: Sendable {
 
     package var isEmpty: Bool { records.count == 0 }
 
+    /// An ejected peer is avoided until a probe succeeds, however long that takes.
+    package var all: [PeerFailures] {
+        records.all.map { key, record in
+            PeerFailures(
+                route: key.route, peer: key.peer, count: record.failuresInARow,
+                restsUntil: record.isEjected ? .never : .zero)
+        }
+    }
+
     package mutating func succeeded(_ route: RouteKey, at peer: Endpoint) {
         records[Key(route: route, peer: peer)] = nil
     }

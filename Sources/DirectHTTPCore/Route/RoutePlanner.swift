@@ -30,8 +30,7 @@ package struct RoutePlanner {
 
     /// Alternates the families, starting with that of the first peer, and drops repeats.
     package static func interleave(_ peers: [Endpoint]) -> [Endpoint] {
-        var seen: Set<Endpoint> = []
-        let unique = peers.filter { seen.insert($0).inserted }
+        let unique = peers.unique
         let first = unique.filter { $0.address.family == unique[0].address.family }
         let second = unique.filter { $0.address.family != unique[0].address.family }
         return zip(first, second).flatMap { [$0, $1] } + first.dropFirst(second.count) + second.dropFirst(first.count)

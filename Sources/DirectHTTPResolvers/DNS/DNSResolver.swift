@@ -37,13 +37,11 @@ public struct DNSResolver: AddressResolver, BuiltInResolver {
     private static func endpoint(_ text: String) throws(DirectError) -> Endpoint {
         let text = text.trimmed
         if let address = IPAddress(parsing: text) { return Endpoint(address: address, port: 53) }
-        guard let colon = text.lastIndex(of: ":"), let address = IPAddress(parsing: String(text[..<colon])),
-            let port = UInt16(text[colon...].dropFirst()), port > 0
-        else {
+        guard let endpoint = try? Endpoint(text) else {
             throw DirectError(
                 .invalidConfiguration, "the DNS server \(text.quoted) is not an address with an optional port")
         }
-        return Endpoint(address: address, port: port)
+        return endpoint
     }
 }
 

@@ -11,6 +11,8 @@ final class ConnectRace: TimerTarget {
     private var connectors: [any Connector] = []
     /// For the first socket. Later ones cannot wait, and are over the budget only until one of them wins.
     private var permit: DescriptorBudget.Permit?
+    /// A Unix socket whose backlog was full. It is tried again until the time is up.
+    private var postponed: (route: Route, error: DirectError)?
     private var timer = LoopTimer()
     private var completion: Completion?
 
@@ -25,6 +27,7 @@ final class ConnectRace: TimerTarget {
         proxies = demand.proxies
         let now = Instant.now
         let settings = worker.shared.settings
+        worker.shared.origins.withLock { $0[origin.key] = origin }
         let peers = worker.shared.health.withLock {
             $0.arrange(demand.peers, by: settings.addressOrder, route: origin.key, now: now)
         }
@@ -49,6 +52,7 @@ final class ConnectRace: TimerTarget {
             case .connect(let peer):
                 start(Route(origin: origin, peer: peer))
             case .expire:
+                if let (route, error) = postponed.take() { record(error.during(.connect), at: route.peer) }
                 for connector in connectors {
                     connector.abandon()
                     record(connector.unfinished(.timedOut).connectTimedOut(after: timeout), at: connector.route.peer)
@@ -57,10 +61,14 @@ final class ConnectRace: TimerTarget {
                 finish(.failure(error))
             }
         }
-        if completion != nil { timer.set(at: planner.wakeTime, for: self, on: worker.loop) }
+        guard completion != nil else { return }
+        timer.set(at: postponed == nil ? planner.wakeTime : .now + .milliseconds(5), for: self, on: worker.loop)
     }
 
-    func timerFired() { advance() }
+    func timerFired() {
+        if let route = postponed.take()?.route { start(route) }
+        advance()
+    }
 
     func abandon() {
         completion = nil
@@ -69,18 +77,28 @@ final class ConnectRace: TimerTarget {
     }
 
     private func start(_ route: Route) {
+        let completion: Connector.Completion = { result in
+            switch result {
+            case .success(let connection):
+                self.won(connection, at: route.peer)
+            case .failure(let error):
+                self.record(error, at: route.peer)
+                self.advance()
+            }
+        }
         do {
             let permit = permit.take() ?? DescriptorBudget.shared.charge(.connection)
-            let connector = try TCPConnector(route, proxies: proxies, permit: permit, worker: worker) { result in
-                switch result {
-                case .success(let connection):
-                    self.won(connection, at: route.peer)
-                case .failure(let error):
-                    self.record(error, at: route.peer)
-                    self.advance()
-                }
+            if let proxy = origin.proxy?.origin {
+                connectors.append(
+                    try TLSProxyConnector(
+                        route, proxyOrigin: proxy, proxies: proxies, permit: permit, worker: worker,
+                        completion: completion))
+            } else {
+                connectors.append(
+                    try TCPConnector(route, proxies: proxies, permit: permit, worker: worker, completion: completion))
             }
-            connectors.append(connector)
+        } catch  where error.underlyingError is Socket.FullBacklog {
+            postponed = (route, error)
         } catch {
             record(error.during(.connect), at: route.peer)
         }
@@ -89,6 +107,7 @@ final class ConnectRace: TimerTarget {
     private func record(_ error: DirectError, at peer: Endpoint) {
         connectors.removeAll { $0.route.peer == peer }
         planner.failed(peer, error, now: .now)
+        worker.report(.failed, to: origin, at: peer, error: error)
         guard error.code != .localResourcesExhausted else { return }
         worker.shared.health.withLock { $0.failed(origin.key, at: peer, now: .now) }
     }

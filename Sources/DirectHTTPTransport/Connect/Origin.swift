@@ -40,6 +40,9 @@ package final class Origin: Sendable, Hashable {
     /// Whether only the holder of the name's certificate can answer.
     package var verifiesPeer: Bool { isSecure && !trust.policy.skipsNameCheck }
 
+    /// Such as `https://api.example.com:443`.
+    package var text: String { "\(isSecure ? "https" : "http")://\(host.text):\(port)" }
+
     var verifiedName: Host { options.verifiedName ?? host }
 
     /// RFC 6066, section 3: never an address, and without a trailing dot.

@@ -13,9 +13,12 @@ package struct ProxyHop: Sendable, Hashable {
 
     package let proxy: Proxy
     package let purpose: Purpose
+    /// The proxy as a TLS server. Nil if it is reached in cleartext.
+    let origin: Origin?
 
-    package init(_ proxy: Proxy, purpose: Purpose) {
+    package init(_ proxy: Proxy, origin: Origin?, purpose: Purpose) {
         self.proxy = proxy
+        self.origin = origin
         self.purpose = purpose
     }
 

@@ -34,10 +34,20 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget, @unchecked Se
         watchFirstHop()
     }
 
+    /// Goes on from a channel that already reaches the proxy.
+    init(_ route: Route, over channel: Channel, to proxy: Endpoint, worker: Worker, completion: @escaping Completion) {
+        self.route = route
+        self.worker = worker
+        self.completion = completion
+        self.channel = channel
+        firstHops = [proxy]
+        watchFirstHop()
+    }
+
     /// A proxy's addresses take turns instead of racing, so each is given longer than a head start.
     private func watchFirstHop() {
         channel.delegate = self
-        let patience = Interval(worker.shared.settings.raceDelay).scaled(by: 4)
+        let patience = worker.shared.settings.patienceWithOneAddress
         hopTimer.set(at: firstHops.count > 1 ? .now + patience : .never, for: self, on: worker.loop)
     }
 
@@ -173,7 +183,8 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget, @unchecked Se
             session.resumedPeer.map(Verdict.init(accepting:))
             ?? trust.judge(session.evidence, for: origin.verifiedName, serverName: origin.serverName)
         guard let handler = trust.policy.handler else { return try accept(verdict.trustedPeer(after: .useDefault)) }
-        let challenge = verdict.challenge(name: origin.verifiedName.bareName, endpoint: route.peer)
+        let peer = origin.proxy == nil ? firstHops[firstHops.startIndex] : route.peer
+        let challenge = verdict.challenge(name: origin.verifiedName.bareName, endpoint: peer)
         wait {
             await handler.decide(challenge)
         } then: { attempt, decision throws(DirectError) in

@@ -33,6 +33,17 @@ package enum ContentCoding: String, CaseIterable, Sendable {
             .map { String($0.prefix { $0 != ";" && $0 != " " }) }.filter(realCodings.contains)
     }
 
+    /// A caller's `Accept-Encoding` without the codings that this build cannot undo. Nil if it has none.
+    package static func narrowing(offer: [String]) -> String? {
+        let kept = offer.filter { member in
+            let name = String(member.prefix { $0 != ";" && $0 != " " })
+            return name != "*"
+                && (!realCodings.contains(name) || name == "x-gzip" || ContentCoding(rawValue: name) != nil)
+        }
+        guard kept.count < offer.count else { return nil }
+        return kept.isEmpty ? "identity" : kept.joined(separator: ", ")
+    }
+
     /// The codings of a response in the order to undo them.
     package static func stack(of value: String, limit: Int) throws(DirectError) -> [ContentCoding] {
         let names = names(in: value)

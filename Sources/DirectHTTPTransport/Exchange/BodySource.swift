@@ -66,7 +66,7 @@ extension DirectError {
 
     package static var bodyClosed: DirectError {
         DirectError(
-            .bodyUnavailable, "the body was read after its scope had ended",
-            advice: "Read it inside the closure given to stream.", phase: .body)
+            .bodyUnavailable, "the body was read after it had been closed",
+            advice: "Read it inside the closure given to stream, or use open.", phase: .body)
     }
 }

@@ -49,6 +49,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     @exclusivity(unchecked) var unreadBytes = 0
     @exclusivity(unchecked) var window = ReceiveWindow(limit: 0)
     var lease: WindowLease?
+    @exclusivity(unchecked) private var peerLease: PeerLease?
     /// What the timer saw when it last fired, which it does only for exchanges that take long.
     var lastLook: Look?
     /// For the connection's own use.
@@ -57,7 +58,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     package init(
         _ head: consuming OutgoingHead, body: UploadSource?, to origin: Origin, demand: Demand,
         options: ExchangeOptions,
-        on worker: Worker, onUpload: (@Sendable (Int) -> Void)? = nil
+        on worker: Worker, peerLease: PeerLease? = nil, onUpload: (@Sendable (Int) -> Void)? = nil
     ) {
         self.head = head
         self.body = body
@@ -66,6 +67,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         self.options = options
         home = worker
         self.worker = worker
+        self.peerLease = peerLease
         self.onUpload = onUpload
     }
 
@@ -91,6 +93,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         lastProgress = started
         window = ReceiveWindow(limit: connection.maxWindow)
         mayBeStale = isReused || timeline.ready < created
+        options.chosenPeer?.fulfil(with: .success(info.remote))
         metrics.connection = info
         metrics.isConnectionReused = isReused
         if !isReused {
@@ -257,6 +260,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         case .arrived, .waiting, .carried: worker.loop.exchangeCount -= 1
         }
         state = .ended
+        peerLease = nil
         worker.exchangeEnded(at: origin)
         if let recorder = options.peerRecorder, let peer = metrics.connection?.remote {
             recorder.exchangeEnded(at: peer, of: origin, status: status, error: error)

@@ -16,6 +16,8 @@ package struct ExchangeOptions: Sendable {
     package var requiresCloseNotify = true
     package var decodesContent = false
     package var peerRecorder: (any PeerRecorder)?
+    /// Is fulfilled when the exchange has a connection.
+    package var chosenPeer: Promise<Endpoint>?
     /// The caller will want the whole body.
     package var isCollected = false
     /// The exchange ends as soon as there is a connection, having sent nothing.

@@ -1,16 +1,5 @@
 import DirectHTTPCore
 
-package enum UploadSource: Sendable {
-    package typealias Produce = @Sendable (UploadPipe) async throws -> Void
-
-    case bytes([UInt8])
-    /// `begin` is called on the loop, once a connection is ready for the first byte. What it returns runs in a task of
-    /// its own, and may start only after the exchange has ended.
-    case producer(begin: @Sendable () -> Produce)
-
-    var isStreamed: Bool { if case .producer = self { true } else { false } }
-}
-
 /// The loop's end of a request's body. It holds the source to the length that the head announced.
 struct Upload {
     struct Piece {
@@ -48,6 +37,8 @@ struct Upload {
     }
 
     var awaitsSource: Bool { !sourceHasEnded }
+    /// Known once the last piece has been taken.
+    var trailers: HeaderFields? { pipe?.trailers }
 
     mutating func next(upTo count: Int) throws(DirectError) -> Piece? {
         if !sourceHasEnded, available == 0, let pipe {
@@ -56,8 +47,7 @@ struct Upload {
             sourceHasEnded = hasEnded
         }
         if let remaining, pending.count > remaining || (sourceHasEnded && pending.count < remaining) {
-            let difference = pending.count > remaining ? "longer" : "shorter"
-            throw DirectError(.requestBodyFailed, "the request's body is \(difference) than its stated length")
+            throw .wrongBodyLength(isLonger: pending.count > remaining)
         }
         isStarved = available == 0 && !sourceHasEnded
         if isStarved { return try pipe?.awaitMore() == false ? next(upTo: count) : nil }

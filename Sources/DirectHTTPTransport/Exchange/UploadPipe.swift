@@ -2,11 +2,12 @@ import DirectHTTPCore
 import Synchronization
 
 /// Carries a body from the task that produces it to the loop, and makes that task wait while the peer is slow.
-package final class UploadPipe: Sendable {
+final class UploadPipe: BodySink {
     private static let capacity = 256 << 10
 
     private struct State {
         var bytes: [UInt8] = []
+        var trailers: HeaderFields?
         var outcome: Result<Void, any Error>?
         var producer: CheckedContinuation<Void, any Error>?
         var loopIsWaiting = false
@@ -18,8 +19,11 @@ package final class UploadPipe: Sendable {
 
     init(onMore: @escaping @Sendable () -> Void) { self.onMore = onMore }
 
-    /// Throws once nobody wants the body any more.
-    package func write(_ bytes: [UInt8]) async throws {
+    var trailers: HeaderFields? { state.withLock { $0.trailers } }
+
+    func setTrailers(_ trailers: HeaderFields) { state.withLock { $0.trailers = trailers.isEmpty ? nil : trailers } }
+
+    func write(_ bytes: [UInt8]) async throws {
         try await withCheckedThrowingContinuation { (continuation: CheckedContinuation<Void, any Error>) in
             let (outcome, wakesLoop): (Result<Void, any Error>?, Bool) = state.withLock { state in
                 guard !state.isClosed else { return (.failure(CancellationError()), false) }

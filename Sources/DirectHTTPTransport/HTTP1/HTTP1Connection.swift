@@ -68,7 +68,7 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
     private func write(_ bytes: UnsafeRawBufferPointer, of exchange: Exchange) {
         if exchange.head.content == .unknownLength {
             RequestWriter.writeChunk(bytes, to: composed)
-            if !hasBodyToSend { RequestWriter.writeLastChunk(to: composed) }
+            if !hasBodyToSend { RequestWriter.writeLastChunk(trailers: exchange.upload?.trailers ?? [:], to: composed) }
         } else {
             // A small body shares the head's packet. The rest of a large one is not worth copying.
             var rest = bytes

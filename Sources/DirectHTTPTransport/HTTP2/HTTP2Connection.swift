@@ -339,6 +339,8 @@ extension HTTP2Connection: HTTP2SessionDelegate {
         }
     }
 
+    func trailers(for stream: Int32) -> HeaderFields? { streams[stream]?.upload?.trailers }
+
     /// An exchange that has not seen END_STREAM has failed, whatever the code says.
     func streamClosed(_ stream: Int32, code: HTTP2ErrorCode) {
         guard let entry = streams.remove(stream) else { return }

@@ -21,4 +21,12 @@ enum HTTP2Headers {
         }
         if case .length(let length) = head.content { String(length).withBytes { add("content-length", $0) } }
     }
+
+    static func write(trailers: HeaderFields, to output: OutputBuffer, wrote: (Int, Int) -> Void) {
+        trailers.table.forEachEntry { _, name, value in
+            output.append(name)
+            output.append(value)
+            wrote(name.count, value.count)
+        }
+    }
 }

@@ -14,6 +14,7 @@ protocol HTTP2SessionDelegate: AnyObject {
     func streamClosed(_ stream: Int32, code: HTTP2ErrorCode)
     /// Nil defers the stream until `resumeData`.
     func nextData(upTo count: Int, for stream: Int32) -> Upload.Piece?
+    func trailers(for stream: Int32) -> HeaderFields?
 }
 
 struct HTTP2ErrorCode: Equatable, CustomStringConvertible {
@@ -113,8 +114,24 @@ final class HTTP2Session {
     /// Nil when the stream numbers are used up. `scratch` is left empty.
     func submit(_ head: OutgoingHead, hasBody: Bool, scratch: OutputBuffer) -> Int32? {
         defer { scratch.removeAll() }
+        setHeaders(in: scratch) { HTTP2Headers.write(head, to: scratch, wrote: $0) }
+        let stream = withUnsafePointer(to: nghttp2_data_provider(source: .init(), read_callback: Self.readData)) {
+            nghttp2_submit_request(session, nil, headers, headers.count, hasBody ? $0 : nil, nil)
+        }
+        return stream > 0 ? stream : nil
+    }
+
+    /// Runs in the middle of `send`, when the loop's buffers are in use.
+    private func submit(trailers: HeaderFields, on stream: Int32) -> Bool {
+        let scratch = OutputBuffer(capacity: 256)
+        setHeaders(in: scratch) { HTTP2Headers.write(trailers: trailers, to: scratch, wrote: $0) }
+        return withExtendedLifetime(scratch) { nghttp2_submit_trailer(session, stream, headers, headers.count) == 0 }
+    }
+
+    /// Points `headers` at the names and values that `write` puts into `scratch`.
+    @inline(__always) private func setHeaders(in scratch: OutputBuffer, _ write: ((Int, Int) -> Void) -> Void) {
         headers.removeAll(keepingCapacity: true)
-        HTTP2Headers.write(head, to: scratch) { nameLength, valueLength in
+        write { nameLength, valueLength in
             headers.append(nghttp2_nv(name: nil, value: nil, namelen: nameLength, valuelen: valueLength, flags: 0))
         }
         // The buffer may have moved while it grew, so the pointers are taken last.
@@ -124,10 +141,6 @@ final class HTTP2Session {
             headers[index].value = cursor?.advanced(by: headers[index].namelen)
             cursor = headers[index].value?.advanced(by: headers[index].valuelen)
         }
-        let stream = withUnsafePointer(to: nghttp2_data_provider(source: .init(), read_callback: Self.readData)) {
-            nghttp2_submit_request(session, nil, headers, headers.count, hasBody ? $0 : nil, nil)
-        }
-        return stream > 0 ? stream : nil
     }
 
     /// How much the peer may send on a stream before it needs more credit.
@@ -204,7 +217,15 @@ extension HTTP2Session {
             return Int(NGHTTP2_ERR_DEFERRED.rawValue)
         }
         piece.bytes.withUnsafeBytes { UnsafeMutableRawBufferPointer(start: buffer, count: size).copyMemory(from: $0) }
-        if piece.isLast { flags?.pointee |= NGHTTP2_DATA_FLAG_EOF.rawValue }
+        guard piece.isLast, let context else { return piece.bytes.count }
+        flags?.pointee |= NGHTTP2_DATA_FLAG_EOF.rawValue
+        if let trailers = HTTP2Session.delegate(context)?.trailers(for: stream) {
+            flags?.pointee |= NGHTTP2_DATA_FLAG_NO_END_STREAM.rawValue
+            let owner = Unmanaged<HTTP2Session>.fromOpaque(context).takeUnretainedValue()
+            guard owner.submit(trailers: trailers, on: stream) else {
+                return Int(NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue)
+            }
+        }
         return piece.bytes.count
     }
 }

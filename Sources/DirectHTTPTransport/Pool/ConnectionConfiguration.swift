@@ -14,7 +14,7 @@ public struct ConnectionConfiguration: Sendable {
     public var maxAge = Duration.seconds(600)
     /// The head start that one address gets before the next is tried too.
     public var raceDelay = Duration.milliseconds(250)
-    /// Which address a new connection tries first.
+    /// Which address a new connection tries first, or how requests are balanced over the addresses.
     public var addressOrder = AddressOrder.inOrder
     /// TCP keep-alive, or nil for none.
     public var keepAlive: TCPKeepAlive? = TCPKeepAlive()
@@ -31,11 +31,15 @@ public struct ConnectionConfiguration: Sendable {
     public var http2PingTimeout = Duration.seconds(5)
     /// Receives each TLS secret as a line of the NSS key log format, for Wireshark. It is called on a loop.
     public var keyLog: (@Sendable (String) -> Void)?
+    /// Is told of each connection that opens, fails to open or closes. It is called on a loop, and must not block.
+    public var observer: (@Sendable (ConnectionEvent) -> Void)?
 
     /// How long a queue may stand still before the requests in it fail, unless they have a `queueTimeout`.
     package var queueStandstill = Interval.seconds(60)
 
     package var connectionLimit: Int { maxPerOrigin ?? 64 }
+    /// For an address that is tried alone while others wait their turn.
+    package var patienceWithOneAddress: Interval { max(Interval(raceDelay).scaled(by: 4), .milliseconds(100)) }
 
     /// The defaults.
     public init() {}

@@ -36,6 +36,7 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
     func acquire(for exchange: Exchange) {
         if let id = state.takeConnection(for: exchange.demand) { return connections[id]?.carry(exchange) ?? () }
         defer { scheduleActions() }
+        guard !origin.trust.generation.isReplaced else { return exchange.fail(.trustReplaced) }
         guard let waiter = state.enqueue(exchange.demand) else {
             let error = DirectError(
                 .queueFull, "too many requests are waiting for a connection",
@@ -111,14 +112,35 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
         scheduleActions()
     }
 
-    func retireConnections(where matches: (IPAddress) -> Bool) {
-        for case let pooled? in connections where matches(pooled.info.remote.address) { pooled.retire() }
+    func retireConnections(where matches: (Endpoint) -> Bool) {
+        for case let pooled? in connections where matches(pooled.info.remote) { pooled.retire() }
+    }
+
+    /// The waiters start again under the new trust, and no connection is opened under the old.
+    func drainIfTrustIsReplaced() {
+        guard origin.trust.generation.isReplaced else { return }
+        stopWaiting(because: .trustReplaced)
+        retireConnections { _ in true }
     }
 
     func close() {
-        for (_, exchange) in waiters.sorted(by: { $0.key < $1.key }) { exchange.abort(.shutDown) }
-        for race in exchange(&races, with: [:]).values { race.abandon() }
+        stopWaiting(because: .shutDown)
         for pooled in connections + Array(retiring.values) { pooled?.connection?.close(failingWith: .shutDown) }
+    }
+
+    private func stopWaiting(because error: DirectError) {
+        for (_, exchange) in waiters.sorted(by: { $0.key < $1.key }) { exchange.abort(error) }
+        for (id, race) in exchange(&races, with: [:]) {
+            race.abandon()
+            _ = state.connectFailed(id)
+        }
+        scheduleActions()
+    }
+
+    var snapshot: PoolSnapshot {
+        PoolSnapshot(
+            origin: origin.text, waitingRequests: waiters.count, openingConnections: races.count,
+            connections: (connections + Array(retiring.values)).compactMap { $0?.snapshot })
     }
 
     // MARK: Actions
@@ -219,6 +241,7 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
             let pooled = PooledConnection(id: id, pool: self, info: info, timeline: connection.timeline)
             if id == connections.count { connections.append(pooled) } else { connections[id] = pooled }
             pooled.connection = connection.start(as: pooled, settings: settings)
+            worker.report(.opened, to: origin, at: info.remote, connection: info)
             // At once: a server that speaks first or hangs up must fail a request, or we would reconnect for ever.
             runOnLoop()
         case .failure(let error):

@@ -32,6 +32,10 @@ final class PooledConnection: TimerTarget {
 
     var isIdle: Bool { load == 0 }
 
+    var snapshot: PoolSnapshot.Connection {
+        PoolSnapshot.Connection(info: info, activeRequests: load, isDraining: isRetired)
+    }
+
     func carry(_ exchange: Exchange) {
         guard let connection else { return }
         load += 1
@@ -95,6 +99,7 @@ final class PooledConnection: TimerTarget {
         timer.cancel(on: loop)
         if let id = id.take() { pool.retired(id) }
         pool.closed(self)
+        pool.worker.report(.closed, to: pool.origin, at: info.remote, connection: info)
     }
 
     /// Requests never move the timer. It fires at the earliest possible time and looks at what has happened since.

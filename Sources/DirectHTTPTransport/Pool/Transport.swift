@@ -1,13 +1,15 @@
 import DirectHTTPCore
 import Synchronization
 
-/// A client's loops and what they share. No lock of theirs is taken per request.
+/// A client's loops and what they share. No lock of theirs is taken per request, unless requests are balanced.
 package final class Transport: Sendable {
     final class Shared: Sendable {
         let settings: ConnectionConfiguration
         let tls: TLSContexts
         let sessions = SessionCache()
         let health = Mutex(AddressHealth())
+        /// Gives the records of `health` their names.
+        let origins = Mutex(BoundedMap<RouteKey, Origin>(capacity: 1024))
         /// The origins that have answered HTTP_1_1_REQUIRED.
         let http1Origins = Mutex(BoundedMap<RouteKey, Bool>(capacity: 1024))
         /// Nil with one loop.
@@ -54,9 +56,38 @@ package final class Transport: Sendable {
         return workers.first { $0.loop.isCurrent } ?? workers[row.leastLoaded]
     }
 
+    /// One of `peers` for a request, by the address order. Nil if all are resting.
+    package func pick(from peers: [Endpoint], for origin: Origin) -> PeerLease? {
+        let shared = workers[0].shared
+        let peer = shared.health.withLock {
+            $0.pick(from: peers, by: shared.settings.addressOrder, route: origin.key, now: .now)
+        }
+        return peer.map { PeerLease(peer: $0, route: origin.key, shared: shared) }
+    }
+
     /// The connections that match finish their requests and take no more.
-    package func retireConnections(where matches: @escaping @Sendable (_ host: String, _ peer: IPAddress) -> Bool) {
-        for worker in workers { worker.retireConnections(where: matches) }
+    package func retireConnections(where matches: @escaping @Sendable (_ host: String, _ peer: Endpoint) -> Bool) {
+        for worker in workers {
+            worker.withEachPool { pool in pool.retireConnections { matches(pool.origin.host.text, $0) } }
+        }
+    }
+
+    package func trustWasReplaced() {
+        for worker in workers { worker.withEachPool { $0.drainIfTrustIsReplaced() } }
+    }
+
+    package var connectFailures: [PeerFailures] { workers[0].shared.health.withLock { $0.all } }
+
+    /// Nil for one that has not connected lately.
+    package func origin(with key: RouteKey) -> Origin? { workers[0].shared.origins.withLock { $0[key] } }
+
+    /// One for each origin, of all loops and options together.
+    package var snapshots: [PoolSnapshot] {
+        get async {
+            var all: [PoolSnapshot] = []
+            for worker in workers { all += await worker.snapshots }
+            return Dictionary(all.map { ($0.origin, $0) }) { $0.merging($1) }.values.sorted { $0.origin < $1.origin }
+        }
     }
 
     package func networkChanged() {

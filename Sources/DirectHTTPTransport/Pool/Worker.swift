@@ -70,10 +70,30 @@ package final class Worker: @unchecked Sendable {
         if recentPool === pool { recentPool = nil }
     }
 
-    func retireConnections(where matches: @escaping @Sendable (String, IPAddress) -> Bool) {
+    /// Runs `work` on the loop for each pool.
+    func withEachPool(_ work: @escaping @Sendable (OriginPool) -> Void) {
         loop.submit { [self] in
-            for pool in pools.values { pool.retireConnections { matches(pool.origin.host.text, $0) } }
+            for pool in pools.values { work(pool) }
         }
+    }
+
+    var snapshots: [PoolSnapshot] {
+        get async {
+            await withCheckedContinuation { continuation in
+                loop.submit { [self] in continuation.resume(returning: pools.values.map(\.snapshot)) }
+            }
+        }
+    }
+
+    /// The observer runs in a later step, when the loop's buffers are empty.
+    func report(
+        _ kind: ConnectionEvent.Kind, to origin: Origin, at peer: Endpoint, connection: ConnectionInfo? = nil,
+        error: DirectError? = nil
+    ) {
+        guard let observer = shared.settings.observer else { return }
+        let event = ConnectionEvent(
+            kind: kind, origin: origin.text, endpoint: peer, connection: connection, error: error)
+        loop.submit { observer(event) }
     }
 
     func close(then done: @escaping @Sendable () -> Void) {
@@ -84,7 +104,8 @@ package final class Worker: @unchecked Sendable {
             recentPool = nil
             for pool in exchange(&pools, with: [:]).values { pool.close() }
             spareBodies.removeAll()
-            done()
+            // After the events of the connections that have just closed.
+            loop.submit(done)
         }
     }
 }

@@ -114,7 +114,7 @@ import Testing
             try ["p.test", "HTTP://p.test:80/", "socks5h://u:p@[::1]:443"].map { try Proxy($0).description } == [
                 "http://p.test:1080", "http://p.test:80", "socks5h://[::1]:443",
             ])
-        for text in ["", "https://p.test", "socks4://p.test", "http://u:hunter2@"] {
+        for text in ["", "ftp://p.test", "socks4://p.test", "http://u:hunter2@"] {
             #expect(#expect(throws: DirectError.self) { try Proxy(text) }?.description.contains("hunter2") == false)
         }
     }

@@ -215,7 +215,8 @@ import Testing
         var cache = AnswerCache(AnswerCacheConfiguration())
         cache.store(ResolverAnswer(addresses: [.loopback], lifetime: .seconds(3600)), for: key, now: at(0))
         for time in [0, second] {
-            cache.markUnreachable([.loopback], on: RouteKey(1), because: .cancelled, for: key, now: at(time))
+            cache.markUnreachable(
+                [Endpoint(IPAddress.loopback)], on: RouteKey(1), because: .cancelled, for: key, now: at(time))
         }
         let isUsed = [rest - 1, rest].map {
             if case .use = cache.advice(for: key, on: RouteKey(1), now: at(second + $0)) { true } else { false }

@@ -30,7 +30,7 @@ enum ProxyTarget: FuzzTarget {
 
         let handshake = TunnelHandshake(through: proxy, to: host, port: 443)
         let bytes = input.rest()
-        if proxy.kind == .http {
+        if proxy.kind.speaksHTTP {
             let request = StrictRequest(handshake.opening)
             require(request.rest.isEmpty && request.target == "\(host.text):443", "the opening is one CONNECT")
         }
@@ -42,7 +42,7 @@ enum ProxyTarget: FuzzTarget {
         let reply = Array(bytes.dropLast(tunnelled.count))
         requireEqual(reply + tunnelled, bytes, "what follows the reply is handed on")
         require(run(handshake, on: [reply.dropLast()]).value?.tunnelled == nil, "a cut reply opens no tunnel")
-        if proxy.kind == .http {
+        if proxy.kind.speaksHTTP {
             require(ParsedResponse([reply], answeringHead: true).head?.status.isSuccessful == true, "only 2xx opens")
         } else {
             require(reply[2 * tunnel.sent.count + 1] == 0, "only success opens")

@@ -2,6 +2,19 @@ import DirectHTTPCore
 import Glibc
 
 extension Endpoint {
+    private static let longestSocketPath = MemoryLayout.size(ofValue: sockaddr_un().sun_path) - 1
+
+    /// The kernel would cut a path short at its limit or at a NUL, and so connect to another socket.
+    package static func unixSocket(at path: String) throws(DirectError) -> Endpoint {
+        guard (1...longestSocketPath).contains(path.rawBytes.count), !path.utf8.contains(0) else {
+            throw DirectError(
+                .invalidAddress, "the path of a Unix socket must have 1 to \(longestSocketPath) bytes, and no NUL")
+        }
+        return Endpoint(socketPath: path)
+    }
+
+    var socketDomain: Int32 { socketPath != nil ? AF_UNIX : address.family == .ipv4 ? AF_INET : AF_INET6 }
+
     /// Nil for a family other than IPv4 and IPv6.
     package init?(_ socketAddress: UnsafePointer<sockaddr>) {
         let raw = UnsafeRawPointer(socketAddress)
@@ -28,6 +41,14 @@ extension Endpoint {
                     body($0, socklen_t(MemoryLayout<Address>.size))
                 }
             }
+        }
+        if let socketPath {
+            var socketAddress = sockaddr_un()
+            socketAddress.sun_family = sa_family_t(AF_UNIX)
+            withUnsafeMutableBytes(of: &socketAddress.sun_path) {
+                $0.copyBytes(from: socketPath.rawBytes.prefix(Self.longestSocketPath))
+            }
+            return lend(socketAddress)
         }
         switch address.family {
         case .ipv4:

@@ -4,6 +4,9 @@ import Glibc
 
 /// A non-blocking BSD socket. Its owner closes it.
 struct Socket: ByteStream {
+    /// The kernel does not wait for a Unix socket's server to make room, as it does for TCP.
+    struct FullBacklog: Error {}
+
     let descriptor: Int32
     private let permit: DescriptorBudget.Permit
 
@@ -12,13 +15,15 @@ struct Socket: ByteStream {
         to endpoint: Endpoint, kind: __socket_type = SOCK_STREAM, options: ConnectionOptions, keepAlive: TCPKeepAlive?,
         permit: DescriptorBudget.Permit
     ) throws(DirectError) -> Socket {
-        let socket = Socket(descriptor: try open(kind, endpoint.address.family), permit: permit)
+        let socket = Socket(descriptor: try open(kind, for: endpoint), permit: permit)
         do throws(DirectError) {
             guard !isAmongSpares(socket.descriptor) else {
                 throw SystemError(EMFILE).explained(.connectFailed, "open a socket")
             }
-            if kind == SOCK_STREAM { socket.tune(keepAlive) }
-            try socket.bind(options, family: endpoint.address.family)
+            if endpoint.socketPath == nil {
+                if kind == SOCK_STREAM { socket.tune(keepAlive) }
+                try socket.bind(options, family: endpoint.address.family)
+            }
             try socket.connect(to: endpoint)
         } catch {
             Glibc.close(socket.descriptor)
@@ -77,9 +82,9 @@ struct Socket: ByteStream {
         }
     }
 
-    private static func open(_ kind: __socket_type, _ family: IPAddress.Family) throws(DirectError) -> Int32 {
+    private static func open(_ kind: __socket_type, for endpoint: Endpoint) throws(DirectError) -> Int32 {
         let type = Int32(kind.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
-        return try attempt("open a socket") { Glibc.socket(family == .ipv4 ? AF_INET : AF_INET6, type, 0) }
+        return try attempt("open a socket") { Glibc.socket(endpoint.socketDomain, type, 0) }
     }
 
     /// Sockets leave this many to the host, and to Dispatch, whose timers stop or trap without any.
@@ -92,7 +97,7 @@ struct Socket: ByteStream {
 
     /// Connecting a datagram socket sends nothing, and takes no TCP port.
     private static func hasSourceAddress(for endpoint: Endpoint) -> Bool {
-        guard let probe = try? open(SOCK_DGRAM, endpoint.address.family) else { return false }
+        guard let probe = try? open(SOCK_DGRAM, for: endpoint) else { return false }
         defer { Glibc.close(probe) }
         return endpoint.withSocketAddress { Glibc.connect(probe, $0, $1) } == 0
     }
@@ -100,6 +105,9 @@ struct Socket: ByteStream {
     private func connect(to endpoint: Endpoint) throws(DirectError) {
         let number = endpoint.withSocketAddress { Glibc.connect(descriptor, $0, $1) == 0 ? 0 : errno }
         guard number != 0, number != EINPROGRESS, number != EINTR else { return }
+        guard number != EAGAIN || endpoint.socketPath == nil else {
+            throw DirectError(.connectFailed, "the socket's backlog is full", underlyingError: FullBacklog())
+        }
         // For IPv6 the same number also means that this machine has no address of that family.
         let isOutOfPorts =
             number == EADDRNOTAVAIL && (endpoint.address.family == .ipv4 || Self.hasSourceAddress(for: endpoint))

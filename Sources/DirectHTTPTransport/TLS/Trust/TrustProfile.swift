@@ -1,17 +1,31 @@
 import DirectHTTPCore
 import FoundationEssentials
+import Synchronization
+
+/// Shared by the profiles of one trust configuration, so that all can be withdrawn at once.
+package final class TrustGeneration: Sendable {
+    private let replaced = Atomic(false)
+
+    package init() {}
+
+    package var isReplaced: Bool { replaced.load(ordering: .acquiring) }
+
+    package func markReplaced() { replaced.store(true, ordering: .releasing) }
+}
 
 /// The policy and the exceptions for one name. Connections and sessions are shared only within one instance.
 package final class TrustProfile: Sendable {
     package let policy: TrustPolicy
     package let exceptions: BaselineExceptions
+    package let generation: TrustGeneration
 
     /// Every demand and waiver, in a form that another process arrives at too. A handler's judgement cannot be
     /// compared, so it equals no other's.
     let fingerprint: String
 
-    package init(policy: TrustPolicy, exceptions: BaselineExceptions) {
+    package init(policy: TrustPolicy, exceptions: BaselineExceptions, generation: TrustGeneration = TrustGeneration()) {
         self.policy = policy
+        self.generation = generation
         self.exceptions = exceptions
         let demands = [
             "\(policy.minimumTLSVersion.wireValue) \(policy.stapling.strictness) \(exceptions.rawValue)",

@@ -1,0 +1,47 @@
+import DirectHTTPCore
+
+/// Connects to a proxy as to any TLS server, and then goes on through it as through a proxy in cleartext.
+final class TLSProxyConnector: Connector {
+    let route: Route
+    /// First that to the proxy, then that to the server.
+    private var current: TCPConnector?
+    private var isPastProxy = false
+
+    init(
+        _ route: Route, proxyOrigin: Origin, proxies: [Endpoint], permit: DescriptorBudget.Permit, worker: Worker,
+        completion: @escaping Completion
+    ) throws(DirectError) {
+        self.route = route
+        let toProxy = Route(origin: proxyOrigin, peer: proxies.first ?? route.peer)
+        do {
+            current = try TCPConnector(toProxy, proxies: proxies, permit: permit, worker: worker) { [self] result in
+                do throws(DirectError) {
+                    let proxy = try result.mapError(blamingProxy).get()
+                    let channel = try Channel(NestedStream(in: proxy.channel), loop: worker.loop)
+                    isPastProxy = true
+                    current = TCPConnector(
+                        route, over: channel, to: proxy.firstHop, worker: worker, completion: completion)
+                } catch {
+                    completion(.failure(error))
+                }
+            }
+        } catch {
+            throw blamingProxy(error)
+        }
+    }
+
+    var phase: DirectError.Phase { current?.phase ?? .connect }
+
+    func unfinished(_ code: DirectError.Code) -> DirectError {
+        let error = current?.unfinished(code) ?? DirectError(code, "connecting did not finish", phase: .connect)
+        return isPastProxy ? error : blamingProxy(error)
+    }
+
+    func abandon() { current?.abandon() }
+
+    private func blamingProxy(_ error: DirectError) -> DirectError {
+        var error = error
+        if let proxy = route.origin.proxy?.proxy { error.reason = "at the proxy \(proxy), \(error.reason)" }
+        return error
+    }
+}
