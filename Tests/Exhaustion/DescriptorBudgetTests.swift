@@ -43,10 +43,14 @@ import Testing
             }
             try await inParallel(1500) { number in
                 let request = try remote.request(path: "\(number)")
-                if isCached {
-                    #expect(try await client.send(request).text == "first")
-                } else {
-                    try await client.download(request, to: scratch["\(number)"])
+                // An error that is thrown would show only as the process's exit status.
+                await #expect(throws: Never.self) {
+                    if isCached {
+                        let response = try await client.send(request)
+                        #expect(response.text == "first")
+                    } else {
+                        try await client.download(request, to: scratch["\(number)"])
+                    }
                 }
                 guard number % 100 == 0 else { return }
                 #expect(

@@ -22,7 +22,8 @@ struct AttemptInterception {
 
     mutating func run(_ transmit: Transmit) async throws -> Reply {
         do {
-            return reply(from: try await Call.$isUnderWay.withValue(true) { try await pass(given, to: 0, transmit) })
+            let response = try await Call.$isUnderWay.withValue(true) { try await pass(given, to: 0, transmit) }
+            return reply(from: response)
         } catch {
             received?.reader.close()
             // Whatever an interceptor throws, a request that has gone out must not look safe to repeat.

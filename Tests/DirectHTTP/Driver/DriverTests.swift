@@ -56,7 +56,8 @@ import Testing
         #expect(asked.value == 1)
         #expect(response.metrics.retryCount == 1)
         #expect(response.redirects.map(\.head.status) == [302])
-        let attempts = repeatElement([ClientEvent.Kind.requestStarted, .responseReceived], count: 4).joined()
+        let attempt = [ClientEvent.Kind.requestStarted, .responseReceived]
+        let attempts = attempt + attempt + [.attemptFailed] + attempt + attempt
         #expect(kinds.value == [.callStarted] + attempts + [.downloadProgressed, .callFinished])
     }
 

@@ -26,6 +26,19 @@ import Testing
         #expect(try await client.send(server.request()).metrics.connection?.tls?.isResumed == false)
     }
 
+    @Test func aNewRevocationListHoldsForTheNextRequest() async throws {
+        let server = try TestServer.presenting(.site(issuer: .issuingAuthority))
+        let client = DirectClient.testing()
+        func publish(revoking revoked: [TestCertificate]) throws {
+            let lists = TestCertificate.root.crl(revoking: revoked) + TestCertificate.issuingAuthority.crl()
+            try client.updateTrust { $0.defaultPolicy.revocationLists = [try RevocationList(bytes: lists)] }
+        }
+        try publish(revoking: [])
+        #expect(try await client.send(server.request()).status == .ok)
+        try publish(revoking: [.issuingAuthority])
+        #expect(try await client.failure(of: server.request()).code == .certificateRevoked)
+    }
+
     @Test func pinsAreReplacedAndAFailedChangeChangesNothing() async throws {
         let (server, client) = (try TestServer.answering(), DirectClient.testing())
         func pin(_ certificate: TestCertificate, for pattern: String = "a.example.test") throws {
