@@ -22,17 +22,20 @@ import Glibc
         let command = Subcommand.named.first { $0.name == words.first } ?? .transfer
         var showsErrors = true
         do {
-            let arguments = try FlagParser(flags: command.flags).parse(
-                Array(words.dropFirst(command.name == nil ? 0 : 1)))
-            showsErrors = arguments.output.showsErrors
-            if arguments.wantsHelp {
+            var configFiles = ConfigFiles(parser: FlagParser(for: command))
+            let items = try configFiles.parser.items(in: words.dropFirst(command.name == nil ? 0 : 1))
+            let invocation = try Invocation(configFiles.expand(items))
+            let global = invocation.global
+            try global.errorFile.map(Output.redirectErrors)
+            showsErrors = global.showsErrors
+            if global.wantsHelp {
                 try Output.standard.write(Help.text(for: command))
-            } else if arguments.wantsVersion {
+            } else if global.wantsVersion {
                 try Output.standard.write("dhttp \(DirectClient.version)\n")
-            } else if let document = arguments.document {
+            } else if let document = global.document {
                 try Output.standard.write(document.text)
             } else {
-                return try await command.run(arguments)
+                return try await command.run(invocation)
             }
             return 0
         } catch {

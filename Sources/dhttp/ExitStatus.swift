@@ -26,6 +26,7 @@ struct ExitStatus {
         ExitStatus(23, "Writing failed"),
         ExitStatus(26, "A file cannot be read", .fileFailed, .requestBodyFailed),
         ExitStatus(28, "Time ran out", .timedOut),
+        ExitStatus(33, "The download cannot be resumed"),
         ExitStatus(35, "The TLS handshake failed", .handshakeFailed),
         ExitStatus(45, "The interface or source address cannot be used", .bindFailed),
         ExitStatus(47, "There are too many redirects", .tooManyRedirects),

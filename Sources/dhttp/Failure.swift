@@ -18,6 +18,8 @@ struct Failure: Error {
         switch error {
         case let failure as Failure:
             self = failure
+        case let error as DirectError where (error.underlyingError as? DirectError)?.code == .timedOut:
+            self.init(error.underlyingError ?? error)
         case let error as DirectError:
             self.init(
                 exitCode: ExitStatus.code(for: error),
@@ -36,6 +38,8 @@ extension DirectError {
     /// The library's advice names Swift options. Here it must name flags.
     var commandAdvice: String? {
         switch code {
+        case .timedOut where advice?.contains("--") == true: advice
+        case .timedOut where advice?.contains("silence") == true: "Allow more time with -m or --speed-time."
         case .timedOut where !attempts.isEmpty: "Allow more time with --connect-timeout or -m."
         case .timedOut: "Allow more time with -m."
         case .tooManyRedirects: "If that is no loop, raise --max-redirs."

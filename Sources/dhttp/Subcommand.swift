@@ -4,37 +4,71 @@ struct Subcommand: Sendable {
     let name: String?
     let operands: String
     let summary: String
-    let groups: [Flag.Group]
+    /// Not made until they are needed, since every run pays for this table.
+    private let makeGroups: @Sendable () -> [FlagGroup]
     /// Returns the exit code.
-    let run: @Sendable (Arguments) async throws -> Int32
+    let run: @Sendable (Invocation) async throws -> Int32
 
-    var flags: [Flag] { groups.flatMap(\.flags) }
+    /// A letter belongs to the first flag that has it.
+    var groups: [FlagGroup] {
+        var groups = makeGroups()
+        var taken: Set<Character> = []
+        for group in groups.indices {
+            for (index, flag) in groups[group].flags.enumerated() {
+                if let letter = flag.letter, !taken.insert(letter).inserted { groups[group].flags[index].letter = nil }
+            }
+        }
+        return groups
+    }
+
+    var flags: [Flag<Arguments>] { groups.flatMap(\.flags) }
+    var title: String { name.map { "dhttp " + $0 } ?? "a transfer" }
     var usage: String { "dhttp \(name.map { $0 + " " } ?? "")[flags] \(operands)" }
+
+    static var all: [Subcommand] { [transfer] + named }
 
     static let transfer = Subcommand(
         name: nil, operands: "URL...",
         summary: "Connects to the address you choose, and keeps the URL's name for SNI, trust and all else",
-        groups: [.request, .output, .route, .trust, .resolving, .state, .general]
-    ) { try await TransferCommand($0).run() }
+        makeGroups: {
+            [
+                .url, .request, .redirects, .output, .pace, .login, .route, .proxy, .trust, .resolving, .state,
+                .several, .messages, .general,
+            ]
+        }, run: { try await TransferCommand($0).run() })
 
     static let named: [Subcommand] = [
         Subcommand(
             name: "resolve", operands: "NAME", summary: "Shows each resolver's answer, its lifetime and its latency",
-            groups: diagnosis
-        ) { try await ResolveCommand($0).run() },
+            makeGroups: {
+                [
+                    .result("text", "json"), .resolving,
+                    .route.only("ip", "resolve", "connect-to", "ipv4", "ipv6", "interface"),
+                    .trust.only("cacert", "capath"), quiet, .general,
+                ]
+            }, run: { try await ResolveCommand($0.parts[0]).run() }),
         Subcommand(
             name: "inspect", operands: "URL",
-            summary: "Probes every address from every resolver, and explains each verdict", groups: diagnosis
-        ) { try await InspectCommand($0).run() },
+            summary: "Probes every address from every resolver, and explains each verdict",
+            makeGroups: { [.result("text", "json"), .resolving, route, timeouts, .proxy, .trust, quiet, .general] },
+            run: { try await InspectCommand($0.parts[0]).run() }),
         Subcommand(
             name: "load", operands: "URL...", summary: "Puts each address under load, and reports on each",
-            groups: [.load, .verdict, .request, .loadRoute, .trust, .resolving, .general]
-        ) { try await LoadCommand($0).run() },
+            makeGroups: {
+                [.load, .verdict, .result("text", "json")] + sending
+                    + [
+                        route, timeouts, .proxy, .trust, .resolving,
+                        .messages.only("silent", "show-error", "no-progress-meter", "stderr"), .general,
+                    ]
+            }, run: { try await LoadCommand($0.parts[0]).run() }),
         Subcommand(
             name: "report", operands: "FILE...", summary: "Merges results of load --format json, and draws them",
-            groups: [.verdict, .general]
-        ) { try ReportCommand($0).run() },
+            makeGroups: { [.verdict, .result("text", "json"), quiet, .general] },
+            run: { try ReportCommand($0.parts[0]).run() }),
     ]
 
-    private static let diagnosis: [Flag.Group] = [.result, .resolving, .route, .trust, .request, .state, .general]
+    private static var quiet: FlagGroup { .messages.only("silent", "show-error", "stderr") }
+    private static var route: FlagGroup { .route.without("unix-socket") }
+    private static var timeouts: FlagGroup { .pace.only("max-time", "connect-timeout") }
+    private static var sending: [FlagGroup] { [.url, .request, .redirects, .login, .state.only("cookie")] }
 }

@@ -9,6 +9,7 @@ private let targets: [String: any FuzzTarget.Type] = [
     "authentication": AuthenticationTarget.self,
     "cache": CacheTarget.self,
     "chunks": ChunksTarget.self,
+    "command": CommandTarget.self,
     "cookies": CookiesTarget.self,
     "decoders": DecodersTarget.self,
     "dns": DNSTarget.self,

@@ -31,7 +31,7 @@ public final class DirectClient: Sendable {
         let engine = try engine
         var call = Call(request, engine: engine, isCollected: true)
         // Nobody has seen a body that was being collected.
-        let rewind = { true }
+        let rewind = { request as DirectRequest? }
         return try await call.perform(request, rewind: rewind) { head, body in
             let limit =
                 body.measured.maxBodyBytes
@@ -48,7 +48,7 @@ public final class DirectClient: Sendable {
     public func stream<Result>(
         _ request: DirectRequest, _ read: (ResponseHead, StreamedBody) async throws -> Result
     ) async throws -> Result {
-        try await stream(request, rewind: { false }, read)
+        try await stream(request, rewind: { nil }, read)
     }
 
     /// Sends a request and returns when the response's head has come. The body is yours, to read or to hand on.
@@ -62,9 +62,10 @@ public final class DirectClient: Sendable {
         try await withCall(for: request) { try await $0.open(request) }
     }
 
-    /// If the body breaks and `rewind` has undone what `read` did, the retry policy may call `read` again.
+    /// If the body breaks and `rewind` has undone what `read` did and gives a request, the retry policy may call `read` again.
     @inline(__always) package func stream<Result>(
-        _ request: DirectRequest, rewind: () async -> Bool, _ read: (ResponseHead, StreamedBody) async throws -> Result
+        _ request: DirectRequest, rewind: () async -> DirectRequest?,
+        _ read: (ResponseHead, StreamedBody) async throws -> Result
     ) async throws -> Result {
         try await withCall(for: request) { call in
             try await call.perform(request, rewind: rewind) { head, body in

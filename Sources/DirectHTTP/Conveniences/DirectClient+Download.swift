@@ -2,8 +2,8 @@ extension DirectClient {
     /// Streams a response's body to a file, which appears, or is replaced, only when the body is whole.
     ///
     /// An existing file keeps its mode, owner, attributes and links. A status outside 200 to 299 is an error and
-    /// writes nothing, and keeps the answer in its `response`. So is a 206 with any part but the one that `Range` asked for. The response that is
-    /// returned has an empty body.
+    /// writes nothing, and keeps the answer in its `response`. So is a 206 with any part but the one that `Range`
+    /// asked for. The response that is returned has an empty body.
     @discardableResult public func download(_ request: DirectRequest, to path: String) async throws -> DirectResponse {
         @Sendable func onDisk<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value {
             do { return try await BlockingWork.files.run(work) } catch let error as SystemError {
@@ -16,7 +16,8 @@ extension DirectClient {
                 defer { permit.release() }
                 return try AtomicReplacementFile(at: path)
             }
-            return try await call.perform(request, rewind: { (try? await onDisk(file.rewind)) == true }) { head, body in
+            let rewind = { (try? await onDisk(file.rewind)) == true ? request : nil }
+            return try await call.perform(request, rewind: rewind) { head, body in
                 do {
                     try head.validated().checkRange(askedBy: request)
                     for try await chunk in body { try await onDisk { try file.write(chunk) } }

@@ -14,9 +14,10 @@ final class Attempt: Sendable {
         guard request.body?.hasTrailers != true || !headers.contains(known: .contentLength) else {
             throw DirectError(.invalidRequest, "a request with trailers cannot have a Content-Length header")
         }
-        let head = try OutgoingHead(
+        var head = try OutgoingHead(
             method: request.method, url: request.url, headers: headers, defaultHeaders: defaultHeaders,
             content: request.body?.content ?? .none)
+        if let target = request.ownOptions?.value.requestTarget { try head.replaceTarget(with: target) }
         self.init(
             request: request, head: head, destination: destination,
             origin: try destination.origin(for: settings, in: engine), settings: settings)

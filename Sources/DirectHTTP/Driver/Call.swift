@@ -19,24 +19,28 @@ struct Call {
         observation = Observation(of: request, in: engine)
     }
 
-    /// Lends the response to `read`, and frees it afterwards. If the body breaks and `rewind` can undo what `read` has
-    /// done, the retry policy may start the call over.
+    /// Lends the response to `read`, and frees it afterwards. If the body breaks, `rewind` undoes what `read` has done
+    /// and returns the request with which the retry policy may start over, or nil if it cannot.
     @inline(__always) mutating func perform<Result>(
-        _ request: DirectRequest, rewind: () async -> Bool, read: (ResponseHead, StreamedBody) async throws -> Result
+        _ request: DirectRequest, rewind: () async -> DirectRequest?,
+        read: (ResponseHead, StreamedBody) async throws -> Result
     ) async throws -> Result {
         observation?.report(.callStarted, of: .caller(request))
         do {
             defer { opened?.close() }
+            var restarted: DirectRequest?
             while true {
                 do {
-                    let response = try await respond(to: request)
+                    let response = try await respond(to: restarted ?? request)
                     defer { if response.body.reader !== opened { response.body.reader.close() } }
                     let result = try await read(response.head, response.body)
                     observation?.report(
                         .callFinished, of: .caller(request), .response(response.head, response.body.metrics))
                     return result
                 } catch let error as DirectError where error.phase == .body && error.isTransient && retries.hasPolicy {
-                    try await restart(request, after: error, rewind: rewind)
+                    restarted = await rewind()
+                    guard let restarted else { throw error }
+                    try await awaitRestart(of: restarted, after: error)
                 }
             }
         } catch {
@@ -93,10 +97,8 @@ struct Call {
     }
 
     /// Throws unless the call is to start over.
-    private mutating func restart(_ request: DirectRequest, after error: DirectError, rewind: () async -> Bool)
-        async throws
-    {
-        guard let opened, await rewind() else { throw error }
+    private mutating func awaitRestart(of request: DirectRequest, after error: DirectError) async throws {
+        guard let opened else { throw error }
         opened.close()
         let delay = retries.delay(afterBrokenBody: error, of: request, timeLeft: opened.deadline - .now)
         opened.reportFailure(error, retryDelay: delay)

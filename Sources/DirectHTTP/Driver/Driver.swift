@@ -330,7 +330,7 @@ struct Driver: Sendable {
     // MARK: Judging the outcome
 
     private func mayFollowUp(_ status: ResponseStatus) -> Bool {
-        status.code == 401 || RedirectRule.isRedirect(status) || retries.covers(status)
+        status.code == 401 || RedirectRule.mayRedirect(status) || retries.covers(status)
     }
 
     /// Nil if the response stands.

@@ -16,7 +16,7 @@ struct Redirects: Sendable {
         guard let limit = policy.limit,
             let rule = try RedirectRule(
                 response: head, url: request.url, method: request.method, headers: request.headerFields,
-                crossing: policy.crossing, idna: IDNA.toASCII)
+                crossing: policy.crossing, quirks: policy.quirks, idna: IDNA.toASCII)
         else { return nil }
         guard history.count < limit else {
             throw DirectError(

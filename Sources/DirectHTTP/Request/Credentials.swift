@@ -35,7 +35,11 @@ public struct Credentials: Sendable, CustomStringConvertible, CustomReflectable 
 
     /// A user and password that wait for a challenge, and answer with Digest if it is offered and else with Basic.
     public static func digestOrBasic(user: String, password: String) -> Credentials {
-        Credentials(user: Array(user.utf8), secret: Array(password.utf8), schemes: ["digest", "basic"])
+        digestOrBasic(user: Array(user.utf8), password: Array(password.utf8))
+    }
+
+    package static func digestOrBasic(user: [UInt8], password: [UInt8]) -> Credentials {
+        Credentials(user: user, secret: password, schemes: ["digest", "basic"])
     }
 
     /// The schemes, without the user or the secret.

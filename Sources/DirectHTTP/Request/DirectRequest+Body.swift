@@ -14,7 +14,7 @@ extension DirectRequest {
         /// The size in bytes, if it is known. Without one, HTTP/1.1 sends the body in chunks.
         public let length: Int?
         /// Sent unless the request has a `Content-Type` of its own.
-        var contentType: String?
+        package var contentType: String?
         var hasTrailers = false
         package let source: UploadSource
         private let useOnce: UseOnce?

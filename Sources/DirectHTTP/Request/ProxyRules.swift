@@ -20,6 +20,9 @@ public struct ProxyRules: Sendable {
     /// For `https` proxies, a trust policy that adds to the one that the client has for the proxy's name.
     public var trust: TrustPolicy?
 
+    /// Takes the place of the client's trust.
+    private var ownTrust: TrustStore?
+
     /// No proxy for any URL.
     public static let direct = ProxyRules(http: nil, https: nil)
 
@@ -56,6 +59,26 @@ public struct ProxyRules: Sendable {
         return rules
     }
 
+    /// For proxies whose URLs have no credentials.
+    package mutating func logIn(user: [UInt8], password: [UInt8]) {
+        func loggedIn(_ proxy: Proxy) -> Result<Proxy, DirectError> {
+            Result { () throws(DirectError) in
+                var proxy = proxy
+                try proxy.logIn(user: user, password: password)
+                return proxy
+            }
+        }
+        http = http?.flatMap(loggedIn)
+        https = https?.flatMap(loggedIn)
+    }
+
+    /// Keeps the client's policies, which may pin the server or skip its check, from holding for the proxy.
+    package mutating func verifyProxies(against anchors: TrustAnchors?) {
+        var configuration = TrustConfiguration()
+        configuration.defaultPolicy.anchors = anchors
+        ownTrust = TrustStore(configuration, policyOfAll: nil)
+    }
+
     func proxy(for destination: Destination) throws(DirectError) -> Proxy? {
         guard let proxy = destination.isSecure ? https : http, !bypass.covers(destination.host, port: destination.port)
         else { return nil }
@@ -66,6 +89,7 @@ public struct ProxyRules: Sendable {
     /// that it is shown no client certificate but one for its own name.
     func origin(of proxy: Proxy, beside server: Origin, trust store: TrustStore) throws(DirectError) -> Origin? {
         guard proxy.kind == .https else { return nil }
+        let store = ownTrust ?? store
         var options = ConnectionOptions()
         options.protocols = .http1Only
         options.sourceAddress = server.options.sourceAddress

@@ -10,6 +10,7 @@ public struct RedirectPolicy: Sendable {
     package var limit: Int?
     package var allowsDowngrade = false
     package var crossing = CrossOriginRule()
+    package var quirks = RedirectRule.Quirks()
     package var handler: Handler?
 
     /// A redirect is the response.

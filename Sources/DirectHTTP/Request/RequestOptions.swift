@@ -107,6 +107,14 @@ public struct RequestOptions: Sendable {
     /// The largest zstd window, rounded down to a power of two. Default: 8 MiB.
     public var maxZstdWindowBytes: Int?
 
+    // MARK: For the command
+
+    /// Sent in place of the URL's path and query. Only a request's own counts.
+    package var requestTarget: String?
+    /// Whether a chunked body comes with its framing.
+    package var keepsChunkFraming: Bool?
+    package var maximumTLSVersion: TrustPolicy.TLSVersion?
+
     /// Options that inherit everything.
     public init() {}
 

@@ -78,8 +78,14 @@ public struct RetryPolicy: Sendable {
         let rule = RetryRule(
             maxRetries: maxRetries, firstDelay: Interval(firstDelay), maxDelay: Interval(maxDelay), statuses: statuses,
             retriesAnyMethod: retriesAnyMethod)
-        shared = Shared(
-            rule, RetryBudget(share: budgetShare, reserve: budgetReserve), hedgeDelay: hedgeDelay.map(Interval.init),
+        self.init(
+            rule, budget: RetryBudget(share: budgetShare, reserve: budgetReserve), hedgeDelay: hedgeDelay,
             shouldRetry: shouldRetry)
+    }
+
+    package init(
+        _ rule: RetryRule, budget: RetryBudget, hedgeDelay: Duration?, shouldRetry: (@Sendable (Failure) -> Bool)?
+    ) {
+        shared = Shared(rule, budget, hedgeDelay: hedgeDelay.map(Interval.init), shouldRetry: shouldRetry)
     }
 }

@@ -59,6 +59,7 @@
         options.continueTimeout = continueTimeout
         options.requiresCloseNotify = requiresCloseNotify
         options.decodesContent = decodesContent
+        options.keepsChunkFraming = self.keepsChunkFraming ?? false
         return options
     }
 
@@ -83,6 +84,7 @@
         if let value = options.value.protocols { connection.protocols = value }
         if let value = options.value.sourceAddress { connection.sourceAddress = value }
         if let value = options.value.interface { connection.interface = value }
+        if let value = options.value.maximumTLSVersion { connection.maximumTLSVersion = value }
         if let value = options.value.resumesSessions { connection.resumesSessions = value }
     }
 

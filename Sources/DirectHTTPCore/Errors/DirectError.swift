@@ -71,6 +71,7 @@ public struct DirectError: Error, Sendable {
         var certificates: [PeerCertificate] = []
         var response: Response?
         var loss: ResendRule.Loss?
+        var tunnelStatus: Int?
         var isAboutName = false
         var isTrustReplaced = false
     }
@@ -129,6 +130,11 @@ public struct DirectError: Error, Sendable {
     public var response: Response? {
         get { details.value.response }
         set { details.value.response = newValue }
+    }
+    /// A proxy's answer to CONNECT, if one came.
+    package var tunnelStatus: Int? {
+        get { details.value.tunnelStatus ?? attempts.last?.error.tunnelStatus }
+        set { details.value.tunnelStatus = newValue }
     }
     package var loss: ResendRule.Loss? {
         get { details.value.loss }

@@ -4,7 +4,7 @@ package enum RequestWriter {
         output.append(head.method.rawValue)
         output.append(literal: " ")
         if head.hasAbsoluteTarget { output.append("\(head.url.scheme)://\(head.url.authority)") }
-        head.url.withTarget(output.append)
+        head.withTarget(output.append)
         output.append(literal: " HTTP/1.1\r\nHost: ")
         head.withAuthority(output.append)
         output.append(literal: "\r\n")

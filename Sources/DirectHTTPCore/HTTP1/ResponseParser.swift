@@ -31,6 +31,9 @@ package struct ResponseParser {
     /// Whether the response lets the connection carry another request. Known once the head has come.
     package private(set) var keepsAlive = false
 
+    /// Makes the chunks' sizes and the trailers part of the body. They are checked all the same.
+    package var keepsChunkFraming = false
+
     package init(answeringHead: Bool, limits: ResponseLimits) {
         answersHead = answeringHead
         self.limits = limits
@@ -47,6 +50,8 @@ package struct ResponseParser {
             let data = input.take(remaining)
             state = .counted(remaining: remaining - data.count)
             return data.isEmpty ? nil : .body(data)
+        case .chunked where keepsChunkFraming, .trailers where keepsChunkFraming:
+            return try readFramedChunks(from: &input)
         case .chunked:
             guard let output = try chunks.next(from: &input, limits: limits) else { return nil }
             if case .data(let data) = output { return .body(data) }
@@ -78,6 +83,18 @@ package struct ResponseParser {
         case .chunked, .trailers:
             throw DirectError(.truncatedResponse, "the connection closed before the end of the chunked body")
         }
+    }
+
+    private mutating func readFramedChunks(from input: inout UnsafeRawBufferPointer) throws(DirectError) -> Event? {
+        var start = input
+        keepsChunkFraming = false
+        defer { keepsChunkFraming = true }
+        while let event = try next(from: &input) {
+            guard case .end = event else { continue }
+            state = .counted(remaining: 0)
+            break
+        }
+        return start.count == input.count ? nil : .body(start.take(start.count - input.count))
     }
 
     private mutating func readHead(from input: inout UnsafeRawBufferPointer) throws(DirectError) -> Event? {

@@ -17,6 +17,7 @@
     package private(set) var closesConnection = false
     /// Whether the target is the whole URL, as a forwarding proxy needs it.
     package private(set) var hasAbsoluteTarget = false
+    private var ownTarget: String?
 
     package init(
         method: RequestMethod, url: DirectURL, headers: HeaderFields, defaultHeaders: HeaderFields = HeaderFields(),
@@ -56,6 +57,18 @@
         return headers
     }
 
+    package mutating func replaceTarget(with target: String) throws(DirectError) {
+        guard !target.isEmpty, !target.utf8.contains(where: { $0.isControl || $0 == .space }) else {
+            throw DirectError(
+                .invalidRequest, "a request's target cannot be empty, or hold a space or a control character")
+        }
+        ownTarget = target
+    }
+
+    package func withTarget(_ body: (UnsafeRawBufferPointer) -> Void) {
+        if let ownTarget { ownTarget.withBytes(body) } else { url.withTarget(body) }
+    }
+
     /// Lends the value of `Host` and `:authority`.
     package func withAuthority(_ body: (UnsafeRawBufferPointer) -> Void) {
         guard headers.contains(known: .host) else { return url.withAuthority(body) }
@@ -80,7 +93,7 @@
     }
 
     package mutating func address(toProxyWith proxyHeaders: HeaderFields) {
-        hasAbsoluteTarget = true
+        hasAbsoluteTarget = ownTarget == nil
         append(proxyHeaders)
     }
 

@@ -47,11 +47,14 @@ public final class ConnectionInfo: Sendable {
     public let tls: TLS?
     /// The addresses that failed before this one won.
     public let failedAttempts: [DirectError.Attempt]
+    /// The proxy's answer to CONNECT.
+    package let tunnelStatus: Int?
 
     package init(
         remote: Endpoint, proxy: Endpoint?, local: Endpoint?, version: ProtocolVersion, tls: TLS?,
-        failedAttempts: [DirectError.Attempt]
+        failedAttempts: [DirectError.Attempt], tunnelStatus: Int? = nil
     ) {
+        self.tunnelStatus = tunnelStatus
         self.remote = remote
         self.proxy = proxy
         self.local = local

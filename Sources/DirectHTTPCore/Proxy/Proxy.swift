@@ -11,10 +11,10 @@ public struct Proxy: Sendable, Hashable, CustomStringConvertible, CustomReflecta
     package let kind: Kind
     package let host: Host
     package let port: UInt16
-    let user: [UInt8]
-    let password: [UInt8]
+    private(set) var user: [UInt8] = []
+    private(set) var password: [UInt8] = []
     /// What an HTTP proxy is sent besides the request. The server never sees it.
-    package let headers: HeaderFields
+    package private(set) var headers: HeaderFields
 
     package init(parsing text: String, headerFields: HeaderFields, idna: Host.ToASCII) throws(DirectError) {
         // The text is not shown, since it may hold a password.
@@ -34,21 +34,24 @@ public struct Proxy: Sendable, Hashable, CustomStringConvertible, CustomReflecta
         self.kind = kind
         host = parts.host
         port = statesPort ? parts.port : kind == .https ? 443 : 1080
-        user = PercentEncoding.decode(parts.user.utf8)
-        password = PercentEncoding.decode(parts.password.utf8)
-        guard kind.speaksHTTP || max(user.count, password.count) <= 255 else {
-            throw invalid("has a user or password over 255 bytes")
-        }
-
-        var headers = headerFields
+        headers = headerFields
         try headers.checkForSending()
         guard !["host", "content-length", "transfer-encoding"].contains(where: headers.contains) else {
             throw invalid("cannot be given a Host or a framing header")
         }
-        if kind.speaksHTTP, !(user + password).isEmpty {
-            headers["Proxy-Authorization"] = "Basic " + Data(user + ":".utf8 + password).base64EncodedString()
+        try logIn(user: PercentEncoding.decode(parts.user.utf8), password: PercentEncoding.decode(parts.password.utf8))
+    }
+
+    /// Credentials that it already has stay.
+    package mutating func logIn(user: [UInt8], password: [UInt8]) throws(DirectError) {
+        guard (self.user + self.password).isEmpty, !(user + password).isEmpty else { return }
+        guard kind.speaksHTTP || max(user.count, password.count) <= 255 else {
+            throw DirectError(.invalidConfiguration, "the proxy has a user or password over 255 bytes")
         }
-        self.headers = headers
+        self.user = user
+        self.password = password
+        guard kind.speaksHTTP else { return }
+        headers["Proxy-Authorization"] = "Basic " + Data(user + ":".utf8 + password).base64EncodedString()
     }
 
     package var hasSecrets: Bool { !(user + password).isEmpty || !headers.isEmpty }

@@ -18,6 +18,8 @@ package struct TunnelHandshake {
     private let host: Host
     private let port: UInt16
     private var state: State
+    /// What an HTTP proxy answered, once it has.
+    package private(set) var status: Int?
 
     package init(through proxy: Proxy, to host: Host, port: UInt16) {
         self.proxy = proxy
@@ -108,6 +110,7 @@ package struct TunnelHandshake {
         input.removeFirst(input.count - unread)
         state = .httpReply(parser)
         guard let status else { return .needsInput }
+        self.status = status.code
         guard status.code != 407 else { throw refusedCredentials }
         guard status.isSuccessful else {
             throw refusal("answered \(status) to a tunnel to \(target)", isByRule: status.code / 100 == 4)

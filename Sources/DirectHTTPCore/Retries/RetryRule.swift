@@ -7,6 +7,8 @@ package struct RetryRule: Sendable {
     /// Spares a successful response the hashing.
     private let lowestStatus: Int
     package var retriesAnyMethod: Bool
+    /// In place of the backoff.
+    package var fixedDelay: Interval?
 
     package init(maxRetries: Int, firstDelay: Interval, maxDelay: Interval, statuses: Set<Int>, retriesAnyMethod: Bool)
     {
@@ -41,6 +43,7 @@ package struct RetryRule: Sendable {
     /// number from 0 to 1. Nil gives up.
     package func backoff(retries: Int, jitter: Double) -> Interval? {
         guard retries < maxRetries else { return nil }
+        if let fixedDelay { return fixedDelay }
         return min(firstDelay.scaled(by: Double(1 << min(retries, 40))), maxDelay).scaled(by: 0.5 + jitter / 2)
     }
 }

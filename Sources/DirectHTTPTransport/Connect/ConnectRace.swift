@@ -120,7 +120,8 @@ final class ConnectRace: TimerTarget {
         worker.shared.health.withLock { $0.succeeded(origin.key, at: peer, in: .now - connection.timeline.started) }
         let info = ConnectionInfo(
             remote: peer, proxy: origin.proxy.map { _ in connection.firstHop }, local: connection.channel.localEndpoint,
-            version: connection.version, tls: connection.tls, failedAttempts: planner.failures)
+            version: connection.version, tls: connection.tls, failedAttempts: planner.failures,
+            tunnelStatus: connection.tunnelStatus)
         var connection = connection
         connection.timeline.started = started
         finish(.success((connection, info)))

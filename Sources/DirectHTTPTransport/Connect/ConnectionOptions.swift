@@ -24,6 +24,7 @@ package struct ConnectionOptions: Sendable, Hashable {
     package var sourceAddress: IPAddress?
     package var interface: String?
     package var resumesSessions = true
+    package var maximumTLSVersion = TrustPolicy.TLSVersion.tls13
     package var identity: ClientIdentity?
 
     package init() {}

@@ -21,6 +21,7 @@ struct NewConnection {
     /// The peer, or the proxy in front of it.
     let firstHop: Endpoint
     var timeline: ConnectTimeline
+    var tunnelStatus: Int?
 
     func capacity(_ settings: ConnectionConfiguration) -> Int {
         version == .http2 ? HTTP2Connection.initialCapacity(settings) : 1

@@ -12,6 +12,7 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget, @unchecked Se
     private var firstHops: ArraySlice<Endpoint>
     private var hopTimer = LoopTimer()
     private var tunnel: TunnelHandshake?
+    private var tunnelStatus: Int?
     private let started = Instant.now
     private var completion: Completion?
     private var connected: Instant?
@@ -108,7 +109,7 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget, @unchecked Se
     private func continueTunnel() throws(DirectError) {
         while let step = try tunnel?.receive(&unreadInput), step != .needsInput {
             guard case .send(let bytes) = step else {
-                tunnel = nil
+                tunnelStatus = tunnel.take()?.status
                 return reachedServer()
             }
             bytes.withUnsafeBytes(channel.write)
@@ -235,12 +236,16 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget, @unchecked Se
         let firstHop = firstHops[firstHops.startIndex]
         completion.take()?(
             .success(
-                NewConnection(channel: channel, version: version, tls: tls, firstHop: firstHop, timeline: timeline)))
+                NewConnection(
+                    channel: channel, version: version, tls: tls, firstHop: firstHop, timeline: timeline,
+                    tunnelStatus: tunnelStatus)))
     }
 
     private func fail(_ error: DirectError) {
         let completion = completion
+        var error = error.during(phase)
+        error.tunnelStatus = tunnelStatus ?? tunnel?.status
         abandon()
-        completion?(.failure(error.during(phase)))
+        completion?(.failure(error))
     }
 }

@@ -15,6 +15,7 @@ package struct ExchangeOptions: Sendable {
     package var continueTimeout = Interval.forever
     package var requiresCloseNotify = true
     package var decodesContent = false
+    package var keepsChunkFraming = false
     package var peerRecorder: (any PeerRecorder)?
     /// Is fulfilled when the exchange has a connection.
     package var chosenPeer: Promise<Endpoint>?

@@ -29,6 +29,7 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
     func start(_ exchange: Exchange) {
         self.exchange = exchange
         parser = ResponseParser(answeringHead: exchange.head.method == .head, limits: exchange.options.limits)
+        parser.keepsChunkFraming = exchange.options.keepsChunkFraming
         hasBodyToSend = exchange.hasBody
         sentBeforeRequest = channel.bytesHandedToKernel
         RequestWriter.writeHead(exchange.head, to: composed)

@@ -12,7 +12,7 @@ enum HTTP2Headers {
         head.method.rawValue.withBytes { add(":method", $0) }
         head.url.scheme.withBytes { add(":scheme", $0) }
         head.withAuthority { add(":authority", $0) }
-        head.url.withTarget { add(":path", $0) }
+        head.withTarget { add(":path", $0) }
         head.forEachHeader { kind, name, value in
             guard kind != .connection, kind != .hopByHop, kind != .te || value.matches("trailers") else { return }
             output.append(name)

@@ -67,7 +67,7 @@ final class TLSSession {
         let offer = Array(
             ((protocols.allowsHTTP2 ? "\u{2}h2" : "") + (protocols.allowsHTTP1 ? "\u{8}http/1.1" : "")).utf8)
         return direct_SSL_set_min_proto_version(ssl, isLegacy ? TLS1_VERSION : policy.minimumTLSVersion.wireValue) == 1
-            && direct_SSL_set_max_proto_version(ssl, TLS1_3_VERSION) == 1
+            && direct_SSL_set_max_proto_version(ssl, origin.options.maximumTLSVersion.wireValue) == 1
             && SSL_set_alpn_protos(ssl, offer, UInt32(offer.count)) == 0
             && origin.serverName.map { direct_SSL_set_tlsext_host_name(ssl, $0) == 1 } ?? true
             && (policy.stapling == .ignored || direct_SSL_set_tlsext_status_type(ssl, TLSEXT_STATUSTYPE_ocsp) == 1)

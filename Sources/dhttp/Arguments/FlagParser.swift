@@ -1,76 +1,80 @@
-import CDirectLinux
 import DirectHTTP
-import Glibc
 
-/// `getopt_long` over the option table.
+/// Turns words into flags and operands. It keeps no state, so a config file can enter it again.
+///
+/// `getopt_long` would take an abbreviation of one flag for another that we lack, and cannot have `-:`.
 struct FlagParser {
-    private static let firstLongCode: Int32 = 256
+    struct Setting {
+        let flag: Flag<Arguments>
+        var value = ""
+        var isOn = true
+        /// Such as `Line 3 of "file": `, for errors.
+        var source = ""
+    }
 
-    let flags: [Flag]
+    enum Item {
+        case operand(String)
+        case setting(Setting)
+    }
 
-    func parse(_ words: [String]) throws -> Arguments {
-        var vector = (["dhttp"] + words).map { strdup($0.systemPath) } + [nil]
-        let names = flags.map { strdup($0.name) }
-        defer { for text in vector + names { free(text) } }
-        let longFlags = flags.indices.map { index in
-            option(
-                name: names[index], has_arg: flags[index].valueName == nil ? 0 : 1, flag: nil,
-                val: Self.firstLongCode + Int32(index))
-        }
-        // The dash returns operands in their place; the colon tells a missing value from an unknown flag.
-        let letters =
-            "-:" + flags.compactMap { flag in flag.letter.map { "\($0)\(flag.valueName == nil ? "" : ":")" } }.joined()
+    private let command: Subcommand
+    private let flags: [Flag<Arguments>]
 
-        var arguments = Arguments()
-        while case let code = getopt_long(Int32(words.count + 1), &vector, letters, longFlags + [option()], nil),
-            code != -1
-        {
-            let value = direct_optarg().map { String(systemText: $0) } ?? ""
-            if code == 1 {
-                arguments.operands.append(value)
-            } else if let flag = flag(for: code) {
-                try apply(flag, value, to: &arguments)
+    init(for command: Subcommand) {
+        self.command = command
+        flags = command.flags
+    }
+
+    func items(in words: some Sequence<String>) throws(Failure) -> [Item] {
+        var rest = Array(words)[...]
+        var items: [Item] = []
+        while let word = rest.popFirst() {
+            if word == "--" { return items + rest.map(Item.operand) }
+            if word.utf8.starts(with: "--".utf8) {
+                items.append(.setting(try long(String(word.unicodeScalars.dropFirst(2)), rest: &rest)))
+            } else if word.utf8.starts(with: "-".utf8), word != "-" {
+                items += try short(word.unicodeScalars.dropFirst(), rest: &rest).map(Item.setting)
             } else {
-                throw complaint(
-                    about: direct_optopt(), in: words[max(0, Int(direct_optind()) - 2)], lacksValue: code == 0x3A)
+                items.append(.operand(word))
             }
         }
-        arguments.operands += words.dropFirst(Int(direct_optind()) - 1)
-        return arguments
+        return items
     }
 
-    private func flag(for code: Int32) -> Flag? {
-        code >= Self.firstLongCode
-            ? flags[Int(code - Self.firstLongCode)] : flags.first { $0.letter?.asciiValue.map(Int32.init) == code }
-    }
-
-    private func apply(_ flag: Flag, _ value: String, to arguments: inout Arguments) throws {
-        do { try flag.action(&arguments, value) } catch let error as BadValue {
-            throw Failure.usage("--\(flag.name) takes \(error.expected).")
-        } catch let error as DirectError {
-            throw Failure.usage("--\(flag.name): \(error)")
+    private func long(_ word: String, rest: inout ArraySlice<String>) throws(Failure) -> Setting {
+        let attached = word.cut(at: "=")
+        let name = attached?.before ?? word
+        let opposite = name.hasPrefix("no-") ? String(name.dropFirst(3)) : "no-" + name
+        let named = flags.first { $0.names.contains(name) }
+        guard let flag = named ?? flags.first(where: { $0.isNegatable && $0.names.contains(opposite) }) else {
+            throw UnknownFlag.complaint(aboutName: name, to: command)
         }
+        guard flag.valueName != nil else {
+            guard attached == nil else { throw .usage("--\(name) takes no value.") }
+            return Setting(flag: flag, isOn: named != nil)
+        }
+        return try setting(flag, to: attached?.after ?? rest.popFirst())
     }
 
-    private func complaint(about code: Int32, in word: String, lacksValue: Bool) -> Failure {
-        if let flag = flag(for: code) { return .usage("--\(flag.name) \(lacksValue ? "needs a" : "takes no") value.") }
-        guard code == 0 else { return .usage("Unknown flag -\(Unicode.Scalar(UInt8(truncatingIfNeeded: code))).") }
-        // What follows an equals sign may be a secret.
-        let name = String(word.dropFirst(2).prefix { $0 != "=" }.prefix(64))
-        let nearest = flags.map(\.name).min { Self.distance(from: name, to: $0) < Self.distance(from: name, to: $1) }
-        return .usage("Unknown flag --\(name). Did you mean --\(nearest ?? "help")?")
-    }
-
-    /// Levenshtein's distance.
-    private static func distance(from typed: String, to name: String) -> Int {
-        var row = Array(0...name.count)
-        for (index, character) in typed.enumerated() {
-            var next = [index + 1]
-            for (column, other) in name.enumerated() {
-                next.append(min(row[column] + (character == other ? 0 : 1), row[column + 1] + 1, next[column] + 1))
+    private func short(_ letters: Substring.UnicodeScalarView, rest: inout ArraySlice<String>) throws(Failure)
+        -> [Setting]
+    {
+        var letters = letters
+        var settings: [Setting] = []
+        while let letter = letters.popFirst().map(Character.init) {
+            guard let flag = flags.first(where: { $0.letter == letter }) else {
+                throw UnknownFlag.complaint(aboutLetter: letter, to: command)
             }
-            row = next
+            guard flag.valueName == nil else {
+                return settings + [try setting(flag, to: letters.isEmpty ? rest.popFirst() : String(letters))]
+            }
+            settings.append(Setting(flag: flag))
         }
-        return row[name.count]
+        return settings
+    }
+
+    private func setting(_ flag: Flag<Arguments>, to value: String?) throws(Failure) -> Setting {
+        guard let value else { throw .usage("--\(flag.name) needs a value.") }
+        return Setting(flag: flag, value: value)
     }
 }

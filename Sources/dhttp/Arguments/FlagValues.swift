@@ -16,6 +16,11 @@ extension String {
             .joined()
     }
 
+    /// All but the unreserved characters of RFC 3986.
+    init(percentEncoding bytes: [UInt8]) {
+        self = PercentEncoding.component.encode(bytes).replacing("%7E", with: "~").replacing("*", with: "%2A")
+    }
+
     func count(in range: ClosedRange<Int> = 0...Int.max) throws(BadValue) -> Int {
         guard let count = Int(self), range.contains(count) else {
             let end = range.upperBound == .max ? "" : " to \(range.upperBound)"
@@ -40,11 +45,13 @@ extension String {
     }
 
     func byteCount() throws(BadValue) -> Int {
-        let shift = ["k": 10, "m": 20, "g": 30][suffix(1).lowercased()] ?? 0
-        guard let count = Int(dropLast(shift > 0 ? 1 : 0)), (0...Int.max >> shift).contains(count) else {
+        let shift = ["k": 10, "m": 20, "g": 30, "t": 40, "p": 50][suffix(1).lowercased()] ?? 0
+        guard let count = Double(dropLast(shift > 0 ? 1 : 0)).map({ $0 * Double(1 << shift) }),
+            (0..<9e18).contains(count)
+        else {
             throw BadValue(expected: "a number of bytes, with k, M or G if you like")
         }
-        return count << shift
+        return Int(count)
     }
 
     func addresses() throws -> [IPAddress] {
@@ -71,8 +78,4 @@ extension String {
         }
         return fields
     }
-}
-
-extension Duration {
-    static let unlimited = Duration.seconds(Int64.max)
 }

@@ -17,19 +17,19 @@ struct FormArgument: Sendable {
     private let content: [UInt8]
     private var type: [UInt8]?
     private var fileName: [UInt8]?
-    private var headers = HeaderFields()
+    private var headerSources: [HeaderSource] = []
 
-    init(_ text: String) throws {
+    init(_ text: String, isLiteral: Bool = false) throws {
         guard let (name, value) = text.cut(at: "=") else {
             throw BadValue(expected: "NAME=TEXT, NAME=@FILE or NAME=<FILE")
         }
         self.name = name.rawBytes
         var rest = value.rawBytes[...]
-        isUpload = rest.starts(with: "@".utf8)
-        isFromFile = isUpload || rest.starts(with: "<".utf8)
+        isUpload = !isLiteral && rest.starts(with: "@".utf8)
+        isFromFile = isUpload || (!isLiteral && rest.starts(with: "<".utf8))
         rest = rest.dropFirst(isFromFile ? 1 : 0)
-        content = Self.takeWord(from: &rest)
-        while let (attribute, after) = Self.attribute(at: rest) {
+        content = isLiteral ? Array(rest) : Self.takeWord(from: &rest)
+        while !isLiteral, let (attribute, after) = Self.attribute(at: rest) {
             rest = after
             let namesFile = rest.first?.isOne(of: "@<") == true
             let word = Self.takeWord(from: &rest)
@@ -38,15 +38,19 @@ struct FormArgument: Sendable {
             case "filename=": fileName = word
             case "headers=" where namesFile:
                 var path = word.dropFirst()
-                add(try HeaderArgument.all(inFile: String(rawBytes: Self.takeWord(from: &path)), unfolding: true))
-            case "headers=": add([try HeaderArgument(String(rawBytes: word))])
+                headerSources.append(.file(String(rawBytes: Self.takeWord(from: &path))))
+            case "headers=": headerSources.append(.given(try HeaderArgument(String(rawBytes: word))))
             default: throw BadValue(expected: "no ;encoder=, which is for mail")
             }
         }
-        try headers.checkForSending()
     }
 
     func makePart() throws -> FormPart {
+        var headers = HeaderFields()
+        for header in try headerSources.flatMap({ try $0.load(unfolding: true) }) {
+            headers.append(header.name, bytes: header.value ?? [])
+        }
+        try headers.checkForSending()
         let body: DirectRequest.Body =
             isFromFile ? try .file(Input.path(for: String(rawBytes: content))) : .bytes(content)
         let ownName = isUpload ? content.split(separator: UInt8(ascii: "/")).last.map(Array.init) : nil
@@ -56,10 +60,6 @@ struct FormArgument: Sendable {
         return FormPart(
             name: name, body: body, fileName: fileName ?? ownName, contentType: type ?? guessed.first?.rawBytes,
             headers: headers)
-    }
-
-    private mutating func add(_ added: [HeaderArgument]) {
-        for header in added { headers.append(header.name, bytes: header.value ?? []) }
     }
 
     /// The attribute that `text` starts with, as in `; type=`, and what follows it.

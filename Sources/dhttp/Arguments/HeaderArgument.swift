@@ -20,7 +20,7 @@ struct HeaderArgument: Sendable {
 
     /// With `unfolding`, a line that starts with a blank continues the one before. An error quotes nothing of the
     /// line, which may hold a secret.
-    static func all(inFile path: String, unfolding: Bool = false) throws(Failure) -> [HeaderArgument] {
+    fileprivate static func all(inFile path: String, unfolding: Bool) throws(Failure) -> [HeaderArgument] {
         var headers: [HeaderArgument] = []
         try Input(path).forEachEntry(limit: Input.smallLimit) { number, line throws(Failure) in
             if unfolding, line.utf8.first?.isBlank == true, !headers.isEmpty {
@@ -35,5 +35,18 @@ struct HeaderArgument: Sendable {
             headers.append(header)
         }
         return headers
+    }
+}
+
+/// A header, or a file of them that has not been read yet.
+enum HeaderSource: Sendable {
+    case given(HeaderArgument)
+    case file(String)
+
+    func load(unfolding: Bool = false) throws(Failure) -> [HeaderArgument] {
+        switch self {
+        case .given(let header): [header]
+        case .file(let path): try HeaderArgument.all(inFile: path, unfolding: unfolding)
+        }
     }
 }

@@ -17,9 +17,11 @@ struct ResolvingArguments: Sendable {
     var cacheFile: String?
     var usesSystemResolver = true
     var allowsCleartextToken = false
+    var allowsUnsafeFallback = false
 
     func apply(to configuration: inout DirectClient.Configuration) throws {
         configuration.resolving.usesSystemResolver = usesSystemResolver
+        configuration.resolving.allowsUnsafeFallback = allowsUnsafeFallback
         configuration.resolving.cache.file = cacheFile
         guard service != nil || (account == nil && endpoints.isEmpty) else {
             throw Failure.usage("--httpdns-account and --httpdns-endpoint need --httpdns.")
@@ -79,38 +81,38 @@ struct ResolvingArguments: Sendable {
     }
 }
 
-extension Flag.Group {
+extension FlagGroup {
     static let resolving = Self(
-        title: "Resolving",
-        flags: [
-            Flag(
-                "httpdns", value: "SERVICE", oneOf: ResolvingArguments.Service.allCases.map(\.rawValue).sorted(),
+        "Resolving", \.resolving,
+        [
+            .choice(
+                "httpdns", as: "SERVICE", of: ResolvingArguments.Service.allCases.map(\.rawValue).sorted(),
                 "Ask this HTTPDNS service"
-            ) { $0.resolving.service = ResolvingArguments.Service(rawValue: $1) },
-            Flag(
-                "httpdns-account", value: "ID", "The account; secrets are in DHTTP_HTTPDNS_SECRET and DHTTP_HTTPDNS_KEY"
+            ) { $0.service = ResolvingArguments.Service(rawValue: $1) },
+            .value(
+                "httpdns-account", as: "ID", "The account; secrets are in DHTTP_HTTPDNS_SECRET and DHTTP_HTTPDNS_KEY"
             ) {
-                $0.resolving.account = $1
+                $0.account = $1
             },
-            Flag("httpdns-endpoint", value: "URL", "Use this server instead of the built-in ones; repeatable") {
-                $0.resolving.endpoints.append($1.encodingRawBytes)
+            .value("httpdns-endpoint", as: "URL", "Use this server instead of the built-in ones; repeatable") {
+                $0.endpoints.append($1.encodingRawBytes)
             },
-            Flag("httpdns-cleartext", nil, "Let Tencent's token go to an http endpoint") {
-                $0.resolving.allowsCleartextToken = true
+            .toggle("httpdns-cleartext", nil, "Let Tencent's token go to an http endpoint") {
+                $0.allowsCleartextToken = $1
             },
-            Flag("doh-url", value: "URL", "Then ask this DNS-over-HTTPS server") {
-                $0.resolving.dohURL = $1.isEmpty ? nil : $1.encodingRawBytes
+            .value("doh-url", as: "URL", "Then ask this DNS-over-HTTPS server") {
+                $0.dohURL = $1.isEmpty ? nil : $1.encodingRawBytes
             },
-            Flag("dns-servers", value: "IP[:PORT][,...]", "Then ask these DNS servers") {
-                $0.resolving.dnsServers = $1.split(separator: ",").map(String.init)
+            .value("dns-servers", as: "IP[:PORT][,...]", "Then ask these DNS servers") {
+                $0.dnsServers = $1.split(separator: ",").map(String.init)
             },
-            Flag("dns-cache", value: "FILE", "Keep answers here between runs") { $0.resolving.cacheFile = $1 },
-            Flag(
+            .value("dns-cache", as: "FILE", "Keep answers here between runs") { $0.cacheFile = $1 },
+            .toggle(
                 "unsafe-dns-fallback", nil,
                 "Fall back to the system and to old answers even from DoH, over http or with -k"
             ) {
-                $0.configuration.resolving.allowsUnsafeFallback = true
+                $0.allowsUnsafeFallback = $1
             },
-            Flag("no-system-dns", nil, "Never ask the system resolver") { $0.resolving.usesSystemResolver = false },
+            .toggle("no-system-dns", nil, "Never ask the system resolver") { $0.usesSystemResolver = !$1 },
         ])
 }

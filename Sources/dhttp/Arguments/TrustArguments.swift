@@ -11,6 +11,11 @@ struct TrustArguments: Sendable {
     var allowsLegacyTLS = false
     var revocationFile: String?
     var logFile: String?
+    var keyPassword: String?
+    var maximumVersion: TrustPolicy.TLSVersion?
+    var serverName: ServerName?
+    var verifiedName: String?
+    var requiresCloseNotify = true
 
     var warnings: [String] {
         policy.dangerouslySkipsVerification
@@ -21,6 +26,7 @@ struct TrustArguments: Sendable {
     private func anchors() throws -> TrustAnchors? {
         // An unset shell variable must not turn "only these" into the system's roots.
         guard anchorFolders?.allSatisfy({ $0 == ":" }) != true else { throw Failure.usage("--capath names no folder.") }
+        let anchorFile = anchorFile ?? (anchorFolders == nil ? environment("CURL_CA_BUNDLE") : nil)
         let all =
             try (anchorFile.map { [try TrustAnchors(file: $0)] } ?? [])
             + (anchorFolders ?? "").split(separator: ":").map { try TrustAnchors(directory: String($0)) }
@@ -39,9 +45,16 @@ struct TrustArguments: Sendable {
         }
         if let logFile { policy.transparency = [TransparencyRequirement(logs: try TransparencyLogs(file: logFile))] }
         configuration.trust.defaultPolicy = policy
+        guard policy.minimumTLSVersion <= maximumVersion ?? .tls13 else {
+            throw Failure.usage("--tls-max is below --tlsv1.3.")
+        }
         configuration.options.identity = try identity()
+        configuration.options.maximumTLSVersion = maximumVersion
+        configuration.options.serverName = serverName
+        configuration.options.verifiedName = verifiedName
+        configuration.options.requiresCloseNotify = requiresCloseNotify
         if let path = environment("SSLKEYLOGFILE") {
-            let log = try Output.secretLog(path)
+            let log = try Output.inPlace(path, appends: true, mode: 0o600)
             configuration.connections.keyLog = { try? log.write($0 + "\n") }
         }
     }
@@ -68,7 +81,8 @@ struct TrustArguments: Sendable {
             guard keyFile == nil else { throw Failure.usage("--key needs --cert.") }
             return nil
         }
-        let (path, password) = Self.pathAndPassword(in: certificate)
+        let (path, attached) = Self.pathAndPassword(in: certificate)
+        let password = keyPassword ?? attached
         return isPKCS12
             ? try ClientIdentity(pkcs12File: path, password: password)
             : try ClientIdentity(certificateFile: path, keyFile: keyFile, password: password)
@@ -79,48 +93,48 @@ struct TrustArguments: Sendable {
     }
 }
 
-extension Flag.Group {
+extension FlagGroup {
     static let trust = Self(
-        title: "Trust",
-        flags: [
-            Flag("cacert", value: "FILE", "Trust only these certificates (PEM, DER or PKCS#7)") {
-                $0.trust.anchorFile = $1
+        "Trust", \.trust,
+        [
+            .value("cacert", as: "FILE", "Trust only these certificates (PEM, DER or PKCS#7)") { $0.anchorFile = $1 },
+            .value("capath", as: "DIR[:DIR]", "Trust only the certificates in these folders") { $0.anchorFolders = $1 },
+            .value("pinnedpubkey", as: "sha256//HASH[;...]|FILE", "Require one of these keys in the verified chain") {
+                $0.pins = $1
             },
-            Flag("capath", value: "DIR[:DIR]", "Trust only the certificates in these folders") {
-                $0.trust.anchorFolders = $1
-            },
-            Flag("pinnedpubkey", value: "sha256//HASH[;...]|FILE", "Require one of these keys in the verified chain") {
-                $0.trust.pins = $1
-            },
-            Flag("cert", "E", value: "FILE[:PASSWORD]", "Present this client certificate") {
-                $0.trust.certificate = $1
-            },
-            Flag("key", value: "FILE", "Its private key, if that is in a file of its own") { $0.trust.keyFile = $1 },
-            Flag(
-                "cert-type", oneOf: ["PEM", "DER", "P12"], "The form of the --cert file, which its contents also tell"
+            .value("cert", "E", as: "FILE[:PASSWORD]", "Present this client certificate") { $0.certificate = $1 },
+            .value("key", as: "FILE", "Its private key, if that is in a file of its own") { $0.keyFile = $1 },
+            .value("pass", as: "PASSWORD", "The private key's password") { $0.keyPassword = $1 },
+            .choice(
+                "cert-type", of: ["PEM", "DER", "P12"], "The form of the --cert file, which its contents also tell"
             ) {
-                $0.trust.isPKCS12 = $1 == "P12"
+                $0.isPKCS12 = $1 == "P12"
             },
-            Flag("crlfile", value: "FILE", "Check against these revocation lists") { $0.trust.revocationFile = $1 },
-            Flag("cert-status", nil, "Require a good stapled OCSP response") { $0.trust.policy.stapling = .required },
-            Flag("ct-logs", value: "FILE", "Require transparency against this v3 log list") { $0.trust.logFile = $1 },
-            Flag("tlsv1.2", nil, "Use TLS 1.2 or later (the default)") { $0.trust.policy.minimumTLSVersion = .tls12 },
-            Flag("tlsv1.3", nil, "Use TLS 1.3") { $0.trust.policy.minimumTLSVersion = .tls13 },
-            Flag("legacy-tls", nil, "For the URLs' hosts, allow TLS 1.0, RSA key exchange and no RFC 5746") {
-                $0.trust.allowsLegacyTLS = true
+            .choice("key-type", of: ["PEM", "DER"], "The form of the --key file, which its contents also tell") {
+                _, _ in
             },
-            Flag("sni", value: "NAME", "Send this name as SNI") {
-                $0.configuration.options.serverName = ServerName($1)
+            .value("crlfile", as: "FILE", "Check against these revocation lists") { $0.revocationFile = $1 },
+            .toggle("cert-status", nil, "Require a good stapled OCSP response") {
+                $0.policy.stapling = $1 ? .required : TrustPolicy().stapling
             },
-            Flag("no-sni", nil, "Send no SNI") { $0.configuration.options.serverName = .omitted },
-            Flag("verify-name", value: "NAME", "Check the certificate against this name") {
-                $0.configuration.options.verifiedName = $1
+            .value("ct-logs", as: "FILE", "Require transparency against this v3 log list") { $0.logFile = $1 },
+            .plain("tlsv1.2", nil, "Use TLS 1.2 or later (the default)") { $0.policy.minimumTLSVersion = .tls12 }
+                .also("tlsv1", "tlsv1.0", "tlsv1.1"),
+            .plain("tlsv1.3", nil, "Use TLS 1.3") { $0.policy.minimumTLSVersion = .tls13 },
+            .choice("tls-max", of: ["1.2", "1.3", "default"], "Use no later version of TLS") {
+                $0.maximumVersion = $1 == "1.2" ? .tls12 : nil
             },
-            Flag("no-close-notify", nil, "Accept a body of unknown length whose end TLS does not confirm") {
-                $0.configuration.options.requiresCloseNotify = false
+            .toggle("legacy-tls", nil, "For the URLs' hosts, allow TLS 1.0, RSA key exchange and no RFC 5746") {
+                $0.allowsLegacyTLS = $1
             },
-            Flag("insecure", "k", "Accept any certificate (dangerous)") {
-                $0.trust.policy.dangerouslySkipsVerification = true
+            .value("sni", as: "NAME", "Send this name as SNI") { $0.serverName = ServerName($1) },
+            .plain("no-sni", nil, "Send no SNI") { $0.serverName = .omitted },
+            .value("verify-name", as: "NAME", "Check the certificate against this name") { $0.verifiedName = $1 },
+            .toggle("no-close-notify", nil, "Accept a body of unknown length whose end TLS does not confirm") {
+                $0.requiresCloseNotify = !$1
+            },
+            .toggle("insecure", "k", "Accept any certificate (dangerous)") {
+                $0.policy.dangerouslySkipsVerification = $1
             },
         ])
 }

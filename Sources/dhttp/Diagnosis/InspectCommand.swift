@@ -8,21 +8,21 @@ struct InspectCommand {
     private let url: DirectURL
 
     init(_ arguments: Arguments) throws {
-        guard arguments.operands.count == 1 else { throw Failure.usage("inspect takes one URL.") }
+        guard arguments.url.operands.count == 1 else { throw Failure.usage("inspect takes one URL.") }
         self.arguments = arguments
-        url = try Arguments.secureURL(arguments.operands[0])
+        url = try DirectURL(arguments.url.secure(arguments.url.operands[0]))
     }
 
     /// The exit code is what a transfer to the first bad address would give.
     func run() async throws -> Int32 {
-        let configuration = try arguments.makeConfiguration(for: [url])
+        let configuration = try await arguments.makeConfiguration(for: [url])
         let sources = try await AddressSource.all(for: url, configuration: configuration)
         let prober = Prober(url: url, configuration: configuration)
         let report = InspectReport(
             url: url, sources: sources, probes: try await Self.probe(sources, with: prober),
             isVerified: !configuration.trust.defaultPolicy.dangerouslySkipsVerification)
         await prober.shutdown()
-        try Output.standard.write(arguments.output.printsJSON ? report.json.jsonText() + "\n" : report.text)
+        try Output.standard.write(arguments.global.format == "json" ? report.json.jsonText() + "\n" : report.text)
         guard !report.probes.isEmpty else { throw Failure.unresolved(url.host, by: sources) }
         return report.probes.compactMap(\.failure).first.map(ExitStatus.code) ?? 0
     }

@@ -6,14 +6,14 @@ struct ResolveCommand {
     private let url: DirectURL
 
     init(_ arguments: Arguments) throws {
-        guard arguments.operands.count == 1 else { throw Failure.usage("resolve takes one name.") }
+        guard arguments.url.operands.count == 1 else { throw Failure.usage("resolve takes one name.") }
         self.arguments = arguments
-        url = try Arguments.secureURL(arguments.operands[0])
+        url = try DirectURL(arguments.url.secure(arguments.url.operands[0]))
     }
 
     func run() async throws -> Int32 {
         let sources = try await AddressSource.all(for: url, configuration: arguments.makeConfiguration(for: [url]))
-        if arguments.output.printsJSON {
+        if arguments.global.format == "json" {
             let result = JSONObject(["name": url.host, "resolvers": sources.map(\.json)])
             try Output.standard.write(result.jsonText() + "\n")
         } else if !sources.isEmpty {

@@ -8,7 +8,7 @@ enum BashCompletion {
         # Sets flags, and the letters of the switches, for the subcommand $1.
         _dhttp_flags() {
             case $1 in
-        \#(cases { "flags='\($0.flags.map { "--" + $0.name }.joined(separator: " "))' switches=\(switches(of: $0))" })
+        \#(cases { "flags='\($0.flags.flatMap(\.names).map { "--" + $0 }.joined(separator: " "))' switches=\(switches(of: $0))" })
             esac
         }
 

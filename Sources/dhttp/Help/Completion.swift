@@ -16,6 +16,4 @@ enum Completion: Equatable {
 extension Flag {
     /// Nil for a switch.
     var completion: Completion? { valueName.map { Completion(valueName: $0, suggestions: suggestions) } }
-
-    var spellings: [String] { (letter.map { ["-\($0)"] } ?? []) + ["--" + name] }
 }

@@ -7,12 +7,15 @@ enum ManPage {
             + "the certificate check, Host, cookies and redirects all go by that name. Addresses come from --ip or "
             + "--resolve, and otherwise from HTTPDNS, DNS over HTTPS, --dns-servers and the system, in that order.",
         "The flags that curl also has keep its spelling, defaults and exit codes. Bodies go to standard output and "
-            + "all else to standard error. A time is in seconds, or takes ms, s, m or h.",
+            + "all else to standard error. A time is in seconds, or takes ms, s, m or h. "
+            + "Most switches have an opposite, such as --no-silent.",
     ]
 
     private static let variables = [
         ("DHTTP_HTTPDNS_SECRET", "The signing secret, token or key of the HTTPDNS service"),
         ("DHTTP_HTTPDNS_KEY", "The key that encrypts queries to alibaba"),
+        ("CURL_CA_BUNDLE", "The file of roots to trust, unless a flag names some"),
+        ("NETRC", "The file that -n reads instead of ~/.netrc"),
         ("SSL_CERT_FILE, SSL_CERT_DIR", "The roots to trust instead of the system's, unless a flag names some"),
         ("SSLKEYLOGFILE", "A file to which the secrets of TLS are appended"),
         ("http_proxy, https_proxy, all_proxy, no_proxy", "The proxies to use without -x; load ignores them"),
@@ -31,7 +34,7 @@ enum ManPage {
     static var text: String {
         var lines = [#".TH DHTTP 1 "" "dhttp \#(DirectClient.version)""#, ".nh", ".ad l"]
         lines += [".SH NAME", #"dhttp \- HTTP client that connects to a chosen address and keeps the name"#]
-        lines += [".SH SYNOPSIS", ".nf"] + ([.transfer] + Subcommand.named).map { escaped($0.usage) } + [".fi"]
+        lines += [".SH SYNOPSIS", ".nf"] + Subcommand.all.map { escaped($0.usage) } + [".fi"]
         lines += [".SH DESCRIPTION", description.map(escaped).joined(separator: "\n.PP\n")]
         lines += [".SH OPTIONS"] + Subcommand.transfer.groups.flatMap { [".SS " + $0.title] + items(of: $0) }
         lines += [".SH COMMANDS"] + Subcommand.named.flatMap(section)
@@ -57,7 +60,12 @@ enum ManPage {
     /// Lists only the groups that a transfer lacks, and refers to the others.
     private static func section(for command: Subcommand) -> [String] {
         let common = Set(Subcommand.transfer.groups.map(\.title))
-        let shared = command.groups.map(\.title).filter(common.contains).joined(separator: ", ")
+        let shared = command.groups.filter { common.contains($0.title) }.map { group in
+            let isWhole = Subcommand.transfer.groups.contains {
+                $0.title == group.title && $0.flags.count == group.flags.count
+            }
+            return group.title + (isWhole ? "" : " (\(group.flags.map { "--" + $0.name }.joined(separator: ", ")))")
+        }.joined(separator: ", ")
         let own = command.groups.filter { !common.contains($0.title) }
         let reused = own.flatMap(\.flags).filter { flag in
             flag.letter != nil
@@ -70,7 +78,7 @@ enum ManPage {
         ] + own.flatMap(items)
     }
 
-    private static func items(of group: Flag.Group) -> [String] {
+    private static func items(of group: FlagGroup) -> [String] {
         group.flags.flatMap { flag in
             let value = flag.valueName.map { #" \fI\#(escaped($0))\fR"# } ?? ""
             return item(flag.spellings.map(bold).joined(separator: ", ") + value, flag.help)

@@ -43,11 +43,11 @@ enum ZshCompletion {
     }
 
     /// Each starts with a star, since any flag may be given again.
-    private static func specifications(of flag: Flag) -> [String] {
+    private static func specifications(of flag: Flag<Arguments>) -> [String] {
         let value = flag.completion.map { ":\(escaped(flag.valueName ?? "")):\(action(for: $0))" }
         return flag.spellings.map { spelling in
             let joint = value == nil ? "" : spelling.hasPrefix("--") ? "=" : "+"
-            return "*\(spelling)\(joint)[\(escaped(flag.help))]\(value ?? "")"
+            return "*\(escaped(spelling))\(joint)[\(escaped(flag.help))]\(value ?? "")"
         }
     }
 

@@ -11,6 +11,9 @@ struct LoadArguments: Sendable {
     var threads = 1
     var warmUp = 0
     var grace = 1_000_000
+    var timeout = Duration.seconds(30)
+    var reusesConnections = true
+    var resumesSessions = true
     var startAt: Int?
     var urlFiles: [String] = []
     var sources: [IPAddress] = []
@@ -46,73 +49,64 @@ extension String {
     }
 }
 
-extension Flag.Group {
+extension FlagGroup {
     static let load = Self(
-        title: "Load",
-        flags: [
-            Flag("requests", "n", value: "COUNT", "Stop after this many requests") {
-                $0.load.requests = try $1.count(in: 1...LoadReport.largestCount)
+        "Load", \.load,
+        [
+            .value("requests", "n", as: "COUNT", "Stop after this many requests") {
+                $0.requests = try $1.count(in: 1...LoadReport.largestCount)
             },
-            Flag("duration", value: "SECONDS", "Start requests for this long (default 10, unless -n is given)") {
-                $0.load.duration = try $1.duration().microseconds
-                guard $0.load.duration != 0 else { throw BadValue(expected: "a time above zero") }
+            .value("duration", as: "SECONDS", "Start requests for this long (default 10, unless -n is given)") {
+                $0.duration = try $1.duration().microseconds
+                guard $0.duration != 0 else { throw BadValue(expected: "a time above zero") }
             },
-            Flag("rate", value: "PER-SECOND", "Start requests on a fixed schedule, however slow the server is") {
-                $0.load.rate = try $1.rate()
+            .value("rate", as: "PER-SECOND", "Start requests on a fixed schedule, however slow the server is") {
+                $0.rate = try $1.rate()
             },
-            Flag("connections", "c", value: "COUNT", "Connections over all addresses (default 10; 100 with --rate)") {
-                $0.load.connections = try $1.count(in: 1...LoadPlan.maxCallers)
+            .value("connections", "c", as: "COUNT", "Connections over all addresses (default 10; 100 with --rate)") {
+                $0.connections = try $1.count(in: 1...LoadPlan.maxCallers)
             },
-            Flag("streams", "m", value: "COUNT", "Requests at once on an HTTP/2 connection (default 1)") {
-                $0.load.streams = try $1.count(in: 1...LoadPlan.maxCallers)
+            .value("streams", "m", as: "COUNT", "Requests at once on an HTTP/2 connection (default 1)") {
+                $0.streams = try $1.count(in: 1...LoadPlan.maxCallers)
             },
-            Flag("threads", "t", value: "COUNT", "Event loops (default 1)") {
-                $0.load.threads = try $1.count(in: 1...256)
+            .value("threads", "t", as: "COUNT", "Event loops (default 1)") {
+                $0.threads = try $1.count(in: 1...256)
             },
-            Flag("warm-up", value: "SECONDS", "Run this long before measuring") {
-                $0.load.warmUp = try $1.duration().microseconds
+            .value("warm-up", as: "SECONDS", "Run this long before measuring") {
+                $0.warmUp = try $1.duration().microseconds
             },
-            Flag("timeout", value: "SECONDS", "Limit each request (default 30)") { arguments, value in
-                arguments.configuration.options.totalTimeout = try value.timeLimit()
+            .value("timeout", as: "SECONDS", "Limit each request (default 30)") {
+                $0.timeout = try $1.timeLimit()
             },
-            Flag("grace", value: "SECONDS", "How long after a schedule's end late requests may start (default 1)") {
-                $0.load.grace = try $1.duration().microseconds
+            .value("grace", as: "SECONDS", "How long after a schedule's end late requests may start (default 1)") {
+                $0.grace = try $1.duration().microseconds
             },
-            Flag("start-at", value: "TIME", "Wait until this Unix or ISO 8601 time") {
-                $0.load.startAt = try $1.pointInTime()
+            .value("start-at", as: "TIME", "Wait until this Unix or ISO 8601 time") {
+                $0.startAt = try $1.pointInTime()
             },
-            Flag("urls", value: "FILE", "Take turns over these URLs, or paths on the URL; one a line") {
-                $0.load.urlFiles.append($1)
+            .value("urls", as: "FILE", "Take turns over these URLs, or paths on the URL; one a line") {
+                $0.urlFiles.append($1)
             },
-            Flag("new-connections", nil, "Open a connection for each request") {
-                $0.configuration.options.reusesConnections = false
+            .toggle("new-connections", nil, "Open a connection for each request") {
+                $0.reusesConnections = !$1
             },
-            Flag("no-resume", nil, "Make a full TLS handshake on each connection") {
-                $0.configuration.options.resumesSessions = false
+            .toggle("no-resume", nil, "Make a full TLS handshake on each connection") {
+                $0.resumesSessions = !$1
             },
-            Flag("sources", value: "ADDRESS[,...]", "With --new-connections, take turns over these local addresses") {
-                $0.load.sources += try $1.addresses()
+            .value("sources", as: "ADDRESS[,...]", "With --new-connections, take turns over these local addresses") {
+                $0.sources += try $1.addresses()
             },
         ])
 
     static let verdict = Self(
-        title: result.title,
-        flags: result.flags + [
-            Flag("html", value: "FILE", "Also draw the result as one page") { $0.load.pagePath = $1 },
-            Flag("max-p99", value: "SECONDS", "Exit 99 if the p99 latency is higher, such as 250ms") {
-                $0.load.thresholds.p99 = try $1.duration().microseconds
+        "Verdict", \.load,
+        [
+            .value("html", as: "FILE", "Also draw the result as one page") { $0.pagePath = $1 },
+            .value("max-p99", as: "SECONDS", "Exit 99 if the p99 latency is higher, such as 250ms") {
+                $0.thresholds.p99 = try $1.duration().microseconds
             },
-            Flag("max-error-rate", value: "SHARE", "Exit 99 if more requests fail, such as 0.5%") {
-                $0.load.thresholds.errorRate = try $1.share()
+            .value("max-error-rate", as: "SHARE", "Exit 99 if more requests fail, such as 0.5%") {
+                $0.thresholds.errorRate = try $1.share()
             },
         ])
-
-    /// Here `-m` counts streams.
-    static let loadRoute = Self(
-        title: route.title,
-        flags: route.flags.map { flag in
-            var flag = flag
-            if flag.letter == "m" { flag.letter = nil }
-            return flag
-        })
 }

@@ -7,12 +7,11 @@ struct LoadCommand {
     private var arguments: Arguments
 
     init(_ arguments: Arguments) throws(Failure) {
-        guard !arguments.operands.isEmpty || !arguments.load.urlFiles.isEmpty else {
+        guard !arguments.url.operands.isEmpty || !arguments.load.urlFiles.isEmpty else {
             throw .usage("load takes a URL, or --urls.")
         }
-        try arguments.request.check()
         guard arguments.request.uploads.count <= 1 else { throw .usage("load takes one -T, for all its URLs.") }
-        let reusesConnections = arguments.configuration.options.reusesConnections ?? true
+        let reusesConnections = arguments.load.reusesConnections
         guard reusesConnections || arguments.load.streams == 1 else {
             throw .usage("With --new-connections a connection carries one request, so -m must be 1.")
         }
@@ -24,17 +23,17 @@ struct LoadCommand {
         }
         self.arguments = arguments
         // Through a proxy from the environment, the results would not be those of the addresses.
-        self.arguments.state.noProxy = "*"
+        if arguments.proxy.url == nil { self.arguments.proxy.url = "" }
     }
 
     func run() async throws -> Int32 {
         let urls = try urls()
-        var configuration = try arguments.makeConfiguration(for: urls)
-        configuration.options.proxies = nil
-        let targets = try await Targets(urls, arguments: arguments.request, configuration: configuration)
+        var configuration = try await arguments.makeConfiguration(for: urls)
+        if arguments.proxy.url == "" { configuration.options.proxies = nil }
+        let targets = try await Targets(urls, arguments: arguments, configuration: configuration)
         let plan = try LoadPlan(arguments.load, addressCount: targets.spread)
         if plan.spread < targets.spread {
-            arguments.output.warn(
+            arguments.global.warn(
                 "-c \(plan.connections) reaches only the first \(plan.spread) of \(targets.spread) addresses.")
         }
         plan.apply(to: &configuration)
@@ -54,7 +53,8 @@ struct LoadCommand {
             client: client, plan: plan, targets: targets, start: LoadClock.now + arguments.load.warmUp)
         let lanes = plan.lanes
         let workers = loops.indices.map { loop in LoadWorker(shared, lanes: lanes.filter { $0.loop == loop }) }
-        let pacer = LoadPacer(shared, workers: workers, showsProgress: arguments.output.showsProgress)
+        let pacer = LoadPacer(
+            shared, workers: workers, showsProgress: arguments.global.showsProgress && Terminal.isInteractive)
         let cpuTime = await pacer.run(on: loops)
         if let mistake = shared.mistake.withLock({ $0 }) { throw mistake }
         let report = Self.report(of: workers, shared, cpuTime: cpuTime)
@@ -72,7 +72,7 @@ struct LoadCommand {
 
     /// With a list, the operand is only what its paths are on.
     private func urls() throws -> [DirectURL] {
-        let given = try arguments.operands.map(Arguments.url)
+        let given = try arguments.url.operands.map { try DirectURL(arguments.url.typed($0)) }
         guard !arguments.load.urlFiles.isEmpty else { return given }
         guard given.count <= 1 else { throw Failure.usage("With --urls, load takes one URL, as the base for paths.") }
         return try arguments.load.urlFiles.flatMap {
@@ -84,9 +84,11 @@ struct LoadCommand {
         guard let start = arguments.load.startAt else { return }
         let wait = start - LoadClock.now
         guard wait > 0 else {
-            return arguments.output.warn("--start-at passed \((-wait).timeText) ago, so the run starts now.")
+            return arguments.global.warn("--start-at passed \((-wait).timeText) ago, so the run starts now.")
         }
-        if arguments.output.showsProgress { Terminal.showStatus("starting in \(wait.timeText)") }
+        if arguments.global.showsProgress && Terminal.isInteractive {
+            Terminal.showStatus("starting in \(wait.timeText)")
+        }
         try await Task.sleep(for: .microseconds(wait), tolerance: .zero)
     }
 

@@ -70,7 +70,9 @@ struct LoadPlan: Sendable {
         configuration.connections.maxPerOrigin = connections
         configuration.connections.maxHTTP2Streams = arguments.streams
         configuration.connections.maxWaitingRequests = Self.maxCallers * threads
-        configuration.options.totalTimeout = configuration.options.totalTimeout ?? .seconds(30)
+        configuration.options.totalTimeout = arguments.timeout
+        configuration.options.reusesConnections = arguments.reusesConnections
+        configuration.options.resumesSessions = arguments.resumesSessions
         configuration.options.silenceTimeout = .unlimited
     }
 }

@@ -17,11 +17,14 @@ struct Targets: Sendable {
     /// The most addresses that a request has.
     var spread: Int { routes.map(\.count).max() ?? 1 }
 
-    init(_ urls: [DirectURL], arguments: RequestArguments, configuration: DirectClient.Configuration) async throws {
+    init(_ urls: [DirectURL], arguments: Arguments, configuration: DirectClient.Configuration) async throws {
         var known: [String: [Route]] = [:]
+        let maker = try RequestMaker(arguments)
         for url in urls {
-            var request = try arguments.makeRequest(for: url, position: 0)
-            guard arguments.uploads.isEmpty || request.body?.length != nil else {
+            var request = try maker.request(
+                for: TypedURL(Array(url.absoluteString.utf8), defaultScheme: ""),
+                upload: arguments.request.uploads.first)
+            guard arguments.request.uploads.isEmpty || request.body?.length != nil else {
                 throw Failure.usage("-T needs a regular file here, to send it many times. Use --data-binary @FILE.")
             }
             // One body for all, so that a long list does not hold a file open for each URL.

@@ -17,9 +17,9 @@ struct Presenter {
         }
         if page !== Output.standard {
             try Output.standard.write(
-                arguments.output.printsJSON ? ReportFile.text(of: report) : ReportTables(report).text)
+                arguments.global.format == "json" ? ReportFile.text(of: report) : ReportTables(report).text)
         }
         try saved.get()
-        for warning in report.warnings { arguments.output.warn(warning.shortened) }
+        for warning in report.warnings { arguments.global.warn(warning.shortened) }
     }
 }

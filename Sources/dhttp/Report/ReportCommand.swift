@@ -3,13 +3,13 @@ struct ReportCommand {
     private let arguments: Arguments
 
     init(_ arguments: Arguments) throws(Failure) {
-        guard !arguments.operands.isEmpty else { throw .usage("report takes files from dhttp load --format json.") }
+        guard !arguments.url.operands.isEmpty else { throw .usage("report takes files from dhttp load --format json.") }
         self.arguments = arguments
     }
 
     func run() throws -> Int32 {
         var report = LoadReport()
-        for path in arguments.operands {
+        for path in arguments.url.operands {
             try ReportFile.merge(Input(path).text(limit: ReportFile.maxBytes), named: path, into: &report)
         }
         let presenter = try Presenter(arguments)

@@ -30,8 +30,10 @@ struct Input {
     }
 
     /// The lines that are neither blank nor a comment.
-    func forEachEntry(limit: Int, _ body: (_ number: Int, _ line: String) throws(Failure) -> Void) throws(Failure) {
-        var lines = LineReader(try text(limit: limit))
+    func forEachEntry(
+        limit: Int, longestLine: Int = 256 << 10, _ body: (_ number: Int, _ line: String) throws(Failure) -> Void
+    ) throws(Failure) {
+        var lines = LineReader(try text(limit: limit), longest: longestLine)
         while let line = try lines.next(of: name) {
             guard let first = line.first(where: { $0 > .space }), !("#" ~= first) else { continue }
             try body(lines.number, String(rawBytes: line))

@@ -10,8 +10,11 @@ final class Output: Sendable {
     private let file: File
     private let name: String
     private let replacement: AtomicReplacementFile?
+    /// Set if no file may be replaced.
+    private let newPath: String?
 
-    private init(_ file: File, name: String, replacement: AtomicReplacementFile? = nil) {
+    private init(_ file: File, name: String, replacement: AtomicReplacementFile? = nil, newPath: String? = nil) {
+        self.newPath = newPath
         self.file = file
         self.name = name
         self.replacement = replacement
@@ -19,20 +22,37 @@ final class Output: Sendable {
     }
 
     /// What the file holds stays until `finish`. `-` is standard output.
-    static func replacing(_ path: String, isSecret: Bool = false) throws(Failure) -> Output {
+    static func replacing(_ path: String, isSecret: Bool = false, mustBeNew: Bool = false) throws(Failure) -> Output {
         guard path != "-" else { return standard }
         do {
             let replacement = try AtomicReplacementFile(at: path, isSecret: isSecret)
-            return Output(replacement.file, name: "\"\(path)\"", replacement: replacement)
+            return Output(
+                replacement.file, name: "\"\(path)\"", replacement: replacement, newPath: mustBeNew ? path : nil)
         } catch { throw .cannotWrite("Cannot create \"\(path)\": \(error).") }
     }
 
-    /// A new one is for its owner alone.
-    static func secretLog(_ path: String) throws(Failure) -> Output {
+    /// What is written is in the file at once.
+    static func inPlace(_ path: String, appends: Bool, mode: mode_t = 0o666) throws(Failure) -> Output {
         do {
-            return Output(try File(path, flags: O_WRONLY | O_CREAT | O_APPEND, mode: 0o600), name: "\"\(path)\"")
+            return Output(
+                try File(path, flags: O_WRONLY | O_CREAT | (appends ? O_APPEND : O_TRUNC), mode: mode),
+                name: "\"\(path)\"")
         } catch {
             throw .cannotWrite("Cannot create \"\(path)\": \(error).")
+        }
+    }
+
+    /// `--stderr`. It has to come before any message.
+    static func redirectErrors(to path: String) throws(Failure) {
+        let output = path == "-" ? standard : try inPlace(path, appends: false)
+        withExtendedLifetime(output) { _ = dup2(output.file.descriptor, STDERR_FILENO) }
+    }
+
+    /// Those before the last slash. A failure shows when the file is made.
+    static func makeFolders(for path: String, mode: mode_t = 0o750) {
+        let bytes = path.rawBytes
+        for end in bytes.indices.dropFirst() where "/" ~= bytes[end] {
+            mkdir(String(rawBytes: bytes[..<end]).systemPath, mode)
         }
     }
 
@@ -41,7 +61,11 @@ final class Output: Sendable {
 
     func finish() throws(Failure) {
         guard let replacement else { return }
-        do { try Signals.postponed { try replacement.commit() } } catch {
+        do {
+            try Signals.postponed {
+                if let newPath { try replacement.commit(asNew: newPath) } else { try replacement.commit() }
+            }
+        } catch {
             throw .cannotWrite("Cannot replace \(name): \(error).")
         }
     }

@@ -1,139 +1,136 @@
 import DirectHTTP
-import Synchronization
 
-/// One URL's request, and where its response is written.
-final class Transfer: Sendable {
-    private struct State {
-        var summary = TransferSummary()
-        var destination: Output?
-        var headFailure: Failure?
+/// Sends one URL's request, and hands its heads and its body to their sinks.
+final class Transfer {
+    private let specification: TransferSpecification
+    private let group: TransferGroup
+    private let flags: OutputArguments
+    private let observer: TransferObserver
+    private var summary = TransferSummary()
+    private var sink: DownloadSink?
+    private var resumption = Resumption()
+    private var writtenHeads = 0
+
+    init(_ specification: TransferSpecification, in group: TransferGroup, progress: ProgressBar) {
+        let global = group.arguments.global
+        let bodyGoesToTerminal =
+            [.standardOutput, .file("-")].contains(specification.target) && Output.standard.isTerminal
+        self.specification = specification
+        self.group = group
+        flags = group.arguments.output
+        observer = TransferObserver(
+            number: specification.number, verbose: global.isVerbose ? Verbose(showsSecrets: global.showsSecrets) : nil,
+            progress: global.showsProgress && Terminal.isInteractive && !bodyGoesToTerminal ? progress : nil)
     }
 
-    private let arguments: Arguments
-    private let position: Int
-    private let headFile: Output?
-    private let path: String?
-    private let progress: ProgressBar?
-    private let state = Mutex(State())
-
-    init(_ arguments: Arguments, position: Int, headFile: Output?) {
-        self.arguments = arguments
-        self.position = position
-        self.headFile = headFile
-        path = arguments.output.files.dropFirst(position).first
-        let bodyGoesToTerminal = (path ?? "-") == "-" && Output.standard.isTerminal
-        progress = arguments.output.showsProgress && !bodyGoesToTerminal ? ProgressBar() : nil
+    func run() async -> TransferSummary {
+        do { try await transfer() } catch {
+            try? writeHeads(includes: sink?.path == nil)
+            sink?.fail()
+            summary.failure = Failure(error)
+            summary.error = error as? DirectError
+            summary.metrics = summary.error?.metrics ?? summary.metrics
+        }
+        summary.number = specification.number
+        summary.lastRequest = observer.lastRequest
+        summary.hops = observer.hops
+        summary.head = summary.head ?? summary.hops.last?.head
+        summary.outputPath = sink?.path
+        summary.isVerified = !group.arguments.trust.policy.dangerouslySkipsVerification
+        return summary
     }
 
-    func run(on client: DirectClient) async -> TransferSummary {
-        do {
-            var request = try arguments.request.makeRequest(
-                for: Arguments.url(arguments.operands[position]), position: position)
-            // The summary keeps the last request, and with it this closure.
-            request.options.observer = { [weak self] in self?.observe($0) }
-            update { $0.url = request.url }
-            try await client.stream(request, rewind: rewind) {
-                [request] head, body in
-                update { summary in
-                    summary.head = head
-                    // Heads are shown as they came, also when the body is decoded.
-                    summary.head?.headerFields = summary.hops.last?.head.headerFields ?? head.headerFields
-                }
-                defer { update { $0.metrics = body.metrics } }
-                if (path ?? "-") != "-" {
-                    do throws(DirectError) { try head.checkRange(askedBy: request) } catch {
-                        throw Failure(exitCode: 18, error.description)
-                    }
-                }
-                try await write(body, after: head)
-            }
-        } catch {
-            update { summary in
-                summary.failure = Failure(error)
-                summary.metrics = (error as? DirectError)?.metrics ?? summary.metrics
-                summary.head = summary.head ?? summary.hops.last?.head
-            }
+    private func transfer() async throws {
+        let pace = group.arguments.pace
+        var request = try group.maker.request(for: specification.url, upload: specification.upload)
+        summary.url = request.url
+        let sink = try DownloadSink(specification, flags: flags)
+        self.sink = sink
+        request.body = request.body?.throttled(to: pace)
+        request.options.retries = pace.makeRetryPolicy(failsOnStatus: flags.onBadStatus != .succeed)
+        // The observer keeps the last request, and with it this closure.
+        request.options.observer = { [weak observer] in observer?.observe($0) }
+        func nextTry() -> DirectRequest {
+            resumption.ask(from: sink.offset ?? 0, in: &request)
+            return request
         }
-        progress?.finish()
-        update { ($0.position, $0.outputPath) = (position, path) }
-        return state.withLock { $0.summary }
+        let rewind = { sink.rewind() ? nextTry() : nil }
+        try await group.client.stream(nextTry(), rewind: rewind) { head, body in
+            summary.head = head
+            // Heads are shown as they came, also when the body is decoded.
+            summary.head?.headerFields = observer.hops.last?.head.headerFields ?? head.headerFields
+            defer { summary.metrics = body.metrics }
+            try await save(body, after: head, answering: request, in: sink)
+        }
     }
 
-    private func write(_ body: StreamedBody, after head: ResponseHead) async throws {
-        if let failure = state.withLock({ $0.headFailure }) { throw failure }
-        guard head.status.code < 400 || !arguments.output.failsOnStatus else {
-            throw Failure(exitCode: 22, "The server answered \(head.status).")
+    private func save(
+        _ body: StreamedBody, after head: ResponseHead, answering request: DirectRequest, in sink: DownloadSink
+    )
+        async throws
+    {
+        let isComplete = head.status.code == 416 && sink.offset ?? 0 > 0
+        let failure =
+            head.status.code >= 400 && flags.onBadStatus != .succeed && !isComplete
+            ? Failure(exitCode: 22, "The server answered \(head.status).") : nil
+        if let failure, flags.onBadStatus == .fail || (flags.removesOnError && sink.path != nil) { throw failure }
+        try sink.takeName(from: head)
+        try writeHeads(includes: true)
+        if try hasBodyToSave(head, answering: request, in: sink) {
+            try await copy(body, after: head, to: sink)
+            try write(headLines: body.trailers.lines, includes: true)
+            try sink.finish(modified: head.lastModified)
         }
-        let limit = arguments.output.maxBodyBytes
-        let tooLarge = Failure(exitCode: 63, "The body is larger than --max-filesize (\(limit) bytes).")
-        let hasBody = !arguments.request.isHead && head.status != 304
-        guard !hasBody || head.headerFields["content-length"].flatMap({ Int($0) }) ?? 0 <= limit else {
-            throw tooLarge
-        }
+        if let failure { throw failure }
+        try saveETag(of: head)
+    }
 
-        var written = 0
+    private func hasBodyToSave(_ head: ResponseHead, answering request: DirectRequest, in sink: DownloadSink) throws
+        -> Bool
+    {
+        if group.arguments.request.isHead { return true }
+        if group.maker.timeCondition?.isMet(by: head) == false { summary.head?.status = .notModified }
+        // The file that the caller has is still good.
+        guard summary.head?.status != .notModified else { return false }
+        if let offset = sink.offset { return try resumption.accept(head, to: request, from: offset) }
+        guard sink.path != nil else { return true }
+        do { try head.checkRange(askedBy: request) } catch { throw Failure(exitCode: 18, error.description) }
+        return true
+    }
+
+    private func copy(_ body: StreamedBody, after head: ResponseHead, to sink: DownloadSink) async throws {
+        let tooLarge = Failure(exitCode: 63, "The body is larger than --max-filesize (\(flags.maxBodyBytes) bytes).")
+        let length = group.arguments.request.isHead ? nil : head.headerFields["content-length"].flatMap { Int($0) }
+        var room = flags.maxBodyBytes
+        guard length ?? 0 <= room else { throw tooLarge }
+        let throttle = Throttle(group.arguments.pace)
         for try await chunk in body {
-            let output = try destination()
-            guard path != nil || !output.isTerminal || written > 2000 || !chunk.contains(0) else {
-                throw Failure.cannotWrite(
-                    "The body is binary and could upset the terminal. Use -o FILE, or -o - to insist.")
-            }
-            guard chunk.count <= limit - written else { throw tooLarge }
-            try output.write(chunk)
-            written += chunk.count
-        }
-        if !body.trailers.isEmpty { try writeHeadLines(body.trailers.lines) }
-        // A 304 says that the file which the caller has is still good.
-        if head.status != 304 || arguments.request.isHead { try destination().finish() }
-    }
-
-    private func rewind() -> Bool { state.withLock { $0.destination }?.rewind() ?? true }
-
-    /// Opened late, so that a request that gets no body makes no file.
-    private func destination() throws -> Output {
-        if let output = state.withLock({ $0.destination }) { return output }
-        let output = try Output.replacing(path ?? "-")
-        state.withLock { $0.destination = output }
-        return output
-    }
-
-    private func observe(_ event: ClientEvent) {
-        if let amount = event.progress { progress?.update(amount, isUpload: event.kind == .uploadProgressed) }
-        let verbose = arguments.output.isVerbose ? Verbose(showsSecrets: arguments.output.showsSecrets) : nil
-        if event.kind == .requestStarted, let next = event.request {
-            let previous = state.withLock { exchange(&$0.summary.lastRequest, with: next) }
-            if let previous { verbose?.showDroppedHeaders(from: previous, to: next) }
-        }
-        let request = event.progress == nil && verbose != nil ? state.withLock { $0.summary.lastRequest } : nil
-        if let request, let error = event.error as? DirectError, error.phase != .body, error.phase != .redirect {
-            verbose?.show(request, metrics: error.metrics, response: nil)
-        }
-        guard event.kind == .responseReceived, let head = event.response, let metrics = event.metrics else { return }
-        update { $0.hops.append(TransferSummary.Hop(head: head, metrics: metrics)) }
-        verbose?.show(request, metrics: metrics, response: head)
-        do { try writeHeadLines([Array(head.statusLine.utf8)] + head.headerFields.lines + [[]]) } catch {
-            state.withLock { $0.headFailure = Failure(error) }
-            update { $0.hasLostHead = true }
+            guard chunk.count <= room else { throw tooLarge }
+            room -= chunk.count
+            if let throttle { try await throttle.pass(chunk) { try sink.write($0) } } else { try sink.write(chunk) }
         }
     }
 
-    private func writeHeadLines(_ lines: [[UInt8]]) throws {
-        let included = arguments.output.includesHead || arguments.request.isHead ? try destination() : nil
-        for case let output? in [headFile, included] {
-            let safe =
-                output.isTerminal
-                ? lines.map { Array(String(decoding: $0, as: UTF8.self).printable.utf8) } : lines
-            try output.write(safe.flatMap { $0 + "\r\n".utf8 })
+    /// Only once the body is saved, or the next run would take a download that broke for current.
+    private func saveETag(of head: ResponseHead) throws {
+        let etag = head.headerFields.rawValues("etag").first
+        guard let path = flags.etagFile, head.status.isSuccessful || (head.status == .notModified && etag != nil) else {
+            return
         }
+        let output = try Output.replacing(path)
+        try output.write(etag.map { $0 + [.lineFeed] } ?? [])
+        try output.finish()
     }
 
-    private func update(_ change: (inout TransferSummary) -> Void) { state.withLock { change(&$0.summary) } }
-}
+    private func writeHeads(includes: Bool) throws {
+        let hops = observer.hops.dropFirst(writtenHeads)
+        writtenHeads += hops.count
+        for hop in hops { try write(headLines: hop.head.lines, includes: includes) }
+    }
 
-extension ResponseHead {
-    var statusLine: String { "\(version) \(status.code) \(status.reasonPhrase)" }
-}
-
-extension HeaderFields {
-    var lines: [[UInt8]] { map { Array("\($0.name): ".utf8) + $0.bytes } }
+    private func write(headLines lines: [[UInt8]], includes: Bool) throws {
+        guard !lines.isEmpty else { return }
+        try group.heads?.write(lines)
+        if includes, flags.includesHead || group.arguments.request.isHead { try sink?.output().write(headLines: lines) }
+    }
 }

@@ -1,47 +1,61 @@
 import DirectHTTP
 
-/// `dhttp URL...`: one transfer after another, over one pool.
+/// `dhttp URL...`: the transfers, one after another or several at once.
 struct TransferCommand {
-    private let arguments: Arguments
+    private let invocation: Invocation
+    private let transfers: [TransferSpecification]
+    private let jar = CookieJar()
+    private let progress = ProgressBar()
 
-    init(_ arguments: Arguments) throws(Failure) {
-        guard !arguments.operands.isEmpty else { throw .usage("No URL was given.") }
-        try arguments.request.check()
-        guard arguments.request.uploads.count <= arguments.operands.count else {
-            throw .usage("Each -T needs a URL of its own.")
-        }
-        self.arguments = arguments
+    init(_ invocation: Invocation) throws(Failure) {
+        self.invocation = invocation
+        transfers = try invocation.transfers()
     }
 
     /// The exit code is that of the last transfer that failed.
     func run() async throws -> Int32 {
-        let urls = arguments.operands.compactMap { try? Arguments.url($0) }
-        let client = DirectClient(configuration: try arguments.makeConfiguration(for: urls))
-        let headFile = try arguments.output.headFile.map { try Output.replacing($0) }
+        var groups: [TransferGroup?] = []
+        for part in invocation.parts { groups.append(try await TransferGroup(part, jar: jar)) }
         // The cookies are saved even if the output has gone.
         let outcome: Result<Int32, any Error>
-        do { outcome = .success(try await transferAll(on: client, headFile: headFile)) } catch {
-            outcome = .failure(error)
-        }
-        await client.shutdown()
-        try arguments.state.saveCookies(from: client.configuration.options.cookieJar)
+        do { outcome = .success(try await transferAll(in: &groups)) } catch { outcome = .failure(error) }
+        progress.finish()
+        for part in invocation.parts { try part.state.saveCookies(from: jar) }
+        for group in groups { try await group?.finish() }
         return try outcome.get()
     }
 
-    private func transferAll(on client: DirectClient, headFile: Output?) async throws -> Int32 {
-        var exitCode: Int32 = 0
-        var hasHeads = false
-        var hasLostHead = false
-        for position in arguments.operands.indices {
-            let summary = await Transfer(arguments, position: position, headFile: headFile).run(on: client)
-            if arguments.output.showsErrors { summary.failure?.report() }
-            if arguments.output.showsTimings { Waterfall.show(summary) }
-            if let format = arguments.output.writeOut { try WriteOut(summary).write(format) }
-            exitCode = summary.failure?.exitCode ?? exitCode
-            hasHeads = hasHeads || !summary.hops.isEmpty
-            hasLostHead = hasLostHead || summary.hasLostHead
+    /// A group that is done is finished and removed, so that a long config file holds few clients.
+    private func transferAll(in groups: inout [TransferGroup?]) async throws -> Int32 {
+        let global = invocation.global
+        var remaining = invocation.parts.map(\.url.operands.count)
+        var waiting = transfers[...]
+        var last: (number: Int, exitCode: Int32) = (-1, 0)
+        try await withThrowingTaskGroup(of: TransferSummary.self) { running in
+            func startNext() {
+                guard let transfer = waiting.popFirst(), let group = groups[transfer.part] else { return }
+                running.addTask { [progress] in await Transfer(transfer, in: group, progress: progress).run() }
+            }
+            for _ in 0..<min(transfers.count, global.isParallel ? global.maxParallel : 1) { startNext() }
+            while let summary = try await running.next() {
+                let part = transfers[summary.number].part
+                progress.endTransfer(summary.number, keepsLine: !global.isParallel)
+                try groups[part].map { try report(summary, in: $0) }
+                if let failure = summary.failure, summary.number > last.number {
+                    last = (summary.number, failure.exitCode)
+                }
+                guard last.exitCode == 0 || !global.failsEarly else { return running.cancelAll() }
+                remaining[part] -= 1
+                if remaining[part] == 0 { try await groups[part].take()?.finish() }
+                startNext()
+            }
         }
-        if hasHeads, !hasLostHead { try headFile?.finish() }
-        return exitCode
+        return last.exitCode
+    }
+
+    private func report(_ summary: TransferSummary, in group: TransferGroup) throws {
+        if invocation.global.showsErrors { summary.failure?.report() }
+        if group.arguments.output.showsTimings { Waterfall.show(summary) }
+        if let format = group.writeOutFormat { try WriteOut(summary).write(format) }
     }
 }

@@ -7,7 +7,7 @@ struct TransferSummary: Sendable {
         let metrics: RequestMetrics
     }
 
-    var position = 0
+    var number = 0
     var url: DirectURL?
     var lastRequest: DirectRequest?
     /// Every response, those of redirects and challenges too.
@@ -15,7 +15,8 @@ struct TransferSummary: Sendable {
     var head: ResponseHead?
     var metrics: RequestMetrics?
     var outputPath: String?
-    /// Whether a head could not be written.
-    var hasLostHead = false
+    /// False with `-k`.
+    var isVerified = true
+    var error: DirectError?
     var failure: Failure?
 }

@@ -12,11 +12,15 @@ struct Verbose {
         note("Not sent to another origin: \(dropped.joined(separator: ", ")). --location-trusted would send them.")
     }
 
+    func showRetry(after error: DirectError, in delay: Duration) {
+        note("Trying again in \(delay.millisecondsText): \(error.reason)")
+    }
+
     func show(_ request: DirectRequest?, metrics: RequestMetrics?, response: ResponseHead?) {
         for failure in metrics?.resolverFailures ?? [] { note("Passed over \(failure.resolver): \(failure.error)") }
         if let request, let metrics, let connection = metrics.connection {
             show(connection, metrics: metrics)
-            let target = request.url.path + (request.url.query.map { "?" + $0 } ?? "")
+            let target = request.options.requestTarget ?? request.url.target
             show(
                 "\(request.method) \(showsSecrets ? target : Redactor.url(target.utf8)) \(connection.version)",
                 request.headerFields, marker: ">")

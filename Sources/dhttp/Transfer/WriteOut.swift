@@ -1,4 +1,5 @@
 import DirectHTTP
+import FoundationEssentials
 
 /// `-w`: curl's variables, with curl's spelling of their values.
 struct WriteOut {
@@ -10,7 +11,7 @@ struct WriteOut {
 
     init(_ summary: TransferSummary) { self.summary = summary }
 
-    static var names: [String] { WriteOut(TransferSummary()).variables.keys.sorted() }
+    static var names: [String] { WriteOut(TransferSummary()).variables.keys.sorted() + ["header_json"] }
 
     func write(_ format: String) throws {
         var rest = format.rawBytes[...]
@@ -51,6 +52,7 @@ struct WriteOut {
 
     private func value(of name: String) throws -> [UInt8] {
         guard name != "json" else { return Array(try JSONObject(variables).jsonText().utf8) }
+        guard name != "header_json" else { return Array(try headerJSON().utf8) }
         guard let value = variables[name] else {
             Terminal.warn("--write-out has no variable \(name).")
             return []
@@ -58,9 +60,10 @@ struct WriteOut {
         let text: String
         switch value {
         case let number as Int:
-            text = number == 0 && ["http_code", "response_code"].contains(name) ? "000" : "\(number)"
+            text = number == 0 && ["http_code", "response_code", "http_connect"].contains(name) ? "000" : "\(number)"
         case let seconds as Double: text = seconds.fixed(6)
         case let path as String where name == "filename_effective": return path.rawBytes
+        case let lines as String where name == "certs": text = lines
         default: text = (value as? String)?.printable ?? ""
         }
         return Array(text.utf8)
@@ -89,8 +92,8 @@ struct WriteOut {
             ("num_headers", head?.headerFields.count ?? 0),
             ("num_redirects", head?.redirects.count ?? 0), ("redirect_url", location?.withoutCredentials),
             ("url", summary.url?.withoutCredentials), ("url_effective", url?.withoutCredentials),
-            ("urlnum", summary.position),
-            ("scheme", url?.scheme.uppercased()), ("method", summary.lastRequest?.method.rawValue),
+            ("urlnum", summary.number),
+            ("scheme", url?.scheme), ("method", summary.lastRequest?.method.rawValue),
             ("filename_effective", summary.outputPath), ("exitcode", Int(summary.failure?.exitCode ?? 0)),
             ("cache", summary.metrics?.cacheStatus?.description),
             ("num_retries", summary.metrics?.retryCount ?? 0), ("errormsg", summary.failure?.message),
@@ -108,8 +111,49 @@ struct WriteOut {
                 "num_connects",
                 summary.hops.count { $0.metrics.connection != nil && !$0.metrics.isConnectionReused }
             ),
-            ("num_certs", connection?.tls?.certificates.count ?? 0),
+            ("num_certs", certificates.count), ("certs", certificates.map(Self.text).joined()),
+            ("ssl_verify_result", verifyResult),
+            ("http_connect", connection?.tunnelStatus ?? summary.error?.tunnelStatus ?? 0),
         ]
+    }
+
+    private var certificates: [PeerCertificate] { summary.metrics?.connection?.tls?.certificates ?? [] }
+
+    /// OpenSSL's number for the fault. Where it has none, or nothing was verified, it is 1.
+    private var verifyResult: Int {
+        let numbers: [DirectError.Code: Int] = [
+            .certificateNotYetValid: 9, .certificateExpired: 10, .certificateSelfSigned: 18,
+            .certificateUnknownRoot: 20,
+            .certificateMissingIntermediate: 20, .certificateRevoked: 23,
+        ]
+        if let error = summary.error, error.phase == .tls {
+            let wasSentRoot = error.certificates.last.map { $0.subject == $0.issuer } ?? false
+            return error.code == .certificateUnknownRoot && wasSentRoot ? 19 : numbers[error.code] ?? 1
+        }
+        return summary.isVerified || certificates.isEmpty ? 0 : 1
+    }
+
+    private static func text(of certificate: PeerCertificate) -> String {
+        let facts = [
+            "Subject:\(certificate.subject)", "Issuer:\(certificate.issuer)",
+            "Serial Number:\(certificate.serialNumber)",
+            "Start date:\(certificate.notBefore)", "Expire date:\(certificate.notAfter)",
+        ]
+        let pem = Data(certificate.der).base64EncodedString(options: [.lineLength64Characters, .endLineWithLineFeed])
+        return facts.map { $0.printable + "\n" }.joined()
+            + "-----BEGIN CERTIFICATE-----\n\(pem)\n-----END CERTIFICATE-----\n"
+    }
+
+    /// In the order of the head, and with curl's line breaks.
+    private func headerJSON() throws -> String {
+        let headers = (summary.head?.headerFields ?? [:]).map { (name: $0.name.asciiLowercased, value: $0.value) }
+        var values = Dictionary(grouping: headers, by: \.name)
+        let members = try headers.compactMap { header in
+            try values.removeValue(forKey: header.name).map {
+                try "\(header.name.jsonText()):\($0.map(\.value).jsonText())"
+            }
+        }
+        return "{" + members.joined(separator: ",\n") + "\n}"
     }
 
     private var sizeVariables: [(String, any Encodable)] {

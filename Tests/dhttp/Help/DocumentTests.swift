@@ -5,7 +5,7 @@ import Testing
 
 @Suite(.takesTurns) struct DocumentTests {
     private let scratch = try! Scratch()
-    private let commands = [Subcommand.transfer] + Subcommand.named
+    private let commands = Subcommand.all
 
     private func generate(_ kind: String) async throws -> String {
         try scratch.write("generated." + kind, await Program.dhttp.run(["--generate", kind]).output)
@@ -26,12 +26,16 @@ import Testing
             #expect(text.contains("\(flag.signature) \(flag.help)."), "\(flag.name)")
         }
         #expect(text.contains("Here -c means --connections. Here -m means --streams."))
+        for status in ExitStatus.all { #expect(text.contains("\(status.code) \(status.meaning).")) }
+        for name in WriteOut.names { #expect(text.contains(name)) }
     }
 
-    @Test func theManualHasEveryExitCodeAndVariable() throws {
-        let manual = try String(contentsOfFile: fixturePath("../../docs/cli.md"), encoding: .utf8)
-        for status in ExitStatus.all { #expect(manual.contains("| \(status.code) |"), "\(status.code)") }
-        for name in WriteOut.names { #expect(manual.contains("`\(name)`"), "\(name)") }
+    @Test func theCompletionsHaveEveryFlag() {
+        let (bash, zsh) = (BashCompletion.script, ZshCompletion.script)
+        for name in commands.flatMap(\.flags).flatMap(\.names) {
+            #expect(bash.contains("--\(name) ") || bash.contains("--\(name)'"), "\(name)")
+            #expect(zsh.contains("*--\(name)[") || zsh.contains("*--\(name)=["), "\(name)")
+        }
     }
 
     /// What is typed after `dhttp`, and what a tab makes of it in a folder with `notes.txt` and `nest/`.

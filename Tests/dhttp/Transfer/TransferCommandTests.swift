@@ -2,27 +2,6 @@ import DirectHTTP
 import Foundation
 import Testing
 
-/// Runs `dhttp` with the test root trusted.
-struct CommandRunner {
-    let scratch = try! Scratch()
-
-    func run(_ arguments: [String], input: String = "", environment: [String: String] = [:]) async throws
-        -> Program.Result
-    {
-        let subcommand = arguments.prefix(1).filter(["resolve", "inspect", "load"].contains)
-        let trust = ["--cacert", try scratch.write("ca.pem", TestCertificate.root.pem)]
-        return try await Program.dhttp.run(
-            subcommand + trust + arguments.dropFirst(subcommand.count), input: input.bytes, environment: environment)
-    }
-
-    /// Sends every name to loopback.
-    func callAsFunction(_ arguments: String..., input: String = "", environment: [String: String] = [:]) async throws
-        -> Program.Result
-    {
-        try await run(arguments + ["--connect-to", "::127.0.0.1:"], input: input, environment: environment)
-    }
-}
-
 @Suite(.takesTurns) struct TransferCommandTests {
     let dhttp = CommandRunner()
 

@@ -76,10 +76,17 @@ package final class AtomicReplacementFile: Sendable {
         }
     }
 
+    /// Fails with `EEXIST` if anything has the name, even a dangling link.
+    package func commit(asNew path: String) throws(SystemError) {
+        try install(as: path, mayReplace: false) { file throws(SystemError) in try file.sync() }
+    }
+
     /// For a cache, which learns the name last. Nothing is kept of a file that has it, and nothing waits for the disk.
     package func commit(as path: String) throws(SystemError) { try install(as: path) { _ in } }
 
-    private func install(as path: String, prepare: (File) throws(SystemError) -> Void) throws(SystemError) {
+    private func install(as path: String, mayReplace: Bool = true, prepare: (File) throws(SystemError) -> Void)
+        throws(SystemError)
+    {
         // A link cannot replace a name, so the new file has a hidden one for a moment.
         let hidden = Self.hiddenName(in: Self.folder(of: target ?? path))
         defer { unlink(hidden.systemPath) }
@@ -93,7 +100,9 @@ package final class AtomicReplacementFile: Sendable {
             try copyContents(to: copy)
             try prepare(copy)
         }
-        try systemCall { rename(hidden.systemPath, path.systemPath) }
+        try systemCall {
+            mayReplace ? rename(hidden.systemPath, path.systemPath) : link(hidden.systemPath, path.systemPath)
+        }
     }
 
     /// The only way to keep hard links or another user's ownership. A full disk shows before any byte is changed.

@@ -1,0 +1,108 @@
+import DirectHTTP
+import Glibc
+
+/// Where one response's body goes. A file is opened late, so that a request that gets no body makes none.
+final class DownloadSink {
+    /// Nil for standard output.
+    private(set) var path: String?
+    /// How much of the resource has been saved, if the download is resumable.
+    private(set) var offset: Int?
+    private let flags: OutputArguments
+    private let target: OutputArguments.Target
+    private var isNamedByServer = false
+    private var opened: Output?
+    private var written = 0
+
+    init(_ transfer: TransferSpecification, flags: OutputArguments) throws(Failure) {
+        self.flags = flags
+        target = transfer.target
+        switch target {
+        case .standardOutput, .file("-"): break
+        case .file(let name): path = inFolder(name)
+        case .remoteName: path = try file(named: RemoteName.inPath(transfer.url.path), isFinal: !flags.usesServersName)
+        }
+        var status = stat()
+        let size = path.map { stat($0.systemPath, &status) == 0 ? status.st_size : 0 } ?? 0
+        switch flags.resumption {
+        case nil: break
+        case .atEndOfFile: offset = size
+        case .at(let start):
+            guard size == 0 || size == start || start == 0 else {
+                throw Failure(exitCode: 33, "--continue-at is \(start), and the file has \(size) bytes. Use -C -.")
+            }
+            offset = start
+        }
+    }
+
+    /// `-J`
+    func takeName(from head: ResponseHead) throws(Failure) {
+        guard target == .remoteName, flags.usesServersName, opened == nil else { return }
+        let stated = head.headerFields.rawValues("content-disposition").first.flatMap {
+            RemoteName.inContentDisposition(Array($0))
+        }
+        isNamedByServer = stated != nil || !head.redirects.isEmpty
+        let path = try file(named: stated ?? RemoteName.inPath(head.url.path.utf8), isFinal: true)
+        self.path = path
+        var status = stat()
+        guard !isNamedByServer || lstat(path.systemPath, &status) != 0 else {
+            throw .cannotWrite("\"\(path)\" exists, and -J replaces no file.")
+        }
+    }
+
+    func output() throws(Failure) -> Output {
+        if let opened { return opened }
+        let output = try open()
+        opened = output
+        return output
+    }
+
+    func write(_ bytes: [UInt8]) throws(Failure) {
+        let output = try output()
+        guard target != .standardOutput || !output.isTerminal || written > 2000 || !bytes.contains(0) else {
+            throw .cannotWrite("The body is binary and could upset the terminal. Use -o FILE, or -o - to insist.")
+        }
+        try output.write(bytes)
+        written += bytes.count
+        offset? += bytes.count
+    }
+
+    /// Returns whether another try can follow: from `offset` if there is one, and else from the start.
+    func rewind() -> Bool { offset != nil || opened?.rewind() ?? true }
+
+    func finish(modified: UnixTime?) throws(Failure) {
+        try output().finish()
+        guard flags.keepsServersTime, let modified, let path = regularFile else { return }
+        let time = timespec(tv_sec: modified, tv_nsec: 0)
+        utimensat(AT_FDCWD, path.systemPath, [time, time], 0)
+    }
+
+    /// Only a file that was written in place has to be removed.
+    func fail() {
+        guard flags.removesOnError, isInPlace, opened != nil, let path = regularFile else { return }
+        unlink(path.systemPath)
+    }
+
+    private var isInPlace: Bool { (offset != nil || flags.writesInPlace) && !isNamedByServer }
+
+    private var regularFile: String? {
+        var status = stat()
+        return path.flatMap { lstat($0.systemPath, &status) == 0 && status.st_mode & S_IFMT == S_IFREG ? $0 : nil }
+    }
+
+    private func open() throws(Failure) -> Output {
+        guard let path else { return .standard }
+        if flags.createsFolders { Output.makeFolders(for: path) }
+        return isInPlace
+            ? try .inPlace(path, appends: offset ?? 0 > 0) : try .replacing(path, mustBeNew: isNamedByServer)
+    }
+
+    private func inFolder(_ name: String) -> String { flags.folder.map { "\($0)/\(name)" } ?? name }
+
+    private func file(named bytes: [UInt8]?, isFinal: Bool) throws(Failure) -> String {
+        let name = String(rawBytes: bytes ?? Array("curl_response".utf8))
+        guard !isFinal || bytes?.first != UInt8(ascii: ".") else {
+            throw .cannotWrite("-O makes no hidden file such as \"\(name)\". Name it with -o.")
+        }
+        return inFolder(name == "-" ? "./-" : name)
+    }
+}
