@@ -6,7 +6,7 @@ PYTHON_SOURCES := $(PYTHON_FOLDERS:=/*.py)
 # Without fixed hashing, SwiftPM orders the traits at random and compiles the library again.
 RELEASE_BUILD := SWIFT_DETERMINISTIC_HASHING=1 swift build -c release --static-swift-stdlib
 
-.PHONY: build test compare-curl demo install uninstall package bench fuzz fuzz-coverage soak sanitize lint format
+.PHONY: build test compare-curl spread-load demo install uninstall package bench fuzz fuzz-coverage soak sanitize lint format
 
 build:
 	@Scripts/install-packages.sh build
@@ -26,6 +26,11 @@ compare-curl:
 	@Scripts/conda-prefix.sh curl 'curl>=8.23'
 	swift build --enable-all-traits --product dhttp $(SWIFT_FLAGS)
 	Scripts/compare-curl.py .build/debug/dhttp .build/conda/curl/bin/curl
+
+spread-load:
+	@Scripts/install-packages.sh build spread
+	swift build --enable-all-traits --product dhttp $(SWIFT_FLAGS)
+	Scripts/spread-load.sh .build/debug/dhttp
 
 demo: build
 	@Scripts/install-packages.sh demo

@@ -33,6 +33,7 @@ let package = Package(
         .systemLibrary(name: "CDirectISAL"),
         .systemLibrary(name: "CDirectIDN2"),
         .systemLibrary(name: "CDirectPSL"),
+        .systemLibrary(name: "CDirectCSV"),
 
         .target(name: "DirectHTTPCore", dependencies: ["CDirectLinux"], swiftSettings: settings),
         .target(
@@ -50,7 +51,8 @@ let package = Package(
         .target(name: "DirectHTTPResolvers", dependencies: ["DirectHTTP"], swiftSettings: settings),
         .target(name: "DirectHTTPURLSession", dependencies: ["DirectHTTP"], swiftSettings: settings),
         .executableTarget(
-            name: "dhttp", dependencies: ["DirectHTTP", "DirectHTTPResolvers", "CDirectLinux"], swiftSettings: settings),
+            name: "dhttp", dependencies: ["DirectHTTP", "DirectHTTPResolvers", "CDirectLinux", "CDirectCSV"],
+            swiftSettings: settings),
 
         .testTarget(
             name: "DirectHTTPTests",

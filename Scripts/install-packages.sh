@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages that are missing for each purpose named: build, test, demo, package, bench,
-# lint. No service that they bring is started or left enabled.
+# spread, lint. No service that they bring is started or left enabled.
 set -euo pipefail
 
 declare -A packages=(
-    [build]="libssl-dev libnghttp2-dev zlib1g-dev libbrotli-dev libzstd-dev libisal-dev libpsl-dev libidn2-dev"
-    [test]="nginx-light nghttp2-server unbound tinyproxy-bin stunnel4 python3-venv microsocks curl openssl gnutls-bin brotli zstd zsh groff-base iproute2"
+    [build]="libssl-dev libnghttp2-dev zlib1g-dev libbrotli-dev libzstd-dev libisal-dev libpsl-dev libidn2-dev libcsv-dev"
+    [test]="nginx-light nghttp2-server unbound tinyproxy-bin stunnel4 python3-venv microsocks curl openssl gnutls-bin brotli zstd zsh groff-base iproute2 prometheus"
+    [spread]="nginx-light openssl iproute2 parallel openssh-server openssh-client"
     [demo]="nginx-light openssl"
     [package]="dpkg-dev"
     [bench]="nginx-light nghttp2-client libcurl4-openssl-dev curl openssl gcc python3 strace time"
@@ -31,6 +32,8 @@ as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 new_services=()
 is_installed nginx-common || new_services+=(nginx)
 is_installed stunnel4 || new_services+=(stunnel4)
+is_installed prometheus || new_services+=(prometheus)
+is_installed openssh-server || new_services+=(ssh)
 is_installed unbound || new_services+=(unbound unbound-resolvconf)
 
 policy=/usr/sbin/policy-rc.d

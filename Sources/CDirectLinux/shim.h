@@ -34,3 +34,9 @@ static inline const char *direct_secure_getenv(const char *name) {
     extern char *secure_getenv(const char *);
     return secure_getenv(name);
 }
+
+// glibc declares it only as a GNU extension.
+static inline const void *direct_memmem(const void *bytes, size_t count, const void *text, size_t length) {
+    extern void *memmem(const void *, size_t, const void *, size_t);
+    return memmem(bytes, count, text, length);
+}

@@ -22,7 +22,7 @@ struct ExitStatus {
         ExitStatus(8, "The reply is not HTTP", .invalidResponse),
         ExitStatus(16, "The HTTP/2 connection failed", .http2ConnectionFailed),
         ExitStatus(18, "The body is cut short, or is a part that was not asked for", .truncatedResponse),
-        ExitStatus(22, "With -f, the status is 400 or more; or no request of a load run succeeded"),
+        ExitStatus(22, "The status fails -f, an answer fails inspect, or no request of a load run succeeded"),
         ExitStatus(23, "Writing failed"),
         ExitStatus(26, "A file cannot be read", .fileFailed, .requestBodyFailed),
         ExitStatus(28, "Time ran out", .timedOut),
@@ -45,7 +45,7 @@ struct ExitStatus {
         ExitStatus(91, "The stapled OCSP response is missing or bad", .stapleInvalid),
         ExitStatus(92, "The HTTP/2 stream failed", .http2StreamFailed),
         ExitStatus(97, "The proxy refused or failed", .proxyFailed),
-        ExitStatus(Thresholds.exitCode, "A threshold of load or report is passed"),
+        ExitStatus(Threshold.exitCode, "A threshold of load, report or inspect is broken"),
         ExitStatus(100, "The response's head is too large", .headTooLarge),
     ]
 

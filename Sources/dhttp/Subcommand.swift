@@ -48,21 +48,22 @@ struct Subcommand: Sendable {
                 ]
             }, run: { try await ResolveCommand($0.parts[0]).run() }),
         Subcommand(
-            name: "inspect", operands: "URL",
-            summary: "Probes every address from every resolver, and explains each verdict",
-            makeGroups: { [.result("text", "json"), .resolving, route, timeouts, .proxy, .trust, quiet, .general] },
-            run: { try await InspectCommand($0.parts[0]).run() }),
+            name: "inspect", operands: "URL...",
+            summary: "Sends the request to every address from every resolver, and explains each verdict",
+            makeGroups: {
+                [.inspect, .check, .result("text", "json", "prometheus")] + sending
+                    + [.resolving, route, timeouts, .proxy, .trust, quiet, .general]
+            }, run: { try await InspectCommand($0.parts[0]).run() }),
         Subcommand(
             name: "load", operands: "URL...", summary: "Puts each address under load, and reports on each",
             makeGroups: {
-                [.load, .verdict, .result("text", "json")] + sending
-                    + [
-                        route, timeouts, .proxy, .trust, .resolving,
-                        .messages.only("silent", "show-error", "no-progress-meter", "stderr"), .general,
-                    ]
+                [.load, .check, .verdict.without("compare", "max-regression"), .result("text", "json")] + sending
+                    + [.redirects, route, timeouts, .proxy, .trust, .resolving]
+                    + [.messages.only("silent", "show-error", "no-progress-meter", "stderr"), .general]
             }, run: { try await LoadCommand($0.parts[0]).run() }),
         Subcommand(
-            name: "report", operands: "FILE...", summary: "Merges results of load --format json, and draws them",
+            name: "report", operands: "FILE...",
+            summary: "Merges or compares results of load --format json, and draws them",
             makeGroups: { [.verdict, .result("text", "json"), quiet, .general] },
             run: { try ReportCommand($0.parts[0]).run() }),
     ]
@@ -70,5 +71,5 @@ struct Subcommand: Sendable {
     private static var quiet: FlagGroup { .messages.only("silent", "show-error", "stderr") }
     private static var route: FlagGroup { .route.without("unix-socket") }
     private static var timeouts: FlagGroup { .pace.only("max-time", "connect-timeout") }
-    private static var sending: [FlagGroup] { [.url, .request, .redirects, .login, .state.only("cookie")] }
+    private static var sending: [FlagGroup] { [.url, .request, .login, .state.only("cookie")] }
 }

@@ -151,20 +151,22 @@ final class Daemon: Sendable {
                     }
                     """
             }
-            let temporaries = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map {
-                "\($0)_temp_path \(scratch[$0]);"
-            }
-            let configuration = """
-                daemon off; master_process off; pid \(scratch["pid"]); error_log stderr;
-                events { worker_connections 1024; }
-                http {
-                    access_log off; client_max_body_size 0; gzip on; gzip_types *; ssl_protocols TLSv1.2 TLSv1.3;
-                    \(temporaries.joined())
-                    \(servers.joined())
-                }
-                """
-            return ["-p", scratch.path, "-c", try scratch.write("nginx.conf", configuration)]
+            return try nginxArguments(in: scratch, http: "access_log off; gzip on; gzip_types *;" + servers.joined())
         }
+    }
+
+    static func nginxArguments(in scratch: Scratch, http: String) throws -> [String] {
+        let temporaries = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map { "\($0)_temp_path \(scratch[$0]);" }
+        let configuration = """
+            daemon off; master_process off; pid \(scratch["pid"]); error_log stderr;
+            events { worker_connections 1024; }
+            http {
+                client_max_body_size 0; ssl_protocols TLSv1.2 TLSv1.3;
+                \(temporaries.joined())
+                \(http)
+            }
+            """
+        return ["-p", scratch.path, "-c", try scratch.write("nginx.conf", configuration)]
     }
 
     func url(_ path: String, site: String = "a") -> String { "https://\(site).example.test:\(port)\(path)" }

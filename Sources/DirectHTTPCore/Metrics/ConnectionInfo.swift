@@ -16,6 +16,8 @@ public final class ConnectionInfo: Sendable {
         public package(set) var timestampCount = 0
         /// Whether the server stapled an OCSP response. Never on a resumed session.
         public package(set) var hasStaple = false
+        /// Whether the server asked for a client certificate during the handshake.
+        public package(set) var wantsClientCertificate = false
         /// The verified chain, from the server's certificate to the anchor. Where verification was skipped or
         /// overruled, it is what the server sent. It is parsed on each access.
         public var certificates: [PeerCertificate] { parseChain() }

@@ -155,6 +155,7 @@ final class TLSSession {
             serverName: route.origin.serverName, applicationProtocol: applicationProtocol,
             isResumed: SSL_session_reused(ssl) == 1
         ) { peer.chain.map(\.facts) }
+        summary.wantsClientCertificate = hasAnsweredCertificateRequest
         if !summary.isResumed {
             let evidence = evidence
             summary.timestampCount = evidence.timestamps.count

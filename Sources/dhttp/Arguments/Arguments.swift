@@ -15,6 +15,9 @@ struct Arguments: Sendable {
     var resolving = ResolvingArguments()
     var state = StateArguments()
     var load = LoadArguments()
+    var check = ResponseCheck()
+    var verdict = VerdictArguments()
+    var inspect = InspectArguments()
 
     /// Reads the files that flags name, so that a bad one fails before anything is sent.
     func makeConfiguration(for urls: [DirectURL], sharing jar: CookieJar? = nil) async throws

@@ -14,6 +14,8 @@ struct Flag<Options>: Sendable {
     /// The names of flags that cannot be given with it.
     var conflicts: [String] = []
     var isNegatable = false
+    /// If set, this and any number name the flag too. Its value then starts with that number and a space.
+    var stem: String?
     let action: Action
 
     var names: [String] { [name] + aliases }
@@ -67,6 +69,12 @@ struct Flag<Options>: Sendable {
         return flag
     }
 
+    func numbered(after stem: String) -> Flag {
+        var flag = self
+        flag.stem = stem
+        return flag
+    }
+
     func excluding(_ conflicts: String...) -> Flag {
         var flag = self
         flag.conflicts = conflicts
@@ -87,7 +95,7 @@ struct FlagGroup: Sendable {
             Flag(
                 name: flag.name, letter: flag.letter, valueName: flag.valueName, help: flag.help,
                 suggestions: flag.suggestions, aliases: flag.aliases, conflicts: flag.conflicts,
-                isNegatable: flag.isNegatable
+                isNegatable: flag.isNegatable, stem: flag.stem
             ) { try flag.action(&$0[keyPath: part], $1, $2) }
         }
     }

@@ -44,6 +44,12 @@ struct FlagParser {
     private func long(_ word: String, rest: inout ArraySlice<String>) throws(Failure) -> Setting {
         let attached = word.cut(at: "=")
         let name = attached?.before ?? word
+        for flag in flags {
+            guard let stem = flag.stem, name.hasPrefix(stem), let number = Double(name.dropFirst(stem.count)) else {
+                continue
+            }
+            return try setting(flag, to: (attached?.after ?? rest.popFirst()).map { "\(number) \($0)" })
+        }
         let opposite = name.hasPrefix("no-") ? String(name.dropFirst(3)) : "no-" + name
         let named = flags.first { $0.names.contains(name) }
         guard let flag = named ?? flags.first(where: { $0.isNegatable && $0.names.contains(opposite) }) else {

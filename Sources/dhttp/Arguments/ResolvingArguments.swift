@@ -12,8 +12,10 @@ struct ResolvingArguments: Sendable {
     var service: Service?
     var account: String?
     var endpoints: [String] = []
-    var dohURL: String?
+    var dohURLs: [String] = []
     var dnsServers: [String] = []
+    /// For a diagnosis. Otherwise a later server is asked only when an earlier one fails.
+    var asksEachServer = false
     var cacheFile: String?
     var usesSystemResolver = true
     var allowsCleartextToken = false
@@ -26,11 +28,14 @@ struct ResolvingArguments: Sendable {
         guard service != nil || (account == nil && endpoints.isEmpty) else {
             throw Failure.usage("--httpdns-account and --httpdns-endpoint need --httpdns.")
         }
-        guard service != nil || dohURL != nil || !dnsServers.isEmpty else { return }
+        guard service != nil || !dohURLs.isEmpty || !dnsServers.isEmpty else { return }
         let options = try options(from: configuration)
         if let service { try add(service, options: options, to: &configuration.resolving) }
-        if let dohURL { configuration.resolving.add(try DoHResolver(url: dohURL, options: options)) }
-        if !dnsServers.isEmpty { configuration.resolving.add(try DNSResolver(servers: dnsServers, options: options)) }
+        for url in dohURLs { configuration.resolving.add(try DoHResolver(url: url, options: options)) }
+        let groups = asksEachServer ? dnsServers.map { [$0] } : [dnsServers]
+        for servers in groups where !servers.isEmpty {
+            configuration.resolving.add(try DNSResolver(servers: servers, options: options))
+        }
     }
 
     /// Of the trust flags only the anchors carry over: pins, `-k` and the like are about the URL's server.
@@ -41,7 +46,7 @@ struct ResolvingArguments: Sendable {
         options.sourceAddress = configuration.options.sourceAddress
         options.interface = configuration.options.interface
         // As in curl, `--resolve` can give a resolver's own address, and `--connect-to` does not divert it.
-        for url in (endpoints + [dohURL].compactMap(\.self)).compactMap({ try? DirectURL($0) }) {
+        for url in (endpoints + dohURLs).compactMap({ try? DirectURL($0) }) {
             let destination = configuration.routes.destination(for: url)
             guard destination.host == url.host, destination.port == url.port, let addresses = destination.addresses,
                 (try? IPAddress(url.host)) == nil
@@ -100,11 +105,11 @@ extension FlagGroup {
             .toggle("httpdns-cleartext", nil, "Let Tencent's token go to an http endpoint") {
                 $0.allowsCleartextToken = $1
             },
-            .value("doh-url", as: "URL", "Then ask this DNS-over-HTTPS server") {
-                $0.dohURL = $1.isEmpty ? nil : $1.encodingRawBytes
+            .value("doh-url", as: "URL", "Then ask this DNS-over-HTTPS server; repeatable") {
+                $0.dohURLs = $1.isEmpty ? [] : $0.dohURLs + [$1.encodingRawBytes]
             },
-            .value("dns-servers", as: "IP[:PORT][,...]", "Then ask these DNS servers") {
-                $0.dnsServers = $1.split(separator: ",").map(String.init)
+            .value("dns-servers", as: "IP[:PORT][,...]", "Then ask these DNS servers; repeatable") {
+                $0.dnsServers += $1.split(separator: ",").map(String.init)
             },
             .value("dns-cache", as: "FILE", "Keep answers here between runs") { $0.cacheFile = $1 },
             .toggle(

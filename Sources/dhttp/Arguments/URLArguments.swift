@@ -48,6 +48,10 @@ struct SchemeSet: Sendable {
     }
 }
 
+extension TypedURL {
+    init(_ url: DirectURL) { self.init(Array(url.absoluteString.utf8), defaultScheme: url.scheme) }
+}
+
 extension DirectURL {
     init(_ typed: TypedURL) throws(DirectError) {
         // Browsers end the host there and curl does not, so the URL could mean either.

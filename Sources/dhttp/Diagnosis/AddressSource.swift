@@ -55,6 +55,24 @@ extension AddressSource {
     }
 }
 
+extension [AddressSource] {
+    /// Each once, in order.
+    var addresses: [IPAddress] {
+        var seen: Set<IPAddress> = []
+        return flatMap(\.addresses).filter { seen.insert($0).inserted }
+    }
+
+    /// Nil unless two resolvers have answers, and those differ.
+    var disagreement: String? {
+        let answers = filter { $0.failure == nil && $0.latency != nil }
+        guard Set(answers.map { Set($0.addresses) }).count > 1 else { return nil }
+        let told = answers.map {
+            "\($0.name) says \($0.problem ?? $0.addresses.map(\.description).joined(separator: ", "))"
+        }
+        return "The resolvers disagree: \(told.joined(separator: "; "))."
+    }
+}
+
 extension Failure {
     static func unresolved(_ host: String, by sources: [AddressSource]) -> Failure {
         Failure(

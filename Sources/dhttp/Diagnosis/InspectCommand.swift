@@ -1,41 +1,64 @@
 import DirectHTTP
 
-/// `dhttp inspect URL`: a verdict on every address that a request could be sent to.
+/// `dhttp inspect URL...`: a verdict on every address that a request could be sent to.
 struct InspectCommand {
     private static let probesAtOnce = 16
 
-    private let arguments: Arguments
-    private let url: DirectURL
+    private var arguments: Arguments
 
-    init(_ arguments: Arguments) throws {
-        guard arguments.url.operands.count == 1 else { throw Failure.usage("inspect takes one URL.") }
+    init(_ arguments: Arguments) throws(Failure) {
+        guard !arguments.url.operands.isEmpty else { throw .usage("inspect takes a URL.") }
         self.arguments = arguments
-        url = try DirectURL(arguments.url.secure(arguments.url.operands[0]))
+        self.arguments.resolving.asksEachServer = true
     }
 
-    /// The exit code is what a transfer to the first bad address would give.
+    /// The exit code is that of the first fault.
     func run() async throws -> Int32 {
-        let configuration = try await arguments.makeConfiguration(for: [url])
-        let sources = try await AddressSource.all(for: url, configuration: configuration)
-        let prober = Prober(url: url, configuration: configuration)
-        let report = InspectReport(
-            url: url, sources: sources, probes: try await Self.probe(sources, with: prober),
-            isVerified: !configuration.trust.defaultPolicy.dangerouslySkipsVerification)
+        let maker = try RequestMaker(arguments)
+        let requests = try arguments.url.operands.map {
+            try maker.request(for: arguments.url.secure($0), upload: arguments.request.uploads.first)
+        }
+        let configuration = try await arguments.makeConfiguration(for: requests.map(\.url))
+        let prober = Prober(configuration: configuration, texts: arguments.check.texts)
+        var exitCode: Int32 = 0
+        var due = ContinuousClock.now
+        for round in 0..<arguments.inspect.rounds {
+            if round > 0 { try await Task.sleep(until: due) }
+            due = .now + arguments.inspect.interval
+            var inspections: [Inspection] = []
+            for request in requests {
+                let sources = try await AddressSource.all(for: request.url, configuration: configuration)
+                let probes = try await probe(sources, with: request, prober)
+                inspections.append(Inspection(of: request.url, sources: sources, probes: probes, arguments: arguments))
+            }
+            try write(inspections, isFirstRound: round == 0)
+            for inspection in inspections where exitCode == 0 { exitCode = inspection.exitCode }
+        }
         await prober.shutdown()
-        try Output.standard.write(arguments.global.format == "json" ? report.json.jsonText() + "\n" : report.text)
-        guard !report.probes.isEmpty else { throw Failure.unresolved(url.host, by: sources) }
-        return report.probes.compactMap(\.failure).first.map(ExitStatus.code) ?? 0
+        return exitCode
     }
 
-    private static func probe(_ sources: [AddressSource], with prober: Prober) async throws -> [Probe] {
-        var seen: Set<IPAddress> = []
-        let addresses = sources.flatMap(\.addresses).filter { seen.insert($0).inserted }
+    private func write(_ inspections: [Inspection], isFirstRound: Bool) throws {
+        let output = try Output.replacing(arguments.inspect.outputPath)
+        switch arguments.global.format {
+        case "json": try output.write(inspections.map { try $0.json.jsonText() + "\n" }.joined())
+        case "prometheus": try output.write(PrometheusText(of: inspections).text)
+        default: try output.write((isFirstRound ? "" : "\n") + inspections.map(\.text).joined(separator: "\n"))
+        }
+        try output.finish()
+    }
+
+    private func probe(_ sources: [AddressSource], with request: DirectRequest, _ prober: Prober) async throws
+        -> [Probe]
+    {
+        let addresses = sources.addresses
+        let sends = arguments.inspect.sendsRequest
         return try await withThrowingTaskGroup(of: Probe.self) { group in
             var probes: [IPAddress: Probe] = [:]
             for (index, address) in addresses.enumerated() {
-                if index >= probesAtOnce, let probe = try await group.next() { probes[probe.address] = probe }
+                if index >= Self.probesAtOnce, let probe = try await group.next() { probes[probe.address] = probe }
                 let names = sources.filter { $0.addresses.contains(address) }.map(\.name)
-                group.addTask { try await prober.probe(address, from: names) }
+                group.addTask { try await prober.probe(address, from: names, with: request, sends: sends) }
             }
             for try await probe in group { probes[probe.address] = probe }
             return addresses.compactMap { probes[$0] }

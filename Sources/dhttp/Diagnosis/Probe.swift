@@ -1,6 +1,6 @@
 import DirectHTTP
 
-/// What connecting to one address showed.
+/// What connecting to one address, and asking it, showed.
 struct Probe: Sendable {
     let address: IPAddress
     let sources: [String]
@@ -10,6 +10,17 @@ struct Probe: Sendable {
     var metrics: RequestMetrics?
     var certificate: PeerCertificate?
     var withoutSNI: WithoutSNI?
+    var answer: Answer?
+    /// Until the first certificate of the chain ends.
+    var daysLeft: Double?
+
+    struct Answer: Sendable {
+        let head: ResponseHead
+        var firstByteTime: Duration?
+        /// SHA-256 in hex. Nil if the body broke.
+        var bodyHash: String?
+        var hasTexts = false
+    }
 
     enum WithoutSNI: String {
         case same, different, refused

@@ -1,18 +1,23 @@
 import DirectHTTP
+import FoundationEssentials
 
-/// Connects to one address at each call. It never sends a request.
+/// Connects to one address at each call, and sends it the request if it is trusted.
 struct Prober: Sendable {
-    private let url: DirectURL
+    /// So much of a body is hashed and searched.
+    static let maxBodyBytes = 4 << 20
+
+    private let texts: [[UInt8]]
     private let judge: DirectClient
     /// Accepts any certificate so that a bad one can be described, and so must hold no client certificate.
     private let onlooker: DirectClient
 
-    init(url: DirectURL, configuration: DirectClient.Configuration) {
-        self.url = url
+    init(configuration: DirectClient.Configuration, texts: [[UInt8]]) {
+        self.texts = texts
         var configuration = configuration
         configuration.resolving = ResolvingConfiguration()
         configuration.options.reusesConnections = false
         configuration.options.resumesSessions = false
+        configuration.options.attemptTimeout = configuration.options.attemptTimeout ?? .seconds(10)
         judge = DirectClient(configuration: configuration)
         configuration.trust = TrustConfiguration()
         configuration.options.identity = nil
@@ -20,24 +25,53 @@ struct Prober: Sendable {
         onlooker = DirectClient(configuration: configuration)
     }
 
-    func probe(_ address: IPAddress, from sources: [String]) async throws -> Probe {
+    func probe(_ address: IPAddress, from sources: [String], with given: DirectRequest, sends: Bool) async throws
+        -> Probe
+    {
         var probe = Probe(address: address, sources: sources)
-        var request = DirectRequest(url: url)
+        var request = given
         request.options.addresses = [address]
-        do { probe.metrics = try await judge.preconnect(for: request) } catch let error as DirectError {
+        do {
+            if sends {
+                try await ask(request, for: &probe)
+            } else {
+                probe.metrics = try await judge.preconnect(for: request)
+            }
+        } catch let error as DirectError {
             // A fault in the flags says nothing of the address.
             guard error.phase != .setup else { throw error }
             probe.failure = error.attempts.first?.error ?? error
             probe.certificate = error.certificates.first
-            guard error.phase == .tls, error.code != .timedOut else { return probe }
-            probe.metrics = try? await onlooker.preconnect(for: request)
+            if error.metrics?.connection != nil {
+                probe.metrics = error.metrics
+            } else if error.phase == .tls, error.code != .timedOut {
+                probe.metrics = try? await onlooker.preconnect(for: request)
+            }
         }
         probe.certificate = probe.certificate ?? probe.tls?.certificates.first
         guard let certificate = probe.certificate else { return probe }
+        let end = ([certificate] + (probe.failure == nil ? probe.tls?.certificates ?? [] : [])).map(\.notAfter).min()
+        probe.daysLeft = end.map { $0.timeIntervalSinceNow / 86400 }
         request.options.serverName = .omitted
         let other = try? await onlooker.preconnect(for: request).connection?.tls?.certificates.first
         probe.withoutSNI = other.map { $0.fingerprint == certificate.fingerprint ? .same : .different } ?? .refused
         return probe
+    }
+
+    private func ask(_ request: DirectRequest, for probe: inout Probe) async throws {
+        try await judge.stream(request) { head, body in
+            probe.metrics = body.metrics
+            probe.answer = Probe.Answer(head: head, firstByteTime: body.metrics.firstByteTime)
+            var bytes: [UInt8] = []
+            for try await chunk in body {
+                bytes += chunk.prefix(Self.maxBodyBytes - bytes.count)
+                if bytes.count == Self.maxBodyBytes { break }
+            }
+            var search = TextSearch(for: texts)
+            search.read(bytes)
+            probe.answer?.hasTexts = search.hasFoundAll
+            probe.answer?.bodyHash = String(hex: Digest.sha256.hash(bytes))
+        }
     }
 
     func shutdown() async {

@@ -2,22 +2,27 @@ import DirectHTTP
 
 /// `dhttp resolve NAME`: asks every resolver, not just the first that answers.
 struct ResolveCommand {
-    private let arguments: Arguments
+    private var arguments: Arguments
     private let url: DirectURL
 
     init(_ arguments: Arguments) throws {
         guard arguments.url.operands.count == 1 else { throw Failure.usage("resolve takes one name.") }
         self.arguments = arguments
+        self.arguments.resolving.asksEachServer = true
         url = try DirectURL(arguments.url.secure(arguments.url.operands[0]))
     }
 
     func run() async throws -> Int32 {
         let sources = try await AddressSource.all(for: url, configuration: arguments.makeConfiguration(for: [url]))
         if arguments.global.format == "json" {
-            let result = JSONObject(["name": url.host, "resolvers": sources.map(\.json)])
+            let result = JSONObject([
+                "name": url.host, "resolvers": sources.map(\.json), "agree": sources.disagreement == nil,
+            ])
             try Output.standard.write(result.jsonText() + "\n")
         } else if !sources.isEmpty {
-            try Output.standard.write(Columns.text([["RESOLVER", "TTL", "LATENCY", "ANSWER"]] + sources.map(Self.row)))
+            try Output.standard.write(
+                Columns.text([["RESOLVER", "TTL", "LATENCY", ""]] + sources.map(Self.row))
+                    + (sources.disagreement.map { "\n" + $0.wrapped() } ?? ""))
         }
         guard sources.contains(where: { $0.problem == nil }) else { throw Failure.unresolved(url.host, by: sources) }
         return 0

@@ -1,11 +1,12 @@
 import DirectHTTP
 import FoundationEssentials
 
-/// The flags of `load` and `report`. Times are microseconds.
+/// The flags of `load`. Times are microseconds.
 struct LoadArguments: Sendable {
     var requests: Int?
-    var duration: Int?
-    var rate: Double?
+    /// One of each for every stage.
+    var durations: [Int] = []
+    var rates: [(from: Double, to: Double)] = []
     var connections: Int?
     var streams = 1
     var threads = 1
@@ -17,26 +18,25 @@ struct LoadArguments: Sendable {
     var startAt: Int?
     var urlFiles: [String] = []
     var sources: [IPAddress] = []
-    var thresholds = Thresholds()
-    var pagePath: String?
+    var mixFile: String?
+    var rowsFile: String?
+    var logFile: String?
 }
 
 extension String {
-    fileprivate func rate() throws(BadValue) -> Double {
+    func rate() throws(BadValue) -> Double {
         let unit = [("/s", 1.0), ("/m", 60), ("/h", 3600)].first { hasSuffix($0.0) } ?? ("", 1)
-        guard let number = Double(dropLast(unit.0.count)), (1e-4...1e8).contains(number / unit.1) else {
+        guard let number = Double(dropLast(unit.0.count)), number == 0 || (1e-4...1e8).contains(number / unit.1) else {
             throw BadValue(expected: "a number of requests a second, such as 500, or one with /m or /h")
         }
         return number / unit.1
     }
 
-    /// A bare 1 could mean 1% or all, so it is refused.
-    fileprivate func share() throws(BadValue) -> Double {
-        if hasSuffix("%"), let percent = Double(dropLast()), (0...100).contains(percent) { return percent / 100 }
-        guard let share = Double(self), (0..<1).contains(share) else {
-            throw BadValue(expected: "a percentage such as 0.5%, or a fraction below 1")
-        }
-        return share
+    /// A unit at the end of a ramp holds for its start too.
+    fileprivate func ramp() throws(BadValue) -> (from: Double, to: Double) {
+        let ends = split(separator: "..", maxSplits: 1, omittingEmptySubsequences: false).map(String.init)
+        let unit = ends[0].contains("/") ? "" : drop { $0 != "/" }
+        return (try (ends[0] + unit).rate(), try ends[ends.count - 1].rate())
     }
 
     fileprivate func pointInTime() throws(BadValue) -> Int {
@@ -56,12 +56,14 @@ extension FlagGroup {
             .value("requests", "n", as: "COUNT", "Stop after this many requests") {
                 $0.requests = try $1.count(in: 1...LoadReport.largestCount)
             },
-            .value("duration", as: "SECONDS", "Start requests for this long (default 10, unless -n is given)") {
-                $0.duration = try $1.duration().microseconds
-                guard $0.duration != 0 else { throw BadValue(expected: "a time above zero") }
+            .value("duration", as: "SECONDS[,...]", "Start requests for this long (default 10, unless -n is given)") {
+                $0.durations = try $1.split(separator: ",").map { try String($0).duration().microseconds }
+                guard $0.durations.min() ?? 0 > 0 else { throw BadValue(expected: "a time above zero") }
             },
-            .value("rate", as: "PER-SECOND", "Start requests on a fixed schedule, however slow the server is") {
-                $0.rate = try $1.rate()
+            .value(
+                "rate", as: "RATE[..RATE][,...]", "Start this many a second, however slow the server is; a ramp; stages"
+            ) {
+                $0.rates = try $1.split(separator: ",", omittingEmptySubsequences: false).map { try String($0).ramp() }
             },
             .value("connections", "c", as: "COUNT", "Connections over all addresses (default 10; 100 with --rate)") {
                 $0.connections = try $1.count(in: 1...LoadPlan.maxCallers)
@@ -87,6 +89,10 @@ extension FlagGroup {
             .value("urls", as: "FILE", "Take turns over these URLs, or paths on the URL; one a line") {
                 $0.urlFiles.append($1)
             },
+            .value("mix", as: "FILE", "Send a weighted mix of named requests, from JSON Lines") { $0.mixFile = $1 }
+                .excluding("urls"),
+            .value("rows", as: "FILE", "Fill in {{column}} from this table, row by row") { $0.rowsFile = $1 },
+            .value("log", as: "FILE", "Write a line of CSV for each request") { $0.logFile = $1 },
             .toggle("new-connections", nil, "Open a connection for each request") {
                 $0.reusesConnections = !$1
             },
@@ -95,18 +101,6 @@ extension FlagGroup {
             },
             .value("sources", as: "ADDRESS[,...]", "With --new-connections, take turns over these local addresses") {
                 $0.sources += try $1.addresses()
-            },
-        ])
-
-    static let verdict = Self(
-        "Verdict", \.load,
-        [
-            .value("html", as: "FILE", "Also draw the result as one page") { $0.pagePath = $1 },
-            .value("max-p99", as: "SECONDS", "Exit 99 if the p99 latency is higher, such as 250ms") {
-                $0.thresholds.p99 = try $1.duration().microseconds
-            },
-            .value("max-error-rate", as: "SHARE", "Exit 99 if more requests fail, such as 0.5%") {
-                $0.thresholds.errorRate = try $1.share()
             },
         ])
 }

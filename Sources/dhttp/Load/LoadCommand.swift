@@ -7,8 +7,9 @@ struct LoadCommand {
     private var arguments: Arguments
 
     init(_ arguments: Arguments) throws(Failure) {
-        guard !arguments.url.operands.isEmpty || !arguments.load.urlFiles.isEmpty else {
-            throw .usage("load takes a URL, or --urls.")
+        guard !arguments.url.operands.isEmpty || !arguments.load.urlFiles.isEmpty || arguments.load.mixFile != nil
+        else {
+            throw .usage("load takes a URL, --urls or --mix.")
         }
         guard arguments.request.uploads.count <= 1 else { throw .usage("load takes one -T, for all its URLs.") }
         let reusesConnections = arguments.load.reusesConnections
@@ -27,14 +28,14 @@ struct LoadCommand {
     }
 
     func run() async throws -> Int32 {
-        let urls = try urls()
+        let (urls, mix) = try targets()
         var configuration = try await arguments.makeConfiguration(for: urls)
         if arguments.proxy.url == "" { configuration.options.proxies = nil }
-        let targets = try await Targets(urls, arguments: arguments, configuration: configuration)
-        let plan = try LoadPlan(arguments.load, addressCount: targets.spread)
-        if plan.spread < targets.spread {
+        let source = try await RequestSource(arguments, urls: urls, mix: mix, configuration: configuration)
+        let plan = try LoadPlan(arguments.load, addressCount: source.spread)
+        if plan.spread < source.spread {
             arguments.global.warn(
-                "-c \(plan.connections) reaches only the first \(plan.spread) of \(targets.spread) addresses.")
+                "-c \(plan.connections) reaches only the first \(plan.spread) of \(source.spread) addresses.")
         }
         plan.apply(to: &configuration)
         Self.allowAllOpenFiles()
@@ -47,37 +48,46 @@ struct LoadCommand {
             throw Failure.usage(
                 "The limit on open files (ulimit -n) leaves room for \(room) connections, not \(plan.connections).")
         }
+        let log = try arguments.load.logFile.map(RequestLog.init)
         try await waitForStart()
 
-        let shared = LoadWorker.Shared(
-            client: client, plan: plan, targets: targets, start: LoadClock.now + arguments.load.warmUp)
+        let shared = LoadRun(
+            client: client, plan: plan, source: source, log: log, start: LoadClock.now + arguments.load.warmUp)
         let lanes = plan.lanes
         let workers = loops.indices.map { loop in LoadWorker(shared, lanes: lanes.filter { $0.loop == loop }) }
-        let pacer = LoadPacer(
-            shared, workers: workers, showsProgress: arguments.global.showsProgress && Terminal.isInteractive)
+        let pacer = LoadPacer(shared, workers: workers, showsProgress: arguments.global.showsProgress)
         let cpuTime = await pacer.run(on: loops)
         if let mistake = shared.mistake.withLock({ $0 }) { throw mistake }
-        let report = Self.report(of: workers, shared, cpuTime: cpuTime)
-        try presenter.show(report)
+        let assessment = Assessment(
+            of: Self.report(of: workers, shared, cpuTime: cpuTime), by: arguments.verdict.thresholds)
+        try presenter.show(assessment)
+        try log?.finish()
         await client.shutdown()
 
         if let signal = LoadPacer.signal { return 128 + signal }
-        try arguments.load.thresholds.check(report)
-        if report.total.responses == 0, let failure = workers.lazy.compactMap(\.recorder.firstFailure).first {
+        try assessment.checkThresholds()
+        if assessment.total.responses == 0, let failure = workers.lazy.compactMap(\.recorder.firstFailure).first {
             throw Failure(exitCode: failure.exitCode, "No request got a response. \(failure.message)")
         }
-        try report.checkForSuccess()
+        try assessment.checkForSuccess()
         return 0
     }
 
-    /// With a list, the operand is only what its paths are on.
-    private func urls() throws -> [DirectURL] {
-        let given = try arguments.url.operands.map { try DirectURL(arguments.url.typed($0)) }
-        guard !arguments.load.urlFiles.isEmpty else { return given }
-        guard given.count <= 1 else { throw Failure.usage("With --urls, load takes one URL, as the base for paths.") }
-        return try arguments.load.urlFiles.flatMap {
-            try URLList.urls(inFile: $0, base: given.first)
+    /// With a list or a mix, the operand is only what their paths are on.
+    private func targets() throws -> (urls: [DirectURL], mix: [MixFile.Entry]) {
+        let typed = arguments.url.operands.map { arguments.url.typed($0) }
+        guard !typed.contains(where: { $0.origin.contains(UInt8(ascii: "{")) }) else {
+            throw Failure.usage("A {{column}} cannot be in the host, whose addresses are found before the run.")
         }
+        let given = try typed.map { try DirectURL($0) }
+        guard !arguments.load.urlFiles.isEmpty || arguments.load.mixFile != nil else { return (given, []) }
+        guard given.count <= 1 else {
+            throw Failure.usage("With --urls or --mix, load takes one URL, as the base for paths.")
+        }
+        guard let mix = try arguments.load.mixFile.map({ try MixFile.entries(inFile: $0, base: typed.first) }) else {
+            return (try arguments.load.urlFiles.flatMap { try URLList.urls(inFile: $0, base: given.first) }, [])
+        }
+        return (try mix.map { try DirectURL($0.url) }, mix)
     }
 
     private func waitForStart() async throws {
@@ -101,33 +111,35 @@ struct LoadCommand {
         setrlimit(resource, &limit)
     }
 
-    private static func report(of workers: [LoadWorker], _ shared: LoadWorker.Shared, cpuTime: Int) -> LoadReport {
+    private static func report(of workers: [LoadWorker], _ shared: LoadRun, cpuTime: Int) -> LoadReport {
         let plan = shared.plan
-        let first = shared.targets.requests[0]
+        let first = shared.source.entries[0].request
+        var report = LoadReport()
+        for worker in workers { report.add(worker.recorder.report) }
         var run = LoadReport.Run(
             id: UUID().uuidString, machine: ProcessInfo.processInfo.hostName,
             target: "\(first.method.rawValue) \(first.url.description.prefix { $0 != "?" && $0 != "#" })",
-            urlCount: shared.targets.requests.count, connections: plan.connections, streams: plan.arguments.streams,
-            threads: plan.threads, rate: plan.arguments.rate)
+            urlCount: shared.source.entries.count, connections: plan.connections, streams: plan.arguments.streams,
+            threads: plan.threads, stages: plan.stages, notes: shared.source.notes)
         run.cpuTime = cpuTime
         run.cores = max(1, min(plan.threads, ProcessInfo.processInfo.activeProcessorCount))
         run.wasInterrupted = LoadPacer.signal != nil
-        // A schedule lasts until its last request's slot is over, or ten requests at ten a second would seem faster.
-        let plannedEnd = run.wasInterrupted ? LoadClock.now : shared.start + (run.rate == nil ? 0 : plan.duration ?? 0)
-        run.startedAt = shared.start
-        run.endedAt = max(shared.start, plannedEnd)
+        run.scheduled = report.total.outcomes
+        run.lateStarts = workers.reduce(0) { $0 + $1.arrivals.lateStarts }
 
-        var report = LoadReport()
-        for worker in workers {
-            run.scheduled += worker.scheduled
-            run.lateStarts += worker.lateStarts
-            run.endedAt = max(run.endedAt, worker.recorder.lastEnd)
-            let tallies = zip(shared.targets.endpoints.map(\.description), worker.recorder.tallies)
-            report.add(
-                LoadReport(
-                    addresses: Dictionary(tallies) { first, _ in first }, phases: worker.recorder.phases,
-                    timeline: worker.recorder.timeline))
+        // A schedule lasts until its last request's slot is over, or ten requests at ten a second would seem faster.
+        let plannedEnd = min(plan.duration.map { shared.start + $0 } ?? .max, run.wasInterrupted ? LoadClock.now : .max)
+        let endsByCount = plan.stages.isEmpty && plan.requests != nil
+        func settle(_ tally: Tally) -> Tally {
+            var tally = tally
+            if plan.stages.isEmpty, !endsByCount { tally.sendingEnd = plannedEnd }
+            tally.sendingEnd = max(shared.start, (endsByCount ? min : max)(tally.sendingEnd, plannedEnd))
+            return tally
         }
+        report.addresses = report.addresses.mapValues(settle)
+        report.requests = report.requests.mapValues(settle)
+        run.startedAt = shared.start
+        run.endedAt = workers.reduce(max(shared.start, report.total.sendingEnd)) { max($0, $1.recorder.lastEnd) }
         report.runs = [run]
         return report
     }

@@ -12,7 +12,7 @@ final class LoadPacer: Sendable {
     private static let shortestPause = 250
     private static let longestPause = 20_000
 
-    private let shared: LoadWorker.Shared
+    private let shared: LoadRun
     private let workers: [LoadWorker]
     private let showsProgress: Bool
     private let isOver = Atomic(false)
@@ -23,7 +23,7 @@ final class LoadPacer: Sendable {
         return number == 0 ? nil : number
     }
 
-    init(_ shared: LoadWorker.Shared, workers: [LoadWorker], showsProgress: Bool) {
+    init(_ shared: LoadRun, workers: [LoadWorker], showsProgress: Bool) {
         self.shared = shared
         self.workers = workers
         self.showsProgress = showsProgress
@@ -62,11 +62,11 @@ final class LoadPacer: Sendable {
                 cpuAtStart = cpuAtStart ?? LoadClock.cpuTime
             }
             if let schedule = shared.schedule {
-                for worker in workers { worker.ticks.continuation.yield() }
+                for worker in workers { worker.arrivals.ticks.continuation.yield() }
                 let number = schedule.firstNumber(after: now)
                 if number < schedule.numbers.upperBound { next = min(next, schedule.time(of: number)) }
             }
-            progress?.update(at: now, from: workers)
+            progress?.update(at: now, from: workers.map(\.recorder))
             LoadClock.sleep(until: max(next, now + Self.shortestPause))
         }
         progress?.clear()

@@ -14,6 +14,7 @@ struct LoadPlan: Sendable {
     }
 
     static let maxCallers = 250_000
+    static let maxStages = 256
 
     let arguments: LoadArguments
     let connections: Int
@@ -23,28 +24,49 @@ struct LoadPlan: Sendable {
     /// Nil where only the other of the two ends the run. An open loop has both.
     let requests: Int?
     let duration: Int?
+    /// Empty for a closed loop.
+    let stages: [Stage]
 
     init(_ arguments: LoadArguments, addressCount: Int) throws(Failure) {
         self.arguments = arguments
-        connections = arguments.connections ?? max(addressCount, arguments.rate == nil ? 10 : 100)
+        connections = arguments.connections ?? max(addressCount, arguments.rates.isEmpty ? 10 : 100)
         guard connections * arguments.streams <= Self.maxCallers else {
             throw .usage("-c times -m can be at most \(Self.maxCallers).")
         }
         threads = min(arguments.threads, connections)
         spread = min(addressCount, connections)
-        let duration = arguments.duration ?? (arguments.requests == nil ? 10_000_000 : nil)
-        guard let rate = arguments.rate else {
+        guard max(1, arguments.durations.count) == max(1, arguments.rates.count),
+            arguments.rates.count <= Self.maxStages
+        else {
+            throw .usage("Each stage needs a --rate and a --duration, as in --rate 0..50,50 --duration 10,60.")
+        }
+        let durations = arguments.durations.isEmpty && arguments.requests == nil ? [10_000_000] : arguments.durations
+        guard let first = arguments.rates.first else {
             requests = arguments.requests
-            self.duration = duration
+            duration = durations.first
+            stages = []
             return
         }
-        let fitting = duration.map { (Double($0) * rate / 1e6 * (1 - 1e-14)).rounded(.up) }
-        let count = min(fitting ?? .infinity, arguments.requests.map(Double.init) ?? .infinity)
-        guard count <= Double(LoadReport.largestCount), count / rate < 1e9 else {
+        guard !durations.isEmpty || first.from == first.to else { throw .usage("A ramp needs --duration.") }
+        guard arguments.rates.contains(where: { $0.from + $0.to > 0 }) else {
+            throw .usage("--rate is zero throughout.")
+        }
+        let limit = arguments.requests.map(Double.init) ?? .infinity
+        let lengths = durations.isEmpty ? [Int(min(1e15, (limit * 1e6 / first.from).rounded(.up)))] : durations
+        stages = zip(arguments.rates, lengths).map { Stage(from: $0.from, to: $0.to, duration: $1) }
+        let count = min(limit, (stages.reduce(0) { $0 + $1.count } * (1 - 1e-14)).rounded(.up))
+        guard count <= Double(LoadReport.largestCount), stages.duration < 1_000_000_000_000_000 else {
             throw .usage("That schedule is too long. Shorten --duration or -n, or change --rate.")
         }
         requests = Int(count)
-        self.duration = min(duration ?? .max, Int(count * 1e6 / rate))
+        duration = Schedule(stages: stages, start: 0, count: Int(count), warmUp: 0, grace: 0).end
+    }
+
+    func schedule(from start: Int) -> Schedule? {
+        stages.isEmpty
+            ? nil
+            : Schedule(
+                stages: stages, start: start, count: requests ?? 0, warmUp: arguments.warmUp, grace: arguments.grace)
     }
 
     /// Connections go to loops in turn, as the client shares them out, and to addresses in turn. Each address gets an

@@ -1,7 +1,7 @@
 import Dispatch
 import Synchronization
 
-/// The line on the terminal that shows how a run is going.
+/// Shows how a run is going: in one line on a terminal, and elsewhere in a new line now and then.
 struct ProgressLine {
     /// Writes on a queue of its own, so that a terminal that is paused cannot hold up the schedule.
     private final class Screen: Sendable {
@@ -9,19 +9,19 @@ struct ProgressLine {
         let isBusy = Atomic(false)
     }
 
-    private static let interval = 500_000
+    private static let interval = Terminal.isInteractive ? 500_000 : 5_000_000
 
-    private let shared: LoadWorker.Shared
+    private let shared: LoadRun
     private let screen = Screen()
     private var last = (time: LoadClock.now, ended: 0, latency: 0)
 
-    init(_ shared: LoadWorker.Shared) { self.shared = shared }
+    init(_ shared: LoadRun) { self.shared = shared }
 
-    mutating func update(at now: Int, from workers: [LoadWorker]) {
+    mutating func update(at now: Int, from recorders: [Recorder]) {
         guard now - last.time >= Self.interval else { return }
-        let ended = workers.reduce(0) { $0 + $1.ended.load(ordering: .relaxed) }
-        let failed = workers.reduce(0) { $0 + $1.failed.load(ordering: .relaxed) }
-        let latency = workers.reduce(0) { $0 &+ $1.totalLatency.load(ordering: .relaxed) }
+        let ended = recorders.reduce(0) { $0 + $1.ended.load(ordering: .relaxed) }
+        let failed = recorders.reduce(0) { $0 + $1.failed.load(ordering: .relaxed) }
+        let latency = recorders.reduce(0) { $0 &+ $1.totalLatency.load(ordering: .relaxed) }
         defer { last = (now, ended, latency) }
         guard now > shared.start else { return show("warming up, \(Self.seconds(shared.start - now)) s left") }
         let plan = shared.plan
@@ -36,12 +36,12 @@ struct ProgressLine {
         show(parts.compactMap(\.self).joined(separator: "  "))
     }
 
-    func clear() { screen.queue.sync { Terminal.showStatus("") } }
+    func clear() { screen.queue.sync { if Terminal.isInteractive { Terminal.showStatus("") } } }
 
     private func show(_ line: String) {
         guard !screen.isBusy.exchange(true, ordering: .relaxed) else { return }
         screen.queue.async { [screen] in
-            Terminal.showStatus(line)
+            if Terminal.isInteractive { Terminal.showStatus(line) } else { Terminal.diagnose(line) }
             screen.isBusy.store(false, ordering: .relaxed)
         }
     }

@@ -1,83 +1,197 @@
 import DirectHTTP
+import Synchronization
 
 /// One loop's statistics. It is told the times.
-struct Recorder {
+///
+/// Unchecked: only that loop touches it until the run is over, but for the atomics.
+final class Recorder: @unchecked Sendable {
     struct Times {
         let intended: Int
         /// When the client was called. The request may still have waited for a connection.
         let called: Int
-        let ended: Int
+        var ended = 0
+
+        var latency: Int { ended - intended }
     }
 
-    var tallies: [Tally]
-    private(set) var phases = PhaseTimes()
-    private(set) var timeline = Timeline()
-    private(set) var lastEnd = 0
+    /// For the progress line.
+    let ended = Atomic(0)
+    let failed = Atomic(0)
+    let totalLatency = Atomic(0)
+
+    @exclusivity(unchecked) private(set) var lastEnd = 0
     private(set) var firstFailure: Failure?
 
-    init(endpointCount: Int) { tallies = Array(repeating: Tally(), count: endpointCount) }
+    private let run: LoadRun
+    @exclusivity(unchecked) private var addresses: [Tally]
+    /// The last is for the addresses that have none of their own.
+    @exclusivity(unchecked) private var timelines: [Timeline]
+    /// By entry. Unused if there is only one.
+    @exclusivity(unchecked) private var requests: [Int: Tally] = [:]
+    @exclusivity(unchecked) private var phases = PhaseTimes()
+    @exclusivity(unchecked) private var logLines: [UInt8] = []
 
-    mutating func record(status: Int, _ metrics: RequestMetrics, at endpoint: Int, _ times: Times) {
-        tallies[endpoint].statuses[status, default: 0] += 1
-        var rest = recordLatency(times, queued: metrics.queueTime.microseconds, at: endpoint)
-        recordTraffic(metrics, at: endpoint)
-        if !metrics.isConnectionReused, let connection = metrics.connection {
-            let connect = metrics.connectTime.microseconds
-            let tls = metrics.tlsTime.microseconds
-            phases.connect.record(connect)
-            if connection.tls != nil { phases.tls.record(tls) }
-            rest -= connect + tls
-        }
-        if let firstByte = metrics.firstByteTime?.microseconds {
-            phases.firstByte.record(firstByte)
-            phases.body.record(rest - firstByte)
-        }
-        timeline.record(
-            at: times.ended, isResponse: true, isFailure: status >= 400, latency: times.ended - times.intended)
-        lastEnd = times.ended
+    private static let otherRequests = -1
+
+    init(for run: LoadRun) {
+        self.run = run
+        addresses = Array(repeating: Tally(), count: run.source.endpoints.count)
+        timelines = Array(repeating: Timeline(), count: min(addresses.count, LoadReport.maxTimelines + 1))
     }
 
-    mutating func record(_ thrown: any Error, at endpoint: Int, _ times: Times) {
+    func record(
+        status: Int, _ verdict: ResponseCheck.Verdict, _ metrics: RequestMetrics, after hops: [RequestMetrics],
+        of choice: RequestSource.Choice, _ times: Times
+    ) {
+        let started = min(times.called + (hops.first ?? metrics).queueTime.microseconds, times.ended)
+        count(choice, isFailure: verdict != .success) { tally in
+            tally.record(status: status, verdict)
+            tally.record(latency: times.latency, serviceTime: times.ended - started, isSuccess: verdict == .success)
+            for hop in hops { tally.record(traffic: hop) }
+            tally.record(traffic: metrics)
+            tally.sendingEnd = max(tally.sendingEnd, run.schedule == nil ? times.ended : started)
+        }
+        phases.lag.record(started - times.intended)
+        phases.record(metrics, after: hops, queued: started - times.called, serviceTime: times.ended - started)
+        end(choice, times, isSuccess: verdict == .success, isTimed: true)
+        if run.log != nil { log(choice, times, started: started, status: status, outcome: verdict.rawValue, metrics) }
+    }
+
+    func record(_ thrown: any Error, after hops: [RequestMetrics], of choice: RequestSource.Choice, _ times: Times) {
         let error = thrown as? DirectError
-        lastEnd = times.ended
-        guard error?.code != .cancelled, !(thrown is CancellationError) else {
-            tallies[endpoint].interrupted += 1
-            return
+        // One that never got a connection has spent all its time on trying to.
+        let queued = (hops.first ?? error?.metrics).flatMap { $0.connection == nil ? nil : $0.queueTime.microseconds }
+        let started = min(times.called + (queued ?? 0), times.ended)
+        let isInterrupted = error?.code == .cancelled || thrown is CancellationError
+        let kind = isInterrupted ? "interrupted" : error?.code.description ?? "other"
+        if run.log != nil { log(choice, times, started: started, status: nil, outcome: kind, error?.metrics) }
+        guard !isInterrupted else {
+            lastEnd = times.ended
+            return count(choice, isFailure: false) { $0.interrupted += 1 }
         }
-        let kind = error?.code.description ?? "other"
-        if tallies[endpoint].errors[kind] == nil {
-            // Without its advice, which is about the flags of a transfer.
-            let text = error?.descriptionWithoutAdvice ?? "\(thrown)"
-            tallies[endpoint].errors[kind] = Tally.Errors(count: 0, example: text.shortened)
-            firstFailure = firstFailure ?? Failure(exitCode: Failure(thrown).exitCode, text)
-        }
-        tallies[endpoint].errors[kind]?.count += 1
-        if let metrics = error?.metrics { recordTraffic(metrics, at: endpoint) }
+        // Without its advice, which is about the flags of a transfer.
+        var text: String { error?.descriptionWithoutAdvice ?? Failure(thrown).message }
+        firstFailure = firstFailure ?? Failure(exitCode: Failure(thrown).exitCode, text)
         // Leaving out a timeout would hide the slowest requests, and a quick refusal would flatter the rest.
         let isTimed = error?.code == .timedOut
-        if isTimed {
-            // One that never got a connection has spent all its time on trying to.
-            let queued = error?.metrics.flatMap { $0.connection == nil ? nil : $0.queueTime.microseconds }
-            _ = recordLatency(times, queued: queued ?? 0, at: endpoint)
+        count(choice, isFailure: true) { tally in
+            tally.errors[kind, default: Tally.Errors(count: 0, example: text.shortened)].count += 1
+            if isTimed { tally.record(latency: times.latency, serviceTime: times.ended - started, isSuccess: false) }
+            for hop in hops + [error?.metrics].compactMap(\.self) { tally.record(traffic: hop) }
+            if run.schedule == nil { tally.sendingEnd = times.ended }
         }
-        timeline.record(
-            at: times.ended, isResponse: false, isFailure: true, latency: isTimed ? times.ended - times.intended : nil)
+        if isTimed { phases.lag.record(started - times.intended) }
+        end(choice, times, isSuccess: false, isTimed: isTimed)
     }
 
-    /// Returns the time from the actual start.
-    private mutating func recordLatency(_ times: Times, queued: Int, at endpoint: Int) -> Int {
-        let started = min(times.called + queued, times.ended)
-        tallies[endpoint].latency.record(times.ended - times.intended)
-        tallies[endpoint].serviceTime.record(times.ended - started)
-        phases.lag.record(started - times.intended)
-        return times.ended - started
+    func record(unsent: Int, of choice: RequestSource.Choice, intended: Int) {
+        count(choice, isFailure: false) { $0.unsent += unsent }
+        timelines[min(choice.endpoint, timelines.count - 1)].record(
+            unsent, at: intended, isSuccess: false, latency: nil)
     }
 
-    private mutating func recordTraffic(_ metrics: RequestMetrics, at endpoint: Int) {
-        tallies[endpoint].bytesSent += metrics.bytesSent
-        tallies[endpoint].bytesReceived += metrics.bytesReceived
+    func flushLog() {
+        run.log?.write(logLines)
+        logLines.removeAll(keepingCapacity: true)
+    }
+
+    /// It lacks the run.
+    var report: LoadReport {
+        var report = LoadReport(phases: phases)
+        let names = run.source.endpoints.map(\.description)
+        for (name, tally) in zip(names, addresses) { report.addresses[name] = tally }
+        for (index, timeline) in timelines.enumerated() where !timeline.slots.isEmpty {
+            report.timelines[index < LoadReport.maxTimelines ? names[index] : ""] = timeline
+        }
+        for (entry, tally) in run.source.entries.count == 1 ? [0: report.total] : requests {
+            report.requests[
+                entry == Self.otherRequests ? LoadReport.otherRequests : run.source.entries[entry].name,
+                default: Tally()
+            ].add(tally)
+        }
+        return report
+    }
+
+    /// In a long list, only failures are counted under their own request.
+    @inline(__always) private func count(
+        _ choice: RequestSource.Choice, isFailure: Bool, _ change: (inout Tally) -> Void
+    ) {
+        change(&addresses[choice.endpoint])
+        let entryCount = run.source.entries.count
+        guard entryCount > 1 else { return }
+        let isNamed =
+            entryCount <= LoadReport.maxRequests
+            || (isFailure && (requests.count < LoadReport.maxRequests || requests.keys.contains(choice.entry)))
+        change(&requests[isNamed ? choice.entry : Self.otherRequests, default: Tally()])
+    }
+
+    private func end(_ choice: RequestSource.Choice, _ times: Times, isSuccess: Bool, isTimed: Bool) {
+        lastEnd = times.ended
+        timelines[min(choice.endpoint, timelines.count - 1)]
+            .record(1, at: times.intended, isSuccess: isSuccess, latency: isTimed ? times.latency : nil)
+        // This loop is the only writer, so a plain store will do.
+        ended.store(ended.load(ordering: .relaxed) + 1, ordering: .relaxed)
+        totalLatency.store(totalLatency.load(ordering: .relaxed) &+ times.latency, ordering: .relaxed)
+        if !isSuccess { failed.store(failed.load(ordering: .relaxed) + 1, ordering: .relaxed) }
+    }
+
+    private func log(
+        _ choice: RequestSource.Choice, _ times: Times, started: Int, status: Int?, outcome: String,
+        _ metrics: RequestMetrics?
+    ) {
+        let cells = [
+            (Double(times.intended) / 1e6).fixed(6), RequestLog.cell(run.source.entries[choice.entry].name),
+            choice.row.map(String.init) ?? "", run.source.endpoints[choice.endpoint].description,
+            status.map(String.init) ?? "",
+            outcome, "\(times.latency)", "\(times.ended - started)", "\(metrics?.bodyBytesReceived ?? 0)",
+        ]
+        logLines += (cells.joined(separator: ",") + "\n").utf8
+        if logLines.count > 32 << 10 { flushLog() }
+    }
+}
+
+extension Tally {
+    fileprivate mutating func record(status: Int, _ verdict: ResponseCheck.Verdict) {
+        statuses[status, default: 0] += 1
+        if verdict == .wrongStatus { wrongStatuses[status, default: 0] += 1 }
+        if verdict == .wrongBody { wrongBodies += 1 }
+    }
+
+    fileprivate mutating func record(latency: Int, serviceTime: Int, isSuccess: Bool) {
+        if isSuccess { successLatency.record(latency) } else { otherLatency.record(latency) }
+        self.serviceTime.record(serviceTime)
+    }
+
+    fileprivate mutating func record(traffic metrics: RequestMetrics) {
+        bytesSent += metrics.bytesSent
+        bytesReceived += metrics.bytesReceived
         guard !metrics.isConnectionReused, let connection = metrics.connection else { return }
-        tallies[endpoint].connections[connection.version.description, default: 0] += 1
-        if connection.tls?.isResumed == true { tallies[endpoint].resumedConnections += 1 }
+        connections[connection.version.description, default: 0] += 1
+        if connection.tls?.isResumed == true { resumedConnections += 1 }
+    }
+}
+
+extension PhaseTimes {
+    fileprivate mutating func record(
+        _ metrics: RequestMetrics, after hops: [RequestMetrics], queued: Int, serviceTime: Int
+    ) {
+        var rest = serviceTime - recordConnecting(metrics)
+        if let last = hops.last {
+            for hop in hops { _ = recordConnecting(hop) }
+            let time = last.totalTime.microseconds - queued
+            earlierHops.record(time)
+            rest -= time + (metrics.resolveTime + metrics.queueTime).microseconds
+        }
+        guard let time = metrics.firstByteTime?.microseconds else { return }
+        firstByte.record(time)
+        body.record(rest - time)
+    }
+
+    /// Returns how long it took.
+    private mutating func recordConnecting(_ metrics: RequestMetrics) -> Int {
+        guard !metrics.isConnectionReused, let connection = metrics.connection else { return 0 }
+        connect.record(metrics.connectTime.microseconds)
+        if connection.tls != nil { tls.record(metrics.tlsTime.microseconds) }
+        return (metrics.connectTime + metrics.tlsTime).microseconds
     }
 }

@@ -2,26 +2,44 @@
 ///
 /// Times follow from numbers, so a backlog takes no memory and rounding does not add up.
 struct Schedule: Sendable {
-    let rate: Double
+    let stages: [Stage]
     /// When measuring starts.
     let start: Int
     let numbers: Range<Int>
     /// After this no request starts, however many are left.
-    let cutoff: Int
+    private(set) var cutoff = 0
 
-    init(rate: Double, start: Int, count: Int, warmUp: Int, grace: Int) {
-        self.rate = rate
+    /// The warm-up runs at the rate that the first stage starts with.
+    init(stages: [Stage], start: Int, count: Int, warmUp: Int, grace: Int) {
+        self.stages = stages
         self.start = start
-        numbers = -Int(Double(warmUp) * rate / 1e6)..<count
-        cutoff = start + Int(Double(count) * 1e6 / rate) + grace
+        numbers = -Int(Double(warmUp) * stages[0].from / 1e6)..<count
+        cutoff = end + grace
     }
 
-    func time(of number: Int) -> Int { start + Int((Double(number) * 1e6 / rate).rounded(.up)) }
+    /// When the last request's slot is over.
+    var end: Int { time(of: numbers.upperBound) }
+
+    func time(of number: Int) -> Int {
+        guard number >= 0 else { return start + Int((Double(number) * 1e6 / stages[0].from).rounded(.up)) }
+        var rest = Double(number)
+        var began = start
+        for stage in stages {
+            if rest < stage.count { return began + Int(stage.time(ofCount: rest).rounded(.up)) }
+            rest -= stage.count
+            began += stage.duration
+        }
+        return began
+    }
 
     /// The first request that is not due yet.
     func firstNumber(after now: Int) -> Int {
-        let elapsed = (Double(now - start) * rate / 1e6).rounded(.down)
-        return Int(min(max(elapsed + 1, Double(numbers.lowerBound)), Double(numbers.upperBound)))
+        var rest = numbers
+        while !rest.isEmpty {
+            let middle = rest.lowerBound + rest.count / 2
+            rest = time(of: middle) <= now ? middle + 1..<rest.upperBound : rest.lowerBound..<middle
+        }
+        return rest.lowerBound
     }
 
     /// The requests whose number leaves `offset` when divided by `stride`.

@@ -1,11 +1,13 @@
-/// Counts times, in microseconds, in buckets that are exact below 256 and under 0.8% wide from there on.
-///
-/// Every histogram has the same buckets, so adding two loses nothing. It never holds more than 30 KiB.
-struct Histogram: Sendable, Equatable {
+/// Exact below 256, and under 0.8% wide from there on. It never holds more than 30 KiB.
+typealias Histogram = BucketCounts<7>
+/// About 3% wide, for the many slots of timelines.
+typealias CoarseHistogram = BucketCounts<5>
+
+/// Counts times, in microseconds. Each doubling of the value is split into 2^`precision` buckets, the same for all,
+/// so adding two loses nothing.
+struct BucketCounts<let precision: Int>: Sendable, Equatable {
     /// About 19 hours. Longer times count as this.
-    static let largestValue = 1 << 36 - 1
-    /// Each doubling of the value is split into 2^7 buckets.
-    private static let precision = 7
+    static var largestValue: Int { 1 << 36 - 1 }
 
     private(set) var count = 0
     private(set) var sum = 0
@@ -33,7 +35,7 @@ struct Histogram: Sendable, Equatable {
         max = Swift.max(max, value)
     }
 
-    mutating func add(_ other: Histogram) {
+    mutating func add(_ other: Self) {
         if other.counts.count > counts.count { grow(toHold: other.counts.count - 1) }
         for bucket in other.counts.indices { counts[bucket] += other.counts[bucket] }
         count += other.count
@@ -41,6 +43,24 @@ struct Histogram: Sendable, Equatable {
         sum = Swift.min(sum + other.sum, Self.largestSum)
         least = Swift.min(least, other.least)
         max = Swift.max(max, other.max)
+    }
+
+    var coarse: CoarseHistogram {
+        var coarse = CoarseHistogram()
+        for (value, count) in buckets {
+            coarse.record(value)
+            coarse.counts[CoarseHistogram.bucket(of: value)] += count - 1
+        }
+        coarse.count = count
+        coarse.sum = sum
+        coarse.least = least
+        coarse.max = max
+        return coarse
+    }
+
+    /// Whether a percentile is over `limit` for certain, wherever the samples lie in their buckets.
+    func exceeds(_ limit: Int, atPercentile percent: Double) -> Bool {
+        count > 0 && Swift.max(min, Self.lowestValue(in: Self.bucket(of: percentile(percent)))) > limit
     }
 
     /// A time that this share of the samples did not exceed: the top of a bucket, so never too low. Zero if empty.
@@ -54,7 +74,7 @@ struct Histogram: Sendable, Equatable {
         return max
     }
 
-    private static let largestSum = 1 << 61
+    private static var largestSum: Int { 1 << 61 }
 
     private mutating func grow(toHold bucket: Int) {
         counts += repeatElement(0, count: (bucket | (1 << Self.precision - 1)) + 1 - counts.count)
@@ -71,7 +91,7 @@ struct Histogram: Sendable, Equatable {
     }
 }
 
-extension Histogram: Codable {
+extension BucketCounts: Codable {
     private struct Stored: Codable {
         let min: Int
         let max: Int

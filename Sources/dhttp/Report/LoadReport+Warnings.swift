@@ -19,7 +19,7 @@ extension LoadReport {
         }
         let total = total
         let isGeneratorBound = !warnings.isEmpty
-        if total.unsent > 0 || (runs.contains { $0.rate != nil } && phases.lag.percentile(99) > Self.noticeableLag) {
+        if total.unsent > 0 || (isOpenLoop && phases.lag.percentile(99) > Self.noticeableLag) {
             warnings.append(
                 "The schedule was not kept: requests started up to \(phases.lag.max.timeText) late"
                     + (total.unsent > 0 ? ", and \(total.unsent.grouped) never did" : "")

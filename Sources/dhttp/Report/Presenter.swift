@@ -6,20 +6,20 @@ struct Presenter {
     /// Creates the page's file, so that a bad path fails before a run and not after it.
     init(_ arguments: Arguments) throws(Failure) {
         self.arguments = arguments
-        page = try arguments.load.pagePath.map { path throws(Failure) in try Output.replacing(path) }
+        page = try arguments.verdict.pagePath.map { path throws(Failure) in try Output.replacing(path) }
     }
 
     /// A run cannot be had again, so one output that fails does not cost the other.
-    func show(_ report: LoadReport) throws {
+    func show(_ assessment: Assessment) throws {
         let saved = Result {
-            try page?.write(ReportPage(report).html)
+            try page?.write(ReportPage(assessment).html)
             try page?.finish()
         }
         if page !== Output.standard {
             try Output.standard.write(
-                arguments.global.format == "json" ? ReportFile.text(of: report) : ReportTables(report).text)
+                arguments.global.format == "json" ? ReportFile.text(of: assessment) : ReportTables(assessment).text)
         }
         try saved.get()
-        for warning in report.warnings { arguments.global.warn(warning.shortened) }
+        for warning in assessment.report.warnings { arguments.global.warn(warning.shortened) }
     }
 }

@@ -1,21 +1,65 @@
-/// `dhttp report FILE...`: merges results, and shows them as `dhttp load` would have.
+/// `dhttp report FILE...`: merges results and shows them as `dhttp load` would have, or compares two.
 struct ReportCommand {
     private let arguments: Arguments
+    private let paths: [String]
 
     init(_ arguments: Arguments) throws(Failure) {
-        guard !arguments.url.operands.isEmpty else { throw .usage("report takes files from dhttp load --format json.") }
         self.arguments = arguments
+        paths = arguments.url.operands
+        guard !paths.isEmpty else { throw .usage("report takes files from dhttp load --format json.") }
+        guard arguments.verdict.compares ? paths.count == 2 : arguments.verdict.maxRegression == nil else {
+            throw .usage("To compare, give --compare BEFORE AFTER.")
+        }
     }
 
     func run() throws -> Int32 {
-        var report = LoadReport()
-        for path in arguments.url.operands {
-            try ReportFile.merge(Input(path).text(limit: ReportFile.maxBytes), named: path, into: &report)
+        let flags = arguments.verdict
+        let assessment = Assessment(of: try Self.merge(paths.dropFirst(flags.compares ? 1 : 0)), by: flags.thresholds)
+        if flags.compares {
+            let comparison = Comparison(
+                before: try Self.merge(paths.prefix(1)), after: assessment.report, tolerance: flags.maxRegression)
+            try Output.standard.write(
+                arguments.global.format == "json" ? comparison.jsonText() + "\n" : comparison.text)
+            try comparison.check()
+        } else {
+            try Presenter(arguments).show(assessment)
         }
-        let presenter = try Presenter(arguments)
-        try presenter.show(report)
-        try arguments.load.thresholds.check(report)
-        try report.checkForSuccess()
+        try assessment.checkThresholds()
+        try assessment.checkForSuccess()
         return 0
+    }
+
+    private static func merge(_ paths: ArraySlice<String>) throws(Failure) -> LoadReport {
+        var merged = MergedReport()
+        for path in paths {
+            try ReportFile.merge(Input(path).text(limit: ReportFile.maxBytes), named: path, into: &merged)
+        }
+        return try merged.whole()
+    }
+}
+
+/// Reports that are being added up.
+struct MergedReport {
+    private var sum = LoadReport()
+    private var spans: [(start: Int, end: Int, source: String)] = []
+
+    mutating func add(_ report: LoadReport, from source: String) throws(Failure) {
+        sum.add(report)
+        if let flaw = sum.flaw { throw .cannotRead("Cannot merge \(source): with it, \(flaw).") }
+        spans.append((report.startedAt, report.endedAt, source))
+    }
+
+    /// Runs at different times would add up to one that never took place.
+    func whole() throws(Failure) -> LoadReport {
+        var end: Int?
+        for span in spans.sorted(by: { $0.start < $1.start }) {
+            guard span.start <= end ?? .max else {
+                throw .usage(
+                    "The run in \(span.source) began after the others had ended. Set two side by side with --compare, "
+                        + "or start runs together with --start-at.")
+            }
+            end = max(end ?? 0, span.end)
+        }
+        return sum
     }
 }

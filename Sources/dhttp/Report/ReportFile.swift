@@ -5,9 +5,9 @@ import FoundationEssentials
 enum ReportFile {
     static let maxBytes = 64 << 20
     /// Decoding takes many times the memory of the text.
-    private static let mostBytesOfOne = 16 << 20
+    private static let mostBytesOfOne = 32 << 20
     private static let format = "dhttp-load"
-    private static let version = 1
+    private static let version = 2
 
     private struct Header: Codable {
         let format: String
@@ -20,56 +20,36 @@ enum ReportFile {
         struct Slots: Decodable { let slots: [Skipped] }
 
         let addresses: [String: Skipped]
-        let timeline: Slots
-    }
+        let requests: [String: Skipped]?
+        let timeline: Slots?
+        let timelines: [String: Slots]?
 
-    /// For scripts. It follows from the rest, so it is never read back.
-    private struct Summary: Encodable {
-        let seconds: Double
-        let scheduled: Int
-        let responses: Int
-        let failures: Int
-        let errorRate: Double
-        let responsesPerSecond: Double
-        let latency: [String: Int]
-        let serviceTime: [String: Int]
-        let warnings: [String]
-
-        init(_ report: LoadReport) {
-            func figures(of times: Histogram) -> [String: Int] {
-                times.count == 0 ? [:] : Dictionary(uniqueKeysWithValues: times.figures)
-            }
-            let total = report.total
-            seconds = report.seconds
-            scheduled = report.scheduled
-            warnings = report.warnings
-            responses = total.responses
-            failures = total.failures
-            errorRate = total.errorRate
-            responsesPerSecond = Double(total.responses) / report.seconds
-            latency = figures(of: total.latency)
-            serviceTime = figures(of: total.serviceTime)
+        var isTooLarge: Bool {
+            let all = [timeline].compactMap(\.self) + (timelines ?? [:]).values
+            return addresses.count > LoadReport.maxAddresses || requests?.count ?? 0 > 4 * LoadReport.maxRequests
+                || all.count > 4 * LoadReport.maxTimelines || all.contains { $0.slots.count > Timeline.maxSlots }
         }
     }
 
     private struct Document: Encodable {
-        let report: LoadReport
+        let assessment: Assessment
 
         func encode(to encoder: any Encoder) throws {
             try Header(format: format, version: version).encode(to: encoder)
-            try ["summary": Summary(report)].encode(to: encoder)
-            try report.encode(to: encoder)
+            try ["summary": ReportSummary(assessment: assessment)].encode(to: encoder)
+            try assessment.report.encode(to: encoder)
         }
     }
 
     /// One line.
-    static func text(of report: LoadReport) throws -> String { try Document(report: report).jsonText() + "\n" }
+    static func text(of assessment: Assessment) throws -> String {
+        try Document(assessment: assessment).jsonText() + "\n"
+    }
 
     /// Adds the reports in `text`: JSON Lines, or one report that was pretty-printed.
-    static func merge(_ text: [UInt8], named name: String, into merged: inout LoadReport) throws(Failure) {
+    static func merge(_ text: [UInt8], named name: String, into merged: inout MergedReport) throws(Failure) {
         func add(_ document: ArraySlice<UInt8>, from source: String) throws(Failure) {
-            merged.add(try report(in: Data(document), from: source))
-            if let flaw = merged.flaw { throw .cannotRead("Cannot merge \(source): with it, \(flaw).") }
+            try merged.add(report(in: Data(document), from: source), from: source)
         }
         var lines = LineReader(text, longest: mostBytesOfOne)
         var line = try lines.next(of: name)
@@ -96,13 +76,13 @@ enum ReportFile {
         }
         let header = try decode(Header.self)
         guard header.format == format else { throw unusable("it is not from dhttp load --format json") }
-        guard header.version == version else {
-            throw unusable("its format has version \(header.version), and this dhttp reads version \(version)")
+        guard (1...version).contains(header.version) else {
+            throw unusable("its format has version \(header.version), and this dhttp reads up to \(version)")
         }
-        let outline = try decode(Outline.self)
-        guard outline.addresses.count <= LoadReport.maxAddresses, outline.timeline.slots.count <= Timeline.maxSlots
-        else { throw unusable("it has too many addresses or time slots") }
-        let report = try decode(LoadReport.self)
+        guard try !decode(Outline.self).isTooLarge else {
+            throw unusable("it has too many addresses, requests or time slots")
+        }
+        let report = try header.version == 1 ? decode(Version1Report.self).migrated : decode(LoadReport.self)
         if let flaw = report.flaw { throw unusable(flaw) }
         return report
     }

@@ -6,17 +6,27 @@ struct ReportPage {
     private let tables: ReportTables
     private let report: LoadReport
 
-    init(_ report: LoadReport) { (self.report, tables) = (report, ReportTables(report)) }
+    init(_ assessment: Assessment) {
+        report = assessment.report
+        tables = ReportTables(assessment)
+    }
 
     var html: String {
         let began = Date(timeIntervalSince1970: Double(report.startedAt / 1_000_000)).formatted(.iso8601)
-        let parts = [
-            tables.overview.map { "<div><dt>\($0.name)</dt><dd>\($0.value.html)</dd></div>" }.joined().within("dl"),
-            report.warnings.map { "<p class='warning'>\($0.shortened.html)</p>" }.joined(),
-            table("Addresses", tables.addresses, marksNotes: true), latencyByPercentile.html, throughput.html,
-            latencyOverTime.html, table("Latency and phases", tables.times), table("Outcomes", tables.outcomes),
-            table("Generators", tables.generators),
+        let timeline = report.timeline
+        var parts = tables.assessment.findings.map { "<p class='finding'>\($0.html)</p>" }
+        parts += [
+            tables.overview.map { "<div><dt>\($0.name)</dt><dd>\($0.value.html)</dd></div>" }.joined().within("dl")
         ]
+        parts += report.warnings.map { "<p class='warning'>\($0.shortened.html)</p>" }
+        parts += [
+            table("Thresholds", tables.thresholds, marksNotes: true), table("Breaking points", tables.breakingPoints),
+            table("Addresses", tables.addresses, marksNotes: true), table("Requests", tables.requests),
+            throughput(timeline, share: 1).html, latencyOverTime(timeline).html, latencyByPercentile.html,
+            table("Latency and phases", tables.times), table("Outcomes", tables.outcomes(of: tables.total)),
+        ]
+        if report.addresses.count > 1 { parts += tables.assessment.addresses.map(section) }
+        parts.append(table("Generators", tables.generators))
         return """
             <!DOCTYPE html>
             <html lang='en'><head><meta charset='utf-8'>
@@ -51,59 +61,70 @@ struct ReportPage {
         let total = tables.total
         return Chart(
             title: "Latency by percentile",
-            lines: tables.isOpenLoop
+            lines: report.isOpenLoop
                 ? [line("from intended start", "a", total.latency), line("from actual start", "b", total.serviceTime)]
                 : [line("whole request", "a", total.latency)],
             width: 4, marks: [(0, "0"), (log10(2), "p50"), (1, "p90"), (2, "p99"), (3, "p99.9"), (4, "p99.99")]
         ) { Int($0).timeText }
     }
 
-    private var throughput: Chart {
-        overTime(
-            "Throughput over time", label: { Int(min($0, 1e18)).grouped + "/s" },
-            [("responses", "a", { Double($0.responses) / $1 }), ("failures", "bad", { Double($0.failures) / $1 })])
+    /// It starts open if something is wrong there.
+    private func section(for address: String, _ tally: Tally) -> String {
+        let assessment = tables.assessment
+        let isWrong = assessment.isFailing(tally) || assessment.slowness(of: tally) != nil
+        let charts = report.timelines[address].map {
+            throughput($0, share: assessment.share(of: tally)).html + latencyOverTime($0).html
+        }
+        return "<details\(isWrong ? " open" : "")>" + address.shortened.html.within("summary")
+            + table("Outcomes", tables.outcomes(of: tally)) + (charts ?? "") + "</details>"
     }
 
-    private var latencyOverTime: Chart {
-        func time(_ percent: Double) -> (Timeline.Slot, Double) -> Double? {
+    /// A slot holds a whole number of requests, so counting them would draw an even rate as a saw. On a schedule, the
+    /// rate that was asked for is shared out instead.
+    private func throughput(_ timeline: Timeline, share: Double) -> Chart {
+        func rate(_ count: KeyPath<Timeline.Slot, Int>) -> (Timeline.Slot, Range<Int>) -> Double? {
+            { slot, times in
+                guard let asked = report.askedRate(at: times.lowerBound + times.count / 2), asked > 0 else {
+                    return Double(slot[keyPath: count]) * 1e6 / Double(times.count)
+                }
+                return slot.count == 0 ? nil : asked * share * Double(slot[keyPath: count]) / Double(slot.count)
+            }
+        }
+        return overTime(
+            timeline, "Requests by intended start", label: { Int(min($0, 1e18)).grouped + "/s" },
+            [("successes", "a", rate(\.successes)), ("failures", "bad", rate(\.failures))])
+    }
+
+    private func latencyOverTime(_ timeline: Timeline) -> Chart {
+        func time(_ percent: Double) -> (Timeline.Slot, Range<Int>) -> Double? {
             { slot, _ in slot.latency.count == 0 ? nil : Double(slot.latency.percentile(percent)) }
         }
         return overTime(
-            "Latency over time", label: { Int($0).timeText },
+            timeline, "Latency by intended start", label: { Int($0).timeText },
             [("p50", "a", time(50)), ("p99", "b", time(99)), ("max", "faint", time(100))])
     }
 
     private func overTime(
-        _ title: String, label: @escaping (Double) -> String,
-        _ lines: [(name: String, colour: String, value: (Timeline.Slot, _ seconds: Double) -> Double?)]
+        _ timeline: Timeline, _ title: String, label: @escaping (Double) -> String,
+        _ lines: [(name: String, colour: String, value: (Timeline.Slot, Range<Int>) -> Double?)]
     ) -> Chart {
-        let timeline = report.timeline
         let began = report.startedAt
-        let ended = report.endedAt
-        var spans: [(slot: Timeline.Slot, from: Int, to: Int)] = []
-        for (index, slot) in timeline.slots.enumerated() {
-            let start = timeline.start + index * timeline.width
-            let from = max(start, began)
-            let to = min(start + timeline.width, ended)
-            guard from < to else { continue }
-            // The run covers only part of its first and last slots, and a sliver's rate is noise.
-            if let last = spans.last, min(last.to - last.from, to - from) < timeline.width / 2 {
-                spans[spans.count - 1].slot.add(slot)
-                spans[spans.count - 1].to = to
-            } else {
-                spans.append((slot, from, to))
-            }
-        }
+        let times = began..<max(began + 1, tables.total.sendingEnd)
+        let seconds = Double(times.count) / 1e6
+        // Wide enough for a few requests to each address, or the lines would show whose turn it was.
+        let spanCount = tables.total.outcomes / max(1, report.addresses.count) / 4
+        let spans = timeline.spans(within: times, least: times.count / max(1, spanCount))
         return Chart(
             title: title,
             lines: lines.map { name, colour, value in
                 Chart.Line(
                     name: name, colour: colour,
-                    points: spans.map { (Double(($1 + $2) / 2 - began) / 1e6, value($0, Double($2 - $1) / 1e6)) })
-            }, width: report.seconds,
-            marks: Chart.ticks(upTo: report.seconds).filter { $0 <= report.seconds }.map {
+                    points: spans.map { (Double($1.lowerBound + $1.count / 2 - began) / 1e6, value($0, $1)) })
+            }, width: seconds,
+            marks: Chart.ticks(upTo: seconds).filter { $0 <= seconds }.map {
                 ($0, $0 == 0 ? "0" : Int(($0 * 1e6).rounded()).timeText)
-            }, label: label)
+            },
+            label: label)
     }
 
     private static let style = """
@@ -121,6 +142,10 @@ struct ReportPage {
         .note { white-space: normal; }
         .marked, .warning { background: var(--tint); }
         .warning { padding: .5rem .8rem; border-left: 3px solid #e69000; }
+        .finding { padding: .5rem .8rem; margin: .5rem 0; border-left: 3px solid #d43d51; background: #d43d5118; }
+        .finding, summary { overflow-wrap: anywhere; }
+        details { border-top: 1px solid var(--rule); margin-top: 1.5rem; padding-top: .5rem; }
+        summary { font-weight: 600; font-size: 1.15rem; cursor: pointer; }
         .legend { margin: 0; }
         .legend span { margin-right: 1.2rem; }
         .legend i { display: inline-block; width: 1rem; margin: 0 .4rem .25rem 0; border-top: 3px solid; }

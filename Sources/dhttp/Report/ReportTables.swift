@@ -2,10 +2,11 @@
 struct ReportTables {
     typealias Table = [[String]]
 
-    let report: LoadReport
-    let total: Tally
+    let assessment: Assessment
+    var report: LoadReport { assessment.report }
+    var total: Tally { assessment.total }
 
-    init(_ report: LoadReport) { (self.report, total) = (report, report.total) }
+    init(_ assessment: Assessment) { self.assessment = assessment }
 
     var title: String {
         guard let first = report.runs.first else { return "" }
@@ -13,26 +14,33 @@ struct ReportTables {
         return first.target.shortened + (hasOthers ? " and other URLs" : "")
     }
 
-    /// In a closed loop the intended start is the actual one.
-    var isOpenLoop: Bool { report.runs.contains { $0.rate != nil } }
-
     var overview: [(name: String, value: String)] {
-        func flow(_ bytes: Int) -> String { Int(min(1e18, Double(bytes) / report.seconds)).bytesText + "/s" }
-        let asked = report.runs.compactMap(\.rate).reduce(0, +)
+        func flow(_ bytes: KeyPath<Tally, Int>) -> String {
+            Int(min(1e18, report.totalRate(of: bytes))).bytesText + "/s"
+        }
+        let asked = report.runs.reduce(0) { sum, run in
+            sum + run.stages.reduce(0) { $0 + $1.count } * 1e6 / Double(max(1, run.stages.duration))
+        }
+        let successes = total.successLatency
+        let latency = ["p50": 50.0, "p99": 99].sorted(by: <).map { "\($0) \(successes.percentile($1).timeText)" }
         let cpuTime = report.runs.reduce(0) { $0 + $1.cpuTime }
         let sent = report.scheduled - total.unsent
         let ending = report.runs.contains(where: \.wasInterrupted) ? ", interrupted" : ""
         let opened = total.connections.sorted { $0.key < $1.key }.map { "\($1.grouped) \($0.shortened)" }
         return [
-            ("Requests", "\(report.scheduled.grouped) in \((report.endedAt - report.startedAt).timeText)\(ending)"),
             (
-                "Throughput",
-                "\((Double(total.responses) / report.seconds).rateText) responses/s"
-                    + (isOpenLoop ? " of \(asked.rateText) asked for" : "")
+                "Successes",
+                "\(report.totalRate(of: \.successes).rateText)/s"
+                    + (report.isOpenLoop ? " of \(asked.rateText) asked for" : "")
             ),
+            (
+                "Their latency",
+                successes.count == 0 || successes.count < total.successes ? "-" : latency.joined(separator: ", ")
+            ),
+            ("Requests", "\(report.scheduled.grouped) in \((report.endedAt - report.startedAt).timeText)\(ending)"),
             ("Failed", "\(total.failures.grouped) (\(total.errorRate.percentText))"),
             ("Generator CPU", sent == 0 ? "-" : (cpuTime / sent).timeText + " a request"),
-            ("Traffic", "\(flow(total.bytesReceived)) in, \(flow(total.bytesSent)) out"),
+            ("Traffic", "\(flow(\.bytesReceived)) in, \(flow(\.bytesSent)) out"),
             (
                 "New connections",
                 opened.isEmpty
@@ -41,78 +49,115 @@ struct ReportTables {
         ]
     }
 
-    var times: Table {
-        let latencies =
-            isOpenLoop || report.runs.contains { $0.streams > 1 && report.phases.lag.percentile(99) > 1000 }
-            ? [("from intended", total.latency), ("from actual", total.serviceTime)]
-            : [("whole request", total.latency)]
-        let phases = report.phases.named.dropFirst(latencies.count == 1 ? 1 : 0).map { ("- " + $0.name, $0.times) }
-        return [["LATENCY"] + total.latency.figures.dropFirst().map(\.0)]
-            + (latencies + phases).filter { $1.count > 0 }.map { [$0] + $1.figures.dropFirst().map(\.1.timeText) }
+    var thresholds: Table {
+        [["THRESHOLD", "VERDICT", "WORST", ""]]
+            + assessment.verdicts.map {
+                [
+                    $0.threshold, $0.isMet ? "met" : "BROKEN", $0.measured,
+                    $0.addresses.joined(separator: ", ").shortened,
+                ]
+            }
     }
 
-    var outcomes: Table {
-        var rows = total.statuses.sorted { $0.key < $1.key }.map { ("status \($0)", $1, "") }
-        rows += total.errors.sorted { $0.key < $1.key }.map { kind, errors in
-            ((Tally.localKinds.contains(kind) ? "local: " : "error: ") + kind, errors.count, errors.example)
-        }
-        rows += [
-            ("unsent", total.unsent, "found no free connection in time"),
-            ("interrupted", total.interrupted, "were under way at the signal"),
-        ]
-        return [["OUTCOME", "COUNT", "SHARE", ""]]
-            + rows.filter { $0.1 > 0 }.map { name, count, note in
-                [name.shortened, count.grouped, (Double(count) / Double(report.scheduled)).percentText, note.shortened]
+    var breakingPoints: Table {
+        [["ADDRESS", "FIRST BROKE", "AFTER", "AT RATE", "OF TOTAL"]]
+            + assessment.breakingPoints.map {
+                [
+                    $0.address.shortened, $0.threshold, $0.time.timeText, $0.addressRate.rateText + "/s",
+                    $0.totalRate.rateText + "/s",
+                ]
             }
     }
 
     /// Times are from the actual start, so that they are the address's own doing.
     var addresses: Table {
-        let measured = report.addresses.values.map(\.serviceTime).filter { $0.count > 0 }
-        let usual = [50.0, 90, 99].map { percent in
-            (percent, measured.map { $0.percentile(percent) }.sorted().dropFirst(max(0, measured.count - 1) / 2).first)
-        }
-        let rows = report.addresses.sorted { $0.key < $1.key }.map { address, tally in
-            let times = tally.serviceTime
-            let failures = tally.badStatuses + tally.errorCount - tally.localErrors
-            // A tail of fewer than ten samples is chance.
-            let isSlow = usual.prefix(times.count < 100 ? 1 : times.count < 1000 ? 2 : 3).contains { percent, time in
-                times.percentile(percent) > 2 * (time ?? 0) + 1000
+        [["ADDRESS"] + Self.figureNames + [""]]
+            + assessment.addresses.map { address, tally in
+                let note = assessment.isFailing(tally) ? "failing" : assessment.slowness(of: tally) == nil ? "" : "slow"
+                return [address.shortened]
+                    + figures(of: tally, times: tally.serviceTime, failures: tally.failures - tally.localErrors) + [
+                        note
+                    ]
             }
-            let notes = [
-                isSlow ? "slow" : nil, failures * 100 > tally.outcomes ? "failing" : nil,
-                tally.unsent > 0 ? "\(tally.unsent.grouped) unsent" : nil,
-            ]
-            return [
-                address.shortened, tally.outcomes.grouped, (Double(tally.responses) / report.seconds).rateText,
-                failures.grouped,
-            ]
-                + [50, 90, 99, 100].map { times.count == 0 ? "-" : times.percentile($0).timeText }
-                + [notes.compactMap(\.self).joined(separator: ", ")]
+    }
+
+    /// Empty if there is only one.
+    var requests: Table {
+        let rows = report.requests.sorted { ($1.value.failures, $0.key) < ($0.value.failures, $1.key) }.map {
+            name, tally in
+            [name.shortened] + figures(of: tally, times: tally.latency, failures: tally.failures)
         }
-        return [["ADDRESS", "REQUESTS", "PER SECOND", "FAILED", "p50", "p90", "p99", "max", ""]] + rows
+        return rows.count > 1 ? [["REQUEST"] + Self.figureNames] + rows : []
+    }
+
+    var times: Table {
+        // In a closed loop the intended start is the actual one.
+        let hasLag =
+            report.isOpenLoop || report.runs.contains { $0.streams > 1 && report.phases.lag.percentile(99) > 1000 }
+        let isMixed = total.otherLatency.count > 0 && total.successLatency.count == total.successes
+        let latencies =
+            (isMixed ? [("successes", total.successLatency), ("failures", total.otherLatency)] : [])
+            + (hasLag
+                ? [("from intended", total.latency), ("from actual", total.serviceTime)]
+                : [("whole request", total.latency)])
+        let phases = report.phases.named.dropFirst(hasLag ? 0 : 1).map { ("- " + $0.name, $0.times) }
+        return [["LATENCY"] + total.latency.figures.dropFirst().map(\.0)]
+            + (latencies + phases).filter { $1.count > 0 }.map { [$0] + $1.figures.dropFirst().map(\.1.timeText) }
+    }
+
+    func outcomes(of tally: Tally) -> Table {
+        var rows = tally.statuses.sorted { $0.key < $1.key }.map { status, count in
+            (
+                "status \(status)", count,
+                tally.wrongStatuses[status].map { $0 == count ? "failed" : "\($0.grouped) failed" } ?? ""
+            )
+        }
+        rows.append(("- wrong body", tally.wrongBodies, "failed"))
+        rows += tally.errors.sorted { $0.key < $1.key }.map { kind, errors in
+            ((Tally.localKinds.contains(kind) ? "local: " : "error: ") + kind, errors.count, errors.example)
+        }
+        rows += [
+            ("unsent", tally.unsent, "found no free connection in time"),
+            ("interrupted", tally.interrupted, "were under way at the signal"),
+        ]
+        return [["OUTCOME", "COUNT", "SHARE", ""]]
+            + rows.filter { $0.1 > 0 }.map { name, count, note in
+                [name.shortened, count.grouped, (Double(count) / Double(tally.outcomes)).percentText, note.shortened]
+            }
     }
 
     var generators: Table {
         [["GENERATOR", "LOAD", "CPU"]]
             + report.runs.map { run in
-                [
+                let rates = run.stages.map { $0.from.rateText + ($0.from == $0.to ? "" : ".." + $0.to.rateText) }
+                return [
                     run.machine.shortened,
-                    "-c \(run.connections) -m \(run.streams) --threads \(run.threads)"
-                        + (run.rate.map { " at \($0.rateText)/s" } ?? ""),
+                    "-c \(run.connections) -m \(run.streams) -t \(run.threads)"
+                        + (rates.isEmpty ? "" : " at \(rates.joined(separator: ", ").shortened)/s"),
                     "\((run.cpuShare * 100).fixed(0))% of \(run.cores.counting("core"))",
-
                 ]
             }
+    }
+
+    private static let figureNames = ["REQUESTS", "OK/S", "FAILED", "p50", "p99", "max"]
+
+    private func figures(of tally: Tally, times: Histogram, failures: Int) -> [String] {
+        [tally.outcomes.grouped, report.rate(of: \.successes, in: tally).rateText, failures.grouped]
+            + [50, 99, 100].map { times.count == 0 ? "-" : times.percentile($0).timeText }
     }
 }
 
 extension ReportTables {
     /// For the terminal.
     var text: String {
-        let tables = [times, distribution, outcomes, addresses, generators].filter { $0.count > 1 }
-        return title.printable + "\n\n"
-            + ([overview.map { [$0.name, $0.value] }] + tables).map(Columns.text).joined(separator: "\n")
+        let tables = [
+            thresholds, breakingPoints, addresses, requests, outcomes(of: total), times, distribution, generators,
+        ]
+        let findings = assessment.findings.map { $0.wrapped(after: "! ") }.joined()
+        let parts =
+            [title.wrapped(), findings, Columns.list(overview)]
+            + tables.filter { $0.count > 1 }.map { Columns.text($0) }
+        return parts.filter { !$0.isEmpty }.joined(separator: "\n")
     }
 
     /// Bars over about ten ranges, each a fixed multiple of the last.

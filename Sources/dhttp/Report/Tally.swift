@@ -1,6 +1,6 @@
 import DirectHTTP
 
-/// The outcomes of the requests that were meant for one address, or for all. Each is in exactly one of `statuses`,
+/// The outcomes of the requests that were meant for one address, of one kind, or all. Each is in exactly one of `statuses`,
 /// `errors`, `unsent` and `interrupted`.
 struct Tally: Codable, Sendable, Equatable {
     struct Errors: Codable, Sendable, Equatable {
@@ -13,6 +13,9 @@ struct Tally: Codable, Sendable, Equatable {
 
     /// Complete responses, by status.
     var statuses: [Int: Int] = [:]
+    /// Those of them that failed a check.
+    var wrongStatuses: [Int: Int] = [:]
+    var wrongBodies = 0
     /// By the library's error code.
     var errors: [String: Errors] = [:]
     /// Were due, and had found no free connection when the run ended.
@@ -24,26 +27,39 @@ struct Tally: Codable, Sendable, Equatable {
     /// Connections whose first request was measured, by protocol.
     var connections: [String: Int] = [:]
     var resumedConnections = 0
-    /// Of responses and timeouts, from the intended start.
-    var latency = Histogram()
-    /// Of the same requests, from the actual start.
+    /// From the intended start.
+    var successLatency = Histogram()
+    /// The same for the other responses and the timeouts, and for all that version 1 did not tell apart.
+    var otherLatency = Histogram()
+    /// Of both, from the actual start.
     var serviceTime = Histogram()
+    /// The end of the time that its rate is over.
+    var sendingEnd = 0
+
+    var latency: Histogram {
+        var all = successLatency
+        all.add(otherLatency)
+        return all
+    }
 
     var responses: Int { statuses.values.reduce(0, +) }
     var errorCount: Int { errors.values.reduce(0) { $0 + $1.count } }
     var localErrors: Int { Self.localKinds.reduce(0) { $0 + (errors[$1]?.count ?? 0) } }
-    var badStatuses: Int { statuses.reduce(0) { $0 + ($1.key >= 400 ? $1.value : 0) } }
+    var wrongResponses: Int { wrongStatuses.values.reduce(wrongBodies, +) }
+    var successes: Int { responses - wrongResponses }
     var outcomes: Int { responses + errorCount + unsent + interrupted }
-    var failures: Int { badStatuses + errorCount + unsent }
+    var failures: Int { wrongResponses + errorCount + unsent }
     var errorRate: Double { Double(failures) / Double(max(1, outcomes - interrupted)) }
 
     /// Whether sums over it are safe, and its parts agree.
     var isSound: Bool {
         let counts =
             Array(statuses.values) + errors.values.map(\.count) + Array(connections.values)
-            + [unsent, interrupted, resumedConnections]
+            + [unsent, interrupted, resumedConnections, wrongBodies]
         return statuses.keys.allSatisfy((0...999).contains) && errors.count <= 256 && connections.count <= 16
             && counts.allSatisfy(LoadReport.isCount) && LoadReport.isCount(outcomes)
+            && wrongStatuses.allSatisfy { $1 >= 0 && $1 <= statuses[$0] ?? 0 } && successLatency.count <= successes
+            && (0...LoadReport.latestTime).contains(sendingEnd)
             && [bytesSent, bytesReceived].allSatisfy((0...Self.maxBytes).contains)
             && latency.count == responses + (errors[DirectError.Code.timedOut.description]?.count ?? 0)
             && serviceTime.count == latency.count
@@ -61,7 +77,11 @@ struct Tally: Codable, Sendable, Equatable {
         resumedConnections += other.resumedConnections
         bytesSent = min(bytesSent + other.bytesSent, Self.maxBytes)
         bytesReceived = min(bytesReceived + other.bytesReceived, Self.maxBytes)
-        latency.add(other.latency)
+        wrongStatuses.merge(other.wrongStatuses, uniquingKeysWith: +)
+        wrongBodies += other.wrongBodies
+        sendingEnd = max(sendingEnd, other.sendingEnd)
+        successLatency.add(other.successLatency)
+        otherLatency.add(other.otherLatency)
         serviceTime.add(other.serviceTime)
     }
 }

@@ -1,15 +1,17 @@
-/// What ended when, in slots that widen as a run goes on, so that their number is bounded.
+/// What became of the requests that were meant to start when, in slots that widen as a run goes on, so that their number is bounded.
 ///
 /// Slots are aligned to the Unix epoch and their width only doubles, so those of different machines add up exactly.
 struct Timeline: Codable, Sendable, Equatable {
     struct Slot: Codable, Sendable, Equatable {
-        var responses = 0
-        /// Errors, and statuses from 400.
+        var successes = 0
         var failures = 0
-        var latency = Histogram()
+        /// Of responses and timeouts.
+        var latency = CoarseHistogram()
+
+        var count: Int { successes + failures }
 
         mutating func add(_ other: Slot) {
-            responses += other.responses
+            successes += other.successes
             failures += other.failures
             latency.add(other.latency)
         }
@@ -18,10 +20,10 @@ struct Timeline: Codable, Sendable, Equatable {
     static let maxSlots = 160
     private static let narrowest = 125_000
 
-    private(set) var width = narrowest
+    var width = narrowest
     /// When the first slot begins.
-    private(set) var start = 0
-    private(set) var slots: [Slot] = []
+    var start = 0
+    var slots: [Slot] = []
 
     var end: Int { start + width * slots.count }
 
@@ -29,14 +31,31 @@ struct Timeline: Codable, Sendable, Equatable {
         (Self.narrowest...LoadReport.latestTime).contains(width) && width.isMultiple(of: Self.narrowest)
             && (width / Self.narrowest).nonzeroBitCount == 1 && (0...LoadReport.latestTime).contains(start)
             && start.isMultiple(of: width) && slots.count <= Self.maxSlots && end - width <= LoadReport.latestTime
-            && slots.allSatisfy { [$0.responses, $0.failures, $0.latency.count].allSatisfy(LoadReport.isCount) }
+            && slots.allSatisfy { [$0.successes, $0.failures, $0.latency.count].allSatisfy(LoadReport.isCount) }
     }
 
-    mutating func record(at time: Int, isResponse: Bool, isFailure: Bool, latency: Int?) {
+    mutating func record(_ count: Int, at time: Int, isSuccess: Bool, latency: Int?) {
         let index = slot(at: time)
-        if isResponse { slots[index].responses += 1 }
-        if isFailure { slots[index].failures += 1 }
+        if isSuccess { slots[index].successes += count } else { slots[index].failures += count }
         if let latency { slots[index].latency.record(latency) }
+    }
+
+    /// The slots within `times`, joined until each is `least` wide. A sliver at either end joins its neighbour, since
+    /// its rate would be noise.
+    func spans(within times: Range<Int>, least: Int = 0) -> [(slot: Slot, times: Range<Int>)] {
+        let least = max(least, width / 2)
+        var spans: [(slot: Slot, times: Range<Int>)] = []
+        for (index, slot) in slots.enumerated() {
+            let own = (start + index * width..<start + (index + 1) * width).clamped(to: times)
+            guard !own.isEmpty else { continue }
+            if let last = spans.last, last.times.count < least || own.count < width / 2 {
+                spans[spans.count - 1].slot.add(slot)
+                spans[spans.count - 1].times = last.times.lowerBound..<own.upperBound
+            } else {
+                spans.append((slot, own))
+            }
+        }
+        return spans
     }
 
     mutating func add(_ other: Timeline) {

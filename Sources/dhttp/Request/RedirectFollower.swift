@@ -29,7 +29,7 @@ struct RedirectFollower: Sendable {
 
     private func follow(_ response: ResponseHead, to proposed: DirectRequest) throws -> DirectRequest {
         var next = proposed
-        var typed = TypedURL(Array(response.url.absoluteString.utf8), defaultScheme: "http")
+        var typed = TypedURL(response.url)
             .resolving(Array(response.headerFields.rawValues("location").first ?? []))
         typed.removeDotSegments()
         // Where the two ways to read a Location disagree on the origin, the library's checks hold for its own.

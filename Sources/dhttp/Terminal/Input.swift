@@ -26,7 +26,7 @@ struct Input {
     /// As UTF-8.
     func text(limit: Int) throws(Failure) -> [UInt8] {
         let contents = try bytes(limit: limit)
-        do { return try File.decodeText(contents) } catch { throw .cannotRead(name, because: error.reason) }
+        do { return try File.decodeText(consume contents) } catch { throw .cannotRead(name, because: error.reason) }
     }
 
     /// The lines that are neither blank nor a comment.

@@ -14,9 +14,14 @@ enum Terminal {
 
     static let isInteractive = isatty(STDERR_FILENO) == 1
 
-    static var width: Int {
+    static var width: Int { width(of: STDERR_FILENO) }
+    /// Of standard output.
+    static var outputWidth: Int { max(40, width(of: STDOUT_FILENO)) }
+
+    private static func width(of descriptor: Int32) -> Int {
         var size = winsize()
-        return direct_window_size(STDERR_FILENO, &size) == 0 && size.ws_col > 0 ? Int(size.ws_col) : 80
+        guard direct_window_size(descriptor, &size) != 0 || size.ws_col == 0 else { return Int(size.ws_col) }
+        return environment("COLUMNS").flatMap { UInt16($0) }.map { max(1, Int($0)) } ?? 80
     }
 
     /// Writes one line. It may hold a server's text, so control characters are escaped.

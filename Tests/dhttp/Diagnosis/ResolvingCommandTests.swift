@@ -76,6 +76,33 @@ import Testing
         #expect(damaged.errors.contains("is damaged"))
     }
 
+    @Test(.needs("unbound")) func everyServerIsAskedAndDisagreementIsShown() async throws {
+        let honest = try await Daemon.unbound()
+        let hijacked = try await Daemon("unbound") { scratch, port in
+            let settings = """
+                server:
+                    interface: 127.0.0.1@\(port)
+                    chroot: ""
+                    username: ""
+                    pidfile: ""
+                    local-zone: "." static
+                    local-data: "a.example.test. 60 A 127.0.0.2"
+                """
+            return ["-d", "-c", try scratch.write("unbound.conf", settings)]
+        }
+        let servers = [honest, hijacked].map { "127.0.0.1:\($0.port)" }
+        let inspected = try await dhttp([
+            "inspect", server.url(), "-4", "--dns-servers", servers.joined(separator: ","),
+        ])
+        #expect(inspected.text.contains("127.0.0.2, from dns \(servers[1]), is bad"))
+        #expect(inspected.text.contains("The resolvers disagree"))
+        let resolved = try await dhttp(
+            ["resolve", "a.example.test", "--format=json"] + servers.map { "--dns-servers=" + $0 })
+        #expect(try json(resolved, "resolvers").count == 2)
+        #expect(resolved.text.contains(#""agree":false"#))
+        withExtendedLifetime((honest, hijacked)) {}
+    }
+
     @Test func inspectExplainsEveryAddress() async throws {
         let fallback = TestCertificate(names: ["default.test"])
         let bySNI = try TestServer.answering(
@@ -84,7 +111,7 @@ import Testing
         let impostor = try TestServer.impostor(at: .loopback(2), port: server.port)
         let service = try TestServer.service(
             AlibabaStandIn(ipv4: ["127.0.0.2", "127.0.0.1", "127.0.0.3"], ipv6: []).answer)
-        let arguments = ["inspect", server.url(), "--ip", "127.0.0.4,127.0.0.1"] + flags(service)
+        let arguments = ["inspect", server.url(), "--ip", "127.0.0.4,127.0.0.1", "--connect-only"] + flags(service)
 
         let result = try await dhttp(arguments + ["--format", "json"])
         let rows = try json(result, "addresses")
@@ -101,7 +128,7 @@ import Testing
         let certificates = rows.map { $0["certificate"] as? [String: Any] }
         #expect(certificates[2]?["names"] as? [String] == ["portal.test"])
 
-        let text = try await dhttp(arguments).text
+        let text = try await dhttp(arguments).text.replacing(/\s+/, with: " ")
         let pin = try #require(certificates[1]?["pin"] as? String)
         for part in [
             "Good for a.example.test: 127.0.0.4, 127.0.0.1.", "127.0.0.2, from alibaba, is bad", "hijacked",
@@ -110,10 +137,11 @@ import Testing
         ] {
             #expect(text.contains(part), "\(part) in \(text)")
         }
+        #expect([server, bySNI].allSatisfy { $0.requests.isEmpty })
         #expect(
-            try await dhttp(["inspect", server.url(), "--ip", "127.0.0.4,127.0.0.1", "--pinnedpubkey", pin]).status == 0
-        )
-        #expect([server, bySNI, impostor].allSatisfy { $0.requests.isEmpty })
+            try await dhttp(["inspect", server.url(), "--ip", "127.0.0.4,127.0.0.2", "--pinnedpubkey", pin]).status
+                == 60)
+        #expect([bySNI, impostor].map(\.requests.count) == [1, 0])
         withExtendedLifetime(service) {}
     }
 
@@ -129,7 +157,7 @@ import Testing
     }
 
     @Test(arguments: [
-        ["resolve"], ["inspect", "a.test", "b.test"], ["resolve", "a.test", "--format", "xml"],
+        ["resolve"], ["inspect"], ["resolve", "a.test", "--format", "xml"],
         ["--httpdns", "other", "a.test"],
         ["--httpdns-endpoint", "http://127.0.0.1:1", "a.test"], ["--dns-servers", "dns.test", "a.test"],
         ["--httpdns", "alibaba", "--httpdns-endpoint", "http://127.0.0.1:1", "a.test"],

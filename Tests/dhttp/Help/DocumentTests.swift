@@ -25,7 +25,7 @@ import Testing
         for flag in commands.flatMap(\.flags) {
             #expect(text.contains("\(flag.signature) \(flag.help)."), "\(flag.name)")
         }
-        #expect(text.contains("Here -c means --connections. Here -m means --streams."))
+        #expect(text.contains("Here -n means --requests. Here -c means --connections. Here -m means --streams."))
         for status in ExitStatus.all { #expect(text.contains("\(status.code) \(status.meaning).")) }
         for name in WriteOut.names { #expect(text.contains(name)) }
     }

@@ -20,7 +20,9 @@ import Testing
     }
 
     private func whole(rate: Double, count: Int, warmUp: Int = 0) -> Schedule.Share {
-        let schedule = Schedule(rate: rate, start: 50 * Self.second, count: count, warmUp: warmUp, grace: Self.second)
+        let schedule = Schedule(
+            stages: [Stage(from: rate, to: rate, duration: 100 * Self.second)], start: 50 * Self.second, count: count,
+            warmUp: warmUp, grace: Self.second)
         return Schedule.Share(of: schedule, offset: 0, stride: 1)
     }
 
@@ -41,6 +43,15 @@ import Testing
         #expect(share.account(at: end) == (2101, 17_899))
     }
 
+    @Test func aRampRisesEvenlyAndStagesFollowEachOther() throws {
+        let arguments = LoadArguments(
+            durations: [10, 2, 4].map { $0 * Self.second }, rates: [(0, 200), (0, 0), (50, 0)])
+        let schedule = try #require(LoadPlan(arguments, addressCount: 1).schedule(from: 0))
+        let due = [1, 5, 10, 12, 14, 16].map { schedule.firstNumber(after: $0 * Self.second - 1) }
+        #expect(due == [10, 250, 1000, 1000, 1075, 1100])
+        #expect(schedule.end == 16 * Self.second)
+    }
+
     @Test func aBacklogFromTheWarmUpIsDropped() {
         var share = whole(rate: 100, count: 10, warmUp: Self.second)
         let (lags, _) = simulate(&share) { $0 == -100 ? Self.second : 0 }
@@ -57,10 +68,10 @@ import Testing
     @Test(arguments: [(1, 1, 1), (7, 2, 3), (10, 4, 2), (3, 8, 5), (100, 3, 7)])
     func lanesShareOutEveryCallerAndEveryRequestOnce(connections: Int, threads: Int, addresses: Int) throws {
         let plan = try LoadPlan(
-            LoadArguments(requests: 210, rate: 70, connections: connections, streams: 2, threads: threads),
+            LoadArguments(requests: 210, rates: [(70, 70)], connections: connections, streams: 2, threads: threads),
             addressCount: addresses)
         #expect(plan.lanes.map(\.callers).reduce(0, +) == 2 * connections)
-        let schedule = Schedule(rate: 70, start: 9 * Self.second, count: 210, warmUp: Self.second, grace: 0)
+        let schedule = Schedule(stages: plan.stages, start: 9 * Self.second, count: 210, warmUp: Self.second, grace: 0)
         var byAddress: [Int: [Int]] = [:]
         for lane in plan.lanes {
             var share = Schedule.Share(of: schedule, offset: lane.offset, stride: lane.stride)

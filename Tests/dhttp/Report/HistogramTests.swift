@@ -59,14 +59,14 @@ func scatteredTimes(_ count: Int, seed: Int) -> [Int] {
             let start = 1_800_000_000_000_000 + Int.random(in: 0..<100_000_000, using: &generator)
             for latency in 0..<200 {
                 let time = start + Int.random(in: 0..<span, using: &generator)
-                part.record(at: time, isResponse: true, isFailure: latency < 9, latency: latency)
-                whole.record(at: time, isResponse: true, isFailure: latency < 9, latency: latency)
+                part.record(1, at: time, isSuccess: true, latency: latency)
+                whole.record(1, at: time, isSuccess: true, latency: latency)
             }
             parts.append(part)
         }
         #expect(parts.reduce(into: Timeline()) { $0.add($1) } == whole)
         #expect(whole.isSound)
         #expect((Timeline.maxSlots / 2...Timeline.maxSlots).contains(whole.slots.count))
-        #expect(whole.slots.map(\.responses).reduce(0, +) == 600)
+        #expect(whole.slots.map(\.successes).reduce(0, +) == 600)
     }
 }

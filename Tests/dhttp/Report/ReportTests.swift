@@ -3,53 +3,49 @@ import Testing
 
 @testable import dhttp
 
-extension LoadReport {
-    init(json: String) throws {
-        self.init()
-        try ReportFile.merge(json.bytes, named: "test", into: &self)
-    }
-
-    /// A run of ten seconds in which every request got a 200.
-    init(id: String, latencies: [String: [Int]], text: String = "plain") {
-        self.init()
-        var run = Run(id: id, machine: text, target: text, urlCount: 1, connections: 1, streams: 1, threads: 1)
-        (run.startedAt, run.endedAt) = (1_800_000_000_000_000, 1_800_000_010_000_000)
-        for (address, times) in latencies {
-            addresses[address] = Tally(
-                statuses: [200: times.count], latency: Histogram(of: times), serviceTime: Histogram(of: times))
-            run.scheduled += times.count
-            for time in times {
-                timeline.record(
-                    at: run.startedAt + time % 10_000_000, isResponse: true, isFailure: false, latency: time)
-            }
-        }
-        runs = [run]
-    }
-}
-
 @Suite(.takesTurns) struct ReportTests {
     private let fixture: String
 
     init() throws { fixture = try String(contentsOfFile: fixturePath("load-report-v1.json"), encoding: .utf8) }
 
-    @Test func versionOneIsStillReadAndWritten() throws {
+    @Test func versionOneOpensWholeAndMergesWithVersionTwo() throws {
         let report = try LoadReport(json: fixture)
         #expect(report.scheduled == 12)
         #expect(report.total.statuses == [200: 4, 404: 2])
         #expect(report.addresses.values.map(\.errorCount).sorted() == [0, 6])
-        #expect(try ReportFile.text(of: report) == fixture)
+        #expect(report.total.successes == 4)
+        #expect(report.total.latency.count == 6)
+        #expect(report.timeline.slots.map(\.successes).reduce(0, +) == 4)
+        #expect(try LoadReport(json: report.json) == report)
+        let newer = try LoadReport(id: "new", latencies: ["a": [1, 2]], startedAt: report.startedAt).json
+        #expect(try LoadReport(json: fixture + newer).total.statuses == [200: 6, 404: 2])
+    }
+
+    @Test func versionTwoIsReadAndWrittenUnchanged() throws {
+        let stored = try String(contentsOfFile: fixturePath("load-report-v2.json"), encoding: .utf8)
+        #expect(try LoadReport(json: stored).json == stored)
+    }
+
+    @Test func runsThatDoNotOverlapAreNotMerged() throws {
+        let files = try [0, 16, 8].map {
+            try LoadReport(id: "\($0)", latencies: ["a": [1]], startedAt: $0 * 1_000_000).json
+        }
+        #expect(try LoadReport(json: files.joined()).scheduled == 3)
+        #expect(
+            #expect(throws: Failure.self) { try LoadReport(json: files[0] + files[1]) }?.message.contains("--compare")
+                == true)
     }
 
     @Test func mergingIsExactInAnyOrderAndGrouping() throws {
         let times = (1...3).map { scatteredTimes(200, seed: $0) }
         let files = try zip(["a", "b", "a"], times).enumerated().map {
-            try ReportFile.text(of: LoadReport(id: "\($0)", latencies: [$1.0: $1.1]))
+            try LoadReport(id: "\($0)", latencies: [$1.0: $1.1]).json
         }
         let merged = try LoadReport(json: files.joined())
         let whole = LoadReport(id: "whole", latencies: ["a": times[0] + times[2], "b": times[1]])
         #expect(merged.addresses == whole.addresses)
         #expect(merged.timeline == whole.timeline)
-        let inSteps = try ReportFile.text(of: LoadReport(json: files[2] + files[0]))
+        let inSteps = try LoadReport(json: files[2] + files[0]).json
         #expect(try LoadReport(json: files[1] + "\r\n" + inSteps) == merged)
     }
 
@@ -67,8 +63,8 @@ extension LoadReport {
 
     @Test func aSlowAddressIsMarked() {
         let (quick, slow) = (Array(900..<1000), Array(9000..<9100))
-        let tables = ReportTables(
-            LoadReport(id: "", latencies: ["a": quick, "b": slow, "c": quick, "d": quick + slow.prefix(20)]))
+        let tables = LoadReport(id: "", latencies: ["a": quick, "b": slow, "c": quick, "d": quick + slow.prefix(20)])
+            .tables
         #expect(tables.addresses.dropFirst().map(\.last) == ["", "slow", "", "slow"])
     }
 
@@ -82,21 +78,10 @@ extension LoadReport {
         #expect(report.warnings.first?.contains("was the bottleneck: it used 95.00%") == true)
     }
 
-    @Test func thresholdsAreInclusiveAndNeverPassOnNoData() throws {
-        let report = LoadReport(id: "", latencies: ["a": Array(1...100)])
-        try Thresholds(p99: 99, errorRate: 0).check(report)
-        #expect(#expect(throws: Failure.self) { try Thresholds(p99: 98).check(report) }?.exitCode == 99)
-        for thresholds in [Thresholds(p99: 1000), Thresholds(errorRate: 1)] {
-            #expect(
-                #expect(throws: Failure.self) { try thresholds.check(LoadReport(id: "", latencies: [:])) }?.exitCode
-                    == 99)
-        }
-    }
-
     @Test(arguments: [
         ("", "it is empty"), ("dhttp: warning: late\n{}", "line 1 of"), ("[]", "not from dhttp load"),
         ("{\"a\":1}", "not from dhttp load"),
-        ("{\"format\":\"dhttp-load\",\"version\":2}", "version 2"),
+        ("{\"format\":\"dhttp-load\",\"version\":3}", "version 3"),
         ("{\"format\":\"dhttp-load\",\"version\":1}", "addresses is missing"),
     ]) func otherFilesGetAClearError(text: String, reason: String) throws {
         let failure = try #require(throws: Failure.self) { try LoadReport(json: text) }
@@ -104,8 +89,10 @@ extension LoadReport {
         #expect(failure.message.contains(reason))
     }
 
-    @Test(arguments: ["0", "-1", "281474976710656", "9223372036854775807"])
-    func anyNumberReplacedIsRefusedOrShownWithoutATrap(replacement: String) async throws {
+    @Test(arguments: ["0", "-1", "281474976710656", "9223372036854775807"], [1, 2])
+    func anyNumberReplacedIsRefusedOrShownWithoutATrap(replacement: String, version: Int) async throws {
+        let stored = try String(contentsOfFile: fixturePath("load-report-v\(version).json"), encoding: .utf8)
+        let fixture = stored.replacing(/"summary":.*?,"timeline/, with: "\"timeline")
         var refusals = 0
         for match in fixture.matches(of: /[:\[,](\d+)/) {
             await Task.yield()
@@ -115,9 +102,9 @@ extension LoadReport {
                 continue
             }
             #expect(report.total.outcomes == report.scheduled)
-            #expect(!ReportTables(report).text.isEmpty)
+            #expect(!report.tables.text.isEmpty)
             if report.seconds > 1 || report.timeline.start == 0 {
-                #expect(!ReportPage(report).html.contains("nan"))
+                #expect(!report.page.contains("nan"))
             }
         }
         #expect(refusals > 20)
@@ -143,12 +130,14 @@ extension LoadReport {
         var report = LoadReport(id: attack, latencies: [attack: [1]], text: attack)
         report.addresses[attack]?.errors[attack] = Tally.Errors(count: 1, example: attack)
         report.addresses[attack]?.connections[attack] = 1
+        report.requests[attack] = report.total
+        report.runs[0].notes = [attack]
         (report.runs[0].scheduled, report.runs[0].lateStarts) = (2, 2)
         report.add(LoadReport(id: "other", latencies: [:], text: attack))
-        let json = try ReportFile.text(of: report)
+        let json = try report.json
         #expect(try LoadReport(json: json) == report)
         #expect(!json.unicodeScalars.contains("\u{9B}"))
-        let (page, text) = (ReportPage(report).html, ReportTables(report).text)
+        let (page, text) = (report.page, report.tables.text)
         #expect(page.ranges(of: "</title>").count == 1)
         #expect(page.contains("&#60;/title&#62;"))
         #expect(!page.bytes.contains("<\u{338}".bytes))

@@ -78,7 +78,9 @@ import Testing
             return Answer(body: "x")
         }
         #expect(
-            try await dhttp("-Z", "--ip", "127.0.0.1", server.url(), server.url(), "--next", server.url(host: "127.0.0.1"), "-k").text
+            try await dhttp(
+                "-Z", "--ip", "127.0.0.1", server.url(), server.url(), "--next", server.url(host: "127.0.0.1"), "-k"
+            ).text
                 == "xxx")
     }
 

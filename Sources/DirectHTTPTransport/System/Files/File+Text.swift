@@ -4,12 +4,12 @@ import FoundationEssentials
 
 extension File {
     /// The contents of a text file as UTF-8 without a byte-order mark.
-    package static func decodeText(_ contents: [UInt8]) throws(DirectError) -> [UInt8] {
+    package static func decodeText(_ contents: consuming [UInt8]) throws(DirectError) -> [UInt8] {
         // Foundation decodes only what has a path, and would read a pipe or a device without any limit.
         let copy: File
         do throws(SystemError) {
             copy = File(owning: try systemCall { direct_memory_file() })
-            try copy.write(contents)
+            try copy.write(consume contents)
         } catch { throw error.explained(.fileFailed, "decode it") }
         defer { withExtendedLifetime(copy) {} }
         var encoding = String.Encoding.utf8

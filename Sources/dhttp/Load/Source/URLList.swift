@@ -29,7 +29,10 @@ enum URLList {
                 throw refusal("it must hold one URL in UTF-8 and nothing else. Write a space as %20.")
             }
             guard urls.count < maxURLs else { throw refusal("a list holds at most \(maxURLs.grouped) URLs.") }
-            do throws(DirectError) { urls.append(try DirectURL(line, relativeTo: isPath ? base : nil)) } catch {
+            let bytes = line.rawBytes
+            var url = base.map { TypedURL($0).resolving(bytes) } ?? TypedURL(bytes, defaultScheme: "")
+            url.removeDotSegments()
+            do throws(DirectError) { urls.append(try DirectURL(url)) } catch {
                 throw refusal(error.description)
             }
         }

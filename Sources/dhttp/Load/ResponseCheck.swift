@@ -1,0 +1,62 @@
+import CDirectLinux
+import DirectHTTP
+
+/// What an answer must be to count as a success.
+struct ResponseCheck: Sendable {
+    enum Verdict: String {
+        case success, wrongStatus, wrongBody
+    }
+
+    /// Empty allows any below 400.
+    var statuses: [ClosedRange<Int>] = []
+    var texts: [[UInt8]] = []
+
+    func verdict(status: Int, hasTexts: Bool) -> Verdict {
+        guard statuses.isEmpty ? status < 400 : statuses.contains(where: { $0.contains(status) }) else {
+            return .wrongStatus
+        }
+        return hasTexts ? .success : .wrongBody
+    }
+
+    static func statuses(in list: String) throws(BadValue) -> [ClosedRange<Int>] {
+        try list.split(separator: ",", omittingEmptySubsequences: false).map { word throws(BadValue) in
+            let word = String(word).trimmed.lowercased()
+            guard word.count == 3, let low = Int(word.replacing("xx", with: "00")), low >= 100 else {
+                throw BadValue(expected: "codes or classes, such as 200,3xx")
+            }
+            return low...(word.hasSuffix("xx") ? low + 99 : low)
+        }
+    }
+}
+
+/// Looks for texts in a body, however it is cut into chunks.
+struct TextSearch {
+    private var missing: [[UInt8]]
+    /// The end of what has been read, in which a text may have begun.
+    private var tail: [UInt8] = []
+
+    init(for texts: [[UInt8]]) { missing = texts }
+
+    var hasFoundAll: Bool { missing.isEmpty }
+
+    mutating func read(_ chunk: [UInt8]) {
+        guard !missing.isEmpty else { return }
+        let bytes = tail.isEmpty ? chunk : tail + chunk
+        missing = missing.filter { direct_memmem(bytes, bytes.count, $0, $0.count) == nil }
+        tail = Array(bytes.suffix(missing.map(\.count).max() ?? 0))
+    }
+}
+
+extension FlagGroup {
+    static let check = Self(
+        "Checks", \.check,
+        [
+            .value("expect-status", as: "CODE[,...]", "Only these codes or classes succeed, such as 200,3xx") {
+                $0.statuses += try ResponseCheck.statuses(in: $1)
+            },
+            .value("expect-body", as: "TEXT", "Only a body with this text succeeds; repeatable") {
+                guard !$1.isEmpty else { throw BadValue(expected: "some text") }
+                $0.texts.append($1.rawBytes)
+            }.excluding("head"),
+        ])
+}

@@ -1,0 +1,71 @@
+import DirectHTTP
+
+/// Finds the addresses that each URL's load is spread over.
+struct LoadAddresses {
+    private(set) var endpoints: [Endpoint] = []
+    private(set) var notes: [String] = []
+    private let configuration: DirectClient.Configuration
+    private var known: [String: [Int]] = [:]
+
+    init(configuration: DirectClient.Configuration) { self.configuration = configuration }
+
+    /// In `endpoints`.
+    mutating func indices(for url: DirectURL) async throws -> [Int] {
+        let origin = "\(url.host):\(url.port)"
+        if let indices = known[origin] { return indices }
+        let destination = configuration.routes.destination(for: url)
+        var addresses = try await addresses(for: url)
+        if destination.addresses == nil { addresses = await usableFamilies(of: addresses, for: url) }
+        let indices = try addresses.map { try index(of: Endpoint(address: $0, port: destination.port)) }
+        known[origin] = indices
+        return indices
+    }
+
+    private mutating func index(of endpoint: Endpoint) throws(Failure) -> Int {
+        if let index = endpoints.firstIndex(of: endpoint) { return index }
+        guard endpoints.count < LoadReport.maxAddresses else {
+            throw .usage("A run can have at most \(LoadReport.maxAddresses) addresses.")
+        }
+        endpoints.append(endpoint)
+        return endpoints.count - 1
+    }
+
+    /// Those of the first source that has any. As for a transfer, the system is asked only if no other has, and it is safe.
+    private func addresses(for url: DirectURL) async throws -> [IPAddress] {
+        let destination = configuration.routes.destination(for: url)
+        var named = configuration
+        var system = configuration
+        named.resolving.usesSystemResolver = false
+        system.resolving.chain = []
+        let verifiesPeer = url.isSecure && !configuration.trust.defaultPolicy.skipsNameCheck
+        system.resolving.usesSystemResolver = configuration.resolving.allowsSystemResolver(
+            for: try Host(name: destination.host), verifiesPeer: verifiesPeer)
+        var asked: [AddressSource] = []
+        for configuration in destination.addresses != nil ? [system] : [named, system] {
+            asked += try await AddressSource.all(for: url, configuration: configuration)
+            if let found = asked.first(where: { !$0.addresses.isEmpty }) { return [found].addresses }
+        }
+        throw Failure.unresolved(url.host, by: asked)
+    }
+
+    /// No client would keep to a family that it cannot connect to, so its failures would say nothing of the service.
+    private mutating func usableFamilies(of addresses: [IPAddress], for url: DirectURL) async -> [IPAddress] {
+        let families = [IPAddress.Family.ipv4, .ipv6].map { family in addresses.filter { $0.family == family } }
+        guard !families.contains([]) else { return addresses }
+        let client = DirectClient(configuration: configuration)
+        var unusable: [(addresses: [IPAddress], reason: String)] = []
+        for family in families {
+            var request = DirectRequest(url: url)
+            request.options.addresses = family
+            do { try await client.preconnect(for: request) } catch {
+                if let error = error as? DirectError, error.phase == .connect {
+                    unusable.append((family, error.reason))
+                }
+            }
+        }
+        await client.shutdown()
+        guard unusable.count == 1, let (left, reason) = unusable.first else { return addresses }
+        notes.append("\(url.host)'s \(left[0].family == .ipv4 ? "IPv4" : "IPv6") addresses were left out: \(reason).")
+        return addresses.filter { !left.contains($0) }
+    }
+}

@@ -1,0 +1,47 @@
+import Testing
+
+@testable import dhttp
+
+extension LoadReport {
+    init(json: String) throws {
+        var merged = MergedReport()
+        try ReportFile.merge(json.bytes, named: "test", into: &merged)
+        self = try merged.whole()
+    }
+
+    /// A run of ten seconds in which every request got a 200.
+    init(id: String, latencies: [String: [Int]], text: String = "plain", startedAt: Int = 1_800_000_000_000_000) {
+        self.init()
+        var run = Run(id: id, machine: text, target: text, urlCount: 1, connections: 1, streams: 1, threads: 1)
+        (run.startedAt, run.endedAt) = (startedAt, startedAt + 10_000_000)
+        for (address, times) in latencies {
+            addresses[address] = Tally(
+                statuses: [200: times.count], successLatency: Histogram(of: times), serviceTime: Histogram(of: times),
+                sendingEnd: run.endedAt)
+            run.scheduled += times.count
+            for time in times {
+                timelines[address, default: Timeline()].record(
+                    1, at: startedAt + time % 10_000_000, isSuccess: true, latency: time)
+            }
+        }
+        requests[text] = total
+        runs = [run]
+    }
+
+    var json: String { get throws { try ReportFile.text(of: Assessment(of: self)) } }
+    var tables: ReportTables { ReportTables(Assessment(of: self)) }
+    var page: String { ReportPage(Assessment(of: self)).html }
+}
+
+extension CommandRunner {
+    /// Reading the report also checks that every scheduled request has exactly one outcome.
+    func load(_ url: String, _ flags: String, _ more: String..., ip: String? = "127.0.0.1") async throws -> (
+        report: LoadReport, status: Int32, errors: String
+    ) {
+        let route = ip.map { ["--ip", $0, "--no-system-dns"] } ?? []
+        let result = try await run(
+            ["load", url, "--format", "json"] + route + flags.split(separator: " ").map(String.init) + more)
+        try #require(!result.output.isEmpty, "\(result.errors)")
+        return (try LoadReport(json: result.text), result.status, result.errors)
+    }
+}
