@@ -1,12 +1,12 @@
 PACKAGES := Benchmarks Fuzz Fuzz/Soak docs/examples
 SWIFT_SOURCES := Package.swift Sources Tests $(PACKAGES:=/Package.swift) Benchmarks/Sources/*-bench Benchmarks/Peers \
 	Fuzz/Sources Fuzz/Soak/Sources docs/examples/Sources docs/examples/Tests Scripts/Sanitizers
-PYTHON_FOLDERS := Benchmarks Fuzz Fuzz/Soak Scripts
+PYTHON_FOLDERS := Benchmarks Benchmarks/Peers Fuzz Fuzz/Soak Scripts
 PYTHON_SOURCES := $(PYTHON_FOLDERS:=/*.py)
 # Without fixed hashing, SwiftPM orders the traits at random and compiles the library again.
 RELEASE_BUILD := SWIFT_DETERMINISTIC_HASHING=1 swift build -c release --static-swift-stdlib
 
-.PHONY: build test compare-curl spread-load demo install uninstall package bench fuzz fuzz-coverage soak sanitize lint format
+.PHONY: build test autobahn compare-curl spread-load demo install uninstall package bench fuzz fuzz-coverage soak sanitize lint format
 
 build:
 	@Scripts/install-packages.sh build
@@ -15,7 +15,7 @@ build:
 # The tests' peers from PyPI.
 .build/peers/installed: Makefile
 	@Scripts/install-packages.sh test
-	python3 -m venv .build/peers && .build/peers/bin/pip install --quiet --only-binary :all: grpcio && touch $@
+	python3 -m venv .build/peers && .build/peers/bin/pip install --quiet --only-binary :all: grpcio websockets hypercorn picows uvloop aioquic && touch $@
 
 test: .build/peers/installed
 	@Scripts/install-packages.sh build test
@@ -47,10 +47,17 @@ package: build
 	@Scripts/install-packages.sh package
 	@Scripts/package.sh
 
-bench: build
+bench: build .build/peers/installed
 	@Scripts/install-packages.sh bench
 	$(RELEASE_BUILD) --package-path Benchmarks --disable-build-manifest-caching
 	python3 Benchmarks/run.py $(BENCH_FLAGS)
+
+autobahn:
+	@Scripts/install-packages.sh build test
+	@Scripts/conda-prefix.sh autobahn python=2.7 pip
+	@test -x .build/conda/autobahn/bin/wstest || .build/conda/autobahn/bin/python -m pip install --quiet autobahntestsuite
+	$(RELEASE_BUILD) --package-path Benchmarks --disable-build-manifest-caching $(SWIFT_FLAGS)
+	set -f; python3 Benchmarks/autobahn.py .build/conda/autobahn/bin/wstest $(CASES)
 
 fuzz:
 	@Scripts/install-packages.sh build
@@ -69,14 +76,14 @@ sanitize:
 	Scripts/sanitize.sh address
 	Scripts/sanitize.sh thread
 
-lint:
+lint: .build/peers/installed
 	@Scripts/install-packages.sh lint
 	swift format lint --strict --recursive --parallel $(SWIFT_SOURCES)
 	shellcheck Scripts/*.sh .ci/run
 	@test -x .build/python/bin/mypy || { python3 -m venv .build/python && .build/python/bin/pip install --quiet ruff mypy; }
 	.build/python/bin/ruff check --no-cache --line-length 120 $(PYTHON_SOURCES)
 	.build/python/bin/ruff format --no-cache --line-length 120 --check $(PYTHON_SOURCES)
-	for folder in $(PYTHON_FOLDERS); do .build/python/bin/mypy --strict --cache-dir .build/mypy $$folder/*.py || exit; done
+	for folder in $(PYTHON_FOLDERS); do .build/python/bin/mypy --strict --python-executable .build/peers/bin/python --cache-dir .build/mypy $$folder/*.py || exit; done
 
 format:
 	swift format --in-place --recursive --parallel $(SWIFT_SOURCES)

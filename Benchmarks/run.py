@@ -18,6 +18,7 @@ import others
 import resources
 import rig
 import service
+import websocket
 
 RESULTS = rig.HERE / ".build"
 SERVE_SECONDS = 3600
@@ -118,6 +119,7 @@ def main() -> int:
         "distance": lambda: distance.download(bench, curl, options.runs),
         "stalled": lambda: resources.stalled_streams(bench),
         "hedging": hedging.compare,
+        "websocket": lambda: websocket.compare(bench, options.runs),
         "serve": lambda: comparisons.serve(),
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -8,6 +8,7 @@ declare -A packages=(
     [test]="nginx-light nghttp2-server unbound tinyproxy-bin stunnel4 python3-venv microsocks curl openssl gnutls-bin brotli zstd zsh groff-base iproute2 prometheus"
     [spread]="nginx-light openssl iproute2 parallel openssh-server openssh-client"
     [demo]="nginx-light openssl"
+    [full]="cmake dpkg-dev debian-archive-keyring gcc g++"
     [package]="dpkg-dev"
     [bench]="nginx-light nghttp2-client libcurl4-openssl-dev curl openssl gcc python3 strace time"
     [lint]="shellcheck python3-venv"

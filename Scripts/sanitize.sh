@@ -38,6 +38,8 @@ if "$work/canary" $flaw || ! grep -q "$expected" "$work"/reports/*; then
 fi
 rm "$work"/reports/*
 
+# The tests' servers must outwait a client that runs many times slower.
+export TEST_PATIENCE=120
 status=0
 # Otherwise SwiftPM orders a dependency's traits at random, and compiles it all again when the order changes.
 SWIFT_DETERMINISTIC_HASHING=1 swift "$@" --sanitize "$sanitizer" "${link[@]}" || status=$?

@@ -45,7 +45,7 @@ http {
 END
 /usr/sbin/nginx -p "$PWD" -c nginx.conf -e error.log
 
-parallel --will-cite --nonall -S 10.9.1.2,10.9.2.2,10.9.3.2 \
+parallel --will-cite --nonall -j0 -S 10.9.1.2,10.9.2.2,10.9.3.2 \
     --ssh "ssh -F /dev/null -i $PWD/user -o UserKnownHostsFile=$PWD/known_hosts -o BatchMode=yes" \
     "$dhttp" load https://api.test/ --ip 10.9.0.1,10.9.0.2 --cacert "$PWD/site.pem" --rate 100 --duration 3 -c 4 \
     --grace 30 --start-at $(($(date +%s) + 5)) --format json --silent >runs.json

@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
@@ -25,18 +24,7 @@ static inline char *direct_strptime(const char *text, const char *format, struct
     return strptime(text, format, date);
 }
 
-// Swift 6 refuses C's mutable globals.
-static inline const char *direct_optarg(void) { return optarg; }
-static inline int direct_optind(void) { return optind; }
-static inline int direct_optopt(void) { return optopt; }
-
 static inline const char *direct_secure_getenv(const char *name) {
     extern char *secure_getenv(const char *);
     return secure_getenv(name);
-}
-
-// glibc declares it only as a GNU extension.
-static inline const void *direct_memmem(const void *bytes, size_t count, const void *text, size_t length) {
-    extern void *memmem(const void *, size_t, const void *, size_t);
-    return memmem(bytes, count, text, length);
 }

@@ -31,7 +31,7 @@ struct Load: Sendable {
             throw DirectError(
                 .unsupportedScheme, "only data, upload and download tasks can be sent through DirectURLProtocol",
                 advice:
-                    "For a WebSocket task, use a session without this protocol. It has none of the client's routes or trust."
+                    "For a WebSocket with the client's routes and trust, use DirectClient.openWebSocket."
             )
         }
     }

@@ -53,7 +53,7 @@ extension DirectError {
         case .clientCertificateRequired: "Give one with --cert."
         case .certificateSelfSigned, .certificateUnknownRoot:
             advice?.replacing("make it a trust anchor", with: "trust it with --cacert")
-        case .redirectRefused, .requestBodyFailed: nil
+        case .redirectRefused, .requestBodyFailed, .bodyTooLarge: nil
         default:
             // Other exceptions to the baseline have no flag.
             advice?.contains("options.") == true

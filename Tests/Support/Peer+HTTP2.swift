@@ -26,6 +26,7 @@ struct Frame: Sendable {
 final class HTTP2State {
     /// Set before the first read to announce a limit.
     var maxStreams: Int?
+    var takesWebSockets = false
     var answersPings = true
     var creditsData = true
     /// Every frame but DATA that the client has sent.
@@ -55,7 +56,8 @@ extension Peer {
     @discardableResult func readFrame() throws -> Frame {
         if !exchange(&http2.hasBegun, with: true) {
             _ = try read(24)
-            try send(Frame(kind: .settings, payload: http2.maxStreams.map { [0, 3] + Frame.word($0) } ?? []))
+            let limit = http2.maxStreams.map { [0, 3] + Frame.word($0) } ?? []
+            try send(Frame(kind: .settings, payload: limit + (http2.takesWebSockets ? [0, 8] + Frame.word(1) : [])))
         }
         let frame = try readRawFrame()
         if frame.kind != .data { http2.frames.append(frame) }

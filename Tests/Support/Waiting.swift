@@ -2,7 +2,7 @@ import Foundation
 import Synchronization
 
 /// How long a test waits for something that should happen at once, before it gives up instead of hanging.
-let patience: TimeInterval = 30
+let patience: TimeInterval = ProcessInfo.processInfo.environment["TEST_PATIENCE"].flatMap { Double($0) } ?? 30
 
 struct GaveUp: Error {
     var what = "waiting"

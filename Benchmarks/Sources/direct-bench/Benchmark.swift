@@ -9,6 +9,7 @@ import Glibc
             return try await Service(work).run(calls: work.number("requests"), callers: work.number("concurrency"))
         }
         if work["mode"] == "latency" { return try await printLatency(of: work) }
+        if work["mode"] == "websocket" { return try await Sockets(work).run() }
         let client = DirectClient(configuration: try work.makeConfiguration())
         let request = try work.makeRequest()
         switch work["mode"] {

@@ -21,6 +21,7 @@ private let targets: [String: any FuzzTarget.Type] = [
     "proxy": ProxyTarget.self,
     "request": RequestTarget.self,
     "url": URLTarget.self,
+    "websocket": WebSocketTarget.self,
 ]
 
 private let chosen: any FuzzTarget.Type = {

@@ -17,6 +17,7 @@ final class Attempt: Sendable {
         var head = try OutgoingHead(
             method: request.method, url: request.url, headers: headers, defaultHeaders: defaultHeaders,
             content: request.body?.content ?? .none)
+        if request.ownOptions?.value.upgrade != nil { try head.makeWebSocketHandshake() }
         if let target = request.ownOptions?.value.requestTarget { try head.replaceTarget(with: target) }
         self.init(
             request: request, head: head, destination: destination,

@@ -232,6 +232,7 @@ struct Driver: Sendable {
     @inline(__always) private mutating func transmit(_ attempt: Attempt) async throws -> Reply {
         let (exchange, head) = try await exchange(attempt, isPreconnect: false)
         guard let head else { throw DirectError(.emptyReply, "the exchange ended without a response") }
+        attempt.request.ownOptions?.value.upgrade?.note(head, from: exchange)
         return Reply(head: head, body: exchange)
     }
 

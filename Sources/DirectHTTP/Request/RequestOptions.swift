@@ -115,6 +115,9 @@ public struct RequestOptions: Sendable {
     package var keepsChunkFraming: Bool?
     package var maximumTLSVersion: TrustPolicy.TLSVersion?
 
+    /// Makes the request a WebSocket handshake.
+    var upgrade: WebSocketUpgrade?
+
     /// Options that inherit everything.
     public init() {}
 

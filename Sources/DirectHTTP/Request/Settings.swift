@@ -85,6 +85,7 @@
         if let value = options.value.sourceAddress { connection.sourceAddress = value }
         if let value = options.value.interface { connection.interface = value }
         if let value = options.value.maximumTLSVersion { connection.maximumTLSVersion = value }
+        if options.value.upgrade != nil { connection.carriesWebSockets = true }
         if let value = options.value.resumesSessions { connection.resumesSessions = value }
     }
 

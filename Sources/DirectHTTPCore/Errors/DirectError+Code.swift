@@ -116,9 +116,13 @@ extension DirectError {
         public static let http2ConnectionFailed = Code("http2ConnectionFailed")
         /// The HTTP/2 stream was reset or refused, or its response was malformed.
         public static let http2StreamFailed = Code("http2StreamFailed")
+        /// The server broke the WebSocket protocol, in its handshake or afterwards.
+        public static let webSocketFailed = Code("webSocketFailed")
+        /// A WebSocket was used after it had been closed.
+        public static let webSocketClosed = Code("webSocketClosed")
         /// The body's content coding is corrupt, cut short or unknown, or the body is not the JSON asked for.
         public static let decodingFailed = Code("decodingFailed")
-        /// The body is larger than may be collected, or a line or an event is too long.
+        /// The body is larger than may be collected, or a line, an event or a message is too long.
         public static let bodyTooLarge = Code("bodyTooLarge")
         /// A streamed body was read after it was closed, or by a second reader.
         public static let bodyUnavailable = Code("bodyUnavailable")

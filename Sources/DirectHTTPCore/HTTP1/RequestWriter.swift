@@ -9,6 +9,9 @@ package enum RequestWriter {
         head.withAuthority(output.append)
         output.append(literal: "\r\n")
         head.forEachHeader { _, name, value in writeHeader(name, value, to: output) }
+        if let key = head.webSocketKey {
+            output.append("Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Key: \(key)\r\n")
+        }
         switch head.content {
         case .none:
             output.append(literal: "\r\n")

@@ -33,6 +33,8 @@ package struct ResponseParser {
 
     /// Makes the chunks' sizes and the trailers part of the body. They are checked all the same.
     package var keepsChunkFraming = false
+    /// Makes a 101 the final head, and all that follows it the body.
+    package var allowsUpgrade = false
 
     package init(answeringHead: Bool, limits: ResponseLimits) {
         answersHead = answeringHead
@@ -105,6 +107,10 @@ package struct ResponseParser {
         try checkSignature(input)
         guard var head = try section.read(from: &input, limits: limits, parse: SectionParser.parseHead) else {
             return nil
+        }
+        if allowsUpgrade, head.status.code == 101 {
+            state = .untilClose
+            return .head(head)
         }
         guard head.status.code >= 200 else { return try interim(head.status.code) }
 

@@ -4,6 +4,7 @@ package enum HarmlessHeaders {
     private static let names: Set = [
         "cache-control", "connection", "expect", "pragma", "priority", "range", "te", "transfer-encoding", "user-agent",
         "accept", "if-match", "if-none-match", "if-modified-since", "if-unmodified-since", "if-range",
+        "sec-websocket-version", "sec-websocket-extensions",
     ]
     private static let tracing: Set = ["b3", "traceparent", "tracestate", "x-request-id"]
     private static let prefixes = ["accept-", "content-"]

@@ -41,7 +41,8 @@
         let tableSize = capacity * MemoryLayout<Entry>.stride
         var outcome = Result<Int, Failure>.success(0)
         var kinds: UInt16 = 0
-        buffer = [UInt8](unsafeUninitializedCapacity: tableSize + text.count) { bytes, size in
+        // With no capacity, the count would be written into the empty array that all threads share.
+        buffer = [UInt8](unsafeUninitializedCapacity: max(1, tableSize + text.count)) { bytes, size in
             size = tableSize + text.count
             let copy = UnsafeMutableRawBufferPointer(rebasing: UnsafeMutableRawBufferPointer(bytes)[tableSize..<size])
             copy.copyMemory(from: text)

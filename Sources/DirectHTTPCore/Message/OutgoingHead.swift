@@ -1,3 +1,5 @@
+import FoundationEssentials
+
 /// A request head that has been checked: neither protocol's writer can turn it into anything but one request.
 @usableFromInline package struct OutgoingHead: Sendable {
     package enum Content: Sendable, Equatable {
@@ -18,6 +20,10 @@
     /// Whether the target is the whole URL, as a forwarding proxy needs it.
     package private(set) var hasAbsoluteTarget = false
     private var ownTarget: String?
+    /// Set for a WebSocket handshake. Only HTTP/1.1 sends it.
+    package private(set) var webSocketKey: String?
+
+    package var isWebSocket: Bool { webSocketKey != nil }
 
     package init(
         method: RequestMethod, url: DirectURL, headers: HeaderFields, defaultHeaders: HeaderFields = HeaderFields(),
@@ -55,6 +61,16 @@
         if case .length(let length) = content { headers.append("Content-Length", String(length)) }
         if content == .unknownLength { headers["Transfer-Encoding"] = self.headers["transfer-encoding"] }
         return headers
+    }
+
+    package mutating func makeWebSocketHandshake() throws(DirectError) {
+        guard method == .get, content == .none else {
+            throw DirectError(.invalidRequest, "a WebSocket handshake is a GET without a body")
+        }
+        // Browsers' copied requests have them, and each writer has its own way to say them.
+        for name in ["connection", "upgrade", "sec-websocket-key"] { headers[name] = nil }
+        closesConnection = false
+        webSocketKey = withUnsafeBytes(of: UInt128.random(in: 0 ... .max)) { Data($0).base64EncodedString() }
     }
 
     package mutating func replaceTarget(with target: String) throws(DirectError) {

@@ -38,8 +38,9 @@ extension DirectURL {
         let scheme = text.prefix { $0.isLetter || $0.isDigit || $0.isOne(of: "+-.") }
         guard scheme.first?.isLetter == true, text[scheme.endIndex...].first == UInt8(ascii: ":") else { return nil }
         text = text.dropFirst(scheme.count + 1)
-        if scheme.equalsIgnoringCase("https") { return true }
-        if scheme.equalsIgnoringCase("http") { return false }
+        // As in the Fetch standard, a WebSocket's URL is that of its handshake.
+        if scheme.equalsIgnoringCase("https") || scheme.equalsIgnoringCase("wss") { return true }
+        if scheme.equalsIgnoringCase("http") || scheme.equalsIgnoringCase("ws") { return false }
         throw DirectError(
             .unsupportedScheme, "the scheme \(String(decoding: scheme, as: UTF8.self).quoted) is neither http nor https"
         )

@@ -1,6 +1,6 @@
 import Glibc
 
-/// An http or https URL, parsed and normalised as the WHATWG URL standard says.
+/// An http or https URL, parsed and normalised as the WHATWG URL standard says. `ws` and `wss` become those two.
 ///
 ///     let base = try DirectURL("https://api.example.com/v1/")
 ///     let search = try DirectURL("items", relativeTo: base).appending(query: [("name", "nuts & bolts")])

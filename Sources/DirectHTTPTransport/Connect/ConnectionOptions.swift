@@ -25,6 +25,8 @@ package struct ConnectionOptions: Sendable, Hashable {
     package var interface: String?
     package var resumesSessions = true
     package var maximumTLSVersion = TrustPolicy.TLSVersion.tls13
+    /// They keep apart from requests, which could otherwise wait for ever behind them, or lose HTTP/2 for their sake.
+    package var carriesWebSockets = false
     package var identity: ClientIdentity?
 
     package init() {}

@@ -32,6 +32,12 @@ final class Inflater {
         isAtEnd = false
     }
 
+    /// Goes on after a final block, with the same window.
+    func resume() {
+        inflateResetKeep(stream)
+        isAtEnd = false
+    }
+
     func inflate(
         _ input: inout UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer, coding: String,
         flush: Int32 = Z_NO_FLUSH

@@ -52,6 +52,9 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     @exclusivity(unchecked) private var peerLease: PeerLease?
     /// What the timer saw when it last fired, which it does only for exchanges that take long.
     var lastLook: Look?
+    /// Set once the server has accepted a WebSocket. Timeouts and the loop's counts were about the handshake.
+    @exclusivity(unchecked) private(set) var isUpgraded = false
+    @exclusivity(unchecked) var link: WebSocketLink?
     /// For the connection's own use.
     @exclusivity(unchecked) var streamID: Int32 = 0
 
@@ -71,7 +74,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         self.onUpload = onUpload
     }
 
-    var hasBody: Bool { body != nil }
+    var hasBody: Bool { body != nil || head.isWebSocket }
 
     /// After a 421 the connection is the wrong one, and after a 408 the server has given up on it.
     var endsConnection: Bool { head.closesConnection || status == 421 || status == 408 }
@@ -111,6 +114,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
 
     /// Nil if nothing can be had now; `Connection.resumeUpload` says when that changes.
     func nextUpload(upTo count: Int) throws(DirectError) -> Upload.Piece? {
+        if let link { return link.nextOutput(upTo: count, canEnd: streamID != 0) }
         guard bodyHeldUntil == nil, let source = body else { return nil }
         if upload == nil {
             upload = Upload(source, content: head.content) {
@@ -162,12 +166,20 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         if bodyHeldUntil != nil {
             if head.status.isSuccessful { resumeUpload() } else { bodyHeldUntil = .never }
         }
+        if self.head.isWebSocket, head.acceptsWebSocket {
+            stopCounting(after: nil)
+            isUpgraded = true
+        }
         mailbox.stage(head, spares: worker.spareBodies)
     }
 
     func receive(body bytes: UnsafeRawBufferPointer) throws(DirectError) {
         guard case .carried(let connection) = state else { return }
         metrics.bodyBytesReceived += bytes.count
+        if let link {
+            unreadBytes += bytes.count
+            return link.received(bytes)
+        }
         guard try !mailbox.append(bytes) else {
             unreadBytes += bytes.count
             return
@@ -178,7 +190,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
 
     /// Wakes the reader. Connections call it once per read, so that a small response needs a single wake-up.
     func publish() {
-        guard status != nil, case .carried = state else { return }
+        guard status != nil, link == nil, case .carried = state else { return }
         worker.loop.wake(mailbox.publish(metrics, grantSize: window.size / 4))
     }
 
@@ -198,7 +210,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
 
     /// A server that has accepted a request may still be reading it. Returns whether the upload is to go on.
     func continuesUpload(afterResponseWith trailers: HeaderFields) -> Bool {
-        guard hasBody, status ?? 0 < 300 else { return false }
+        guard body != nil || link?.isFinishing == true, status ?? 0 < 300 else { return false }
         earlyEnd = trailers
         return true
     }
@@ -254,19 +266,21 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     }
 
     private func leave(after error: DirectError?) -> Bool {
-        switch state {
-        case .ended: return false
-        case .new: break
-        case .arrived, .waiting, .carried: worker.loop.exchangeCount -= 1
-        }
+        if case .ended = state { return false }
+        if !isUpgraded { stopCounting(after: error) }
         state = .ended
         peerLease = nil
+        upload.take()?.stop(on: worker.loop)
+        link.take()?.ended(after: error ?? .webSocketLost)
+        return true
+    }
+
+    private func stopCounting(after error: DirectError?) {
+        if case .new = state {} else { worker.loop.exchangeCount -= 1 }
         worker.exchangeEnded(at: origin)
         if let recorder = options.peerRecorder, let peer = metrics.connection?.remote {
             recorder.exchangeEnded(at: peer, of: origin, status: status, error: error)
         }
         timer.cancel(on: worker.loop)
-        upload.take()?.stop(on: worker.loop)
-        return true
     }
 }

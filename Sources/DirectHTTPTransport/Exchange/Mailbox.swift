@@ -80,6 +80,10 @@ struct Mailbox: ~Copyable, Sendable {
     var isCollecting: Bool { state.withLock { $0.collectionLimit != nil } }
     var bytes: [UInt8] { state.withLock { $0.bytes } }
 
+    func takeAll() -> (bytes: [UInt8], failure: DirectError?) {
+        state.withLock { (exchange(&$0.bytes, with: []), $0.failure) }
+    }
+
     /// This and the next two return the reader if it must now be woken.
     func publish(_ metrics: ExchangeMetrics, grantSize: Int) -> Reader? {
         update { state in

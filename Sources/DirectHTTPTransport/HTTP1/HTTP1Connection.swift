@@ -30,6 +30,7 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
         self.exchange = exchange
         parser = ResponseParser(answeringHead: exchange.head.method == .head, limits: exchange.options.limits)
         parser.keepsChunkFraming = exchange.options.keepsChunkFraming
+        parser.allowsUpgrade = exchange.head.isWebSocket
         hasBodyToSend = exchange.hasBody
         sentBeforeRequest = channel.bytesHandedToKernel
         RequestWriter.writeHead(exchange.head, to: composed)
@@ -39,6 +40,8 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
     func hasSent(_: Exchange) -> Bool { channel.bytesHandedToKernel > sentBeforeRequest }
 
     func resumeUpload(of _: Exchange) { channel.loop.schedule(self) }
+
+    func sendNow(for exchange: Exchange) { send(for: exchange) }
 
     func channelBecameWritable() { runOnLoop() }
 
@@ -102,7 +105,10 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
             while let event = try parser.next(from: &input) {
                 switch event {
                 case .interim(let status): exchange.receiveInterim(status: status)
-                case .head(let head): exchange.receive(head)
+                case .head(let head):
+                    exchange.receive(head)
+                    // A socket that stays open for days must not take up one of the origin's connections.
+                    if exchange.isUpgraded { pooled.retire() }
                 case .body(let data): try exchange.receive(body: data)
                 case .end(let trailers):
                     guard !isRequestWhole, input.isEmpty, exchange.continuesUpload(afterResponseWith: trailers) else {
@@ -144,7 +150,7 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
         do throws(DirectError) {
             if let error = end.error { throw error }
             try parser.finish()
-            if case .closed(isConfirmed: false) = end { try exchange.endsWithoutCloseNotify() }
+            if case .closed(isConfirmed: false) = end, !exchange.isUpgraded { try exchange.endsWithoutCloseNotify() }
             exchange.finish()
         } catch {
             exchange.connectionLost(error)

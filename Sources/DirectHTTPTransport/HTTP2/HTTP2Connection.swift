@@ -35,6 +35,9 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     @exclusivity(unchecked) private var isRetiring = false
     /// From then on a body that will be collected gets a larger window with the request, which spares it a round trip.
     @exclusivity(unchecked) private var carriesLargeBodies = false
+    /// WebSocket handshakes, until the server's settings have come and say whether it takes them. Nil afterwards.
+    private var awaitingSettings: [Exchange]? = []
+    private var hasPeerSettings = false
     private var capacity: Int
     private var peerGoAway: (lastStream: Int32, code: HTTP2ErrorCode)?
     private var protocolFailure: String?
@@ -63,6 +66,11 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     // MARK: Exchanges
 
     func start(_ exchange: Exchange) {
+        guard !exchange.head.isWebSocket || session.peerTakesWebSockets else {
+            guard awaitingSettings?.append(exchange) == nil else { return }
+            exchange.fail(refusal(.http1Required))
+            return pooled.release()
+        }
         guard let id = session.submit(exchange.head, hasBody: exchange.hasBody, scratch: loop.buffers.composed)
         else {
             exchange.connectionLost(DirectError(.http2ConnectionFailed, "the connection has no stream numbers left"))
@@ -83,6 +91,11 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         scheduleFlush()
     }
 
+    func sendNow(for exchange: Exchange) {
+        session.resumeData(on: exchange.streamID)
+        runOnLoop()
+    }
+
     func grant(_ count: Int, to exchange: Exchange) {
         session.grant(count, to: exchange.streamID)
         scheduleFlush()
@@ -95,6 +108,10 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     }
 
     func abandon(_ exchange: Exchange, timedOut: Bool) {
+        if let index = awaitingSettings?.firstIndex(where: { $0 === exchange }) {
+            awaitingSettings?.remove(at: index)
+            return pooled.release()
+        }
         guard takeUnconfirmed(exchange.streamID) == nil, detach(exchange.streamID) != nil, !isClosed else { return }
         session.reset(exchange.streamID, code: .cancel)
         // A caller who gave up on a silent connection may be the only sign that a middlebox has dropped it.
@@ -164,6 +181,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         if failure == nil, !session.wantsInput { runOnLoop() }
         for exchange in unpublished { exchange.publish() }
         unpublished.removeAll(keepingCapacity: true)
+        if hasPeerSettings, !isClosed { for exchange in awaitingSettings.take() ?? [] { start(exchange) } }
         guard let failure else { return scheduleFlush() }
         protocolFailure = failure
         sayGoodbye(.enhanceYourCalm)
@@ -214,7 +232,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     }
 
     func close(failingWith error: DirectError) {
-        for exchange in streams.exchanges + unconfirmed { exchange.abort(error) }
+        for exchange in streams.exchanges + unconfirmed + (awaitingSettings ?? []) { exchange.abort(error) }
         sayGoodbye(.none)
     }
 
@@ -233,7 +251,8 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         pooled.leavePool()
         let culprit = blockOwner.take()
         let wasShared = streams.count > 1
-        for exchange in exchange(&streams, with: StreamTable()).exchanges + exchange(&unconfirmed, with: []) {
+        let streamless = exchange(&unconfirmed, with: []) + (awaitingSettings.take() ?? [])
+        for exchange in exchange(&streams, with: StreamTable()).exchanges + streamless {
             if let protocolFailure, !exchange.isOnlyUploading {
                 var error = DirectError(
                     .http2ConnectionFailed, "the server broke the HTTP/2 protocol (\(protocolFailure))")
@@ -297,6 +316,7 @@ extension HTTP2Connection: HTTP2SessionDelegate {
             exchange.received(frame.size, isProgress: false)
             if frame.endsStream { finish(exchange, trailers: HeaderFields()) }
         case .settings(let isAcknowledgement):
+            if !isAcknowledgement { hasPeerSettings = true }
             if isAcknowledgement, roundTrip == .zero { roundTrip = loop.now - opened }
             capacity = min(session.peerStreamLimit, maxStreams)
             pooled.setCapacity(capacity)
@@ -369,7 +389,8 @@ extension HTTP2Connection: HTTP2SessionDelegate {
         var head = IncomingHead(version: .http2, status: ResponseStatus(code: status), headers: block.headers)
         head.bodyLength = head.hasNoContent(answeringHead: exchange.head.method == .head) ? 0 : block.contentLength
         exchange.receive(head)
-        if status == 421 { pooled.retire() }
+        // WebSockets hold their streams for long, so a connection that is full of them makes way for another.
+        if status == 421 || (exchange.isUpgraded && streams.count >= capacity) { pooled.retire() }
         markUnpublished(exchange)
     }
 

@@ -9,7 +9,8 @@ enum HTTP2Headers {
             output.append(value)
             wrote(name.utf8CodeUnitCount, value.count)
         }
-        head.method.rawValue.withBytes { add(":method", $0) }
+        (head.isWebSocket ? "CONNECT" : head.method.rawValue).withBytes { add(":method", $0) }
+        if head.isWebSocket { "websocket".withBytes { add(":protocol", $0) } }
         head.url.scheme.withBytes { add(":scheme", $0) }
         head.withAuthority { add(":authority", $0) }
         head.withTarget { add(":path", $0) }

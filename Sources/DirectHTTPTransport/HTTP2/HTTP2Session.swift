@@ -92,6 +92,11 @@ final class HTTP2Session {
         Int(nghttp2_session_get_remote_settings(session, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS))
     }
 
+    /// RFC 8441, section 3.
+    var peerTakesWebSockets: Bool {
+        nghttp2_session_get_remote_settings(session, NGHTTP2_SETTINGS_ENABLE_CONNECT_PROTOCOL) == 1
+    }
+
     /// Returns what went wrong if the session cannot go on. Protocol errors instead queue a GOAWAY.
     func receive(_ bytes: UnsafeRawBufferPointer) -> String? {
         let result = nghttp2_session_mem_recv(

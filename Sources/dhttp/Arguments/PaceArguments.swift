@@ -12,6 +12,7 @@ struct PaceArguments: Sendable {
     var maxRate = 0
     var leastRate: Int?
     var leastRateTime: Duration?
+    var linger = Duration.seconds(1)
 
     /// Either flag brings the other's default.
     var speedLimit: (rate: Int, time: Duration)? {
@@ -66,6 +67,12 @@ extension FlagGroup {
             },
             .plain("retry-connrefused", nil, "Retry a refused connection (the default)"),
             .toggle("retry-all-errors", nil, "Retry every error, and a POST too") { $0.retriesAllErrors = $1 },
+            .value(
+                "linger", as: "SECONDS",
+                "After the input ends, close a WebSocket that is this quiet (default 1; 0 is never)"
+            ) {
+                $0.linger = try $1.timeLimit()
+            },
             .value("limit-rate", as: "BYTES", "Send and receive at most this much a second") {
                 $0.maxRate = try $1.byteCount()
             },

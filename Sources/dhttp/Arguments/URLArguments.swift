@@ -43,8 +43,8 @@ struct SchemeSet: Sendable {
         }
     }
 
-    func check(_ url: DirectURL, flag: String) throws(Failure) {
-        guard allowed.contains(url.scheme) else { throw Failure(exitCode: 1, "\(flag) does not allow \(url.scheme).") }
+    func check(_ scheme: String, flag: String) throws(Failure) {
+        guard allowed.contains(scheme) else { throw Failure(exitCode: 1, "\(flag) does not allow \(scheme).") }
     }
 }
 

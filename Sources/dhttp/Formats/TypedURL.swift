@@ -17,6 +17,9 @@ struct TypedURL: Equatable {
         self.path = path.isEmpty ? [Self.slash] : path
     }
 
+    var scheme: String { String(decoding: origin.prefix { $0 != UInt8(ascii: ":") }, as: UTF8.self).lowercased() }
+    var isWebSocket: Bool { scheme == "ws" || scheme == "wss" }
+
     /// The path and query, with only spaces and bytes outside ASCII percent-encoded.
     var target: String {
         (path + (query.map { "?".utf8 + $0 } ?? [])).reduce(into: "") { text, byte in

@@ -79,6 +79,9 @@ struct LoadCommand {
         guard !typed.contains(where: { $0.origin.contains(UInt8(ascii: "{")) }) else {
             throw Failure.usage("A {{column}} cannot be in the host, whose addresses are found before the run.")
         }
+        guard !typed.contains(where: \.isWebSocket) else {
+            throw Failure.usage("load sends requests, and opens no WebSockets.")
+        }
         let given = try typed.map { try DirectURL($0) }
         guard !arguments.load.urlFiles.isEmpty || arguments.load.mixFile != nil else { return (given, []) }
         guard given.count <= 1 else {

@@ -42,7 +42,7 @@ struct TextSearch {
     mutating func read(_ chunk: [UInt8]) {
         guard !missing.isEmpty else { return }
         let bytes = tail.isEmpty ? chunk : tail + chunk
-        missing = missing.filter { direct_memmem(bytes, bytes.count, $0, $0.count) == nil }
+        missing = missing.filter { direct_contains(bytes, bytes.count, $0, $0.count) == 0 }
         tail = Array(bytes.suffix(missing.map(\.count).max() ?? 0))
     }
 }

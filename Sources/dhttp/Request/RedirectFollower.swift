@@ -36,8 +36,10 @@ struct RedirectFollower: Sendable {
         if let url = try? DirectURL(typed), url.hasSameOrigin(as: next.url) {
             next.url = try next.url.withVerbatimTarget(url.target)
         }
-        try arguments.url.schemes.check(next.url, flag: "--proto")
-        try arguments.redirects.schemes.check(next.url, flag: "--proto-redir")
+        let isWebSocket = next.headerFields.contains("sec-websocket-version")
+        let scheme = isWebSocket ? next.url.scheme.replacing("http", with: "ws") : next.url.scheme
+        try arguments.url.schemes.check(scheme, flag: "--proto")
+        try arguments.redirects.schemes.check(scheme, flag: "--proto-redir")
         if arguments.request.followsWithReferer {
             next.headerFields["Referer"] = String(response.url.withoutCredentials.prefix { $0 != "#" })
         }

@@ -36,7 +36,7 @@ struct RequestMaker: Sendable {
         }
         typed.append(toQuery: query)
         var request = DirectRequest(method: flags.isHead ? .head : .get, url: try DirectURL(typed))
-        try arguments.url.schemes.check(request.url, flag: "--proto")
+        try arguments.url.schemes.check(typed.scheme, flag: "--proto")
         try addBody(to: &request, upload: upload)
         request.method = flags.method ?? request.method
         try addOwnHeaders(to: &request)

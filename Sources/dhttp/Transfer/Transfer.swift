@@ -44,12 +44,16 @@ final class Transfer {
         let pace = group.arguments.pace
         var request = try group.maker.request(for: specification.url, upload: specification.upload)
         summary.url = request.url
+        var flags = flags
+        // A conversation may never be complete.
+        if specification.url.isWebSocket { flags.writesInPlace = true }
         let sink = try DownloadSink(specification, flags: flags)
         self.sink = sink
         request.body = request.body?.throttled(to: pace)
         request.options.retries = pace.makeRetryPolicy(failsOnStatus: flags.onBadStatus != .succeed)
         // The observer keeps the last request, and with it this closure.
         request.options.observer = { [weak observer] in observer?.observe($0) }
+        guard !specification.url.isWebSocket else { return try await converse(after: request, into: sink) }
         func nextTry() -> DirectRequest {
             resumption.ask(from: sink.offset ?? 0, in: &request)
             return request
@@ -61,6 +65,19 @@ final class Transfer {
             summary.head?.headerFields = observer.hops.last?.head.headerFields ?? head.headerFields
             defer { summary.metrics = body.metrics }
             try await save(body, after: head, answering: request, in: sink)
+        }
+    }
+
+    private func converse(after request: DirectRequest, into sink: DownloadSink) async throws {
+        let pace = group.arguments.pace
+        let socket = try await group.client.openWebSocket(request)
+        summary.head = socket.head
+        summary.metrics = socket.metrics
+        try writeHeads(includes: true)
+        let output = try sink.output()
+        let timeout = DirectError(.timedOut, "the WebSocket was still open when the time allowed ran out", phase: .body)
+        try await withDeadline(.now + Interval(pace.maxTime ?? .unlimited), orThrow: timeout) {
+            try await Conversation(on: socket, linger: pace.linger).run(writingTo: output)
         }
     }
 

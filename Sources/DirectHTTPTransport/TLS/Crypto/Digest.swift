@@ -1,13 +1,14 @@
 import CDirectOpenSSL
 
 package enum Digest {
-    /// Only for protocols that prescribe it.
-    case md5
+    /// Only for protocols that prescribe them.
+    case md5, sha1
     case sha256
 
     var algorithm: OpaquePointer? {
         switch self {
         case .md5: EVP_md5()
+        case .sha1: EVP_sha1()
         case .sha256: EVP_sha256()
         }
     }

@@ -1,0 +1,54 @@
+import DirectHTTPCore
+import FoundationEssentials
+
+/// An exchange whose request was a WebSocket handshake goes on as the socket's two byte streams.
+extension Exchange {
+    /// What the server has agreed to. Throws if its answer is no WebSocket handshake.
+    package func terms(of answer: IncomingHead) throws(DirectError) -> WebSocketTerms {
+        if answer.version.major == 1 {
+            let proof = Digest.sha1.hash(((head.webSocketKey ?? "") + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11").utf8)
+            guard answer.headers.tokens("upgrade") == ["websocket"],
+                answer.headers.tokens("connection").contains("upgrade")
+            else {
+                throw .badHandshake("it does not upgrade to websocket")
+            }
+            guard answer.headers["sec-websocket-accept"] == Data(proof).base64EncodedString() else {
+                throw .badHandshake("Sec-WebSocket-Accept does not fit the key")
+            }
+        }
+        return try WebSocketTerms(answer: answer.headers, to: head.headers)
+    }
+
+    var sendProgress: SendProgress? {
+        if case .carried(let connection) = state { connection.sendProgress } else { nil }
+    }
+
+    /// Hands over what has come since the head.
+    func attach(_ link: WebSocketLink) {
+        let (bytes, failure) = mailbox.takeAll()
+        bytes.withUnsafeBytes(link.received)
+        guard case .carried = state else { return link.ended(after: failure ?? .webSocketLost) }
+        self.link = link
+    }
+
+    func linkTook(_ count: Int) {
+        guard count > 0, case .carried(let connection) = state else { return }
+        unreadBytes -= count
+        connection.grant(count, to: self)
+    }
+
+    func sendUpgraded() {
+        if case .carried(let connection) = state { connection.sendNow(for: self) }
+    }
+}
+
+extension IncomingHead {
+    /// RFC 6455, section 4.1, and RFC 8441, section 5.
+    package var acceptsWebSocket: Bool { version.major == 1 ? status.code == 101 : status.isSuccessful }
+}
+
+extension DirectError {
+    static var webSocketLost: DirectError {
+        DirectError(.truncatedResponse, "the connection closed without a Close frame", phase: .body)
+    }
+}
