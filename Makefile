@@ -3,14 +3,17 @@ SWIFT_SOURCES := Package.swift Sources Tests $(PACKAGES:=/Package.swift) Benchma
 	Fuzz/Sources Fuzz/Soak/Sources docs/examples/Sources docs/examples/Tests Scripts/Sanitizers
 PYTHON_FOLDERS := Benchmarks Benchmarks/Peers Fuzz Fuzz/Soak Scripts
 PYTHON_SOURCES := $(PYTHON_FOLDERS:=/*.py)
+# Those that Debian 12 has the libraries for.
+TRAITS := Brotli,Zstd,ISAL,PublicSuffix,IDNA
+FULL := --enable-all-traits --scratch-path .build/full
 # Without fixed hashing, SwiftPM orders the traits at random and compiles the library again.
 RELEASE_BUILD := SWIFT_DETERMINISTIC_HASHING=1 swift build -c release --static-swift-stdlib
 
-.PHONY: build test autobahn compare-curl spread-load demo install uninstall package bench fuzz fuzz-coverage soak sanitize lint format
+.PHONY: build build-full test test-full autobahn compare-curl spread-load demo install uninstall package bench fuzz fuzz-coverage soak sanitize lint format
 
 build:
 	@Scripts/install-packages.sh build
-	$(RELEASE_BUILD) --enable-all-traits --disable-local-rpath --product dhttp
+	$(RELEASE_BUILD) --traits $(TRAITS) --disable-local-rpath --product dhttp
 
 # The tests' peers from PyPI.
 .build/peers/installed: Makefile
@@ -19,17 +22,27 @@ build:
 
 test: .build/peers/installed
 	@Scripts/install-packages.sh build test
-	REQUIRE_SERVERS=1 swift test --enable-all-traits $(SWIFT_FLAGS)
+	REQUIRE_SERVERS=1 swift test --traits $(TRAITS) $(SWIFT_FLAGS)
+
+build-full:
+	@Scripts/install-packages.sh build
+	libraries=$$(Scripts/full-libraries.sh) && $(RELEASE_BUILD) $(FULL) $$libraries --product dhttp
+
+test-full: .build/peers/installed
+	@Scripts/install-packages.sh build test
+	@Scripts/full-peers.sh
+	libraries=$$(Scripts/full-libraries.sh) && PATH=$$PATH:$$PWD/.build/full-peers REQUIRE_SERVERS=1 \
+		swift test $(FULL) $$libraries $(SWIFT_FLAGS)
 
 compare-curl:
 	@Scripts/install-packages.sh build demo
 	@Scripts/conda-prefix.sh curl 'curl>=8.23'
-	swift build --enable-all-traits --product dhttp $(SWIFT_FLAGS)
+	swift build --traits $(TRAITS) --product dhttp $(SWIFT_FLAGS)
 	Scripts/compare-curl.py .build/debug/dhttp .build/conda/curl/bin/curl
 
 spread-load:
 	@Scripts/install-packages.sh build spread
-	swift build --enable-all-traits --product dhttp $(SWIFT_FLAGS)
+	swift build --traits $(TRAITS) --product dhttp $(SWIFT_FLAGS)
 	Scripts/spread-load.sh .build/debug/dhttp
 
 demo: build
@@ -47,8 +60,9 @@ package: build
 	@Scripts/install-packages.sh package
 	@Scripts/package.sh
 
-bench: build .build/peers/installed
+bench: build build-full .build/peers/installed
 	@Scripts/install-packages.sh bench
+	@Scripts/full-peers.sh
 	$(RELEASE_BUILD) --package-path Benchmarks --disable-build-manifest-caching
 	python3 Benchmarks/run.py $(BENCH_FLAGS)
 

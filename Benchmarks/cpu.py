@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rig import BENCH, DHTTP, HERE, TIME_LIMIT, Rig, measure, pinned
+from rig import BENCH, HERE, TIME_LIMIT, Rig, measure, pinned
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def whole_run_cost(work: Work, command: list[object]) -> float:
     usage = measure(command)
     if command[0] == "h2load" and f"{work.requests} 2xx" not in usage.output:
         raise SystemExit(f"h2load failed:\n{usage.output}")
-    if command[0] == DHTTP and load_statuses(usage.output) != [{"200": work.requests}]:
+    if command[1] == "load" and load_statuses(usage.output) != [{"200": work.requests}]:
         raise SystemExit(f"dhttp load failed:\n{usage.output}")
     return usage.cpu / work.requests
 

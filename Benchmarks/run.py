@@ -12,6 +12,7 @@ from pathlib import Path
 import chart
 import cpu
 import distance
+import full
 import hedging
 import load
 import others
@@ -120,6 +121,8 @@ def main() -> int:
         "stalled": lambda: resources.stalled_streams(bench),
         "hedging": hedging.compare,
         "websocket": lambda: websocket.compare(bench, options.runs),
+        "http3": lambda: full.compare_http3(bench, options.runs),
+        "ech": lambda: full.compare_ech(bench, options.runs),
         "serve": lambda: comparisons.serve(),
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -5,7 +5,8 @@ import PackageDescription
 let package = Package(
     name: "fuzz",
     dependencies: [
-        .package(name: "swift-direct-http", path: "..", traits: ["Brotli", "Zstd", "ISAL", "PublicSuffix", "IDNA"])
+        .package(
+            name: "swift-direct-http", path: "..", traits: ["Brotli", "Zstd", "ISAL", "PublicSuffix", "IDNA", "HTTP3"])
     ],
     targets: [
         .systemLibrary(name: "CBrotliEncoder"),

@@ -14,7 +14,12 @@ esac
 shift
 [ $# -gt 0 ] || set -- test
 # There are no XCTest cases, and that library leaks its empty run.
-[ "$1" != test ] || set -- "$@" --disable-xctest --enable-all-traits --scratch-path ".build/$sanitizer"
+if [ "$1" = test ]; then
+    read -ra libraries <<<"$(Scripts/full-libraries.sh)"
+    Scripts/full-peers.sh
+    PATH=$PATH:$PWD/.build/full-peers
+    set -- "$@" --disable-xctest --enable-all-traits "${libraries[@]}" --scratch-path ".build/$sanitizer"
+fi
 
 work=$PWD/.build/sanitizers/$sanitizer
 rm -rf "$work/reports"

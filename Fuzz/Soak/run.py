@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -26,6 +26,8 @@ def build(sanitizer: str | None) -> Path:
     tool = [str(ROOT / "Scripts/sanitize.sh"), sanitizer] if sanitizer else ["swift"]
     configuration = "debug" if sanitizer else "release"
     words = ["build", "-c", configuration, "--package-path", str(HERE), "--scratch-path", str(scratch)]
+    words += subprocess.check_output([ROOT / "Scripts/full-libraries.sh"], text=True).split()
+    subprocess.run([ROOT / "Scripts/full-peers.sh"], check=True)
     # Otherwise SwiftPM orders the library's traits at random, and compiles it all again when the order changes.
     environment = os.environ | {"SWIFT_DETERMINISTIC_HASHING": "1"}
     if subprocess.run([*tool, *words, "--disable-build-manifest-caching"], env=environment, check=False).returncode:
@@ -52,8 +54,9 @@ def soak(options: argparse.Namespace, folder: Path) -> Verdict:
     signal.alarm(options.seconds + GRACE_SECONDS)
     relay_command = [programs / "relay", options.seed, *(folder / name for name in SOCKETS)]
     verdict = Verdict()
-    with closing(Server(folder, options.seed)) as server, running(relay_command) as (_, to_relay, from_relay):
+    with running(relay_command) as (_, to_relay, from_relay), ExitStack() as stack:
         values = dict(zip(SOCKETS, from_relay.readline().split(), strict=True))
+        server = stack.enter_context(closing(Server(folder, options.seed, quic_port=values["secure"])))
         values |= {name: str(vars(options)[name]) for name in ("requests", "seconds", "seed")}
         values |= {"folder": str(folder), "slowness": "4" if options.sanitizer else "1"}
         command = [programs / "soak", *(f"{name}={value}" for name, value in values.items())]

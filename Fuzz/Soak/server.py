@@ -3,7 +3,6 @@
 import gzip
 import os
 import random
-import shutil
 import signal
 import subprocess
 import threading
@@ -15,7 +14,7 @@ ROOT = HERE.parent.parent
 SOCKETS = ("secure", "cleartext")
 
 
-def write_files(folder: Path, generator: random.Random) -> None:
+def write_files(folder: Path, generator: random.Random, quic_port: str) -> None:
     subprocess.run([ROOT / "Scripts/make-certificates.sh", folder, "a.example.test"], check=True)
     pattern = generator.randbytes(2 << 20).hex().encode()
     (folder / "pattern").write_bytes(pattern)
@@ -23,19 +22,20 @@ def write_files(folder: Path, generator: random.Random) -> None:
         (folder / f"piece-{piece}.gz").write_bytes(gzip.compress(pattern[piece << 16 :][: piece << 13]))
     # Root's workers would otherwise become nobody, who cannot read the folder.
     user = "user root;\n" if os.geteuid() == 0 else ""
-    (folder / "nginx.conf").write_text(user + (HERE / "nginx.conf").read_text().replace("FOLDER", str(folder)))
+    template = (HERE / "nginx.conf").read_text()
+    (folder / "nginx.conf").write_text(user + template.replace("FOLDER", str(folder)).replace("PORT", quic_port))
 
 
 class Server:
-    """It listens on Unix sockets, so that no other program can take its place while it is dead."""
+    """But for QUIC it listens on Unix sockets, so that no other program can take its place while it is dead."""
 
-    def __init__(self, folder: Path, seed: int) -> None:
+    def __init__(self, folder: Path, seed: int, quic_port: str) -> None:
         self.folder = folder
         self.kills = 0
         self._generator = random.Random(seed)
         self._is_calm = threading.Event()
         self._tormentor = threading.Thread(target=self._torment)
-        write_files(folder, self._generator)
+        write_files(folder, self._generator, quic_port)
         self._process = self._start()
 
     def begin_faults(self) -> None:
@@ -53,8 +53,8 @@ class Server:
     def _start(self) -> subprocess.Popen[bytes]:
         for name in (*SOCKETS, *(f"{name}-sick" for name in SOCKETS), "nginx.pid"):
             (self.folder / name).unlink(missing_ok=True)
-        program = shutil.which("nginx") or "/usr/sbin/nginx"
-        process = subprocess.Popen([program, "-p", self.folder, "-c", "nginx.conf"], start_new_session=True)
+        program = ROOT / ".build/full-peers/nginx-quic"
+        process = subprocess.Popen([program, "-p", self.folder, "-c", "nginx.conf", "-e", "error.log"], start_new_session=True)
         # The file is written once nginx listens and handles signals.
         while not (self.folder / "nginx.pid").exists():
             if process.poll() is not None:

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
@@ -10,6 +11,18 @@ static inline int direct_window_size(int descriptor, struct winsize *size) { ret
 static inline int direct_unacknowledged(int descriptor) {
     int count = 0;
     return ioctl(descriptor, TIOCOUTQ, &count) == 0 ? count : 0;
+}
+
+// epoll_pwait2, which counts in nanoseconds, came with Linux 5.11. Older kernels and sandboxes refuse it.
+static inline int direct_epoll_wait(int descriptor, struct epoll_event *events, int count, long nanoseconds) {
+#ifdef SYS_epoll_pwait2
+    if (nanoseconds % 1000000 != 0) {
+        struct timespec timeout = {nanoseconds / 1000000000, nanoseconds % 1000000000};
+        int result = (int)syscall(SYS_epoll_pwait2, descriptor, events, count, &timeout, NULL, 0);
+        if (result >= 0 || errno == EINTR) return result;
+    }
+#endif
+    return epoll_wait(descriptor, events, count, (int)((nanoseconds + 999999) / 1000000));
 }
 
 // glibc declares these only as GNU extensions. The flags passed are MFD_CLOEXEC and FALLOC_FL_KEEP_SIZE.

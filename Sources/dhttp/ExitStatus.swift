@@ -47,9 +47,11 @@ struct ExitStatus {
         ExitStatus(90, "No pin matches, or a pin is unusable", .pinMismatch),
         ExitStatus(91, "The stapled OCSP response is missing or bad", .stapleInvalid),
         ExitStatus(92, "The HTTP/2 stream failed", .http2StreamFailed),
+        ExitStatus(95, "The HTTP/3 connection or stream failed", .http3ConnectionFailed, .http3StreamFailed),
         ExitStatus(97, "The proxy refused or failed", .proxyFailed),
         ExitStatus(Threshold.exitCode, "A threshold of load, report or inspect is broken"),
         ExitStatus(100, "The response's head is too large", .headTooLarge),
+        ExitStatus(101, "The name could not be hidden with ECH", .echFailed),
     ]
 
     /// Whatever else ends a request in the TLS phase is about the certificate.

@@ -97,6 +97,14 @@ extension Trait where Self == ConditionTrait {
         .enabled(if: names.allSatisfy { Program($0).isUsable }, "needs \(names.joined(separator: " and "))")
     }
 
+    static var needsECH: Self {
+        .enabled(if: ECHPolicy.isAvailable && Program("ech-server").isUsable, "needs make test-full")
+    }
+
+    static var needsHTTP3: Self {
+        .enabled(if: ProtocolPreference.isHTTP3Available && Program("nginx-quic").isUsable, "needs make test-full")
+    }
+
     static var needsPython: Self { .enabled(if: Program.python.isUsable, "needs the peers from PyPI") }
 
     static var needsConformanceData: Self { .enabled(if: conformanceData != nil, "CONFORMANCE_DATA is not set") }

@@ -16,10 +16,12 @@ private let targets: [String: any FuzzTarget.Type] = [
     "events": EventsTarget.self,
     "http1": HTTP1Target.self,
     "http2": HTTP2Target.self,
+    "http3": HTTP3Target.self,
     "httpdns": HTTPDNSTarget.self,
     "loglist": LogListTarget.self,
     "proxy": ProxyTarget.self,
     "request": RequestTarget.self,
+    "service": ServiceTarget.self,
     "url": URLTarget.self,
     "websocket": WebSocketTarget.self,
 ]

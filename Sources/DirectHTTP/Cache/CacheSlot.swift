@@ -42,7 +42,7 @@ struct CacheSlot: Sendable {
         var reply = reply
         // Over cleartext, nothing tells a body that the close ends from one that it cuts.
         let isFramed =
-            reply.head.bodyLength != nil || reply.head.version == .http2
+            reply.head.bodyLength != nil || reply.head.version.major > 1
             || reply.head.headers.contains("transfer-encoding")
         if isFramed || origin.isSecure, reply.mayBeStored,
             let storing = await storing(reply.body, length: reply.head.bodyLength, as: response)

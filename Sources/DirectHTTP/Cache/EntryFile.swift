@@ -59,7 +59,9 @@ struct EntryFile: Sendable {
             let json = try? file.read(upTo: numbers[0], at: bodyLength),
             CRC32(of: json).value == numbers[1],
             let contents = try? JSONDecoder().decode(Contents.self, from: Data(json)),
-            let version = [ProtocolVersion.http10, .http11, .http2].first(where: { $0.description == contents.version }
+            let version = [ProtocolVersion.http10, .http11, .http2, .http3].first(where: {
+                $0.description == contents.version
+            }
             ),
             [contents.requested, contents.received].allSatisfy({ (0..<1 << 40).contains($0) })
         else { return nil }

@@ -75,7 +75,7 @@ struct Reply {
             _ = try? await body.collect(upTo: limit, progress: nil)
             return
         }
-        guard head.version != .http2 || body is StoringBody else { return }
+        guard head.version.major == 1 || body is StoringBody else { return }
         _ = try? await withDeadline(min(deadline, .now + .milliseconds(100)), orThrow: .deadlinePassed) { [body] in
             try await body.collect(upTo: limit, progress: nil)
         }

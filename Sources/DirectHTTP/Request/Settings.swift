@@ -81,7 +81,7 @@
         }
         if let value = options.value.verifiedName { connection.verifiedName = try Host(name: value) }
         if let value = options.value.identity { connection.identity = value }
-        if let value = options.value.protocols { connection.protocols = value }
+        if let value = options.value.protocols { connection.protocols = try value.checked() }
         if let value = options.value.sourceAddress { connection.sourceAddress = value }
         if let value = options.value.interface { connection.interface = value }
         if let value = options.value.maximumTLSVersion { connection.maximumTLSVersion = value }

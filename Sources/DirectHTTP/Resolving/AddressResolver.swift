@@ -38,6 +38,13 @@ extension AddressResolver {
     public func networkChanged() {}
 }
 
+/// A resolver that also knows HTTPS records: other ports and hosts for a name, its protocols, and its ECH configs.
+public protocol HTTPSRecordResolver: AddressResolver {
+    /// The records for `https://host:port`, after any aliases. Return none if there are none, and throw if you cannot
+    /// tell. The addresses of their targets are asked of `resolve`.
+    func httpsRecords(for host: String, port: UInt16) async throws -> HTTPSAnswer
+}
+
 /// What the chain knows of this package's own resolvers, beyond their names.
 package protocol BuiltInResolver: AddressResolver {
     /// All that its answers depend on and its name does not say, such as the account and the servers. Only a digest
@@ -45,6 +52,8 @@ package protocol BuiltInResolver: AddressResolver {
     var service: [String] { get }
     /// Whether it is there to keep names from the network, so that none may go on to the system.
     var isConfidential: Bool { get }
+    /// Whether its questions may be readable on the network.
+    var revealsNames: Bool { get }
 
     /// False for a name that it leaves to others by design.
     func isResponsible(for host: String) -> Bool
@@ -53,6 +62,7 @@ package protocol BuiltInResolver: AddressResolver {
 extension BuiltInResolver {
     package var service: [String] { [] }
     package var isConfidential: Bool { false }
+    package var revealsNames: Bool { !isConfidential }
 
     package func isResponsible(for _: String) -> Bool { true }
 }

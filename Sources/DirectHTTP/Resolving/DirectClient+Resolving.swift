@@ -1,20 +1,27 @@
 extension DirectClient {
     /// Asks every resolver that serves the host, all at once and whatever the cache holds. The reports are in the
-    /// order of the chain, and their answers go into the cache.
-    public func askEachResolver(for host: String) async throws(DirectError) -> [ResolverReport] {
+    /// order of the chain, and their answers go into the cache. With a port, its HTTPS records are asked for too.
+    public func askEachResolver(for host: String, httpsPort: UInt16? = nil) async throws(DirectError)
+        -> [ResolverReport]
+    {
         let host = try Host(name: host)
         let chain = try engine.resolvers
         guard host.address == nil else { return [] }
         let reports = await withTaskGroup(of: (Int, ResolverReport)?.self) { group in
             for (index, step) in chain.steps.enumerated() where step.serves(host) {
                 group.addTask {
+                    async let records = httpsPort == nil ? nil : step.lookUpRecords(for: host, port: httpsPort ?? 443)
                     let began = Instant.now
                     guard let result = await step.lookUp([host.text])[host.text] else { return nil }
                     let latency = (Instant.now - began).duration
                     if let answer = try? result.get() {
                         chain.store(answer, for: AnswerCache.Key(name: host.text, resolver: index))
                     }
-                    return (index, ResolverReport(resolver: chain.names[index], result: result, latency: latency))
+                    return (
+                        index,
+                        ResolverReport(
+                            resolver: chain.names[index], result: result, latency: latency, httpsRecords: await records)
+                    )
                 }
             }
             return await group.reduce(into: [(Int, ResolverReport)]()) { if let report = $1 { $0.append(report) } }
@@ -26,7 +33,12 @@ extension DirectClient {
     /// Looks up hosts ahead of their first request, in batches where a resolver can. Failures are left for that
     /// request to meet.
     public func preresolve(_ hosts: [String]) async throws(DirectError) {
-        await (try engine).resolvers.preresolve(try hosts.map(Host.init(name:)).filter { $0.address == nil })
+        let (engine, names) = (try engine, try hosts.map(Host.init(name:)).filter { $0.address == nil })
+        let hidden = names.filter {
+            (try? engine.trust.table.profile(for: $0, isSecure: true, override: nil))?.policy.echInForce.mode ?? .off
+                >= .preferred
+        }
+        await engine.resolvers.preresolve(names, hidden: Set(hidden))
     }
 
     /// Forgets all that was learnt on the previous network: answers, address health and resolvers' failures. Open

@@ -36,6 +36,11 @@ extension ResolverChain {
         private var postponed: [Int] = []
         /// Only the failures of addresses that this request tried itself.
         private var connectFailures: [DirectError] = []
+        /// Set for https, whose records are looked up beside the addresses.
+        var recordPort: UInt16?
+        var ech = ECHPolicy.off
+        /// Keeps the name from any fallback that would ask for it in the clear.
+        var hidesName = false
         private(set) var failures: [DirectError.ResolverFailure] = []
 
         init(for host: Host, in chain: ResolverChain, verifiesPeer: Bool, route: RouteKey) {
@@ -54,15 +59,57 @@ extension ResolverChain {
                 }
                 let key = AnswerCache.Key(name: host.text, resolver: index)
                 index += 1
-                guard mayAsk(key.resolver),
-                    let addresses = try await addresses(for: key, until: deadline)
-                else { continue }
+                guard mayAsk(key.resolver) else { continue }
+                if round == .current { prepareRecords(of: key.resolver) }
+                let found = try await addresses(for: key, until: deadline)
+                if found == nil, try await !isServedByRecordsAlone(key, until: deadline) { continue }
+                let addresses = found ?? []
                 return Candidate(
                     addresses: addresses, resolverName: chain.names[key.resolver],
                     hasFallbackResolver: hasFallbackResolver, key: key,
                     isLastResort: round == .lastResort)
             }
             return nil
+        }
+
+        /// The records of one resolver. Nil if it has none to give, or has not answered in the time that they are worth.
+        func records(of resolver: Int, patience: Interval = .milliseconds(50), until deadline: Instant) async throws
+            -> RecordCache.Known?
+        {
+            guard let key = prepareRecords(of: resolver) else { return nil }
+            return try await chain.records.known(
+                key, patience: insists(on: resolver) ? nil : patience, takesStale: !ech.needsRecord, until: deadline,
+                shutdown: chain.shutdown)
+        }
+
+        /// What any resolver has said before, also one that this search will pass over.
+        var keptServices: [RecordCache.Service] {
+            guard let recordPort else { return [] }
+            return chain.steps.indices.flatMap {
+                chain.records.kept(RecordCache.Key(host: host, port: recordPort, resolver: $0))
+            }
+        }
+
+        /// Whether a resolver's records are waited for, however long they take.
+        func insists(on resolver: Int) -> Bool {
+            ech.needsRecord || (chain.steps[resolver].isConfidential && ech.usesConfigs && ech.config == nil)
+        }
+
+        /// The first that may be asked for records.
+        var recordResolver: Int? { chain.steps.indices.first { mayAsk($0) && chain.records.hasRecords($0) } }
+
+        @discardableResult private func prepareRecords(of resolver: Int) -> RecordCache.Key? {
+            guard let recordPort, chain.records.hasRecords(resolver) else { return nil }
+            let key = RecordCache.Key(host: host, port: recordPort, resolver: resolver)
+            chain.records.prepare(key, insists: insists(on: resolver))
+            return key
+        }
+
+        /// A zone's apex often has an alias and no address.
+        private func isServedByRecordsAlone(_ key: AnswerCache.Key, until deadline: Instant) async throws -> Bool {
+            guard round == .current, failures.last?.error.code == .nameNotResolved else { return false }
+            let services = try await records(of: key.resolver, patience: .seconds(1), until: deadline)?.services ?? []
+            return services.contains { !($0.addresses ?? []).isEmpty || !$0.hints.isEmpty }
         }
 
         func succeeded(with candidate: Candidate) {
@@ -107,7 +154,13 @@ extension ResolverChain {
                         + "resolving.allowsUnsafeFallback is set." : "")
         }
 
-        private func mayAsk(_ index: Int) -> Bool { chain.mayAsk(index, for: host, verifiesPeer: verifiesPeer) }
+        private func mayAsk(_ index: Int) -> Bool {
+            let isFallback = {
+                (0..<index).contains { chain.steps[$0].serves(host) && chain.steps[$0].isResponsible(for: host) }
+            }
+            return chain.mayAsk(index, for: host, verifiesPeer: verifiesPeer)
+                && !(hidesName && chain.steps[index].revealsNames && isFallback())
+        }
 
         private var hasFallbackResolver: Bool {
             round == .current && (index..<chain.steps.count).contains(where: mayAsk)

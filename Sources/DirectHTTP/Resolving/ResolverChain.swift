@@ -15,6 +15,8 @@ final class ResolverChain: Sendable {
     struct KeptAnswer: Sendable {
         let candidate: Candidate
         fileprivate let verifiesPeer: Bool
+        /// Set where the HTTPS records had a say, since what they yield depends on the origin's options.
+        fileprivate let origin: Origin?
         fileprivate let generation: Int
         fileprivate let end: Instant
     }
@@ -34,6 +36,7 @@ final class ResolverChain: Sendable {
 
     let steps: [ResolverStep]
     let names: [String]
+    let records: RecordCache
     let configuration: ResolvingConfiguration
     /// What was wrong with the saved file. The client reports it once it holds no lock.
     let loadWarning: String?
@@ -53,6 +56,7 @@ final class ResolverChain: Sendable {
         self.configuration = configuration
         steps = configuration.steps
         names = Self.distinct(steps.map(\.resolver.name))
+        records = RecordCache(steps: steps, clock: clock)
         self.clock = clock
         self.shutdown = shutdown
         self.onDeparture = onDeparture
@@ -112,19 +116,19 @@ final class ResolverChain: Sendable {
     }
 
     /// For the first candidate of a search. Nil if it is due for a refresh, or has failed on some route.
-    func keep(_ candidate: Candidate, for origin: Origin) -> KeptAnswer? {
+    func keep(_ candidate: Candidate, for origin: Origin, recordsEnd: Instant?) -> KeptAnswer? {
         withCache { cache, now in
             cache.end(ofUsing: candidate.addresses, for: candidate.key, now: now).map {
                 KeptAnswer(
-                    candidate: candidate, verifiesPeer: origin.verifiesPeer,
-                    generation: generation.load(ordering: .relaxed), end: $0)
+                    candidate: candidate, verifiesPeer: origin.verifiesPeer, origin: recordsEnd == nil ? nil : origin,
+                    generation: generation.load(ordering: .relaxed), end: min($0, recordsEnd ?? .never))
             }
         }
     }
 
     func isCurrent(_ answer: KeptAnswer, for origin: Origin) -> Bool {
         answer.generation == generation.load(ordering: .relaxed) && answer.verifiesPeer == origin.verifiesPeer
-            && clock() < answer.end
+            && (answer.origin == nil || answer.origin === origin) && clock() < answer.end
     }
 
     /// Whether any resolver but the system's serves a host.
@@ -138,8 +142,8 @@ final class ResolverChain: Sendable {
             ? steps[index].serves(host) : configuration.allowsSystemResolver(for: host, verifiesPeer: verifiesPeer)
     }
 
-    /// Each resolver gets the hosts for which the earlier ones have no addresses.
-    func preresolve(_ hosts: [Host]) async {
+    /// Each resolver gets the hosts for which the earlier ones have no addresses, but for the `hidden` ones.
+    func preresolve(_ hosts: [Host], hidden: Set<Host>) async {
         for start in stride(from: 0, to: hosts.count, by: Self.batchSize) {
             var open = Array(hosts[start...].prefix(Self.batchSize))
             for index in steps.indices {
@@ -158,6 +162,7 @@ final class ResolverChain: Sendable {
                 if !started.isEmpty { lookUp(started, with: index) }
                 for lookup in awaited { _ = try? await lookup.value }
                 guard !Task.isCancelled else { return }
+                open.removeAll { hidden.contains($0) && mayAsk(index, for: $0, verifiesPeer: true) }
                 open.removeAll { host in
                     withCache { $0.lastResort(for: AnswerCache.Key(name: host.text, resolver: index), now: $1) } != nil
                 }
@@ -171,6 +176,7 @@ final class ResolverChain: Sendable {
             state.inFlight = [:]
             state.health = state.health.map { _ in Health() }
         }
+        records.removeAll()
         for step in steps { step.resolver.networkChanged() }
         scheduleSave()
     }

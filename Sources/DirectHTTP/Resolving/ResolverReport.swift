@@ -6,4 +6,6 @@ public struct ResolverReport: Sendable {
     public let result: Result<ResolverAnswer, DirectError>
     /// How long it took.
     public let latency: Duration
+    /// Its HTTPS records, if a port was given and it knows of such.
+    public internal(set) var httpsRecords: Result<HTTPSAnswer, DirectError>?
 }

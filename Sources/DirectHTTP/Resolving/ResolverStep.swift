@@ -4,6 +4,7 @@ public struct ResolverStep: Sendable {
 
     /// No service has more, and each may cost an attempt.
     static let maxAddresses = 64
+    private static let maxRecords = 8
 
     /// The resolver.
     public let resolver: any AddressResolver
@@ -36,6 +37,32 @@ public struct ResolverStep: Sendable {
     }
 
     func serves(_ host: Host) -> Bool { rules.isEmpty ? servesOtherNames : rules.value(for: host) ?? servesOtherNames }
+
+    func isResponsible(for host: Host) -> Bool {
+        (resolver as? any BuiltInResolver)?.isResponsible(for: host.text) ?? true
+    }
+
+    package var isConfidential: Bool { (resolver as? any BuiltInResolver)?.isConfidential == true }
+    package var revealsNames: Bool {
+        resolver is SystemResolver || (resolver as? any BuiltInResolver)?.revealsNames == true
+    }
+
+    /// Nil if the resolver has no records to give. Those that are given come in the order in which to try them.
+    func lookUpRecords(for host: Host, port: UInt16) async -> Result<HTTPSAnswer, DirectError>? {
+        guard let resolver = resolver as? any HTTPSRecordResolver, !host.isLoopback else { return nil }
+        let late = DirectError(.resolverFailed, "there was no answer about HTTPS records within \(Interval(timeout))")
+        do {
+            var answer = try await withDeadline(.now + Interval(timeout), orThrow: late) {
+                try await resolver.httpsRecords(for: host.text, port: port)
+            }
+            answer.records = Array(
+                answer.records.shuffled().sorted { $0.priority < $1.priority }.prefix(Self.maxRecords))
+            return .success(answer)
+        } catch {
+            return .failure(
+                error as? DirectError ?? DirectError(.resolverFailed, "\(error)".printable, underlyingError: error))
+        }
+    }
 
     /// A digest of the resolver's account and servers. Nil if its name says all.
     var serviceDigest: String? {

@@ -17,7 +17,7 @@ final class Destination: Sendable {
     private struct State {
         /// The most recent first. There is one for each set of connection options in use.
         var origins: [Origin] = []
-        var answer: (kept: ResolverChain.KeptAnswer, peers: [Endpoint])?
+        var answer: (kept: ResolverChain.KeptAnswer, way: ServicePlan.Way)?
         var proxyNeedingName: Proxy?
     }
 
@@ -96,11 +96,15 @@ final class Destination: Sendable {
             return Routes(origin: origin, demand: Demand(peers: [try .unixSocket(at: path)]))
         }
         guard try settings.proxies?.proxy(for: self) == nil else { return nil }
-        if let peers = givenPeers(settings) { return try routes(to: origin, at: peers, settings: settings, in: engine) }
-        guard let (answer, peers) = state.withLock({ $0.answer }), engine.resolvers.isCurrent(answer, for: origin),
-            var routes = try? routes(to: origin, at: peers, settings: settings, in: engine)
+        if let peers = givenPeers(settings) {
+            return origin.needsECHRecord ? nil : try routes(to: origin, at: peers, settings: settings, in: engine)
+        }
+        guard let (answer, way) = state.withLock({ $0.answer }), engine.resolvers.isCurrent(answer, for: origin),
+            way.hints != nil || !origin.needsECHRecord,
+            var routes = try? routes(to: origin, at: way.peers, settings: settings, in: engine)
         else { return nil }
         routes.candidate = answer.candidate
+        routes.demand.service = way.hints
         if answer.candidate.hasFallbackResolver { routes.patience = settings.timeForAttempt.half }
         return routes
     }
@@ -114,9 +118,7 @@ final class Destination: Sendable {
 
     func peers(at endpoints: [Endpoint]) -> [Endpoint] { endpoints.map { $0.defaulting(toPort: targetPort) } }
 
-    func keep(_ answer: ResolverChain.KeptAnswer) {
-        state.withLock { $0.answer = (answer, peers(at: answer.candidate.addresses)) }
-    }
+    func keep(_ answer: ResolverChain.KeptAnswer, way: ServicePlan.Way) { state.withLock { $0.answer = (answer, way) } }
 
     /// Every address of a server passes here, on every hop.
     func routes(to origin: Origin, at peers: [Endpoint], settings: Settings, in engine: Engine) throws(DirectError)

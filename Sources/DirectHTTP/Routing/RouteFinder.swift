@@ -11,6 +11,16 @@ final class RouteFinder {
     private var search: ResolverChain.Search
     private var tried: [Endpoint] = []
     private var patience: Interval
+    /// The ways of one candidate that have not been offered yet.
+    private var plan: (candidate: ResolverChain.Candidate, ways: ArraySlice<ServicePlan.Way>)?
+    private var lastFailure: DirectError?
+    /// Once there is one, every later route has one too.
+    private var ech: ECHConfig? {
+        didSet { search.hidesName = ech != nil || echPolicy.config != nil || echPolicy.needsRecord }
+    }
+    private var hasSoughtConfig = false
+
+    private var echPolicy: ECHPolicy { origin.isSecure ? origin.trust.policy.echInForce : .off }
 
     init(for attempt: Attempt, in engine: Engine) throws(DirectError) {
         let settings = attempt.settings
@@ -29,12 +39,23 @@ final class RouteFinder {
         search = ResolverChain.Search(
             for: destination.target, in: engine.resolvers, verifiesPeer: origin.verifiesPeer,
             route: RouteKey([origin.key, RouteKey([settings.connectTimeout, settings.timeForAttempt])]))
+        guard origin.isSecure, destination.target.address == nil else { return }
+        search.recordPort = destination.targetPort
+        search.ech = echPolicy
+        // Otherwise making one resolver's addresses fail would be enough to have the next request send the name.
+        if echPolicy.usesConfigs, destination.givenPeers(settings) == nil {
+            ech = try? ServicePlan.config(in: search.keptServices)
+        }
+        search.hidesName = ech != nil || echPolicy.config != nil || echPolicy.needsRecord
     }
 
     func next(until deadline: Instant, record: inout CallRecord) async throws -> Routes {
         let limit = Instant.now + settings.lookupTimeout
         do {
-            return try await nextRoutes(until: min(deadline, limit), record: &record)
+            if echPolicy.needsRecord { try await seekConfig(until: min(deadline, limit)) }
+            var routes = try await nextRoutes(until: min(deadline, limit), record: &record)
+            if routes.demand.service == nil, let ech { routes.demand.service = ServiceHints(ech: ech) }
+            return routes
         } catch let error as DirectError where error.code == .timedOut && error.phase == .resolve && limit < deadline {
             throw DirectError.limit(
                 .timedOut, "the lookup did not finish within \(settings.lookupTimeout)", "connectTimeout"
@@ -43,10 +64,35 @@ final class RouteFinder {
         }
     }
 
+    /// Wherever the addresses come from.
+    private func seekConfig(until deadline: Instant) async throws {
+        guard !exchange(&hasSoughtConfig, with: true) else { return }
+        if let resolver = search.recordResolver { _ = try await records(of: resolver, until: deadline) }
+        guard ech == nil else { return }
+        guard echPolicy.mode != .required else { throw DirectError.noECHConfig }
+        search.hidesName = false
+    }
+
+    /// Takes their config, if they have one.
+    private func records(of resolver: Int, until deadline: Instant) async throws -> RecordCache.Known? {
+        let known = try await search.records(of: resolver, until: deadline)
+        if echPolicy.usesConfigs, let config = try echPolicy.config ?? ServicePlan.config(in: known?.services ?? []) {
+            ech = config
+        }
+        // RFC 9460, section 3.1: whoever can make this one answer fail must not learn the name by it.
+        guard ech == nil, let failure = known?.failure, search.insists(on: resolver),
+            echPolicy.needsRecord || known?.isOutage == false
+        else { return known }
+        throw DirectError(
+            .echFailed, "the ECH configs could not be looked up: \(failure.reason)", phase: .resolve,
+            underlyingError: failure)
+    }
+
     /// Whether the proxy may be given the name, since no address was chosen and none has to pass a filter.
     private var mayNameServer: Bool {
         proxy?.kind != .socks5 && settings.givenRoute == nil && engine.addressFilter == nil
             && (destination.fixedPeers == nil || destination.target.address != nil)
+            && (!search.hidesName || proxy?.kind == .https)
     }
 
     /// The proxy's resolver is then a fallback, which needs the same protection as the system's.
@@ -64,6 +110,7 @@ final class RouteFinder {
         let host = destination.target
         let mayDelegate = mayNameServer && settings.addressFamily == nil
         let needsName = mayFallBackToName && destination.proxyNeedingName == proxy
+        if needsName, echPolicy.usesConfigs, echPolicy.config == nil { try await seekConfig(until: deadline) }
         if !needsName, !mayDelegate || engine.resolvers.hasOwnResolver(for: host) {
             do {
                 var routes = try await nextToServer(until: deadline, record: &record)
@@ -88,17 +135,22 @@ final class RouteFinder {
     }
 
     func failed(on routes: Routes, _ error: DirectError) {
+        ech = ech ?? routes.demand.service?.ech
         guard error.code != .proxyFailed || !error.isAboutName || !mayFallBackToName else {
             destination.proxyNeedingName = proxy
             return
         }
         patience = min(patience, routes.patience)
-        if let candidate = routes.candidate { failed(with: candidate, error) }
+        tried += routes.demand.peers
+        guard let candidate = routes.candidate else { return }
+        lastFailure = lastFailure.map { .combining($0.attempts + error.attempts) } ?? error
+        // The routes may have been kept ones, whose candidate's other ways this finder has not seen.
+        if plan == nil, routes.demand.service == nil { failed(with: candidate) }
     }
 
-    private func failed(with candidate: ResolverChain.Candidate, _ error: DirectError) {
-        tried += candidate.addresses
-        search.failed(with: candidate, error)
+    private func failed(with candidate: ResolverChain.Candidate) {
+        plan = nil
+        if let error = lastFailure.take() { search.failed(with: candidate, error) }
     }
 
     private func nextToServer(until deadline: Instant, record: inout CallRecord) async throws -> Routes {
@@ -111,23 +163,51 @@ final class RouteFinder {
                 nanoseconds: record.resolveInterval.nanoseconds + (.now - began).nanoseconds)
             record.resolverFailures = search.failures
         }
-        while let candidate = try await search.next(until: deadline) {
-            if search.failures.isEmpty, let answer = engine.resolvers.keep(candidate, for: origin) {
-                destination.keep(answer)
-            }
-            let untried = destination.peers(at: candidate.addresses.filter { !tried.contains($0) })
+        while true {
+            if let routes = nextWay() { return routes }
+            guard let candidate = try await search.next(until: deadline) else { throw search.failure }
+            try await makePlan(for: candidate, until: deadline)
+        }
+    }
+
+    private func makePlan(for candidate: ResolverChain.Candidate, until deadline: Instant) async throws {
+        let resolver = candidate.key.resolver
+        let known = try await records(of: resolver, until: deadline)
+        let ways = ServicePlan(
+            addresses: candidate.addresses, services: known?.services ?? [], port: destination.targetPort, ech: ech,
+            protocols: origin.options.protocols
+        ).ways
+        plan = (candidate, ways[...])
+        let hasRecords = search.recordPort != nil && engine.resolvers.records.hasRecords(resolver)
+        let recordsEnd = known.map { $0.end + ($0.failure == nil ? .zero : .seconds(60)) } ?? .zero
+        guard search.failures.isEmpty, tried.isEmpty, !echPolicy.needsRecord || hasRecords,
+            let answer = engine.resolvers.keep(
+                candidate, for: origin, recordsEnd: hasRecords ? recordsEnd : ech.map { _ in .never })
+        else { return }
+        destination.keep(answer, way: ways[0])
+    }
+
+    /// Nil once the candidate has no untried way left.
+    private func nextWay() -> Routes? {
+        guard let candidate = plan?.candidate else { return nil }
+        while let way = plan?.ways.popFirst() {
+            let untried = way.peers.filter { !tried.contains($0) }
             guard !untried.isEmpty else { continue }
             do {
                 var routes = try destination.routes(to: origin, at: untried, settings: settings, in: engine)
                 routes.candidate = candidate
-                // A silent address must not use up the time that the next resolver's would need.
-                if candidate.hasFallbackResolver { routes.patience = patience.half }
+                routes.demand.service = way.hints
+                // A silent address must not use up the time that the next ones would need.
+                let hasOtherWay = plan?.ways.contains { !Set($0.peers).isSubset(of: way.peers) } == true
+                if candidate.hasFallbackResolver || hasOtherWay { routes.patience = patience.half }
                 return routes
             } catch {
-                failed(with: candidate, error)
+                tried += untried
+                lastFailure = lastFailure ?? error
             }
         }
-        throw search.failure
+        failed(with: candidate)
+        return nil
     }
 
     /// The address filter does not apply: a proxy is the operator's choice, and is usually on a private network.

@@ -26,20 +26,25 @@ final class TrustTable: Sendable {
 
     func profile(for host: Host, isSecure: Bool, override: TrustPolicy?) throws(DirectError) -> TrustProfile {
         let exceptions = configuration.exceptions.value(for: host) ?? []
+        let named = namedProfiles.value(for: host)
+        let profile = named ?? defaultProfile
+        let policy = override?.narrowing(profile.policy) ?? profile.policy
+        try policy.echInForce.check()
         guard isSecure else {
+            guard policy.echInForce.mode != .required else {
+                throw DirectError(
+                    .echFailed, "ECH is required, and http has no way to hide the name", advice: "Use https.")
+            }
             guard configuration.refusesCleartext, !exceptions.contains(.cleartext) else { return defaultProfile }
             throw DirectError(
                 .cleartextRefused, "cleartext is refused", advice: "Use https, or allow .cleartext for this name.")
         }
-        let named = namedProfiles.value(for: host)
         guard named != nil || override != nil || !configuration.refusesNamesWithoutPolicy else {
             throw DirectError(
                 .noTrustPolicy, "this name has no trust policy", advice: "Give it one with trust.setPolicy.")
         }
-        let profile = named ?? defaultProfile
         guard override != nil || !exceptions.isEmpty else { return profile }
-        let key = Key(
-            policy: override?.narrowing(profile.policy) ?? profile.policy, exceptions: exceptions)
+        let key = Key(policy: policy, exceptions: exceptions)
         return otherProfiles.withLock { profiles in
             if let profile = profiles.use(key) { return profile }
             let profile = TrustProfile(policy: key.policy, exceptions: exceptions, generation: generation)

@@ -58,6 +58,8 @@ extension DirectError {
         public static let proxyFailed = Code("proxyFailed")
         /// The TLS handshake failed for a reason other than the certificate.
         public static let handshakeFailed = Code("handshakeFailed")
+        /// The name could not be hidden with ECH, and so was not sent.
+        public static let echFailed = Code("echFailed")
 
         // MARK: Trust
 
@@ -116,6 +118,10 @@ extension DirectError {
         public static let http2ConnectionFailed = Code("http2ConnectionFailed")
         /// The HTTP/2 stream was reset or refused, or its response was malformed.
         public static let http2StreamFailed = Code("http2StreamFailed")
+        /// The HTTP/3 connection ended in an error.
+        public static let http3ConnectionFailed = Code("http3ConnectionFailed")
+        /// The HTTP/3 stream was reset or refused, or its response was malformed.
+        public static let http3StreamFailed = Code("http3StreamFailed")
         /// The server broke the WebSocket protocol, in its handshake or afterwards.
         public static let webSocketFailed = Code("webSocketFailed")
         /// A WebSocket was used after it had been closed.

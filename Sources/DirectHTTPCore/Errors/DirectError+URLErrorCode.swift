@@ -9,7 +9,8 @@ extension DirectError {
         case .nameNotResolved, .proxyNotResolved: -1003
         case .resolverFailed: -1006
         case .connectFailed, .proxyFailed, .addressRefused, .bindFailed, .localResourcesExhausted, .queueFull: -1004
-        case .sendFailed, .receiveFailed, .emptyReply, .truncatedResponse, .http2ConnectionFailed, .http2StreamFailed:
+        case .sendFailed, .receiveFailed, .emptyReply, .truncatedResponse, .http2ConnectionFailed, .http2StreamFailed,
+            .http3ConnectionFailed, .http3StreamFailed:
             -1005
         case .tooManyRedirects: -1007
         case .redirectRefused: -1010
@@ -21,7 +22,7 @@ extension DirectError {
         case .requestBodyFailed: -1021
         case .cleartextRefused: -1022
         case .bodyTooLarge: -1103
-        case .handshakeFailed: -1200
+        case .handshakeFailed, .echFailed: -1200
         case .certificateExpired: -1201
         case .certificateSelfSigned, .certificateNameMismatch, .certificateWeak, .certificateInvalid,
             .certificateRevoked,

@@ -16,6 +16,10 @@ public final class ConnectionInfo: Sendable {
         public package(set) var timestampCount = 0
         /// Whether the server stapled an OCSP response. Never on a resumed session.
         public package(set) var hasStaple = false
+        /// The group of the key exchange, such as `X25519MLKEM768`.
+        public package(set) var keyExchange: String?
+        /// Whether the name was hidden.
+        public package(set) var ech = ECHOutcome.notOffered
         /// Whether the server asked for a client certificate during the handshake.
         public package(set) var wantsClientCertificate = false
         /// The verified chain, from the server's certificate to the anchor. Where verification was skipped or
@@ -64,4 +68,21 @@ public final class ConnectionInfo: Sendable {
         self.tls = tls
         self.failedAttempts = failedAttempts
     }
+}
+
+/// What became of Encrypted Client Hello on a connection.
+public struct ECHOutcome: Sendable, Hashable, CustomStringConvertible {
+    /// Such as `accepted`.
+    public let description: String
+
+    /// The name went in the clear.
+    public static let notOffered = ECHOutcome(description: "not offered")
+    /// The name went in the clear, beside an extension that only looks like ECH.
+    public static let greased = ECHOutcome(description: "greased")
+    /// The name was hidden.
+    public static let accepted = ECHOutcome(description: "accepted")
+    /// The name was hidden, with a config that the server gave in place of a stale one.
+    public static let acceptedAfterRetry = ECHOutcome(description: "accepted after retry")
+    /// The name went in the clear, after the holder of the public name had said that it has no ECH.
+    public static let turnedOffByServer = ECHOutcome(description: "turned off by the server")
 }

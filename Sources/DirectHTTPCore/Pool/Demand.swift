@@ -14,6 +14,8 @@ package struct Demand: Sendable, Equatable {
     /// Where the proxy is, if the peers are reached through a tunnel. Any that answers will do.
     package var proxies: [Endpoint] = []
     package var freshness: Freshness
+    /// What an HTTPS record says of the peers.
+    package var service: ServiceHints?
 
     package init(peers: [Endpoint], freshness: Freshness = .any) {
         self.peers = peers
@@ -24,6 +26,22 @@ package struct Demand: Sendable, Equatable {
 
     /// The order of the peers does not matter: resolvers rotate their answers.
     package static func == (left: Demand, right: Demand) -> Bool {
-        left.freshness == right.freshness && (left.peers == right.peers || Set(left.peers) == Set(right.peers))
+        left.freshness == right.freshness && left.service == right.service
+            && (left.peers == right.peers || Set(left.peers) == Set(right.peers))
+    }
+}
+
+/// How a new connection is to be opened, beyond what its origin says. A class, to keep every request's demand small.
+package final class ServiceHints: Sendable, Equatable {
+    package let ech: ECHConfig?
+    package let offersQUIC: Bool
+
+    package init(ech: ECHConfig?, offersQUIC: Bool = false) {
+        self.ech = ech
+        self.offersQUIC = offersQUIC
+    }
+
+    package static func == (left: ServiceHints, right: ServiceHints) -> Bool {
+        left === right || (left.ech == right.ech && left.offersQUIC == right.offersQUIC)
     }
 }

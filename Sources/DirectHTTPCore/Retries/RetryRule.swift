@@ -53,7 +53,7 @@ extension DirectError {
     package var isTransient: Bool {
         [
             .timedOut, .nameNotResolved, .connectFailed, .sendFailed, .receiveFailed, .emptyReply, .truncatedResponse,
-            .http2ConnectionFailed, .http2StreamFailed,
+            .http2ConnectionFailed, .http2StreamFailed, .http3ConnectionFailed, .http3StreamFailed,
         ].contains(code)
     }
 }

@@ -36,6 +36,39 @@ struct DNSLookup: Sendable {
         return partial
     }
 
+    /// RFC 9460, sections 3 and 9.1.
+    func httpsRecords(for host: String, port: UInt16) async throws -> HTTPSAnswer {
+        var next = port == 443 ? host : "_\(port)._https.\(host)"
+        var result = HTTPSAnswer(records: [], lifetime: .seconds(Int32.max))
+        var target: String?
+        for _ in 0..<8 {
+            guard let name = DomainName(next) else { return HTTPSAnswer(records: []) }
+            let question = DNSQuestion(name: name, family: nil)
+            let reply = try await ask(question)
+            let (answer, aliases) = try reply.httpsRecords(for: question)
+            result.lifetime = min(result.lifetime, answer.lifetime)
+            if let alias = answer.records.filter({ $0.priority == 0 }).randomElement() {
+                guard let aliased = alias.target else { return HTTPSAnswer(records: [], lifetime: result.lifetime) }
+                next = aliased
+                target = aliased
+                // Its addresses serve even if it has no records of its own.
+                result.records = [HTTPSRecord(priority: .max, target: aliased)]
+            } else if answer.records.isEmpty, !reply.deniesAddresses, let canonical = aliases.last {
+                next = canonical
+            } else {
+                let owner = port == 443 ? target : aliases.last ?? target
+                let records = answer.records.filter(\.isUnderstood).map { record in
+                    var record = record
+                    record.target = record.target ?? owner
+                    return record
+                }
+                result.records = records + result.records
+                return result
+            }
+        }
+        return HTTPSAnswer(records: [], lifetime: result.lifetime)
+    }
+
     /// A server that does not recurse may stop at an alias, whose target is then asked for.
     private func follow(_ question: DNSQuestion) async throws -> ResolverAnswer {
         var question = question

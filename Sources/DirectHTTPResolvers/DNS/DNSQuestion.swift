@@ -1,14 +1,15 @@
-/// A name and the family of addresses that is asked for.
+/// A name and what is asked of it.
 package struct DNSQuestion: Sendable {
     package let name: DomainName
-    package let family: IPAddress.Family
+    /// Nil asks for HTTPS records.
+    package let family: IPAddress.Family?
 
-    package init(name: DomainName, family: IPAddress.Family) {
+    package init(name: DomainName, family: IPAddress.Family?) {
         self.name = name
         self.family = family
     }
 
-    var type: Int { family == .ipv4 ? DNSRecordType.a : DNSRecordType.aaaa }
+    var type: Int { family.map { $0 == .ipv4 ? DNSRecordType.a : DNSRecordType.aaaa } ?? DNSRecordType.https }
 
     /// The query of RFC 1035, section 4.1, with recursion desired.
     package func message(id: UInt16, usesEDNS: Bool) -> [UInt8] {
@@ -28,4 +29,5 @@ enum DNSRecordType {
     static let startOfAuthority = 6
     static let aaaa = 28
     static let options = 41
+    static let https = 65
 }

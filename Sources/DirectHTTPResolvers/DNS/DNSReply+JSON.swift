@@ -42,6 +42,8 @@ extension DNSReply {
             case DNSRecordType.alias:
                 guard let target = row.data else { return nil }
                 content = .alias(DomainName.canonical(target).printable)
+            case DNSRecordType.https:
+                content = .https(row.data.flatMap(HTTPSRecord.init(presentation:)))
             default:
                 continue
             }

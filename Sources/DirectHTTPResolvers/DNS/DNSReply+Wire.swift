@@ -42,6 +42,9 @@ extension DNSReply {
             records.append(Record(owner: owner, seconds: seconds, content: .address(address)))
         case (DNSRecordType.alias, true):
             records.append(Record(owner: owner, seconds: seconds, content: .alias(try data.name())))
+        case (DNSRecordType.https, true):
+            records.append(
+                Record(owner: owner, seconds: seconds, content: .https(HTTPSRecord(data: try data.skip(length)))))
         case (DNSRecordType.startOfAuthority, false):
             _ = (try data.name(), try data.name(), try data.skip(16))
             negativeSeconds = min(seconds, Self.seconds(ttl: try data.number(4)))
@@ -49,55 +52,5 @@ extension DNSReply {
             return
         }
         guard data.offset == reader.offset else { throw .init() }
-    }
-}
-
-private struct WireReader {
-    struct Malformed: Error {}
-
-    let message: [UInt8]
-    var offset = 0
-
-    @discardableResult mutating func skip(_ count: Int) throws(Malformed) -> ArraySlice<UInt8> {
-        guard count <= message.count - offset else { throw Malformed() }
-        offset += count
-        return message[offset - count..<offset]
-    }
-
-    mutating func number(_ byteCount: Int) throws(Malformed) -> Int {
-        try skip(byteCount).reduce(0) { $0 << 8 | Int($1) }
-    }
-
-    /// In canonical spelling. Odd bytes are escaped, so that a label that holds a dot cannot pass for two.
-    mutating func name() throws(Malformed) -> String {
-        var cursor = self
-        var text = [UInt8]()
-        var length = 1
-        var hasJumped = false
-        // A name has at most 127 labels. The bound ends a cycle of pointers.
-        for _ in 0..<256 {
-            let count = try cursor.number(1)
-            if count >= 0xC0 {
-                let target = (count & 0x3F) << 8 | (try cursor.number(1))
-                if !exchange(&hasJumped, with: true) { offset = cursor.offset }
-                cursor.offset = target
-                continue
-            }
-            guard count > 0 else {
-                if !hasJumped { offset = cursor.offset }
-                return String(decoding: text.dropLast(), as: UTF8.self)
-            }
-            length += count + 1
-            guard count < 64, length <= 255 else { break }
-            for byte in try cursor.skip(count) {
-                if DomainName.isAllowed(byte) {
-                    text.append(byte.lowercased)
-                } else {
-                    text += "%\(String(hex: [byte]))".utf8
-                }
-            }
-            text.append(UInt8(ascii: "."))
-        }
-        throw Malformed()
     }
 }

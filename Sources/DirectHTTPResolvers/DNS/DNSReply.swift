@@ -4,6 +4,8 @@ package struct DNSReply: Sendable {
         enum Content {
             case address(IPAddress)
             case alias(String)
+            /// Nil if it is malformed.
+            case https(HTTPSRecord?)
         }
 
         let owner: String
@@ -32,7 +34,11 @@ package struct DNSReply: Sendable {
     /// RFC 2181, section 8: a TTL with its top bit set counts as zero.
     static func seconds(ttl: Int) -> Int { (0...Int(Int32.max)).contains(ttl) ? ttl : 0 }
 
-    func checked() throws(DirectError) -> DNSReply {
+    /// A server that will not hear of HTTPS records has none. One that fails may be kept from them by an attacker.
+    func checked(for question: DNSQuestion) throws(DirectError) -> DNSReply {
+        guard question.family != nil || ![Self.formatError, 4, 5].contains(code) else {
+            return DNSReply(negativeSeconds: 60)
+        }
         guard code == 0 || code == Self.noSuchName else {
             throw DirectError(.resolverFailed, "the server answered \(Self.failureNames[code] ?? "with code \(code)")")
                 .aboutName()
@@ -63,6 +69,24 @@ package struct DNSReply: Sendable {
         }
         if addresses.isEmpty, aliases.isEmpty || deniesAddresses { seconds = min(seconds, negativeSeconds ?? 0) }
         return ResolverAnswer(addresses: addresses, lifetime: .seconds(max(0, seconds - age)), aliases: aliases)
+    }
+
+    /// Those of the name at the end of the aliases. One that is malformed voids them all (RFC 9460, section 2.2).
+    package func httpsRecords(for question: DNSQuestion) throws(DirectError) -> (answer: HTTPSAnswer, aliases: [String])
+    {
+        let chain = try answer(to: question)
+        var found: [HTTPSRecord?] = []
+        var seconds = Int(Int32.max)
+        for record in records where code == 0 {
+            seconds = min(seconds, record.seconds)
+            if case .https(let https) = record.content, record.owner == chain.aliases.last ?? question.name.text {
+                found.append(https)
+            }
+        }
+        let lifetime = found.isEmpty ? chain.lifetime : .seconds(max(0, seconds - age))
+        return (
+            HTTPSAnswer(records: found.contains(nil) ? [] : found.compactMap(\.self), lifetime: lifetime), chain.aliases
+        )
     }
 
     static var endlessChain: DirectError {

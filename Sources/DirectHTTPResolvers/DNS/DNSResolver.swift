@@ -3,7 +3,7 @@ import Synchronization
 /// Plain DNS to servers of your choice: UDP, and TCP for a reply that does not fit.
 ///
 ///     configuration.resolving.add(try DNSResolver(servers: ["192.0.2.53", "[2001:db8::53]:5353"]))
-public struct DNSResolver: AddressResolver, BuiltInResolver {
+public struct DNSResolver: HTTPSRecordResolver, BuiltInResolver {
     /// A datagram may be lost, so each server is asked this often.
     private static let rounds = 3
 
@@ -34,6 +34,11 @@ public struct DNSResolver: AddressResolver, BuiltInResolver {
     /// Asks for the addresses of both families.
     public func resolve(_ host: String) async throws -> ResolverAnswer { try await lookup.answer(for: host) }
 
+    /// Asks for the HTTPS records, and follows their aliases.
+    public func httpsRecords(for host: String, port: UInt16) async throws -> HTTPSAnswer {
+        try await lookup.httpsRecords(for: host, port: port)
+    }
+
     private static func endpoint(_ text: String) throws(DirectError) -> Endpoint {
         let text = text.trimmed
         if let address = IPAddress(parsing: text) { return Endpoint(address: address, port: 53) }
@@ -59,7 +64,7 @@ private struct Conversation {
         let usesEDNS = triesEDNS && reply.code != DNSReply.formatError
         if triesEDNS, !usesEDNS { reply = try await ask(over: .udp, usesEDNS: false, until: deadline) }
         if reply.isTruncated { reply = try await ask(over: .tcp, usesEDNS: usesEDNS, until: deadline) }
-        return try reply.checked()
+        return try reply.checked(for: question)
     }
 
     private func ask(over carrier: RoundTrip.Carrier, usesEDNS: Bool, until deadline: Instant) async throws -> DNSReply

@@ -4,7 +4,7 @@ import FoundationEssentials
 ///
 ///     configuration.resolving.add(try DoHResolver.cloudflare())
 ///     configuration.resolving.add(try DoHResolver(url: "https://dns.example/dns-query", addresses: [address]))
-public struct DoHResolver: AddressResolver, BuiltInResolver {
+public struct DoHResolver: HTTPSRecordResolver, BuiltInResolver {
     /// How questions are put.
     public struct Format: Sendable, Hashable {
         private let name: String
@@ -45,6 +45,11 @@ public struct DoHResolver: AddressResolver, BuiltInResolver {
         try await DNSLookup(patience: patience, ask: ask).answer(for: host)
     }
 
+    /// Asks for the HTTPS records, and follows their aliases.
+    public func httpsRecords(for host: String, port: UInt16) async throws -> HTTPSAnswer {
+        try await DNSLookup(patience: patience, ask: ask).httpsRecords(for: host, port: port)
+    }
+
     package var service: [String] { [server.identity] }
     package var isConfidential: Bool { true }
 
@@ -63,7 +68,7 @@ public struct DoHResolver: AddressResolver, BuiltInResolver {
             format == .json ? DNSReply(json: response.body) : DNSReply(wire: response.body, id: 0, question: question)
         guard var reply = parsed else { throw DirectError.unreadable("a DNS answer to the question") }
         reply.age = response.headerFields["age"]?.utf8.decimalValue ?? 0
-        return try reply.checked()
+        return try reply.checked(for: question)
     }
 
     private func request(for question: DNSQuestion) -> DirectRequest {

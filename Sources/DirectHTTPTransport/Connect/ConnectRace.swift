@@ -7,6 +7,7 @@ final class ConnectRace: TimerTarget {
     private let origin: Origin
     private let worker: Worker
     private let proxies: [Endpoint]
+    private let hints: ServiceHints?
     private var planner: RoutePlanner
     private var connectors: [any Connector] = []
     /// For the first socket. Later ones cannot wait, and are over the budget only until one of them wins.
@@ -25,6 +26,7 @@ final class ConnectRace: TimerTarget {
         self.worker = worker
         self.completion = completion
         proxies = demand.proxies
+        hints = demand.service
         let now = Instant.now
         let settings = worker.shared.settings
         worker.shared.origins.withLock { $0[origin.key] = origin }
@@ -50,7 +52,9 @@ final class ConnectRace: TimerTarget {
         while completion != nil, let action = planner.next(now: .now) {
             switch action {
             case .connect(let peer):
-                start(Route(origin: origin, peer: peer))
+                do { start(Route(origin: origin, peer: peer, ech: try ECHOffer(for: origin, hints: hints))) } catch {
+                    finish(.failure(error))
+                }
             case .expire:
                 if let (route, error) = postponed.take() { record(error.during(.connect), at: route.peer) }
                 for connector in connectors {
@@ -82,26 +86,55 @@ final class ConnectRace: TimerTarget {
             case .success(let connection):
                 self.won(connection, at: route.peer)
             case .failure(let error):
+                if let retry = error.underlyingError as? ECHRetry { return self.restart(route, with: retry.offer) }
                 self.record(error, at: route.peer)
                 self.advance()
             }
         }
         do {
             let permit = permit.take() ?? DescriptorBudget.shared.charge(.connection)
-            if let proxy = origin.proxy?.origin {
-                connectors.append(
-                    try TLSProxyConnector(
-                        route, proxyOrigin: proxy, proxies: proxies, permit: permit, worker: worker,
-                        completion: completion))
-            } else {
-                connectors.append(
-                    try TCPConnector(route, proxies: proxies, permit: permit, worker: worker, completion: completion))
-            }
+            connectors.append(try makeConnector(for: route, permit: permit, completion: completion))
         } catch  where error.underlyingError is Socket.FullBacklog {
             postponed = (route, error)
         } catch {
             record(error.during(.connect), at: route.peer)
         }
+    }
+
+    private func makeConnector(
+        for route: Route, permit: DescriptorBudget.Permit, completion: @escaping Connector.Completion
+    ) throws(DirectError) -> any Connector {
+        let protocols = origin.options.protocols
+        #if HTTP3
+            if origin.mayUseQUIC, route.peer.socketPath == nil {
+                if !protocols.allowsTCP {
+                    return try QUICConnector(route.overQUIC, permit: permit, worker: worker, completion: completion)
+                }
+                if worker.shared.triesQUIC(on: route, isOffered: protocols.http3 == .tried || hints?.offersQUIC == true)
+                {
+                    return try ProtocolRace(route, permit: permit, worker: worker, completion: completion)
+                }
+            }
+        #endif
+        guard protocols.allowsTCP else {
+            throw DirectError(
+                .invalidConfiguration,
+                "HTTP/3 needs https and TLS 1.3, and cannot be used with a proxy, a Unix socket or a WebSocket",
+                advice: "Allow other versions as well.")
+        }
+        guard let proxy = origin.proxy?.origin else {
+            return try TCPConnector(route, proxies: proxies, permit: permit, worker: worker, completion: completion)
+        }
+        return try TLSProxyConnector(
+            route, proxyOrigin: proxy, proxies: proxies, permit: permit, worker: worker, completion: completion)
+    }
+
+    private func restart(_ route: Route, with offer: ECHOffer) {
+        connectors.removeAll { $0.route.peer == route.peer }
+        var route = route
+        route.ech = offer
+        start(route)
+        advance()
     }
 
     private func record(_ error: DirectError, at peer: Endpoint) {
@@ -119,7 +152,7 @@ final class ConnectRace: TimerTarget {
         }
         worker.shared.health.withLock { $0.succeeded(origin.key, at: peer, in: .now - connection.timeline.started) }
         let info = ConnectionInfo(
-            remote: peer, proxy: origin.proxy.map { _ in connection.firstHop }, local: connection.channel.localEndpoint,
+            remote: peer, proxy: origin.proxy.map { _ in connection.firstHop }, local: connection.carrier.localEndpoint,
             version: connection.version, tls: connection.tls, failedAttempts: planner.failures,
             tunnelStatus: connection.tunnelStatus)
         var connection = connection

@@ -15,22 +15,35 @@ protocol Connector: AnyObject {
 
 /// A connection that is ready to join a pool.
 struct NewConnection {
-    let channel: Channel
+    let carrier: any Carrier
     let version: ProtocolVersion
     let tls: ConnectionInfo.TLS?
     /// The peer, or the proxy in front of it.
     let firstHop: Endpoint
     var timeline: ConnectTimeline
     var tunnelStatus: Int?
+}
 
-    func capacity(_ settings: ConnectionConfiguration) -> Int {
+/// What a version of HTTP runs on.
+protocol Carrier: AnyObject {
+    var localEndpoint: Endpoint? { get }
+
+    func capacity(for version: ProtocolVersion, settings: ConnectionConfiguration) -> Int
+    func start(_ version: ProtocolVersion, as pooled: PooledConnection, settings: ConnectionConfiguration)
+        -> any Connection
+}
+
+extension Channel: Carrier {
+    func capacity(for version: ProtocolVersion, settings: ConnectionConfiguration) -> Int {
         version == .http2 ? HTTP2Connection.initialCapacity(settings) : 1
     }
 
-    func start(as pooled: PooledConnection, settings: ConnectionConfiguration) -> any Connection {
+    func start(_ version: ProtocolVersion, as pooled: PooledConnection, settings: ConnectionConfiguration)
+        -> any Connection
+    {
         version == .http2
-            ? HTTP2Connection(channel: channel, pooled: pooled, settings: settings)
-            : HTTP1Connection(channel: channel, pooled: pooled)
+            ? HTTP2Connection(channel: self, pooled: pooled, settings: settings)
+            : HTTP1Connection(channel: self, pooled: pooled)
     }
 }
 

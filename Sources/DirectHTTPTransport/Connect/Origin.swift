@@ -8,9 +8,12 @@ package final class Origin: Sendable, Hashable {
     package let isSecure: Bool
     package let proxy: ProxyHop?
     package let key: RouteKey
-    private let port: UInt16
+    let port: UInt16
     package let trust: TrustProfile
     package let options: ConnectionOptions
+    /// Whether no connection may be opened before the HTTPS record has been looked up.
+    package let needsECHRecord: Bool
+    let mayUseQUIC: Bool
 
     package init(
         host: Host, port: UInt16, isSecure: Bool, trust: TrustProfile, options: ConnectionOptions,
@@ -22,6 +25,10 @@ package final class Origin: Sendable, Hashable {
         self.trust = trust
         self.options = options
         self.proxy = proxy
+        needsECHRecord = isSecure && trust.policy.echInForce.needsRecord
+        mayUseQUIC =
+            isSecure && proxy == nil && options.protocols.allowsHTTP3 && !options.carriesWebSockets
+            && options.maximumTLSVersion == .tls13
         key = RouteKey([host, port, isSecure, ObjectIdentifier(trust), options, proxy] as [AnyHashable])
     }
 
@@ -64,4 +71,8 @@ package final class Origin: Sendable, Hashable {
 struct Route: Hashable {
     let origin: Origin
     let peer: Endpoint
+    var ech = ECHOffer.none
+    var isQUIC = false
+
+    var overQUIC: Route { Route(origin: origin, peer: peer, ech: ech, isQUIC: true) }
 }

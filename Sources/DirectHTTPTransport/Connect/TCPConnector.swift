@@ -2,9 +2,7 @@ import DirectHTTPCore
 
 /// Takes one route from `connect` to a trusted channel. No other code hands a channel to a protocol, which is why no
 /// request byte can leave before trust is settled.
-///
-/// Unchecked: other threads only hand it back to its loop.
-final class TCPConnector: Connector, ChannelDelegate, TimerTarget, @unchecked Sendable {
+final class TCPConnector: Connector, ChannelDelegate, TimerTarget {
     let route: Route
     private let worker: Worker
     private var channel: Channel
@@ -18,8 +16,7 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget, @unchecked Se
     private var connected: Instant?
     private var session: TLSSession?
     private var unreadInput: [UInt8] = []
-    private var trusted: TrustedPeer?
-    private var waitingTask: Task<Void, Never>?
+    private lazy var verifier = Verifier(for: route, on: worker.loop)
 
     private var origin: Origin { route.origin }
 
@@ -86,13 +83,13 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget, @unchecked Se
 
     func unfinished(_ code: DirectError.Code) -> DirectError {
         let step =
-            connected == nil ? "connecting" : waitingTask == nil ? "the TLS handshake" : "judging the certificate"
+            connected == nil ? "connecting" : verifier.isWaiting ? "judging the certificate" : "the TLS handshake"
         return DirectError(code, "\(step) did not finish", phase: phase)
     }
 
     func abandon() {
         guard completion.take() != nil else { return }
-        if let waitingTask { worker.loop.submit { waitingTask.cancel() } }
+        verifier.cancel()
         hopTimer.cancel(on: worker.loop)
         channel.close()
     }
@@ -156,12 +153,14 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget, @unchecked Se
         if step == .finished { channel.holdCiphertext() } else { channel.flushCiphertext() }
         // Only now, with the loop's buffer empty, may the caller's code run.
         for line in exchange(&session.keyLines, with: []) { worker.shared.tls.keyLog?(line) }
-        switch (step, trusted) {
+        try take(step, of: session)
+    }
+
+    private func take(_ step: TLSSession.Step, of session: TLSSession) throws(DirectError) {
+        switch (step, verifier.trusted) {
         case (.needsInput, _):
             return
-        case (.needsIdentity, nil), (.finished, nil):
-            try judge(session)
-        case (.needsIdentity, _):
+        case (.needsIdentity, .some):
             try session.presentIdentity()
             try continueHandshake()
         case (.finished, let trusted?):
@@ -169,33 +168,15 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget, @unchecked Se
             session.didSettleTrust(in: trusted)
             channel.secure(with: session)
             succeed(version, tls: session.summary(peer: trusted))
-        }
-    }
-
-    private func judge(_ session: TLSSession) throws(DirectError) {
-        let trust = origin.trust
-        guard trust.isLoaded else {
-            return wait(for: trust.load) { attempt, failure throws(DirectError) in
-                if let failure { throw failure }
-                try attempt.continueHandshake()
+        case (.needsIdentity, nil), (.finished, nil), (.rejectedECH, _):
+            let peer = origin.proxy == nil ? firstHops[firstHops.startIndex] : route.peer
+            try verifier.judge(session, after: step, at: peer) { [self] failure in
+                if let failure { return fail(failure) }
+                channel.resumeReading()
+                perform { () throws(DirectError) in try take(step, of: session) }
             }
+            if verifier.isWaiting { channel.pauseReading() } else { try take(step, of: session) }
         }
-        let verdict =
-            session.resumedPeer.map(Verdict.init(accepting:))
-            ?? trust.judge(session.evidence, for: origin.verifiedName, serverName: origin.serverName)
-        guard let handler = trust.policy.handler else { return try accept(verdict.trustedPeer(after: .useDefault)) }
-        let peer = origin.proxy == nil ? firstHops[firstHops.startIndex] : route.peer
-        let challenge = verdict.challenge(name: origin.verifiedName.bareName, endpoint: peer)
-        wait {
-            await handler.decide(challenge)
-        } then: { attempt, decision throws(DirectError) in
-            try attempt.accept(verdict.trustedPeer(after: decision))
-        }
-    }
-
-    private func accept(_ peer: TrustedPeer) throws(DirectError) {
-        trusted = peer
-        try continueHandshake()
     }
 
     private func negotiatedVersion(_ session: TLSSession) throws(DirectError) -> ProtocolVersion {
@@ -204,23 +185,6 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget, @unchecked Se
             throw DirectError(.handshakeFailed, "the server does not offer HTTP/2", advice: "Allow HTTP/1.1 as well.")
         }
         return .http11
-    }
-
-    /// Reads nothing more until `operation`, which must not hold up the loop, has its result.
-    private func wait<Value: Sendable>(
-        for operation: @escaping @Sendable () async -> Value,
-        then resume: @escaping @Sendable (TCPConnector, Value) throws(DirectError) -> Void
-    ) {
-        channel.pauseReading()
-        waitingTask = Task.detached { [self] in
-            let value = await operation()
-            worker.loop.submit { [self] in
-                guard completion != nil else { return }
-                waitingTask = nil
-                channel.resumeReading()
-                perform { () throws(DirectError) in try resume(self, value) }
-            }
-        }
     }
 
     // MARK: Ending
@@ -237,7 +201,7 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget, @unchecked Se
         completion.take()?(
             .success(
                 NewConnection(
-                    channel: channel, version: version, tls: tls, firstHop: firstHop, timeline: timeline,
+                    carrier: channel, version: version, tls: tls, firstHop: firstHop, timeline: timeline,
                     tunnelStatus: tunnelStatus)))
     }
 

@@ -17,7 +17,8 @@ final class TLSProxyConnector: Connector {
             current = try TCPConnector(toProxy, proxies: proxies, permit: permit, worker: worker) { [self] result in
                 do throws(DirectError) {
                     let proxy = try result.mapError(blamingProxy).get()
-                    let channel = try Channel(NestedStream(in: proxy.channel), loop: worker.loop)
+                    guard let outer = proxy.carrier as? Channel else { preconditionFailure("TCP gives a channel") }
+                    let channel = try Channel(NestedStream(in: outer), loop: worker.loop)
                     isPastProxy = true
                     current = TCPConnector(
                         route, over: channel, to: proxy.firstHop, worker: worker, completion: completion)

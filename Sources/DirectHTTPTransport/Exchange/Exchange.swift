@@ -170,6 +170,9 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
             stopCounting(after: nil)
             isUpgraded = true
         }
+        if !metrics.isConnectionReused, origin.mayUseQUIC, let peer = metrics.connection?.remote {
+            worker.readAltSvc(of: head, from: origin, at: peer)
+        }
         mailbox.stage(head, spares: worker.spareBodies)
     }
 
@@ -234,6 +237,13 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         case .new, .arrived, .ended:
             fail(error.during(.queue))
         }
+    }
+
+    /// For a server that closed the connection in good order, but too soon.
+    var errorForClose: DirectError {
+        status == nil
+            ? DirectError(.emptyReply, "the server closed the connection without answering")
+            : DirectError(.truncatedResponse, "the connection closed before the body's end")
     }
 
     /// The connection ended under the exchange. Works out whether sending the request again could be safe.

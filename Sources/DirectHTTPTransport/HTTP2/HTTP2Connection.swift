@@ -16,7 +16,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     private let opened: Instant
     private var pings: PingRule
     @exclusivity(unchecked) private var streams = StreamTable()
-    @exclusivity(unchecked) private var block = HeaderBlock()
+    @exclusivity(unchecked) private var block = HeaderBlock(failure: .http2StreamFailed)
     @exclusivity(unchecked) private var blockOwner: Exchange?
     /// Exchanges that this read has brought something for.
     @exclusivity(unchecked) private var unpublished: [Exchange] = []
@@ -54,10 +54,10 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         maxStreams = settings.maxHTTP2Streams
         opened = .now
         pings = PingRule(after: Interval(settings.http2PingAfter), timeout: Interval(settings.http2PingTimeout))
-        maxWindow = settings.http2StreamWindow.clamped(to: 16 << 10...Int(Int32.max))
+        maxWindow = settings.streamWindow
         session = HTTP2Session(
             streamWindow: ReceiveWindow(limit: maxWindow).size,
-            connectionWindow: settings.http2ConnectionWindow.clamped(to: 64 << 10...Int(Int32.max)))
+            connectionWindow: settings.connectionWindow)
         session.delegate = self
         channel.delegate = self
         scheduleFlush()
@@ -263,12 +263,8 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
                 if code == .http1Required { _ = pooled.fallBackToHTTP1() }
                 exchange.connectionLost(
                     DirectError(.http2ConnectionFailed, "the server ended the connection with \(code)"))
-            } else if exchange.status == nil {
-                exchange.connectionLost(
-                    error ?? DirectError(.emptyReply, "the server closed the connection without answering"))
             } else {
-                exchange.connectionLost(
-                    error ?? DirectError(.truncatedResponse, "the connection closed before the body's end"))
+                exchange.connectionLost(error ?? exchange.errorForClose)
             }
         }
     }
@@ -386,9 +382,7 @@ extension HTTP2Connection: HTTP2SessionDelegate {
         }
         hasAnswered = true
         refusalsInARow = 0
-        var head = IncomingHead(version: .http2, status: ResponseStatus(code: status), headers: block.headers)
-        head.bodyLength = head.hasNoContent(answeringHead: exchange.head.method == .head) ? 0 : block.contentLength
-        exchange.receive(head)
+        exchange.receive(block.head(status: status, version: .http2, answering: exchange.head))
         // WebSockets hold their streams for long, so a connection that is full of them makes way for another.
         if status == 421 || (exchange.isUpgraded && streams.count >= capacity) { pooled.retire() }
         markUnpublished(exchange)

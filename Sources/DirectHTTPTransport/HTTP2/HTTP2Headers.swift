@@ -1,6 +1,6 @@
 import DirectHTTPCore
 
-/// Turns a request's head into HTTP/2's list of headers (RFC 9113, section 8).
+/// Turns a request's head into the list of headers of HTTP/2 (RFC 9113, section 8), which HTTP/3 has too.
 enum HTTP2Headers {
     /// Writes each name and value end to end and reports their lengths. nghttp2 puts the names in lower case.
     @inline(__always) static func write(_ head: OutgoingHead, to output: OutputBuffer, wrote: (Int, Int) -> Void) {

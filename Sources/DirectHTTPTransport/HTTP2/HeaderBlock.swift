@@ -4,12 +4,15 @@ import DirectHTTPCore
 struct HeaderBlock {
     private static let usualSize = 1 << 10
 
+    private let failure: DirectError.Code
     private var storage = OutputBuffer(capacity: usualSize)
     private var entries: [HeaderTable.Entry] = []
     private var limits = ResponseLimits()
     private var droppedSize = 0
     private(set) var status: Int?
-    private(set) var contentLength: Int?
+    private var contentLength: Int?
+
+    init(failure: DirectError.Code) { self.failure = failure }
 
     mutating func begin(limits: ResponseLimits) {
         if storage.count > 16 * Self.usualSize {
@@ -24,13 +27,13 @@ struct HeaderBlock {
         contentLength = nil
     }
 
-    /// nghttp2 has checked the order and the syntax of the headers, and that their names are in lower case.
+    /// The library has checked the order and the syntax of the headers, and that their names are in lower case.
     mutating func add(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer) throws(DirectError) {
         guard name.first != UInt8(ascii: ":") else {
             // nghttp2 takes any three digits, and would go on as if 042 were final.
             guard let code = value.decimalValue, code >= 100 else {
                 throw DirectError(
-                    .http2StreamFailed, "the status \(String(decoding: value, as: UTF8.self).quoted) is not valid")
+                    failure, "the status \(String(decoding: value, as: UTF8.self).quoted) is not valid")
             }
             status = code
             return
@@ -55,4 +58,11 @@ struct HeaderBlock {
     }
 
     var headers: HeaderFields { HeaderFields(HeaderTable(text: storage.bytes, entries: entries)) }
+
+    @inline(__always) func head(status: Int, version: ProtocolVersion, answering request: OutgoingHead) -> IncomingHead
+    {
+        var head = IncomingHead(version: version, status: ResponseStatus(code: status), headers: headers)
+        head.bodyLength = head.hasNoContent(answeringHead: request.method == .head) ? 0 : contentLength
+        return head
+    }
 }

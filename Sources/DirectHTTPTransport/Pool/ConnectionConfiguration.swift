@@ -29,6 +29,8 @@ public struct ConnectionConfiguration: Sendable {
     public var http2PingAfter = Duration.seconds(30)
     /// How long a PING may go unanswered before the connection is given up.
     public var http2PingTimeout = Duration.seconds(5)
+    /// The head start that QUIC gets before TCP is tried too. The settings for HTTP/2 hold for HTTP/3 as well.
+    public var http3HeadStart = Duration.milliseconds(100)
     /// Receives each TLS secret as a line of the NSS key log format, for Wireshark. It is called on a loop.
     public var keyLog: (@Sendable (String) -> Void)?
     /// Is told of each connection that opens, fails to open or closes. It is called on a loop, and must not block.
@@ -37,6 +39,8 @@ public struct ConnectionConfiguration: Sendable {
     /// How long a queue may stand still before the requests in it fail, unless they have a `queueTimeout`.
     package var queueStandstill = Interval.seconds(60)
 
+    var streamWindow: Int { http2StreamWindow.clamped(to: 16 << 10...Int(Int32.max)) }
+    var connectionWindow: Int { http2ConnectionWindow.clamped(to: 64 << 10...Int(Int32.max)) }
     package var connectionLimit: Int { maxPerOrigin ?? 64 }
     /// For an address that is tried alone while others wait their turn.
     package var patienceWithOneAddress: Interval { max(Interval(raceDelay).scaled(by: 4), .milliseconds(100)) }

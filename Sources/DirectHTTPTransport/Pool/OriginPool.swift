@@ -25,7 +25,7 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
         self.origin = origin
         self.worker = worker
         let protocols = origin.options.protocols
-        let isHTTP1 = origin.isSecure ? !protocols.allowsHTTP2 : protocols.allowsHTTP1
+        let isHTTP1 = protocols.allowsHTTP1 && !(origin.isSecure && protocols.allowsHTTP2)
         state = PoolState(
             maxConnections: worker.maxConnections, limitsByPeers: worker.shared.settings.maxPerOrigin == nil,
             maxWaiters: worker.maxWaiters, expectedCapacity: isHTTP1 ? 1 : nil)
@@ -237,10 +237,11 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
         switch result {
         case .success(let (connection, info)):
             let settings = worker.shared.settings
-            let id = state.connectSucceeded(connect, peer: info.remote, capacity: connection.capacity(settings))
+            let capacity = connection.carrier.capacity(for: info.version, settings: settings)
+            let id = state.connectSucceeded(connect, peer: info.remote, capacity: capacity)
             let pooled = PooledConnection(id: id, pool: self, info: info, timeline: connection.timeline)
             if id == connections.count { connections.append(pooled) } else { connections[id] = pooled }
-            pooled.connection = connection.start(as: pooled, settings: settings)
+            pooled.connection = connection.carrier.start(info.version, as: pooled, settings: settings)
             worker.report(.opened, to: origin, at: info.remote, connection: info)
             // At once: a server that speaks first or hangs up must fail a request, or we would reconnect for ever.
             runOnLoop()

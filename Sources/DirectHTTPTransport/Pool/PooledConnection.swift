@@ -93,6 +93,9 @@ final class PooledConnection: TimerTarget {
         return true
     }
 
+    /// QUIC came through the handshake and no further, so the next connections to the address use TCP if they may.
+    func avoidQUIC() { pool.worker.shared.quic.withLock { $0.failed(at: info.remote, now: loop.now) } }
+
     /// The connection is closed, or lives on outside the pool.
     func leavePool() {
         guard connection.take() != nil else { return }

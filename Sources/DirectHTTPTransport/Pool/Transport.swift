@@ -12,6 +12,7 @@ package final class Transport: Sendable {
         let origins = Mutex(BoundedMap<RouteKey, Origin>(capacity: 1024))
         /// The origins that have answered HTTP_1_1_REQUIRED.
         let http1Origins = Mutex(BoundedMap<RouteKey, Bool>(capacity: 1024))
+        let quic = Mutex(QUICDirectory())
         /// Nil with one loop.
         let loads: LoopLoads?
 
@@ -92,6 +93,7 @@ package final class Transport: Sendable {
 
     package func networkChanged() {
         workers[0].shared.health.withLock { $0 = AddressHealth() }
+        workers[0].shared.quic.withLock { $0 = QUICDirectory() }
         retireConnections { _, _ in true }
     }
 

@@ -73,7 +73,8 @@ final class TLSContexts: Sendable {
 
     /// The first list that the library takes is used: its own default where it has a name for that, so that newer
     /// groups are not lost, and last the curves that FIPS mode leaves.
-    private static let groups = ["DEFAULT", "X25519:P-256:X448:P-384:P-521", "P-256:P-384:P-521"]
+    private static let groups = ["DEFAULT"] + classicGroups
+    static let classicGroups = ["X25519:P-256:X448:P-384:P-521", "P-256:P-384:P-521"]
 
     private static let signatures =
         "ECDSA+SHA256:ECDSA+SHA384:ECDSA+SHA512:ed25519:ed448:rsa_pss_rsae_sha256:rsa_pss_rsae_sha384:rsa_pss_rsae_sha512:"

@@ -3,18 +3,20 @@ import DirectHTTPCore
 
 /// The owner of one TLS connection's state. It reads and writes the engine's buffers and never sees the socket.
 final class TLSSession {
-    enum Step {
+    enum Step: Equatable {
         case needsInput
         /// The server asked for a certificate. The handshake waits, so that none is shown to an impostor.
         case needsIdentity
         case finished
+        /// The handshake is over, with a server that could not read the hidden hello.
+        case rejectedECH(retryConfigs: [UInt8])
     }
 
     static let largestRecord = 16 << 10
     /// OpenSSL answers each request to renegotiate, or for a certificate. The answers pile up if the server does not read.
     private static let maxReplyBytes = 64 << 10
 
-    private let ssl: OpaquePointer
+    let ssl: OpaquePointer
     private let route: Route
     private let shared: Transport.Shared
     private let output: OutputBuffer
@@ -40,13 +42,21 @@ final class TLSSession {
         self.route = route
         self.shared = shared
         self.output = output
-        guard let bio = BIO_new(Self.bufferMethod) else { throw .tlsSetUp }
-        BIO_set_data(bio, Unmanaged.passUnretained(self).toOpaque())
-        BIO_set_init(bio, 1)
-        SSL_set_bio(ssl, bio, bio)
+        if !route.isQUIC {
+            guard let bio = BIO_new(Self.bufferMethod) else { throw .tlsSetUp }
+            BIO_set_data(bio, Unmanaged.passUnretained(self).toOpaque())
+            BIO_set_init(bio, 1)
+            SSL_set_bio(ssl, bio, bio)
+        }
         SSL_set_connect_state(ssl)
-        guard configure(for: route.origin) else { throw .tlsSetUp }
-        offered = route.origin.options.resumesSessions ? shared.sessions.take(for: route) : nil
+        guard SSL_set_ex_data(ssl, Self.ownerIndex, Unmanaged.passUnretained(self).toOpaque()) == 1,
+            configure(for: route.origin)
+        else {
+            throw .tlsSetUp
+        }
+        try offerGroups(under: route.origin.trust.policy.postQuantum ?? .automatic)
+        try route.ech.apply(to: ssl)
+        offered = resumesSessions ? shared.sessions.take(for: route) : nil
         if let offered { SSL_set_session(ssl, offered.ticket.pointer) }
     }
 
@@ -56,17 +66,33 @@ final class TLSSession {
         SSL_free(ssl)
     }
 
+    /// With ECH, OpenSSL 4.0 writes a ticket in a way that other servers refuse.
+    private var resumesSessions: Bool { route.origin.options.resumesSessions && route.ech.config == nil }
+
+    private func offerGroups(under policy: PostQuantumPolicy) throws(DirectError) {
+        let lists = policy == .required ? ["X25519MLKEM768"] : TLSContexts.classicGroups
+        defer { ERR_clear_error() }
+        guard policy != .automatic, !lists.contains(where: { direct_SSL_set1_groups_list(ssl, $0) == 1 }) else {
+            return
+        }
+        throw DirectError(.invalidConfiguration, "this OpenSSL lacks \(lists[0])", advice: "Use OpenSSL 3.5 or later.")
+    }
+
     private func configure(for origin: Origin) -> Bool {
         let policy = origin.trust.policy
         let needsHTTP1 = shared.http1Origins.withLock { $0.use(origin.key) } != nil
-        let protocols = needsHTTP1 ? .http1Only : origin.options.protocols
+        let protocols = route.isQUIC ? .http3Only : needsHTTP1 ? .http1Only : origin.options.protocols
         if origin.options.identity != nil, protocols.allowsHTTP1 { SSL_set_post_handshake_auth(ssl, 1) }
         let isLegacy = origin.trust.exceptions.contains(.oldTLSVersions) && policy.minimumTLSVersion == .tls12
+        // A server of TLS 1.2 could use neither, and would show its certificate to all.
+        let needsTLS13 = route.isQUIC || route.ech.config != nil || policy.postQuantum == .required
+        let oldest = needsTLS13 ? TLS1_3_VERSION : isLegacy ? TLS1_VERSION : policy.minimumTLSVersion.wireValue
         // Asking for SCTs also asks for a staple, which may carry some.
         let asksForTimestamps = policy.stapling != .ignored || !policy.transparency.isEmpty
         let offer = Array(
-            ((protocols.allowsHTTP2 ? "\u{2}h2" : "") + (protocols.allowsHTTP1 ? "\u{8}http/1.1" : "")).utf8)
-        return direct_SSL_set_min_proto_version(ssl, isLegacy ? TLS1_VERSION : policy.minimumTLSVersion.wireValue) == 1
+            ((route.isQUIC ? "\u{2}h3" : "") + (protocols.allowsHTTP2 ? "\u{2}h2" : "")
+                + (protocols.allowsHTTP1 ? "\u{8}http/1.1" : "")).utf8)
+        return direct_SSL_set_min_proto_version(ssl, oldest) == 1
             && direct_SSL_set_max_proto_version(ssl, origin.options.maximumTLSVersion.wireValue) == 1
             && SSL_set_alpn_protos(ssl, offer, UInt32(offer.count)) == 0
             && origin.serverName.map { direct_SSL_set_tlsext_host_name(ssl, $0) == 1 } ?? true
@@ -85,11 +111,23 @@ final class TLSSession {
         }
         bytes.removeFirst(bytes.count - unread)
         switch SSL_get_error(ssl, result) {
-        case SSL_ERROR_NONE: return .finished
+        case SSL_ERROR_NONE: return try stepAfterSuccess()
         case SSL_ERROR_WANT_READ: return .needsInput
         case SSL_ERROR_WANT_X509_LOOKUP: return .needsIdentity
-        default: throw failure(.handshakeFailed)
+        default: return try stepAfterFailure()
         }
+    }
+
+    func stepAfterSuccess() throws(DirectError) -> Step {
+        guard route.ech.isUnaccepted(on: ssl) else { return .finished }
+        hasFailed = true
+        throw DirectError(.echFailed, "the handshake finished without ECH")
+    }
+
+    func stepAfterFailure() throws(DirectError) -> Step {
+        guard let configs = route.ech.takeRetryConfigs(from: ssl) else { throw failure(.handshakeFailed) }
+        hasFailed = true
+        return .rejectedECH(retryConfigs: configs)
     }
 
     /// The judgement that came with the session, if the server resumed it.
@@ -119,12 +157,17 @@ final class TLSSession {
 
     /// Returns what OpenSSL's certificate callback does: 1 to go on, -1 to wait and 0 to fail.
     private func answerCertificateRequest() -> Int32 {
+        // The chain is then the public name's, whose holder is shown no certificate.
+        guard peer != nil || !route.ech.isUnaccepted(on: ssl) else { return 1 }
         guard peer != nil else { return hasAnsweredCertificateRequest ? 1 : -1 }
         // A request after the handshake comes from a server that is trusted by now. HTTP/2 forbids it (RFC 8740).
-        guard applicationProtocol != "h2" else { return 0 }
+        guard applicationProtocol != "h2", !route.isQUIC else { return 0 }
         hasReceivedData = false
         return hasAnsweredCertificateRequest || (try? presentIdentity()) != nil ? 1 : 0
     }
+
+    /// For QUIC, whose data does not pass here. An alert after it is no verdict on our certificate.
+    func noteAnswer() { hasReceivedData = true }
 
     func didSettleTrust(in peer: TrustedPeer) {
         self.peer = peer
@@ -138,7 +181,7 @@ final class TLSSession {
             earlyTicket = ticket
             return
         }
-        if route.origin.options.resumesSessions { shared.sessions.store(.init(ticket: ticket, peer: peer), for: route) }
+        if resumesSessions { shared.sessions.store(.init(ticket: ticket, peer: peer), for: route) }
     }
 
     var applicationProtocol: String? {
@@ -155,6 +198,8 @@ final class TLSSession {
             serverName: route.origin.serverName, applicationProtocol: applicationProtocol,
             isResumed: SSL_session_reused(ssl) == 1
         ) { peer.chain.map(\.facts) }
+        summary.ech = route.ech.outcome
+        summary.keyExchange = OpenSSL.text(direct_SSL_group_name(ssl))
         summary.wantsClientCertificate = hasAnsweredCertificateRequest
         if !summary.isResumed {
             let evidence = evidence
@@ -234,7 +279,7 @@ final class TLSSession {
         ERR_clear_error()
     }
 
-    private func failure(_ code: DirectError.Code) -> DirectError {
+    func failure(_ code: DirectError.Code) -> DirectError {
         hasFailed = true
         guard !hasRefusedRenegotiation else {
             ERR_clear_error()
@@ -260,7 +305,11 @@ extension TLSSession {
         Unmanaged<TLSSession>.fromOpaque(BIO_get_data(bio)).takeUnretainedValue()
     }
 
-    private static func owner(of ssl: OpaquePointer?) -> TLSSession { owner(ofBIO: SSL_get_rbio(ssl)) }
+    private static let ownerIndex = direct_SSL_get_ex_new_index()
+
+    private static func owner(of ssl: OpaquePointer?) -> TLSSession {
+        Unmanaged<TLSSession>.fromOpaque(SSL_get_ex_data(ssl, ownerIndex)).takeUnretainedValue()
+    }
 
     static func installCallbacks(on context: OpaquePointer, logsKeys: Bool) {
         SSL_CTX_sess_set_new_cb(context) { ssl, session in

@@ -35,7 +35,7 @@ struct RouteArguments: Sendable {
         configuration.options.addressFamily = family
         configuration.options.interface = interface
         configuration.options.sourceAddress = try await sourceAddress()
-        configuration.options.protocols = protocols
+        configuration.options.protocols = try (protocols ?? .tcpOnly).checked()
     }
 
     private func sourceAddress() async throws(Failure) -> IPAddress? {
@@ -95,7 +95,11 @@ extension FlagGroup {
                 try $0.setInterface($1)
             },
             .plain("http1.1", nil, "Use HTTP/1.1") { $0.protocols = .http1Only },
-            .plain("http2", nil, "Use HTTP/2 where TLS negotiates it (the default)") { $0.protocols = .automatic },
+            .plain("http2", nil, "Use HTTP/2 where TLS negotiates it (the default)") { $0.protocols = .tcpOnly },
             .plain("http2-prior-knowledge", nil, "Use HTTP/2 alone, also over cleartext") { $0.protocols = .http2Only },
+            .plain("http3", nil, "Try HTTP/3, and the others if it fails or is slow") {
+                $0.protocols = .http3Preferred
+            },
+            .plain("http3-only", nil, "Use HTTP/3 alone") { $0.protocols = .http3Only },
         ])
 }

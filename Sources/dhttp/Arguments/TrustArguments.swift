@@ -127,6 +127,24 @@ extension FlagGroup {
             .toggle("legacy-tls", nil, "For the URLs' hosts, allow TLS 1.0, RSA key exchange and no RFC 5746") {
                 $0.allowsLegacyTLS = $1
             },
+            .value(
+                "ech", as: "MODE", suggesting: ["false", "grease", "true", "hard"],
+                "Hide the name: false, grease, true, hard or ecl:BASE64"
+            ) {
+                let modes: [String: ECHPolicy] = [
+                    "false": .off, "grease": .grease, "true": .preferred, "hard": .required,
+                ]
+                guard let policy = try $1.hasPrefix("ecl:") ? .required(configs: String($1.dropFirst(4))) : modes[$1]
+                else {
+                    throw BadValue(expected: "false, grease, true, hard or ecl:BASE64")
+                }
+                try policy.check()
+                // As in curl, `--ech hard` may follow the configs.
+                if $0.policy.ech?.config == nil || !policy.needsRecord { $0.policy.ech = policy }
+            },
+            .choice("post-quantum", of: ["required", "off"], "Whether the key exchange is X25519MLKEM768") {
+                $0.policy.postQuantum = $1 == "off" ? .off : .required
+            },
             .value("sni", as: "NAME", "Send this name as SNI") { $0.serverName = ServerName($1) },
             .plain("no-sni", nil, "Send no SNI") { $0.serverName = .omitted },
             .value("verify-name", as: "NAME", "Check the certificate against this name") { $0.verifiedName = $1 },

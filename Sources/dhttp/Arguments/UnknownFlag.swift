@@ -46,10 +46,10 @@ enum UnknownFlag {
     private static let curlNames = """
         abstract-unix-socket alt-svc append aws-sigv4 ca-native ciphers compressed-ssh create-file-mode crlf curves
         delegation disable-eprt disable-epsv disallow-username-in-url dns-interface dns-ipv4-addr dns-ipv6-addr
-        doh-cert-status doh-insecure dump-ca-embed ech egd-file engine expect100-timeout false-start form-escape
+        doh-cert-status doh-insecure dump-ca-embed egd-file engine expect100-timeout false-start form-escape
         ftp-account ftp-alternative-to-user ftp-create-dirs ftp-method ftp-pasv ftp-port ftp-pret ftp-skip-pasv-ip
         ftp-ssl-ccc ftp-ssl-ccc-mode ftp-ssl-control happy-eyeballs-timeout-ms haproxy-clientip haproxy-protocol
-        hostpubmd5 hostpubsha256 hsts http0.9 http1.0 http3 http3-only ignore-content-length ip-tos ipfs-gateway
+        hostpubmd5 hostpubsha256 hsts http0.9 http1.0 ignore-content-length ip-tos ipfs-gateway
         junk-session-cookies keepalive-cnt knownhosts krb libcurl list-only local-port login-options mail-auth
         mail-from mail-rcpt mail-rcpt-allowfails manual metalink mptcp negotiate no-alpn no-clobber no-npn
         no-sessionid ntlm ntlm-wb out-null parallel-max-host preproxy proto-default proxy-anyauth proxy-basic

@@ -1,4 +1,5 @@
 import DirectHTTP
+import FoundationEssentials
 
 /// What one resolver, or the command line itself, says of a URL's host.
 struct AddressSource: Sendable {
@@ -9,9 +10,13 @@ struct AddressSource: Sendable {
     var latency: Duration?
     var failure: DirectError?
     var serviceCode: String?
+    var records: [HTTPSRecord] = []
+    var recordFailure: DirectError?
 
     /// Given addresses come first. The resolvers that flags name are asked beside them, and the system's is not.
-    static func all(for url: DirectURL, configuration: DirectClient.Configuration) async throws -> [AddressSource] {
+    static func all(for url: DirectURL, configuration: DirectClient.Configuration, withRecords: Bool = true)
+        async throws -> [AddressSource]
+    {
         var configuration = configuration
         let destination = configuration.routes.destination(for: url)
         let literal = try? IPAddress(destination.host)
@@ -20,8 +25,17 @@ struct AddressSource: Sendable {
             sources.append(AddressSource(name: "given", addresses: given))
             configuration.resolving.usesSystemResolver = false
         }
+        // A name that has to be hidden goes to no resolver in the clear, if there is another to ask.
+        if configuration.trust.defaultPolicy.echInForce.mode >= .preferred,
+            configuration.resolving.chain.contains(where: \.isConfidential)
+        {
+            configuration.resolving.chain.removeAll(where: \.revealsNames)
+            configuration.resolving.usesSystemResolver = false
+        }
         let client = DirectClient(configuration: configuration)
-        sources += try await client.askEachResolver(for: destination.host).map(AddressSource.init)
+        sources += try await client.askEachResolver(
+            for: destination.host, httpsPort: withRecords && url.isSecure ? destination.port : nil
+        ).map(AddressSource.init)
         await client.shutdown()
         guard let family = configuration.options.addressFamily else { return sources }
         for index in sources.indices { sources[index].addresses.removeAll { $0.family != family } }
@@ -37,6 +51,7 @@ struct AddressSource: Sendable {
         JSONObject([
             "resolver": name, "addresses": addresses.map(\.description), "aliases": aliases,
             "ttl": lifetime?.components.seconds, "latency": latency?.roundedSeconds, "error": failure?.description,
+            "https_records": records.map(\.text), "https_error": recordFailure?.description,
         ])
     }
 }
@@ -44,6 +59,7 @@ struct AddressSource: Sendable {
 extension AddressSource {
     private init(_ report: ResolverReport) {
         self.init(name: report.resolver, latency: report.latency)
+        do { records = try report.httpsRecords?.get().records ?? [] } catch { recordFailure = error }
         switch report.result {
         case .success(let answer):
             addresses = answer.addresses
@@ -60,6 +76,33 @@ extension [AddressSource] {
     var addresses: [IPAddress] {
         var seen: Set<IPAddress> = []
         return flatMap(\.addresses).filter { seen.insert($0).inserted }
+    }
+
+    /// A line for each record, and for each resolver that could not say.
+    var recordLines: [String] {
+        flatMap { source in
+            (source.records.map(\.text) + [source.recordFailure.map { "unknown, as \($0.reason)" }].compactMap(\.self))
+                .map { "HTTPS record from \(source.name): \($0)" }
+        }
+    }
+
+    /// `policy` with the records' ECH config, for requests that are given their address. Nil if there is none to add.
+    func policy(adding policy: TrustPolicy) throws(DirectError) -> TrustPolicy? {
+        let ech = policy.echInForce
+        guard ech.usesConfigs, ech.config == nil else { return nil }
+        for list in flatMap(\.records).compactMap(\.echConfigs) {
+            guard let config = try ECHConfig.firstUsable(in: list) else { continue }
+            var policy = policy
+            policy.ech = ech.with(config)
+            policy.standsAlone = true
+            return policy
+        }
+        guard
+            let failure = first(where: {
+                $0.recordFailure != nil && (ech.needsRecord || ($0.name.hasPrefix("doh ") && $0.failure == nil))
+            })?.recordFailure
+        else { return nil }
+        throw DirectError(.echFailed, "the ECH configs could not be looked up: \(failure.reason)")
     }
 
     /// Nil unless two resolvers have answers, and those differ.
@@ -80,5 +123,18 @@ extension Failure {
             sources.isEmpty
                 ? "No resolver is left to ask for \(host). Name one, or drop --no-system-dns."
                 : "No resolver has an address for \(host).")
+    }
+}
+
+extension HTTPSRecord {
+    /// As in a zone file.
+    var text: String {
+        let parameters = [
+            protocols.isEmpty ? nil : "alpn=" + protocols.joined(separator: ","), servesHTTP1 ? nil : "no-default-alpn",
+            port.map { "port=\($0)" },
+            addressHints.isEmpty ? nil : "hints=" + addressHints.map(\.description).joined(separator: ","),
+            echConfigs.map { "ech=" + Data($0).base64EncodedString() },
+        ]
+        return (["\(priority)", target ?? "."] + parameters.compactMap(\.self)).joined(separator: " ")
     }
 }

@@ -28,6 +28,8 @@ struct InspectCommand {
             var inspections: [Inspection] = []
             for request in requests {
                 let sources = try await AddressSource.all(for: request.url, configuration: configuration)
+                var request = request
+                request.options.trust = try sources.policy(adding: configuration.trust.defaultPolicy)
                 let probes = try await probe(sources, with: request, prober)
                 inspections.append(Inspection(of: request.url, sources: sources, probes: probes, arguments: arguments))
             }
@@ -52,13 +54,18 @@ struct InspectCommand {
         -> [Probe]
     {
         let addresses = sources.addresses
+        let port = sources.flatMap(\.records).first { $0.target == nil }?.port
         let sends = arguments.inspect.sendsRequest
         return try await withThrowingTaskGroup(of: Probe.self) { group in
             var probes: [IPAddress: Probe] = [:]
             for (index, address) in addresses.enumerated() {
                 if index >= Self.probesAtOnce, let probe = try await group.next() { probes[probe.address] = probe }
                 let names = sources.filter { $0.addresses.contains(address) }.map(\.name)
-                group.addTask { try await prober.probe(address, from: names, with: request, sends: sends) }
+                group.addTask {
+                    try await prober.probe(
+                        Endpoint(address: address, port: sources[0].latency == nil ? 0 : port ?? 0), from: names,
+                        with: request, sends: sends)
+                }
             }
             for try await probe in group { probes[probe.address] = probe }
             return addresses.compactMap { probes[$0] }

@@ -26,7 +26,8 @@ extension Inspection {
             "certificate": probe.certificate.map(Self.json),
             "days_left": probe.daysLeft.map { Int($0.rounded(.down)) },
             "wants_client_certificate": tls?.wantsClientCertificate,
-            "scts": tls?.timestampCount, "staple": tls?.hasStaple, "without_sni": probe.withoutSNI?.rawValue,
+            "key_exchange": tls?.keyExchange, "ech": tls?.ech.description, "scts": tls?.timestampCount,
+            "staple": tls?.hasStaple, "without_sni": probe.withoutSNI?.rawValue,
         ])
     }
 

@@ -36,7 +36,7 @@ extension Inspection {
             lines.append(
                 "The right certificate comes only with SNI: keep the name in the URL, and give addresses with --ip.")
         }
-        return lines.map { $0.wrapped() }.joined()
+        return (lines + sources.recordLines).map { $0.wrapped() }.joined()
     }
 
     /// A column that no address has a value for is left out.
@@ -55,6 +55,8 @@ extension Inspection {
         columns += [
             ("CONNECT", \.metrics?.connectTime.millisecondsText), ("HANDSHAKE", \.handshakeTime?.millisecondsText),
             ("TLS", \.tls?.version), ("ALPN", \.tls?.applicationProtocol),
+            ("KEY EXCHANGE", \.tls?.keyExchange),
+            ("ECH", { $0.tls.flatMap { $0.ech == .notOffered ? nil : $0.ech.description } }),
             ("SCTS", { $0.tls.map { "\($0.timestampCount)" } }),
             ("STAPLE", { $0.tls.map { $0.hasStaple ? "yes" : "no" } }), ("WITHOUT SNI", \.withoutSNI?.rawValue),
             ("FROM", { $0.sources.joined(separator: ", ") }),

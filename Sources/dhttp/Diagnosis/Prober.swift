@@ -7,12 +7,14 @@ struct Prober: Sendable {
     static let maxBodyBytes = 4 << 20
 
     private let texts: [[UInt8]]
+    private let wantsECH: Bool
     private let judge: DirectClient
     /// Accepts any certificate so that a bad one can be described, and so must hold no client certificate.
     private let onlooker: DirectClient
 
     init(configuration: DirectClient.Configuration, texts: [[UInt8]]) {
         self.texts = texts
+        wantsECH = configuration.trust.defaultPolicy.echInForce.mode >= .preferred
         var configuration = configuration
         configuration.resolving = ResolvingConfiguration()
         configuration.options.reusesConnections = false
@@ -25,12 +27,14 @@ struct Prober: Sendable {
         onlooker = DirectClient(configuration: configuration)
     }
 
-    func probe(_ address: IPAddress, from sources: [String], with given: DirectRequest, sends: Bool) async throws
+    func probe(_ endpoint: Endpoint, from sources: [String], with given: DirectRequest, sends: Bool) async throws
         -> Probe
     {
-        var probe = Probe(address: address, sources: sources)
+        var probe = Probe(address: endpoint.address, sources: sources)
         var request = given
-        request.options.addresses = [address]
+        request.options.endpoints = [endpoint]
+        // The onlooker's handshakes would have to be as well hidden, and show little that the judge's does not.
+        let hidesName = given.options.trust != nil || wantsECH
         do {
             if sends {
                 try await ask(request, for: &probe)
@@ -44,7 +48,7 @@ struct Prober: Sendable {
             probe.certificate = error.certificates.first
             if error.metrics?.connection != nil {
                 probe.metrics = error.metrics
-            } else if error.phase == .tls, error.code != .timedOut {
+            } else if error.phase == .tls, error.code != .timedOut, !hidesName {
                 probe.metrics = try? await onlooker.preconnect(for: request)
             }
         }
@@ -52,6 +56,7 @@ struct Prober: Sendable {
         guard let certificate = probe.certificate else { return probe }
         let end = ([certificate] + (probe.failure == nil ? probe.tls?.certificates ?? [] : [])).map(\.notAfter).min()
         probe.daysLeft = end.map { $0.timeIntervalSinceNow / 86400 }
+        guard !hidesName else { return probe }
         request.options.serverName = .omitted
         let other = try? await onlooker.preconnect(for: request).connection?.tls?.certificates.first
         probe.withoutSNI = other.map { $0.fingerprint == certificate.fingerprint ? .same : .different } ?? .refused

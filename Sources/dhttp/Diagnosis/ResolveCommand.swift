@@ -22,7 +22,8 @@ struct ResolveCommand {
         } else if !sources.isEmpty {
             try Output.standard.write(
                 Columns.text([["RESOLVER", "TTL", "LATENCY", ""]] + sources.map(Self.row))
-                    + (sources.disagreement.map { "\n" + $0.wrapped() } ?? ""))
+                    + (sources.recordLines + [sources.disagreement].compactMap(\.self)).map { "\n" + $0.wrapped() }
+                    .joined())
         }
         guard sources.contains(where: { $0.problem == nil }) else { throw Failure.unresolved(url.host, by: sources) }
         return 0

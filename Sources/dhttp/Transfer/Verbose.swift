@@ -38,7 +38,8 @@ struct Verbose {
         guard let tls = connection.tls else { return }
         note(
             "\(tls.version), \(tls.cipher), SNI \(tls.serverName ?? "none"), ALPN \(tls.applicationProtocol ?? "none")"
-                + (tls.isResumed ? ", resumed" : ""))
+                + (tls.keyExchange.map { ", " + $0 } ?? "") + (tls.isResumed ? ", resumed" : ""))
+        if tls.ech != .notOffered { note("ECH: \(tls.ech)") }
         guard let leaf = tls.certificates.first else { return }
         note("Certificate \(leaf.subject) for \(leaf.names.prefix(10).joined(separator: ", "))")
         note("Issued by \(leaf.issuer), expires \(leaf.notAfter), key \(leaf.publicKeyPin)")

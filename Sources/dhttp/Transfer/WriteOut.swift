@@ -86,7 +86,7 @@ struct WriteOut {
             ("http_code", Int(head?.status.code ?? 0)), ("response_code", Int(head?.status.code ?? 0)),
             (
                 "http_version",
-                head.map { $0.version == .http2 ? "2" : $0.version == .http11 ? "1.1" : "1" } ?? "0"
+                head.map { $0.version == .http11 ? "1.1" : "\($0.version.major)" } ?? "0"
             ),
             ("content_type", head?.headerFields["content-type"]),
             ("num_headers", head?.headerFields.count ?? 0),

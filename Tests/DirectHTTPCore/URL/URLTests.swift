@@ -39,7 +39,7 @@ import Testing
         #expect(#expect(throws: DirectError.self) { try DirectURL("http://a\(host)/") }?.code == .invalidURL)
     }
 
-    @Test(arguments: ["ftp://a.test/", "file:///etc/passwd", "ws://a.test", "javascript:x"])
+    @Test(arguments: ["ftp://a.test/", "file:///etc/passwd", "gopher://a.test", "javascript:x"])
     func otherSchemesAreRefused(text: String) {
         #expect(#expect(throws: DirectError.self) { try DirectURL(text) }?.code == .unsupportedScheme)
     }
@@ -87,7 +87,7 @@ import Testing
             // A base of another scheme cannot be written down here, and it lends an http URL nothing.
             let base = (test["base"] as? String).flatMap { try? DirectURL($0) }
             let expected = (test["href"] as? String).flatMap {
-                $0.hasPrefix("http:") || $0.hasPrefix("https:") ? $0 : nil
+                $0.contains(/^(http|ws)s?:/) ? $0.replacing(/^ws/, with: "http") : nil
             }
             do {
                 let parsed = try DirectURL(input, relativeTo: base)

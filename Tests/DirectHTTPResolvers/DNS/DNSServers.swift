@@ -76,7 +76,7 @@ final class ScriptedDNSServer: Sendable {
 extension Daemon {
     /// unbound with one local zone, which refuses all else and so sends no query of its own. `port` speaks DoH if
     /// `overHTTPS` is set, and otherwise UDP and TCP.
-    static func unbound(overHTTPS: Bool = false) async throws -> Daemon {
+    static func unbound(overHTTPS: Bool = false, records extra: [String] = []) async throws -> Daemon {
         try await Daemon("unbound") { scratch, port in
             let records =
                 [
@@ -85,7 +85,7 @@ extension Daemon {
                     "four.example.test. 45 A 127.0.0.1",
                     "b.example.test. 70 CNAME edge.example.test.", "edge.example.test. 30 CNAME a.example.test.",
                     "loop.example.test. 30 CNAME loop.example.test.",
-                ] + (1...120).map { "many.example.test. 60 A 127.0.1.\($0)" }
+                ] + extra + (1...120).map { "many.example.test. 60 A 127.0.1.\($0)" }
             let https = """
                 https-port: \(port)
                 tls-service-pem: "\(try scratch.write("dns.pem", TestServer.serviceCertificate.pem))"

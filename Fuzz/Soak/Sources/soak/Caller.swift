@@ -11,7 +11,7 @@ struct Caller: Sendable {
     /// What a faulty network can cause. The relay changes no byte, so a malformed response is the client's doing.
     private static let excusable: Set<DirectError.Code> = [
         .timedOut, .nameNotResolved, .connectFailed, .handshakeFailed, .sendFailed, .receiveFailed, .emptyReply,
-        .truncatedResponse, .http2ConnectionFailed, .http2StreamFailed,
+        .truncatedResponse, .http2ConnectionFailed, .http2StreamFailed, .http3ConnectionFailed, .http3StreamFailed,
     ]
 
     let client: DirectClient

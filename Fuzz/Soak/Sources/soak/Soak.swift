@@ -51,7 +51,9 @@ import Foundation
 
     private func run() async {
         var dice = Dice(seed: setup.seed)
-        let residents = [(ProtocolPreference.http1Only, 1), (.http1Only, 2), (.automatic, 1), (.automatic, 2)].map {
+        let residents = [
+            (ProtocolPreference.http1Only, 1), (.http1Only, 2), (.automatic, 1), (.automatic, 2), (.http3Only, 2),
+        ].map {
             setup.makeClient($0, loops: $1, dice: &dice)
         }
         Self.say("storm")
@@ -110,7 +112,8 @@ import Foundation
                 calls.leave()
             }
         }
-        let client = setup.makeClient(dice.pick([.http1Only, .automatic]), loops: dice.roll(1...2), dice: &dice)
+        let client = setup.makeClient(
+            dice.pick([.http1Only, .automatic, .http3Preferred]), loops: dice.roll(1...2), dice: &dice)
         let shutsDown = dice.oneIn(3)
         for _ in 0..<dice.roll(1...4) {
             start { [dice = dice.split()] in

@@ -24,6 +24,7 @@ enum Tally {
         case cleartext = "HTTP/1.1, cleartext"
         case http1 = "HTTP/1.1, TLS"
         case http2 = "HTTP/2, TLS"
+        case http3 = "HTTP/3"
     }
 
     /// A count for each case. It takes no lock, which would order the threads and hide races from the sanitizer.
@@ -53,7 +54,9 @@ enum Tally {
     static func count(verified kind: Job.Kind, _ metrics: RequestMetrics) {
         guard let connection = metrics.connection else { fail("a response names no connection") }
         kinds.add(kind)
-        wires.add(connection.tls == nil ? .cleartext : connection.version == .http2 ? .http2 : .http1)
+        wires.add(
+            connection.tls == nil
+                ? .cleartext : connection.version == .http3 ? .http3 : connection.version == .http2 ? .http2 : .http1)
         if metrics.resendCount > 0 { count(.resent) }
         guard !metrics.isConnectionReused else { return }
         for attempt in connection.failedAttempts {

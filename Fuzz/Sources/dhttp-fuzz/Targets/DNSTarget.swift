@@ -25,6 +25,14 @@ enum DNSTarget: FuzzTarget {
             require((.zero ... .seconds(Int32.max)).contains(answer.lifetime), "a lifetime is within bounds")
             require(answer.aliases.count <= 16 && answer.aliases.allSatisfy(\.isPrintable), "aliases are few and safe")
         }
+        let aboutRecords = DNSQuestion(name: name, family: nil)
+        if let reply = isJSON ? reply : DNSReply(wire: bytes, id: id, question: aboutRecords),
+            let found = try? reply.httpsRecords(for: aboutRecords)
+        {
+            require(
+                found.aliases.count <= 16 && found.answer.lifetime >= .zero,
+                "aliases are few and a lifetime is within bounds")
+        }
         guard !isJSON else { return }
 
         require(DNSReply(wire: bytes, id: id + 1, question: question) == nil, "another query's reply is ignored")
@@ -35,7 +43,7 @@ enum DNSTarget: FuzzTarget {
     }
 
     private static func answer(in reply: DNSReply, to question: DNSQuestion) -> Result<ResolverAnswer, Refusal> {
-        attempt { try reply.checked().answer(to: question) }
+        attempt { try reply.checked(for: question).answer(to: question) }
     }
 
     private static func json(of reply: DNSReply) -> [UInt8] {
@@ -47,6 +55,7 @@ enum DNSTarget: FuzzTarget {
             case .address(let address):
                 row(record.owner, address.family == .ipv4 ? 1 : 28, record.seconds, address.description)
             case .alias(let target): row(record.owner, 5, record.seconds, target + ".")
+            case .https: row(record.owner, 65, record.seconds, "1 .")
             }
         }
         let authority = reply.negativeSeconds.map { row("", 6, $0, "a. b. 1 2 3 4 \($0)") } ?? ""

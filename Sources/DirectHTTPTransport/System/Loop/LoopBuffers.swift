@@ -10,5 +10,7 @@ struct LoopBuffers {
     let received = OutputBuffer(capacity: receiveSize)
     let decrypted = OutputBuffer(capacity: decryptSize + (32 << 10))
     let composed = OutputBuffer(capacity: 16 << 10)
+    /// Grows when the loop first reads from a QUIC connection.
+    let datagrams = OutputBuffer(capacity: 16)
     let encrypted = OutputBuffer(capacity: 16 << 10)
 }

@@ -54,8 +54,7 @@ final class Poller: @unchecked Sendable {
 
     /// Returns how many events `event(at:)` holds. A signal counts as none.
     func wait(for timeout: Interval) -> Int {
-        let milliseconds = Int32(clamping: (timeout.nanoseconds + 999_999) / 1_000_000)
-        return max(0, Int(epoll_wait(descriptor, events, Int32(Self.batchSize), milliseconds)))
+        max(0, Int(direct_epoll_wait(descriptor, events, Int32(Self.batchSize), Int(timeout.nanoseconds))))
     }
 
     /// Nil for a wake-up.

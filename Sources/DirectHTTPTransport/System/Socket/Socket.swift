@@ -148,7 +148,7 @@ struct Socket: ByteStream {
     }
 
     /// For options that a connection works without.
-    private func set(_ option: Int32, at level: Int, to value: Int) {
+    func set(_ option: Int32, at level: Int, to value: Int) {
         var value = Int32(value)
         setsockopt(descriptor, Int32(level), option, &value, socklen_t(MemoryLayout.size(ofValue: value)))
     }

@@ -29,6 +29,10 @@ public struct TrustPolicy: Sendable, Hashable {
     public var revocationLists: [RevocationList] = []
     /// TLS 1.2 unless raised.
     public var minimumTLSVersion = TLSVersion.tls12
+    /// Whether the name is hidden. Nil inherits from the next wider policy, and in the end is `.automatic`.
+    public var ech: ECHPolicy?
+    /// Nil inherits in the same way.
+    public var postQuantum: PostQuantumPolicy?
     /// Has the last word on each new connection.
     public var handler: TrustHandler?
     /// Accepts a certificate for any name. Anyone who has a certificate from one of the anchors can then intercept.
@@ -59,6 +63,8 @@ public struct TrustPolicy: Sendable, Hashable {
         policy.stapling = stapling.strictness < other.stapling.strictness ? other.stapling : stapling
         policy.revocationLists += other.revocationLists
         policy.minimumTLSVersion = max(minimumTLSVersion, other.minimumTLSVersion)
+        policy.ech = ech.map { $0.combined(with: other.ech ?? $0) } ?? other.ech
+        policy.postQuantum = [postQuantum, other.postQuantum].compactMap(\.self).max { $0.strictness < $1.strictness }
         policy.handler = TrustHandler.both(handler, other.handler)
         policy.standsAlone = standsAlone && other.standsAlone
         policy.dangerouslySkipsNameCheck = skipsNameCheck && other.skipsNameCheck
@@ -79,12 +85,23 @@ public struct TrustPolicy: Sendable, Hashable {
         policy.pins += wider.pins
         policy.transparency += wider.transparency
         policy.revocationLists += wider.revocationLists
+        policy.ech = ech ?? wider.ech
+        if let ech = wider.ech, ech.mode == .required { policy.ech = policy.ech?.combined(with: ech) }
+        policy.postQuantum = wider.postQuantum == .required ? .required : postQuantum ?? wider.postQuantum
         if wider.stapling == .required { policy.stapling = .required }
         policy.minimumTLSVersion = max(minimumTLSVersion, wider.minimumTLSVersion)
         if wider.handler != nil, wider.handler != handler { policy.handler = TrustHandler.both(handler, wider.handler) }
         return policy
     }
 
+    /// For the public name of ECH, which the pins and the waivers of the hidden name say nothing about.
+    var withAnchorsOnly: TrustPolicy {
+        var policy = TrustPolicy(anchors: anchors)
+        policy.furtherAnchors = furtherAnchors
+        return policy
+    }
+
+    package var echInForce: ECHPolicy { ech ?? .automatic }
     package var skipsNameCheck: Bool { dangerouslySkipsNameCheck || dangerouslySkipsVerification }
     var allAnchors: [TrustAnchors] { [anchors ?? .system] + furtherAnchors }
 }

@@ -4,6 +4,8 @@ import DirectHTTP
 struct LoadAddresses {
     private(set) var endpoints: [Endpoint] = []
     private(set) var notes: [String] = []
+    /// By host and port, for those whose ECH config is from a record.
+    private(set) var policies: [String: TrustPolicy] = [:]
     private let configuration: DirectClient.Configuration
     private var known: [String: [Int]] = [:]
 
@@ -11,7 +13,7 @@ struct LoadAddresses {
 
     /// In `endpoints`.
     mutating func indices(for url: DirectURL) async throws -> [Int] {
-        let origin = "\(url.host):\(url.port)"
+        let origin = url.scheme + url.authority
         if let indices = known[origin] { return indices }
         let destination = configuration.routes.destination(for: url)
         var addresses = try await addresses(for: url)
@@ -31,7 +33,7 @@ struct LoadAddresses {
     }
 
     /// Those of the first source that has any. As for a transfer, the system is asked only if no other has, and it is safe.
-    private func addresses(for url: DirectURL) async throws -> [IPAddress] {
+    private mutating func addresses(for url: DirectURL) async throws -> [IPAddress] {
         let destination = configuration.routes.destination(for: url)
         var named = configuration
         var system = configuration
@@ -41,8 +43,12 @@ struct LoadAddresses {
         system.resolving.usesSystemResolver = configuration.resolving.allowsSystemResolver(
             for: try Host(name: destination.host), verifiesPeer: verifiesPeer)
         var asked: [AddressSource] = []
-        for configuration in destination.addresses != nil ? [system] : [named, system] {
-            asked += try await AddressSource.all(for: url, configuration: configuration)
+        let needsRecord = configuration.trust.defaultPolicy.echInForce.needsRecord
+        for configuration in destination.addresses != nil && !needsRecord ? [system] : [named, system] {
+            let policy = configuration.trust.defaultPolicy
+            asked += try await AddressSource.all(
+                for: url, configuration: configuration, withRecords: policy.echInForce.usesConfigs)
+            if url.isSecure { policies[url.authority] = try asked.policy(adding: policy) }
             if let found = asked.first(where: { !$0.addresses.isEmpty }) { return [found].addresses }
         }
         throw Failure.unresolved(url.host, by: asked)
@@ -57,6 +63,7 @@ struct LoadAddresses {
         for family in families {
             var request = DirectRequest(url: url)
             request.options.addresses = family
+            request.options.trust = policies[url.authority]
             do { try await client.preconnect(for: request) } catch {
                 if let error = error as? DirectError, error.phase == .connect {
                     unusable.append((family, error.reason))

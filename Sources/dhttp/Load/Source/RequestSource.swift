@@ -39,13 +39,19 @@ final class RequestSource: Sendable {
         async throws
     {
         let rows = try arguments.load.rowsFile.map { try RowTable(Input($0).text(limit: RowTable.maxBytes), named: $0) }
-        entries = try await Self.entries(arguments, urls: urls, mix: mix, rows: rows)
+        var entries = try await Self.entries(arguments, urls: urls, mix: mix, rows: rows)
         guard rows == nil || entries.contains(where: { $0.template != nil }) else {
             throw Failure.usage("--rows needs a {{column}} in the path, the query, a header or the body.")
         }
         var addresses = LoadAddresses(configuration: configuration)
         var routes: [[Int]] = []
         for url in urls { routes.append(try await addresses.indices(for: url)) }
+        for (index, url) in urls.enumerated() where url.isSecure {
+            if url.isSecure, let policy = addresses.policies[url.authority] {
+                entries[index].request.options.trust = policy
+            }
+        }
+        self.entries = entries
         self.routes = routes
         endpoints = addresses.endpoints
         notes = addresses.notes

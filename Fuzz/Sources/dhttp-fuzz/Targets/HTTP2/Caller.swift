@@ -29,7 +29,7 @@ final class Caller {
         let headers: HeaderFields = input.flag() ? ["Expect": "100-continue"] : [:]
         guard
             let head = try? OutgoingHead(
-                method: method, url: HTTP2Script.url, headers: headers, content: method == .post ? content : .none)
+                method: method, url: PoolRig.url, headers: headers, content: method == .post ? content : .none)
         else { fail("the request is not valid") }
         var options = ExchangeOptions()
         options.limits = input.choice([ResponseLimits(), .tight])

@@ -10,11 +10,6 @@ final class HTTP2Script: LoopWork {
         case playing, cancelled, retired
     }
 
-    static let url = DirectURL(DirectURL.Parts(isSecure: false, host: Host(peer), port: 80))
-    private static let peer = IPAddress(family: .ipv4, bits: 0x7F00_0001)
-    private static let origin = Origin(
-        host: Host(peer), port: 80, isSecure: false, trust: TrustProfile(policy: TrustPolicy(), exceptions: []),
-        options: ConnectionOptions())
     private static let names = [
         "a", "content-length", ":status", ":path", "te", "connection", "transfer-encoding", "host",
     ]
@@ -23,24 +18,23 @@ final class HTTP2Script: LoopWork {
     private static let quietTurns = 4
 
     private let worker: Worker
-    private let pool: OriginPool
+    private let rig: PoolRig
     private let wire = MemoryStream()
     private let channel: Channel
     private let splitsFrames: Bool
     private let done: ([Caller.Outcome]) -> Void
     private weak var connection: HTTP2Connection?
     private var input: Input
-    private var callers: [Caller] = []
     private var stage = Stage.playing
     private var traffic = 0
     private var turnsWithoutTraffic = 0
 
     init(_ input: Input, splitsFrames: Bool, on worker: Worker, done: @escaping ([Caller.Outcome]) -> Void) {
-        guard let pool = worker.pool(for: Self.origin), let channel = try? Channel(wire, loop: worker.loop) else {
+        guard let channel = try? Channel(wire, loop: worker.loop) else {
             fail("no connection can be made")
         }
         self.worker = worker
-        self.pool = pool
+        rig = PoolRig(on: worker)
         self.channel = channel
         self.input = input
         self.splitsFrames = splitsFrames
@@ -49,13 +43,7 @@ final class HTTP2Script: LoopWork {
 
     func start() {
         wire.allow(.max)
-        let info = ConnectionInfo(
-            remote: Endpoint(address: Self.peer, port: 80), proxy: nil, local: nil, version: .http2, tls: nil,
-            failedAttempts: [])
-        let timeline = ConnectTimeline(started: .now, connected: .now, ready: .now)
-        let opened = NewConnection(
-            channel: channel, version: .http2, tls: nil, firstHop: info.remote, timeline: timeline)
-        pool.connectEnded(0, .success((opened, info)))
+        rig.add(channel, version: .http2)
         connection = channel.delegate as? HTTP2Connection
         advance()
     }
@@ -72,11 +60,11 @@ final class HTTP2Script: LoopWork {
         case .playing where !input.isEmpty:
             while !input.isEmpty, case let step = input.byte(), step != UInt8(ascii: ".") { play(step) }
         case .playing:
-            for caller in callers { caller.read() }
-            for caller in callers { caller.exchange.abort(.cancelled) }
+            for caller in rig.callers { caller.read() }
+            for caller in rig.callers { caller.exchange.abort(.cancelled) }
             stage = .cancelled
         case .cancelled:
-            pool.retireConnections { _ in true }
+            rig.pool.retireConnections { _ in true }
             stage = .retired
         case .retired:
             return finish()
@@ -104,15 +92,8 @@ final class HTTP2Script: LoopWork {
             if wire.received.count < 40_000 { wire.deliver(Array(repeatElement(ping, count: 1001).joined())) }
         case "w": wire.allow(input.choice([0, 10, 1000, .max]))
         case "h": wire.hangUp(resetting: input.flag())
-        case "q": request()
-        case "r": chosenCaller()?.read()
-        case "a": chosenCaller()?.read(collecting: true)
-        case "c": chosenCaller()?.exchange.abort(.cancelled)
-        case "t": chosenCaller()?.exchange.abort(.deadlinePassed)
         case "T": connection?.timerFired()
-        case "R": pool.retireConnections { _ in true }
-        case "S": pool.close()
-        default: break
+        default: rig.play(step, &input)
         }
     }
 
@@ -134,33 +115,14 @@ final class HTTP2Script: LoopWork {
         for piece in splitsFrames ? bytes.cut(atMost: 12) : [bytes] { wire.deliver(piece) }
     }
 
-    private func chosenCaller() -> Caller? { callers.isEmpty ? nil : input.choice(callers) }
-
-    private var isPooled: Bool {
-        var hasConnection = false
-        pool.retireConnections { _ in
-            hasConnection = true
-            return false
-        }
-        return hasConnection
-    }
-
-    private func request() {
-        guard callers.count < 8, isPooled else { return }
-        let demand = Demand(peers: [Endpoint(address: Self.peer, port: 80)])
-        let caller = Caller(&input, origin: Self.origin, demand: demand, worker: worker)
-        callers.append(caller)
-        caller.exchange.runOnLoop()
-    }
-
     private func finish() {
-        require(channel.delegate == nil && !isPooled, "a retired connection closes once its requests have ended")
+        require(channel.delegate == nil && !rig.isPooled, "a retired connection closes once its requests have ended")
         channel.close()
         require(connection == nil, "a closed connection is freed")
         let sent = StreamTraffic.byStream(in: wire.sent.dropFirst(Self.prefaceSize))
         let received = StreamTraffic.byStream(in: wire.received[...])
         done(
-            callers.map { caller in
+            rig.callers.map { caller in
                 let stream = caller.exchange.streamID == 0 ? -1 : caller.exchange.streamID
                 return caller.outcome(sent: sent[stream] ?? .init(), received: received[stream] ?? .init())
             })

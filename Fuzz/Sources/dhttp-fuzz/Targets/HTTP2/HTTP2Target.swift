@@ -3,7 +3,7 @@
 
 /// Input: the settings, then the steps of an `HTTP2Script`.
 enum HTTP2Target: FuzzTarget {
-    private static let transports = [false, true].map { isTight in
+    static let transports = [false, true].map { isTight in
         // With one connection and no queue, a request that finds no room fails, and so the pool never connects.
         var settings = ConnectionConfiguration()
         settings.maxPerOrigin = 1

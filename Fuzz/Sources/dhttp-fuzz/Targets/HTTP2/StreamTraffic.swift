@@ -34,3 +34,21 @@ struct StreamTraffic {
         hasEnded = endsStream && payload.count == length
     }
 }
+
+extension StreamTraffic {
+    init(http3 stream: (bytes: [UInt8], hasEnded: Bool)) {
+        self.init()
+        var rest = stream.bytes[...]
+        func number() -> Int? {
+            guard let first = rest.first, case let size = 1 << Int(first >> 6), rest.count >= size else { return nil }
+            defer { rest = rest.dropFirst(size) }
+            return rest.prefix(size).dropFirst().reduce(Int(first & 0x3F)) { $0 << 8 | Int($1) }
+        }
+        while let type = number(), let length = number() {
+            if type == 0 { data += rest.prefix(min(length, rest.count)) }
+            rest = rest.dropFirst(min(length, rest.count))
+        }
+        hasHeaders = !stream.bytes.isEmpty
+        hasEnded = stream.hasEnded
+    }
+}

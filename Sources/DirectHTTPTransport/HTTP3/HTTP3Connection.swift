@@ -1,0 +1,321 @@
+#if HTTP3
+    import DirectHTTPCore
+
+    /// Carries many exchanges over HTTP/3. As over HTTP/2, a stream is credited when its reader has taken the bytes.
+    final class HTTP3Connection: Connection, QUICDelegate {
+        let maxWindow: Int
+
+        private let quic: any QUICStreams
+        private let loop: EventLoop
+        private let pooled: PooledConnection
+        private let session: HTTP3Session
+        private let capacity: Int
+        @exclusivity(unchecked) private var streams: [Int64: HTTP3Stream] = [:]
+        /// Spares the hashing, since calls come in runs for one stream.
+        @exclusivity(unchecked) private var recent: HTTP3Stream?
+        /// Exchanges that have no stream yet. The server allows new ones some time after old ones have closed.
+        @exclusivity(unchecked) private var waiting: [Exchange] = []
+        @exclusivity(unchecked) private var unpublished: [Exchange] = []
+        @exclusivity(unchecked) private var uploading: [Exchange] = []
+        /// Streams to reset, which cannot be done from within the libraries' callbacks.
+        @exclusivity(unchecked) private var abandoned: [Int64] = []
+        @exclusivity(unchecked) private var spareBlock: HeaderBlock?
+        @exclusivity(unchecked) private var written = 0
+        @exclusivity(unchecked) private var acknowledged = 0
+        @exclusivity(unchecked) private var hasAnswered = false
+        @exclusivity(unchecked) private var isProbing = false
+        @exclusivity(unchecked) private var isRetiring = false
+        @exclusivity(unchecked) private var isClosed = false
+        /// The exchange on whose stream the server broke the protocol.
+        private var culprit: Exchange?
+
+        init(quic: any QUICStreams, pooled: PooledConnection, settings: ConnectionConfiguration) {
+            self.quic = quic
+            self.pooled = pooled
+            loop = quic.loop
+            maxWindow = settings.streamWindow
+            capacity = quic.capacity(for: .http3, settings: settings)
+            session = HTTP3Session { quic.openStream(isRequest: false) }
+            session.delegate = self
+            quic.delegate = self
+            quic.scheduleSending()
+        }
+
+        @inline(__always) private func stream(_ id: Int64) -> HTTP3Stream? {
+            if recent?.id != id { recent = streams[id] }
+            return recent
+        }
+
+        private func stream(of exchange: Exchange) -> HTTP3Stream? { stream(Int64(exchange.streamID - 1) * 4) }
+
+        // MARK: Exchanges
+
+        var roundTrip: Interval { quic.roundTrip }
+        var sendProgress: SendProgress { SendProgress(written: written, acknowledged: acknowledged) }
+
+        func start(_ exchange: Exchange) {
+            waiting.append(exchange)
+            quic.scheduleSending()
+        }
+
+        func hasSent(_ exchange: Exchange) -> Bool { exchange.metrics.bytesSent > 0 }
+
+        /// QUIC does it by itself for as long as a stream is open.
+        func checkPeer() -> Instant { .never }
+
+        func resumeUpload(of exchange: Exchange) {
+            if let stream = stream(of: exchange) { session.resumeBody(on: stream.id) }
+            quic.scheduleSending()
+        }
+
+        func sendNow(for exchange: Exchange) { resumeUpload(of: exchange) }
+
+        func grant(_ count: Int, to exchange: Exchange) {
+            quic.grant(count, to: Int64(exchange.streamID - 1) * 4)
+            quic.scheduleSending()
+        }
+
+        func widenWindow(of exchange: Exchange) {
+            guard let stream = stream(of: exchange), exchange.window.size > stream.window else { return }
+            grant(exchange.window.size - stream.window, to: exchange)
+            stream.window = exchange.window.size
+        }
+
+        func abandon(_ exchange: Exchange, timedOut: Bool) {
+            guard !isClosed else { return }
+            if let index = waiting.firstIndex(where: { $0 === exchange }) {
+                waiting.remove(at: index)
+                // A server that allows no more streams would hold up every later request too.
+                if timedOut { pooled.retire() }
+                return pooled.release()
+            }
+            guard let stream = stream(of: exchange), cancel(stream) != nil, timedOut else { return }
+            if acknowledged == 0 { pooled.avoidQUIC() }
+            // No request is given to it until the server shows that it is still there.
+            isProbing = true
+            pooled.setCapacity(0)
+        }
+
+        private func detach(_ stream: HTTP3Stream) -> Exchange? {
+            guard let exchange = stream.exchange.take() else { return nil }
+            pooled.exchangeLeft()
+            return exchange
+        }
+
+        private func cancel(_ stream: HTTP3Stream) -> Exchange? {
+            if stream.exchange != nil { abandoned.append(stream.id) }
+            quic.scheduleSending()
+            return detach(stream)
+        }
+
+        // MARK: Sending
+
+        func willSend() {
+            while let id = abandoned.popLast() {
+                session.stopReading(id)
+                session.outputEnded(.refused, on: id)
+                quic.reset(id, code: .requestCancelled)
+            }
+            var started = 0
+            while started < waiting.count, let id = quic.openStream(isRequest: true) {
+                let exchange = waiting[started]
+                started += 1
+                exchange.streamID = Int32(id / 4 + 1)
+                if exchange.streamID == 1 << 30 { pooled.retire() }
+                streams[id] = HTTP3Stream(id: id, exchange: exchange)
+                session.submit(exchange.head, on: id, hasBody: exchange.hasBody, scratch: loop.buffers.composed)
+            }
+            waiting.removeFirst(started)
+            quic.keepAlive(!streams.isEmpty || !waiting.isEmpty)
+        }
+
+        func nextOutput() -> StreamOutput? { session.nextOutput() }
+
+        func outputEnded(_ outcome: StreamOutput.Outcome, on id: Int64) {
+            session.outputEnded(outcome, on: id)
+            guard case .written(let count) = outcome else { return }
+            written += count
+            stream(id)?.exchange?.sent(count)
+        }
+
+        func didSend() {
+            while let exchange = uploading.popLast() { exchange.reportUpload() }
+            if isRetiring || session.failure != nil { connectionEnded(nil) }
+        }
+
+        func nextBody(for id: Int64) -> (bytes: UnsafeRawBufferPointer, isLast: Bool)? {
+            guard let stream = stream(id), let exchange = stream.exchange, !stream.isFull else { return nil }
+            if uploading.last !== exchange { uploading.append(exchange) }
+            do {
+                guard let piece = try exchange.nextUpload(upTo: 64 << 10) else { return nil }
+                stream.hasWholeBody = piece.isLast
+                return (stream.keep(piece.bytes), piece.isLast)
+            } catch {
+                exchange.abort(error)
+                return nil
+            }
+        }
+
+        func trailers(for id: Int64) -> HeaderFields? { stream(id)?.exchange?.upload?.trailers }
+
+        func acknowledged(_ count: Int, on id: Int64) {
+            acknowledged += count
+            let wasFull = stream(id)?.isFull == true
+            session.acknowledge(count, on: id)
+            if wasFull { session.resumeBody(on: id) }
+        }
+
+        func bodyAcknowledged(_ count: Int, on id: Int64) { stream(id)?.acknowledge(count) }
+        func streamUnblocked(_ id: Int64) { session.unblock(id) }
+
+        // MARK: Receiving
+
+        func received(_ bytes: UnsafeRawBufferPointer, on id: Int64, isLast: Bool) {
+            guard session.failure == nil else { return }
+            let exchange = stream(id)?.exchange
+            // Frames that carry nothing are no progress, or they could keep a request alive for ever.
+            exchange?.received(bytes.count, isProgress: false)
+            let overhead = session.receive(bytes, on: id, isLast: isLast, now: loop.now)
+            if overhead > 0, !isLast { quic.grant(overhead, to: id) }
+            if session.failure != nil { culprit = exchange }
+        }
+
+        func didReceive() {
+            guard session.failure == nil else { return connectionEnded(nil) }
+            if exchange(&isProbing, with: false) { pooled.setCapacity(capacity) }
+            for exchange in unpublished { exchange.publish() }
+            unpublished.removeAll(keepingCapacity: true)
+        }
+
+        func fieldsBegan(on id: Int64) {
+            guard let stream = stream(id), let exchange = stream.exchange else { return }
+            stream.block = spareBlock.take() ?? HeaderBlock(failure: .http3StreamFailed)
+            stream.block?.begin(limits: exchange.options.limits)
+        }
+
+        func fieldReceived(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer, on id: Int64) {
+            guard let stream = stream(id), let exchange = stream.exchange else { return }
+            do { try stream.block?.add(name: name, value: value) } catch { exchange.abort(error) }
+        }
+
+        func fieldsEnded(on id: Int64) {
+            guard let stream = stream(id), let block = stream.block.take(), let exchange = stream.exchange else {
+                return
+            }
+            spareBlock = block
+            exchange.madeProgress()
+            guard let status = block.status else {
+                stream.trailers = block.headers
+                return
+            }
+            guard status >= 200 else {
+                stream.interimCount += 1
+                let limits = exchange.options.limits
+                return stream.interimCount > limits.interimResponses
+                    ? exchange.abort(limits.tooManyInterimResponses) : exchange.receiveInterim(status: status)
+            }
+            hasAnswered = true
+            exchange.receive(block.head(status: status, version: .http3, answering: exchange.head))
+            if status == 421 { pooled.retire() }
+            markUnpublished(exchange)
+        }
+
+        func bodyReceived(_ bytes: UnsafeRawBufferPointer, on id: Int64) {
+            guard let exchange = stream(id)?.exchange else { return }
+            exchange.madeProgress()
+            do { try exchange.receive(body: bytes) } catch { exchange.abort(error) }
+            markUnpublished(exchange)
+        }
+
+        func responseEnded(on id: Int64) {
+            guard let stream = stream(id), let exchange = stream.exchange else { return }
+            guard exchange.status != nil else {
+                return exchange.abort(DirectError(.http3StreamFailed, "the stream ended without a response"))
+            }
+            guard stream.isUploading else { return detach(stream)?.finish(trailers: stream.trailers) ?? () }
+            // If the request was turned down, the rest of the upload is of no use.
+            if !exchange.continuesUpload(afterResponseWith: stream.trailers) {
+                cancel(stream)?.finish(trailers: stream.trailers)
+            }
+        }
+
+        private func markUnpublished(_ exchange: Exchange) {
+            if unpublished.last !== exchange { unpublished.append(exchange) }
+        }
+
+        // MARK: Endings
+
+        func streamReset(_ id: Int64, code: HTTP3ErrorCode) {
+            guard let stream = stream(id) else { return session.stopReading(id) }
+            if let exchange = cancel(stream) { end(exchange, code: code) }
+        }
+
+        func streamClosed(_ id: Int64, code: HTTP3ErrorCode) {
+            session.close(id, code: code)
+            // After a failure, nghttp3 has not been shown all that came, so only the connection's end tells the truth.
+            guard session.failure == nil, let stream = streams.removeValue(forKey: id) else { return }
+            recent = nil
+            if let exchange = detach(stream) { end(exchange, code: code) }
+            pooled.slotFreed()
+        }
+
+        /// An exchange that has not seen the end of its response has failed, whatever the code says.
+        private func end(_ exchange: Exchange, code: HTTP3ErrorCode) {
+            guard !exchange.isOnlyUploading else { return exchange.finish() }
+            var error = DirectError(.http3StreamFailed, "the server reset the stream with \(code)")
+            if exchange.status == nil, code == .requestRejected {
+                error.loss = .unprocessed(connectionMadeProgress: hasAnswered)
+                pooled.retire()
+            } else if exchange.status == nil, code == .versionFallback, pooled.fallBackToHTTP1() {
+                error.loss = .http1Required
+            }
+            exchange.fail(error)
+        }
+
+        /// GOAWAY.
+        func serverTakesNoStreams(from first: Int64) {
+            var error = DirectError(.http3StreamFailed, "the server refused the stream")
+            error.loss = .unprocessed(connectionMadeProgress: first > 0)
+            pooled.retire()
+            for stream in streams.values.sorted(by: { $0.id < $1.id })
+            where stream.id >= first && stream.exchange?.status == nil { cancel(stream)?.fail(error) }
+            for exchange in exchange(&waiting, with: []) {
+                exchange.fail(error)
+                pooled.release()
+            }
+        }
+
+        /// This can be called from within a callback, so the closing itself waits.
+        func closeWhenQuiet() {
+            isRetiring = true
+            pooled.leavePool()
+            quic.scheduleSending()
+        }
+
+        private var exchanges: [Exchange] { streams.values.sorted { $0.id < $1.id }.compactMap(\.exchange) + waiting }
+
+        func close(failingWith error: DirectError) {
+            for exchange in exchanges { exchange.abort(error) }
+            connectionEnded(nil)
+        }
+
+        func connectionEnded(_ error: DirectError?) {
+            guard !exchange(&isClosed, with: true) else { return }
+            quic.close(code: session.failure?.code ?? HTTP3ErrorCode.none)
+            if !hasAnswered, error != nil || session.failure != nil { pooled.avoidQUIC() }
+            pooled.leavePool()
+            let (exchanges, culprit) = (exchanges, culprit.take())
+            (streams, recent, waiting, unpublished) = ([:], nil, [], [])
+            for exchange in exchanges {
+                if let failure = session.failure, !exchange.isOnlyUploading {
+                    var error = DirectError(
+                        .http3ConnectionFailed, "the server broke the HTTP/3 protocol (\(failure.text))")
+                    if exchanges.count > 1, exchange !== culprit { error.loss = .sharedConnectionBroke }
+                    exchange.fail(error)
+                } else {
+                    exchange.connectionLost(error ?? exchange.errorForClose)
+                }
+            }
+        }
+    }
+#endif
