@@ -10,12 +10,12 @@
 
         init(to peer: Endpoint, options: ConnectionOptions, permit: DescriptorBudget.Permit) throws(DirectError) {
             socket = try .connecting(to: peer, kind: SOCK_DGRAM, options: options, keepAlive: nil, permit: permit)
-            socket.set(UDP_GRO, at: IPPROTO_UDP, to: 1)
-            for buffer in [SO_RCVBUF, SO_SNDBUF] { socket.set(buffer, at: Int(SOL_SOCKET), to: 4 << 20) }
+            socket.set(UDP_GRO, at: SOL_UDP, to: 1)
+            for buffer in [SO_RCVBUF, SO_SNDBUF] { socket.set(buffer, at: SOL_SOCKET, to: 4 << 20) }
             // RFC 9000, section 14: a datagram must not be fragmented.
-            socket.set(IP_MTU_DISCOVER, at: IPPROTO_IP, to: Int(IP_PMTUDISC_PROBE))
+            socket.set(IP_MTU_DISCOVER, at: SOL_IP, to: Int(IP_PMTUDISC_PROBE))
             if peer.address.family == .ipv6 {
-                socket.set(IPV6_MTU_DISCOVER, at: IPPROTO_IPV6, to: Int(IPV6_PMTUDISC_PROBE))
+                socket.set(IPV6_MTU_DISCOVER, at: SOL_IPV6, to: Int(IPV6_PMTUDISC_PROBE))
             }
         }
 

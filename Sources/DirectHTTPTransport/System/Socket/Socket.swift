@@ -48,7 +48,7 @@ struct Socket: ByteStream {
         try nonBlockingCall { recv(descriptor, buffer.baseAddress, buffer.count, 0) }
     }
 
-    func setLowWater(_ count: Int) { set(SO_RCVLOWAT, at: Int(SOL_SOCKET), to: count) }
+    func setLowWater(_ count: Int) { set(SO_RCVLOWAT, at: SOL_SOCKET, to: count) }
 
     /// A dead peer gives an error, never SIGPIPE.
     func send(_ bytes: UnsafeRawBufferPointer) throws(SystemError) -> Int {
@@ -117,13 +117,13 @@ struct Socket: ByteStream {
     }
 
     private func tune(_ keepAlive: TCPKeepAlive?) {
-        set(TCP_NODELAY, at: IPPROTO_TCP, to: 1)
+        set(TCP_NODELAY, at: SOL_TCP, to: 1)
         guard let keepAlive else { return }
         func seconds(_ duration: Duration) -> Int { Int(Interval(duration).nanoseconds / 1_000_000_000) }
-        set(SO_KEEPALIVE, at: Int(SOL_SOCKET), to: 1)
-        set(TCP_KEEPIDLE, at: IPPROTO_TCP, to: seconds(keepAlive.idle).clamped(to: 1...32767))
-        set(TCP_KEEPINTVL, at: IPPROTO_TCP, to: seconds(keepAlive.interval).clamped(to: 1...32767))
-        set(TCP_KEEPCNT, at: IPPROTO_TCP, to: keepAlive.count.clamped(to: 1...127))
+        set(SO_KEEPALIVE, at: SOL_SOCKET, to: 1)
+        set(TCP_KEEPIDLE, at: SOL_TCP, to: seconds(keepAlive.idle).clamped(to: 1...32767))
+        set(TCP_KEEPINTVL, at: SOL_TCP, to: seconds(keepAlive.interval).clamped(to: 1...32767))
+        set(TCP_KEEPCNT, at: SOL_TCP, to: keepAlive.count.clamped(to: 1...127))
     }
 
     private func bind(_ options: ConnectionOptions, family: IPAddress.Family) throws(DirectError) {
@@ -141,16 +141,16 @@ struct Socket: ByteStream {
             throw DirectError(.bindFailed, "the source address \(source) is of the other IP version")
         }
         // Lets `connect` pick the port, so that one port can serve several destinations.
-        set(IP_BIND_ADDRESS_NO_PORT, at: IPPROTO_IP, to: 1)
+        set(IP_BIND_ADDRESS_NO_PORT, at: SOL_IP, to: 1)
         try Self.attempt("use the source address \(source)", .bindFailed) {
             Endpoint(address: source, port: 0).withSocketAddress { Glibc.bind(descriptor, $0, $1) }
         }
     }
 
     /// For options that a connection works without.
-    func set(_ option: Int32, at level: Int, to value: Int) {
+    func set(_ option: Int32, at level: Int32, to value: Int) {
         var value = Int32(value)
-        setsockopt(descriptor, Int32(level), option, &value, socklen_t(MemoryLayout.size(ofValue: value)))
+        setsockopt(descriptor, level, option, &value, socklen_t(MemoryLayout.size(ofValue: value)))
     }
 
     @discardableResult private static func attempt(
