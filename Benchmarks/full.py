@@ -66,7 +66,14 @@ def compare_http3(rig: Rig, runs: int) -> bool:
             show(work, {"dhttp": ours, "libcurl": [PEERS / "debian-13", libcurl, *work.arguments(rig)]}, rig, runs)
         work = Work("HTTP/3, 256 MiB down", "libcurl", "/256m", "h3", 1, 1)
         ours = dhttp(rig, work.path, "--http3-only", "--fail", "-o", "/dev/null")
-        theirs: list[object] = [PEERS / "curl-quic", "-q", "--noproxy", "*", "--resolve", f"{NAME}:{rig.port}:127.0.0.1"]
+        theirs: list[object] = [
+            PEERS / "curl-quic",
+            "-q",
+            "--noproxy",
+            "*",
+            "--resolve",
+            f"{NAME}:{rig.port}:127.0.0.1",
+        ]
         theirs += [word for word in ours[1:] if word not in ("--ip", "127.0.0.1")]
         show(work, {"dhttp": ours, "libcurl": theirs}, rig, runs)
     return True

@@ -40,7 +40,9 @@ def echo_costs(port: int, runs: int) -> dict[str, float]:
 
 def resident_kib(rig: Rig, port: int, count: int) -> int:
     work = ["socket=idle", f"url=wss://{NAME}:{port}", f"ca={rig.folder / 'ca.pem'}", f"concurrency={count}"]
-    with subprocess.Popen(pinned([BENCH, "mode=websocket", *work]), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as client:
+    with subprocess.Popen(
+        pinned([BENCH, "mode=websocket", *work]), stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as client:
         assert client.stdout and client.stdout.readline() == b"idle\n"
         return status_kib(client.pid, "VmRSS")
 

@@ -82,6 +82,7 @@ def run(line: str, program: str, variables: dict[str, str]) -> tuple[int, str]:
         seen.clear()
         result = subprocess.run(
             ["bash", "-c", f'curl() {{ "$0" "$@"; }}; {line}', program],
+            check=False,
             cwd=folder,
             env={**variables, "PATH": "/usr/bin:/bin", "HOME": str(folder)},
             stdin=subprocess.DEVNULL,
@@ -99,7 +100,9 @@ def run(line: str, program: str, variables: dict[str, str]) -> tuple[int, str]:
 def check(line: str, programs: list[str], variables: dict[str, str], manual: str) -> str | None:
     """Returns what is wrong with a line, if anything is."""
     (status, ours), (their_status, theirs) = (run(line, program, variables) for program in programs)
-    difference = "\n".join(difflib.unified_diff(theirs.split("\n"), ours.split("\n"), "curl", "dhttp", lineterm="", n=1))
+    difference = "\n".join(
+        difflib.unified_diff(theirs.split("\n"), ours.split("\n"), "curl", "dhttp", lineterm="", n=1)
+    )
     note = re.search(r" # (?:exit (\d+))?(?:, )?(?:differs: (.+))?$", line)
     expected, topic = (int(note[1] or 0), note[2]) if note else (0, None)
     if status != expected:

@@ -26,9 +26,8 @@ if ! { compiles ngtcp2/version.h 'NGTCP2_VERSION_NUM >= 0x011600' && compiles ng
         dpkg-source --no-check -x "$work/$library"_*.dsc "$work/$library" >/dev/null
         cmake -S "$work/$library" -B "$work/$library/out" -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX="$prefix" \
             -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_POSITION_INDEPENDENT_CODE=ON \
-            -DENABLE_LIB_ONLY=ON -DENABLE_SHARED_LIB=OFF -DENABLE_STATIC_LIB=ON -DBUILD_TESTING=OFF >"$work/log" 2>&1 &&
-            cmake --build "$work/$library/out" --parallel "$(nproc)" --target install >>"$work/log" 2>&1 ||
-            { cat "$work/log" >&2; exit 1; }
+            -DENABLE_LIB_ONLY=ON -DENABLE_SHARED_LIB=OFF -DENABLE_STATIC_LIB=ON -DBUILD_TESTING=OFF >/dev/null
+        cmake --build "$work/$library/out" --parallel "$(nproc)" --target install >/dev/null
     done
 fi
 

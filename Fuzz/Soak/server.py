@@ -54,7 +54,9 @@ class Server:
         for name in (*SOCKETS, *(f"{name}-sick" for name in SOCKETS), "nginx.pid"):
             (self.folder / name).unlink(missing_ok=True)
         program = ROOT / ".build/full-peers/nginx-quic"
-        process = subprocess.Popen([program, "-p", self.folder, "-c", "nginx.conf", "-e", "error.log"], start_new_session=True)
+        process = subprocess.Popen(
+            [program, "-p", self.folder, "-c", "nginx.conf", "-e", "error.log"], start_new_session=True
+        )
         # The file is written once nginx listens and handles signals.
         while not (self.folder / "nginx.pid").exists():
             if process.poll() is not None:

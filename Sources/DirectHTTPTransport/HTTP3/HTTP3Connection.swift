@@ -2,7 +2,7 @@
     import DirectHTTPCore
 
     /// Carries many exchanges over HTTP/3. As over HTTP/2, a stream is credited when its reader has taken the bytes.
-    final class HTTP3Connection: Connection, QUICDelegate {
+    final class HTTP3Connection: Connection, QUICDelegate, TimerTarget {
         let maxWindow: Int
 
         private let quic: any QUICStreams
@@ -26,6 +26,9 @@
         @exclusivity(unchecked) private var isProbing = false
         @exclusivity(unchecked) private var isRetiring = false
         @exclusivity(unchecked) private var isClosed = false
+        @exclusivity(unchecked) private var isReceiving = false
+        @exclusivity(unchecked) private var nextPublishing = Instant.zero
+        @exclusivity(unchecked) private var publishingTimer = LoopTimer()
         /// The exchange on whose stream the server broke the protocol.
         private var culprit: Exchange?
 
@@ -72,7 +75,7 @@
 
         func grant(_ count: Int, to exchange: Exchange) {
             quic.grant(count, to: Int64(exchange.streamID - 1) * 4)
-            quic.scheduleSending()
+            if !isReceiving { quic.scheduleSending() }
         }
 
         func widenWindow(of exchange: Exchange) {
@@ -175,7 +178,9 @@
             let exchange = stream(id)?.exchange
             // Frames that carry nothing are no progress, or they could keep a request alive for ever.
             exchange?.received(bytes.count, isProgress: false)
+            isReceiving = true
             let overhead = session.receive(bytes, on: id, isLast: isLast, now: loop.now)
+            isReceiving = false
             if overhead > 0, !isLast { quic.grant(overhead, to: id) }
             if session.failure != nil { culprit = exchange }
         }
@@ -183,6 +188,19 @@
         func didReceive() {
             guard session.failure == nil else { return connectionEnded(nil) }
             if exchange(&isProbing, with: false) { pooled.setCapacity(capacity) }
+            // With no stream left, the acknowledgement can leave with the next request.
+            if !streams.isEmpty || !waiting.isEmpty { quic.scheduleSending() }
+            guard !unpublished.isEmpty else { return }
+            // A read brings 64 KiB at most, which is too little of a large body to wake a thread for.
+            guard loop.now < nextPublishing, unpublished.allSatisfy({ $0.bodyBytesToCome > 256 << 10 }) else {
+                return timerFired()
+            }
+            if !publishingTimer.isSet { publishingTimer.set(at: nextPublishing, for: self, on: loop) }
+        }
+
+        func timerFired() {
+            publishingTimer.cancel(on: loop)
+            nextPublishing = loop.now + .milliseconds(1)
             for exchange in unpublished { exchange.publish() }
             unpublished.removeAll(keepingCapacity: true)
         }
@@ -301,6 +319,7 @@
 
         func connectionEnded(_ error: DirectError?) {
             guard !exchange(&isClosed, with: true) else { return }
+            publishingTimer.cancel(on: loop)
             quic.close(code: session.failure?.code ?? HTTP3ErrorCode.none)
             if !hasAnswered, error != nil || session.failure != nil { pooled.avoidQUIC() }
             pooled.leavePool()

@@ -168,8 +168,9 @@
                 unansweredSince = nil
                 if firstAnswer == nil { firstAnswer = .now }
             }
-            scheduleSending()
+            if delegate == nil || mayHaveInput { scheduleSending() }
             advance(after: result)
+            if !isScheduled { setTimer() }
         }
 
         /// Goes on after `TLSSession.Step.needsIdentity`.

@@ -38,7 +38,7 @@
         /// The server sends no more on it.
         func streamReset(_ stream: Int64, code: HTTP3ErrorCode)
         func streamClosed(_ stream: Int64, code: HTTP3ErrorCode)
-        /// Follows the calls above, once for many packets.
+        /// Follows the calls above, once for many packets. Unless it schedules sending, they are acknowledged a little later.
         func didReceive()
 
         func willSend()

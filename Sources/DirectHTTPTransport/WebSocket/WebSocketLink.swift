@@ -62,6 +62,8 @@ package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
         loop.submit { [self] in
             timer.set(at: loop.now + max(settings.pingInterval, .milliseconds(1)), for: self, on: loop)
             carrier.attach(self)
+            // A caller on the loop may have sent before this.
+            runOnLoop()
         }
     }
 

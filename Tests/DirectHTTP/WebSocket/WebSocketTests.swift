@@ -25,6 +25,16 @@ import Testing
         }
     }
 
+    @Test(arguments: Wire.allCases) func aCallerOnTheLoopCanSendAtOnce(wire: Wire) async throws {
+        let server = try start(wire)
+        try await withTaskExecutorPreference(client.taskExecutors[0]) {
+            let socket = try await open(server) { $0.pingInterval = .seconds(3600) }
+            try await socket.send("a")
+            try await heard.wait { $0 == [[0x81, 97]] }
+            withExtendedLifetime(socket) {}
+        }
+    }
+
     @Test(arguments: Wire.allCases) func messagesGoBothWaysAndTheCloseIsClean(wire: Wire) async throws {
         let server = try TestServer(wire) { [heard] peer in
             let closing = try WebSocketPeer(peer, early: WebSocketPeer.frame(0x81, "early".bytes)).echo()

@@ -1,10 +1,14 @@
 import DirectHTTP
 import FoundationEssentials
 
+/// What a customer asks for.
 public struct Order: Codable, Sendable, Equatable {
+    /// What is ordered.
     public let item: String
+    /// How many of it.
     public let count: Int
 
+    /// Makes an order.
     public init(item: String, count: Int) {
         self.item = item
         self.count = count
@@ -13,6 +17,7 @@ public struct Order: Codable, Sendable, Equatable {
 
 /// The API's own account of why it refused an order.
 public struct Rejection: Error, Decodable, Equatable {
+    /// For the customer to read.
     public let reason: String
 }
 
@@ -34,6 +39,7 @@ public struct Orders: Sendable {
         self.base = base
     }
 
+    /// Throws a `Rejection` if the API refuses the order.
     public func put(_ order: Order, as id: String) async throws {
         let request = try DirectRequest(method: .put, url: url(of: id), body: .json(order))
         do { try await client.send(request).validated() } catch let error as DirectError {
