@@ -84,7 +84,7 @@ enum DecodersTarget: FuzzTarget {
         let settings = Settings(client: CopyOnWrite(options))
         let decoder = BodyDecoder(header, settings: settings, deadline: .never, pool: pool)
         let body = StreamedBody(
-            ResponseBody(BytesBody(coded), length: coded.count, from: HTTP2Script.url, decoder: decoder))
+            ResponseBody(BytesBody(coded), length: coded.count, from: PoolRig.url, decoder: decoder))
         return waitFor { done in Task.detached { done(try? await body.collect(upTo: limit)) } }
     }
 
