@@ -32,7 +32,7 @@ def build() -> None:
     command = ["swift", "build", "-c", "release", "--package-path", str(PACKAGE), "--disable-build-manifest-caching"]
     command += ["--sanitize", "fuzzer", *(f for flag in flags for f in ("-Xswiftc", flag))]
     command += subprocess.check_output([PACKAGE.parent / "Scripts/full-libraries.sh"], text=True).split()
-    if subprocess.run(command, stdout=sys.stderr, check=False).returncode != 0:
+    if subprocess.run(command, stdout=sys.stderr, env=environment("build"), check=False).returncode != 0:
         sys.exit("The fuzz targets did not build.")
 
 

@@ -8,12 +8,13 @@ extension DirectURL {
         var rest = Array(input).trimming { $0 <= .space }.filter { !$0.isOne(of: "\t\n\r") }[...]
         let fragment = rest.removeSuffix(from: "#").map(PercentEncoding.fragment.encode)
         let query = rest.removeSuffix(from: "?").map(PercentEncoding.query.encode)
+        let isWebSocket = rest.prefix(3).equalsIgnoringCase("ws:") || rest.prefix(4).equalsIgnoringCase("wss:")
         guard let isSecure = try Self.takeScheme(from: &rest) ?? base?.isSecure else {
             throw DirectError(.invalidURL, "the URL does not start with http:// or https://")
         }
 
         var parts: Parts
-        if let base, base.isSecure == isSecure, rest.prefix(while: Self.isSlash).count < 2 {
+        if let base, base.isSecure == isSecure, !isWebSocket, rest.prefix(while: Self.isSlash).count < 2 {
             parts = base.parts
             if !rest.isEmpty {
                 let folder = rest.first.map(Self.isSlash) == true ? [] : Self.segments(of: base.path).dropLast()

@@ -12,7 +12,8 @@ import Testing
     func aPrivilegedProgramTakesNoRootsFromItsCaller() async throws {
         let scratch = try Scratch()
         let server = try TestServer.answering()
-        try FileManager.default.copyItem(atPath: Program.dhttp.path, toPath: scratch["dhttp"])
+        // Written from here, it could still be open in a child that another test is starting, and so not be run.
+        try #require(await Program("cp").run([Program.dhttp.path, scratch["dhttp"]]).status == 0)
         let roots = ["SSL_CERT_FILE": try scratch.write("ca.pem", TestCertificate.root.pem)]
         let arguments = ["--ip", "127.0.0.1", server.url()]
         #expect(try await Program(path: scratch["dhttp"]).run(arguments, environment: roots).status == 0)
