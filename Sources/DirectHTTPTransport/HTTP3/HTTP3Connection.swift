@@ -132,7 +132,14 @@
             quic.keepAlive(!streams.isEmpty || !waiting.isEmpty)
         }
 
-        func nextOutput() -> StreamOutput? { session.nextOutput() }
+        func nextOutput() -> StreamOutput? {
+            // A body can fail while its head is being composed, and the request has then been reported as unsent.
+            while let output = session.nextOutput() {
+                guard abandoned.contains(output.stream) else { return output }
+                session.outputEnded(.refused, on: output.stream)
+            }
+            return nil
+        }
 
         func outputEnded(_ outcome: StreamOutput.Outcome, on id: Int64) {
             session.outputEnded(outcome, on: id)

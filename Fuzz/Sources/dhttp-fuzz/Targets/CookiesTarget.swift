@@ -48,7 +48,8 @@ enum CookiesTarget: FuzzTarget {
         require(
             !cookie.includesSubdomains || PublicSuffix.test?(cookie.domain, cookie.domain) == false,
             "no cookie spans a registry")
-        require(cookie.name.utf8.count + cookie.value.utf8.count <= 2 * limits.maxCookieBytes, "a cookie is limited")
+        // A byte that is not UTF-8 reads as three.
+        require(cookie.name.utf8.count + cookie.value.utf8.count <= 3 * limits.maxCookieBytes, "a cookie is limited")
         require(cookie.expires?.timeIntervalSince1970 ?? .infinity > Double(now), "an expired cookie is not kept")
         require(cookie.description.isPrintable, "a cookie is safe to print")
         if cookie.name.asciiLowercased.hasPrefix("__host-") {

@@ -46,15 +46,17 @@ enum RequestTarget: FuzzTarget {
         requireEqual(request.target, origin + head.url.target, "the target is the URL's")
 
         var headers = request.headers
+        var checked = head.allHeaders
         if head.content == .unknownLength {
             let framed = ParsedResponse(["HTTP/1.1 200\r\n".bytes + headers.wireForm + request.rest])
             require(
                 framed.trailers != nil && framed.surplus == 0 && framed.body == body, "the body is all that follows")
             headers["transfer-encoding"] = nil
+            checked["transfer-encoding"] = nil
         } else {
             require(request.rest.isEmpty, "nothing follows the head")
         }
-        requireEqual(headers, head.allHeaders, "the headers are those that were checked")
+        requireEqual(headers, checked, "the headers are those that were checked")
         return request
     }
 
