@@ -57,9 +57,19 @@ public struct ClientEvent: Sendable {
         case response(ResponseHead, RequestMetrics)
     }
 
-    enum Sender {
-        case caller(DirectRequest)
-        case attempt(Attempt)
+    /// Holds no observer, which would never be freed if it kept its events.
+    struct Sender {
+        private(set) var request: DirectRequest
+        let head: OutgoingHead?
+
+        private init(_ request: DirectRequest, head: OutgoingHead?) {
+            self.request = request
+            self.head = head
+            if request.ownOptions?.value.observer != nil { self.request.options.observer = nil }
+        }
+
+        static func caller(_ request: DirectRequest) -> Sender { Sender(request, head: nil) }
+        static func attempt(_ attempt: Attempt) -> Sender { Sender(attempt.request, head: attempt.head) }
     }
 
     /// What happened.
@@ -74,10 +84,9 @@ public struct ClientEvent: Sendable {
     /// The request, which every event has. For `callStarted`, `callFinished` and `callFailed` it is the caller's, and
     /// for the others the attempt's, with the headers that the client has added.
     public var request: DirectRequest? {
-        switch sender {
-        case .caller(let request): request
-        case .attempt(let attempt): attempt.finalRequest
-        }
+        var request = sender.request
+        if let head = sender.head { request.headerFields = head.allHeaders }
+        return request
     }
     /// The response's head, for the kinds that have one.
     public var response: ResponseHead? { if case .response(let head, _) = subject { head } else { nil } }
