@@ -42,6 +42,10 @@ class Server(QuicConnectionProtocol):
             quic.reset_stream(stream, 0x10B)
         elif path == "/goaway-once" and is_first:
             quic.send_stream_data(http._local_control_stream_id, encode_frame(7, bytes([stream])))
+        elif path == "/rejected-late" and is_first:
+            quic.send_stream_data(http._local_control_stream_id, encode_frame(7, bytes([stream + 4])))
+            self.transmit()
+            quic.reset_stream(stream, 0x10B)
         elif path == "/short":
             http.send_headers(stream, [*OK, (b"content-length", b"10")])
             http.send_data(stream, b"12345", True)

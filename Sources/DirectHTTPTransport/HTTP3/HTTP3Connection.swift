@@ -29,6 +29,7 @@
         @exclusivity(unchecked) private var isReceiving = false
         @exclusivity(unchecked) private var nextPublishing = Instant.zero
         @exclusivity(unchecked) private var publishingTimer = LoopTimer()
+        private var hasGoneAway = false
         /// The exchange on whose stream the server broke the protocol.
         private var culprit: Exchange?
 
@@ -288,7 +289,8 @@
         private func end(_ exchange: Exchange, code: HTTP3ErrorCode) {
             guard !exchange.isOnlyUploading else { return exchange.finish() }
             var error = DirectError(.http3StreamFailed, "the server reset the stream with \(code)")
-            if exchange.status == nil, code == .requestRejected {
+            // When its time for shutting down runs out, nginx also says this of requests that it has begun.
+            if exchange.status == nil, code == .requestRejected, !hasGoneAway {
                 error.loss = .unprocessed(connectionMadeProgress: hasAnswered)
                 pooled.retire()
             } else if exchange.status == nil, code == .versionFallback, pooled.fallBackToHTTP1() {
@@ -301,6 +303,7 @@
         func serverTakesNoStreams(from first: Int64) {
             var error = DirectError(.http3StreamFailed, "the server refused the stream")
             error.loss = .unprocessed(connectionMadeProgress: first > 0)
+            hasGoneAway = true
             pooled.retire()
             for stream in streams.values.sorted(by: { $0.id < $1.id })
             where stream.id >= first && stream.exchange?.status == nil { cancel(stream)?.fail(error) }
