@@ -41,6 +41,10 @@ final class MemoryQUIC: QUICStreams, LoopWork {
         guard let delegate else { return }
         delegate.willSend()
         while let output = delegate.nextOutput() {
+            guard streams[output.stream]?.isReset == false else {
+                delegate.outputEnded(.refused, on: output.stream)
+                continue
+            }
             let isRequest = output.stream % 4 == 0
             let bytes = output.pieces.flatMap { UnsafeBufferPointer(start: $0.base, count: $0.len) }.prefix(
                 isRequest ? allowance : .max)
@@ -48,7 +52,6 @@ final class MemoryQUIC: QUICStreams, LoopWork {
                 delegate.outputEnded(.blocked, on: output.stream)
                 continue
             }
-            require(streams[output.stream]?.isReset == false, "nothing follows a reset")
             if isRequest { allowance -= bytes.count }
             streams[output.stream]?.sent.bytes += bytes
             streams[output.stream]?.sent.hasEnded = output.isLast && bytes.count == output.size
