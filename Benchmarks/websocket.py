@@ -18,7 +18,7 @@ IDLE_SOCKET_KIB = 32
 def echo_server(*keys: object) -> Iterator[int]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    with subprocess.Popen(pinned([*PEER, "server", port, *keys], core=0)) as server:
+    with subprocess.Popen(pinned([*PEER, "server", port, *keys], core=0), stderr=subprocess.DEVNULL) as server:
         try:
             wait_until_listening(port)
             yield port

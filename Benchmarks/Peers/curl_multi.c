@@ -72,7 +72,7 @@ static CURL *make_handle(void) {
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, is_http2 ? (long)CURL_HTTP_VERSION_2TLS : (long)CURL_HTTP_VERSION_1_1);
     long is_http3 = !strcmp(text("protocol"), "h3");
     if (is_http3) curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_3ONLY);
-    curl_easy_setopt(easy, CURLOPT_PIPEWAIT, is_http2 || is_http3);
+    curl_easy_setopt(easy, CURLOPT_PIPEWAIT, is_http2 | is_http3);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, collect);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
