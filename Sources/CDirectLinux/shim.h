@@ -32,6 +32,10 @@ static inline int direct_contains(const void *bytes, size_t count, const void *p
     extern void *memmem(const void *, size_t, const void *, size_t);
     return memmem(bytes, count, part, length) != NULL;
 }
+static inline int direct_processor(void) {
+    extern int sched_getcpu(void);
+    return sched_getcpu();
+}
 static inline char *direct_strptime(const char *text, const char *format, struct tm *date) {
     extern char *strptime(const char *, const char *, struct tm *);
     return strptime(text, format, date);

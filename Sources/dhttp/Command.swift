@@ -7,8 +7,11 @@ import Glibc
         // A closed output pipe, or a limit on file sizes, should be an error with its exit code and not a silent death.
         for number in [SIGPIPE, SIGXFSZ] { signal(number, SIG_IGN) }
         let words = (0..<Int(CommandLine.argc)).dropFirst().compactMap { CommandLine.unsafeArgv[$0] }
-        exit(await run(words.map { String(systemText: $0) }))
+        await runAndExit(words.map { String(systemText: $0) })
     }
+
+    /// Going back to the main actor first would start a thread.
+    @concurrent private static func runAndExit(_ words: [String]) async { exit(await run(words)) }
 
     /// Otherwise the next file or socket would get a closed one's number, and what was meant for it. Each is opened
     /// the wrong way round, so that using it still fails.

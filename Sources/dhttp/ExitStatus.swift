@@ -56,8 +56,7 @@ struct ExitStatus {
 
     /// Whatever else ends a request in the TLS phase is about the certificate.
     static func code(for error: DirectError) -> Int32 {
-        let isFromStaple = error.code == .certificateRevoked && error.reason.contains("stapled")
-        let cause = isFromStaple ? .stapleInvalid : error.code
+        let cause = error.underlyingError is RevokedByStaple ? .stapleInvalid : error.code
         return all.first { $0.causes.contains(cause) }?.code ?? (error.phase == .tls ? 60 : 1)
     }
 }

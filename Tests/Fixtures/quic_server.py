@@ -46,6 +46,8 @@ class Server(QuicConnectionProtocol):
             quic.send_stream_data(http._local_control_stream_id, encode_frame(7, bytes([stream + 4])))
             self.transmit()
             quic.reset_stream(stream, 0x10B)
+        elif path == "/hang-up":
+            quic.close(0x102)
         elif path == "/short":
             http.send_headers(stream, [*OK, (b"content-length", b"10")])
             http.send_data(stream, b"12345", True)

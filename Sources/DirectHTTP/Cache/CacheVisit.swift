@@ -57,9 +57,9 @@ struct CacheVisit: Sendable {
         var validators = HeaderFields()
         entry.record.response.addValidators(
             to: &validators, usesDate: !entry.isVersion1 || entry.record.response.isPublic)
-        var head = head
-        head.append(validators)
-        return attempt.with(head)
+        var attempt = attempt
+        attempt.head = head.appending(validators)
+        return attempt
     }
 
     /// What the caller gets for the server's reply. Nil if the server must be asked again, without conditions.

@@ -6,7 +6,9 @@ final class MemoryStore: CacheStore {
         let body: [UInt8]
         var lastUse = 0
 
-        var size: Int { body.count + record.response.head.headers.table.size + record.trailers.table.size + 512 }
+        var size: Int {
+            body.count + record.response.head.headers.table.footprint + record.trailers.table.footprint + 512
+        }
     }
 
     private struct State {

@@ -57,19 +57,13 @@ public struct ClientEvent: Sendable {
         case response(ResponseHead, RequestMetrics)
     }
 
-    /// Holds no observer, which would never be freed if it kept its events.
+    /// Holds no more of an attempt, whose options lead to the observer: one that kept its events would never be freed.
     struct Sender {
-        private(set) var request: DirectRequest
+        var request: DirectRequest
         let head: OutgoingHead?
 
-        private init(_ request: DirectRequest, head: OutgoingHead?) {
-            self.request = request
-            self.head = head
-            if request.ownOptions?.value.observer != nil { self.request.options.observer = nil }
-        }
-
-        static func caller(_ request: DirectRequest) -> Sender { Sender(request, head: nil) }
-        static func attempt(_ attempt: Attempt) -> Sender { Sender(attempt.request, head: attempt.head) }
+        static func caller(_ request: DirectRequest) -> Sender { Sender(request: request, head: nil) }
+        static func attempt(_ attempt: Attempt) -> Sender { Sender(request: attempt.request, head: attempt.head) }
     }
 
     /// What happened.
@@ -83,11 +77,7 @@ public struct ClientEvent: Sendable {
 
     /// The request, which every event has. For `callStarted`, `callFinished` and `callFailed` it is the caller's, and
     /// for the others the attempt's, with the headers that the client has added.
-    public var request: DirectRequest? {
-        var request = sender.request
-        if let head = sender.head { request.headerFields = head.allHeaders }
-        return request
-    }
+    public var request: DirectRequest? { sender.head.map(sender.request.asSent) ?? sender.request }
     /// The response's head, for the kinds that have one.
     public var response: ResponseHead? { if case .response(let head, _) = subject { head } else { nil } }
     /// The progress, for the kinds that have one.

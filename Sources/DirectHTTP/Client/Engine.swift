@@ -9,7 +9,7 @@ final class Engine: Sendable {
     /// One for each loop.
     let destinations: [DestinationTable]
     let clock: ClientClock
-    let observers: [Observation.Observer]
+    let observer: Observation.Observer?
     let routes: RouteMap
     let addressFilter: AddressFilter?
     let interceptors: [any Interceptor]
@@ -18,6 +18,8 @@ final class Engine: Sendable {
     /// How long a balanced request tries to connect to its address before it takes any. Nil if none are balanced.
     private let balancingPatience: Interval?
     let options: CopyOnWrite<RequestOptions>
+    /// What `options` ask of a connection.
+    let connection: ConnectionOptions
     /// The headers that every request gets, without and with an offer of content codings.
     let plainHeaders: HeaderFields
     let decodingHeaders: HeaderFields
@@ -30,7 +32,7 @@ final class Engine: Sendable {
         options.trust = nil
         self.options = CopyOnWrite(options)
         // A bad name is the configuration's fault, even if every request overrides it.
-        _ = try Settings(client: self.options).connection()
+        connection = try Settings(client: self.options).connection()
 
         var headers = HeaderFields()
         headers["User-Agent"] = configuration.userAgent
@@ -49,7 +51,7 @@ final class Engine: Sendable {
         destinations = transport.workers.map { _ in DestinationTable() }
         clock = configuration.clock
         outliers = Outliers(clock: clock.now)
-        observers = options.observer.map { [$0] } ?? []
+        observer = options.observer
         resolvers = ResolverChain(
             configuration.resolving, clock: clock.now, shutdown: closed, warn: configuration.warningHandler
         ) {
@@ -59,10 +61,10 @@ final class Engine: Sendable {
     }
 
     /// The routes to the peers that one exchange should prefer: not the sick or the tried, and of the rest the one
-    /// whose turn it is. Nil if any will do.
-    @inline(__always) func narrow(_ routes: Routes, for request: DirectRequest, retries: Retries) -> Routes? {
+    /// whose turn it is. Nil if any will do. It is for routes to several peers.
+    func narrow(_ routes: Routes, for request: DirectRequest, retries: Retries) -> Routes? {
         let healthy = outliers.narrow(routes, for: request, retries: retries)
-        guard let balancingPatience, routes.demand.peers.count > 1 else { return healthy }
+        guard let balancingPatience else { return healthy }
         var picked = healthy ?? routes
         guard let lease = transport.pick(from: picked.demand.peers, for: routes.origin) else { return healthy }
         picked.demand.peers = [lease.peer]

@@ -6,32 +6,36 @@ struct Observation: Sendable {
 
     private static let lastCallID = Atomic(0)
 
-    private let observers: [Observer]
+    private let clientObserver: Observer?
+    private let ownObserver: Observer?
     private let callID: Int
     private let label: String?
 
     init?(of request: DirectRequest, in engine: Engine) {
         let own = request.ownOptions
-        observers = own?.value.observer.map { engine.observers + [$0] } ?? engine.observers
-        guard !observers.isEmpty else { return nil }
+        if let own { ownObserver = own.value.observer } else { ownObserver = nil }
+        clientObserver = engine.observer
+        guard clientObserver != nil || ownObserver != nil else { return nil }
         callID = Self.lastCallID.wrappingAdd(1, ordering: .relaxed).newValue
-        label = own?.value.label ?? engine.options.value.label
+        label = Settings(request: own, client: engine.options).label
     }
 
     @inline(__always) func report(
         _ kind: ClientEvent.Kind, of sender: consuming ClientEvent.Sender,
         _ subject: consuming ClientEvent.Subject = .nothing
     ) {
+        if ownObserver != nil { sender.request.options.observer = nil }
         let event = ClientEvent(kind: kind, callID: callID, label: label, sender: sender, subject: subject)
-        for observer in observers { observer(event) }
+        clientObserver?(event)
+        ownObserver?(event)
     }
 
-    func uploadReporter(of attempt: Attempt) -> @Sendable (Int) -> Void {
+    func uploadReporter(for sender: ClientEvent.Sender) -> @Sendable (Int) -> Void {
         { completed in
             var total: Int?
-            if case .length(let length) = attempt.head.content { total = length }
-            let progress = ClientEvent.Progress(completed: completed, total: total ?? attempt.request.body?.length)
-            report(.uploadProgressed, of: .attempt(attempt), .progress(progress))
+            if case .length(let length) = sender.head?.content { total = length }
+            let progress = ClientEvent.Progress(completed: completed, total: total ?? sender.request.body?.length)
+            report(.uploadProgressed, of: sender, .progress(progress))
         }
     }
 }

@@ -44,13 +44,14 @@ extension ResponseHead {
     package func checkRange(askedBy request: DirectRequest) throws(DirectError) {
         guard status.code == 206 else { return }
         let asked = request.headerFields["range"]
-        // Several ranges come as a multipart body, or merged as the server sees fit.
-        if asked?.contains(",") == true { return }
+        let isSeveral = asked?.contains(",") == true
+        // Each part of such a body says what it is.
+        if isSeveral, headerFields["content-type"]?.asciiLowercased.hasPrefix("multipart/byteranges") == true { return }
         let numbers = (headerFields.rawValues("content-range").first ?? []).split { $0.isOne(of: " -/") }
             .dropFirst().map(\.decimalValue)
         if numbers.count == 3, let first = numbers[0], let last = numbers[1], first <= last,
-            let length = numbers[2] ?? asked.map({ _ in last + 1 }),
-            ByteRange.parse(asked ?? "bytes=0-", length: length) == first..<last + 1
+            let length = numbers[2] ?? (asked == nil || isSeveral ? nil : last + 1),
+            ByteRange.span(of: asked ?? "bytes=0-", length: length) == first..<last + 1
         {
             return
         }

@@ -1,60 +1,37 @@
 /// One try at one hop: the request with its final headers, and where it is bound.
-final class Attempt: Sendable {
+struct Attempt: Sendable {
     let request: DirectRequest
-    let head: OutgoingHead
-    let destination: Destination
-    let origin: Origin
+    var head: OutgoingHead
+    private(set) var destination: Destination
+    private(set) var origin: Origin
     let settings: Settings
 
     /// `headers` are the request's, with what the client adds for this attempt.
-    @inline(__always) convenience init(
-        _ request: DirectRequest, headers: HeaderFields, defaultHeaders: HeaderFields, to destination: Destination,
-        settings: Settings, in engine: Engine
+    @inline(__always) init(
+        _ request: DirectRequest, headers: consuming HeaderFields, defaultHeaders: HeaderFields,
+        to destination: Destination, settings: Settings, in engine: Engine
     ) throws(DirectError) {
-        guard request.body?.hasTrailers != true || !headers.contains(known: .contentLength) else {
+        guard !headers.contains(known: .contentLength) || request.body?.hasTrailers != true else {
             throw DirectError(.invalidRequest, "a request with trailers cannot have a Content-Length header")
         }
-        var head = try OutgoingHead(
+        head = try OutgoingHead(
             method: request.method, url: request.url, headers: headers, defaultHeaders: defaultHeaders,
-            content: request.body?.content ?? .none)
-        if request.ownOptions?.value.upgrade != nil { try head.makeWebSocketHandshake() }
-        if let target = request.ownOptions?.value.requestTarget { try head.replaceTarget(with: target) }
-        self.init(
-            request: request, head: head, destination: destination,
-            origin: try destination.origin(for: settings, in: engine), settings: settings)
-    }
-
-    private init(
-        request: DirectRequest, head: OutgoingHead, destination: Destination, origin: Origin, settings: Settings
-    ) {
+            content: request.body?.content ?? .none, target: request.ownOptions?.requestTarget,
+            isWebSocket: request.ownOptions?.upgrade != nil)
+        origin = try destination.origin(for: settings, in: engine)
         self.request = request
-        self.head = head
         self.destination = destination
-        self.origin = origin
         self.settings = settings
-    }
-
-    /// The request with every header that is sent.
-    var finalRequest: DirectRequest {
-        var request = request
-        request.headerFields = head.allHeaders
-        return request
-    }
-
-    func with(_ head: OutgoingHead) -> Attempt {
-        Attempt(request: request, head: head, destination: destination, origin: origin, settings: settings)
     }
 
     @inline(__always) func knownRoutes(in engine: Engine) throws(DirectError) -> Routes? {
         try destination.knownRoutes(to: origin, settings: settings, in: engine)
     }
 
-    /// The same under the client's current trust.
-    func renewed(in engine: Engine) throws(DirectError) -> Attempt {
-        let destination = Destination(of: request.url, in: engine)
-        return Attempt(
-            request: request, head: head, destination: destination,
-            origin: try destination.origin(for: settings, in: engine), settings: settings)
+    /// Puts it under the client's current trust.
+    mutating func renew(in engine: Engine) throws(DirectError) {
+        destination = Destination(of: request.url, in: engine)
+        origin = try destination.origin(for: settings, in: engine)
     }
 }
 

@@ -17,7 +17,7 @@ struct AttemptInterception {
         guard !interceptors.isEmpty else { return nil }
         self.attempt = attempt
         self.engine = engine
-        given = attempt.finalRequest
+        given = attempt.request.asSent(with: attempt.head)
     }
 
     mutating func run(_ transmit: Transmit) async throws -> Reply {
@@ -83,7 +83,7 @@ struct AttemptInterception {
             headers.filter { !HarmlessHeaders.isTracing($0.name) }
         }
         return request.method == given.method && request.url == given.url && request.body == nil
-            && request.ownOptions.map(\.identity) == given.ownOptions.map(\.identity)
+            && request.ownOptions?.storageID == given.ownOptions?.storageID
             && identifying(request.headerFields) == identifying(given.headerFields)
     }
 

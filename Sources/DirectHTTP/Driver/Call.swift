@@ -104,7 +104,7 @@ struct Call {
         opened.reportFailure(error, retryDelay: delay)
         guard let delay else {
             var error = error
-            error.metrics?.retryEnd = retries.end
+            error.metrics?.call.retryEnd = retries.end
             throw error
         }
         _ = try await engine.wait(delay, before: opened.deadline)

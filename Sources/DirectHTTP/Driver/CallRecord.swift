@@ -2,37 +2,20 @@
 struct CallRecord: Sendable {
     let started: Instant
     var deadline = Instant.never
-    var resolveInterval = Interval.zero
-    var resolver: String?
-    var resolverFailures: [DirectError.ResolverFailure] = []
-    var resendCount = 0
-    var retryCount = 0
-    var hedgeCount = 0
-    var retryEnd: RetryEnd?
-    var cacheStatus: CacheStatus?
+    var measured = CallMetrics()
     /// Whether the current try's deadline is its own, and not the call's.
     var endsByAttemptTimeout = false
     var serverMayHaveSeenRequest = false
 
     /// Each hop, challenge and retry finds its addresses anew, or needs none.
     mutating func forgetResolving() {
-        resolveInterval = .zero
-        resolver = nil
-        if !resolverFailures.isEmpty { resolverFailures = [] }
+        measured.resolveTime = .zero
+        measured.resolver = nil
+        if !measured.resolverFailures.isEmpty { measured.resolverFailures = [] }
     }
 
-    func metrics(from summary: BodySummary) -> RequestMetrics {
-        var metrics = RequestMetrics(summary.metrics)
-        metrics.resolveInterval = resolveInterval
-        metrics.resolver = resolver
-        metrics.resolverFailures = resolverFailures
-        metrics.resendCount = resendCount
-        metrics.retryCount = retryCount
-        metrics.hedgeCount = hedgeCount
-        metrics.retryEnd = retryEnd
-        metrics.cacheStatus = cacheStatus
-        metrics.totalInterval = (summary.endedAt ?? .now) - started
-        return metrics
+    @inline(__always) func metrics(from summary: BodySummary) -> RequestMetrics {
+        RequestMetrics(summary.metrics, call: measured, totalTime: (summary.endedAt ?? .now) - started)
     }
 
     func complete(_ error: DirectError, for url: DirectURL) -> DirectError {

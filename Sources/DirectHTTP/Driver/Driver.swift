@@ -78,7 +78,7 @@ struct Driver: Sendable {
                 }
             }
         } catch let error as DirectError where error.name == nil {
-            record.retryEnd = retries.end
+            record.measured.retryEnd = retries.end
             throw record.complete(error, for: request.url)
         }
     }
@@ -99,7 +99,7 @@ struct Driver: Sendable {
         let timeout = settings.attemptTimeout
         deadline = timeout == .forever ? record.deadline : min(record.deadline, .now + timeout)
         record.endsByAttemptTimeout = deadline < record.deadline
-        record.retryCount = retries.count
+        record.measured.retryCount = retries.count
     }
 
     private mutating func beginHop() throws(DirectError) -> Destination {
@@ -135,7 +135,7 @@ struct Driver: Sendable {
     private mutating func consultCache(_ attempt: Attempt) async throws -> Reply {
         guard let cache = settings.cache else { throw DirectError.notInCache }
         var visit = await CacheVisit(to: cache, for: attempt, mode: settings.cacheMode, isRetry: isRetryOfHop)
-        defer { record.cacheStatus = visit.status }
+        defer { record.measured.cacheStatus = visit.status }
         guard let reply = try visit.storedReply() else { return try await fetchForCache(attempt, during: &visit) }
         if let name = visit.refreshName { refresh(attempt, during: visit, named: name) }
         return reply
@@ -198,7 +198,7 @@ struct Driver: Sendable {
         record = winner.driver.record
         retries = winner.driver.retries
         if let loser {
-            record.hedgeCount += 1
+            record.measured.hedgeCount += 1
             record.serverMayHaveSeenRequest = true
             if case .failure(let error as DirectError) = loser.result { report(error, of: attempt, retryDelay: nil) }
         }
@@ -232,7 +232,7 @@ struct Driver: Sendable {
     @inline(__always) private mutating func transmit(_ attempt: Attempt) async throws -> Reply {
         let (exchange, head) = try await exchange(attempt, isPreconnect: false)
         guard let head else { throw DirectError(.emptyReply, "the exchange ended without a response") }
-        attempt.request.ownOptions?.value.upgrade?.note(head, from: exchange)
+        if attempt.head.isWebSocket { attempt.request.ownOptions?.upgrade?.note(head, from: exchange) }
         return Reply(head: head, body: exchange)
     }
 
@@ -242,20 +242,24 @@ struct Driver: Sendable {
         exchange: Exchange, head: IncomingHead?
     ) {
         var attempt = attempt
-        var known = try attempt.knownRoutes(in: engine)
         var finder: RouteFinder?
+        var routes =
+            if let known = try attempt.knownRoutes(in: engine) { known } else {
+                try await findRoutes(of: attempt, with: &finder)
+            }
         var resends = Resends(reusesConnections: attempt.settings.reusesConnections)
         var avoidsPeers = true
         while true {
-            if known == nil {
-                finder = try finder ?? RouteFinder(for: attempt, in: engine)
-                known = try await finder?.next(until: deadline, record: &record)
-            }
-            guard let routes = known else { continue }
             retries.peers = routes.demand.peers
-            let narrowed = avoidsPeers ? engine.narrow(routes, for: attempt.request, retries: retries) : nil
-            let exchange = makeExchange(
-                of: attempt, on: narrowed ?? routes, resends.freshness, isPreconnect: isPreconnect)
+            let hasChoice = avoidsPeers && routes.demand.peers.count > 1
+            let exchange: Exchange
+            var isNarrowed = false
+            if hasChoice, let narrowed = engine.narrow(routes, for: attempt.request, retries: retries) {
+                exchange = makeExchange(of: attempt, on: narrowed, resends.freshness, isPreconnect: isPreconnect)
+                isNarrowed = true
+            } else {
+                exchange = makeExchange(of: attempt, on: routes, resends.freshness, isPreconnect: isPreconnect)
+            }
             await exchange.run()
             do throws(DirectError) {
                 let head = try exchange.takeHead()
@@ -264,38 +268,50 @@ struct Driver: Sendable {
                     return (exchange, head)
                 }
                 exchange.close()
-                record.resendCount += 1
+                record.measured.resendCount += 1
             } catch  where error.isTrustReplaced {
-                attempt = try attempt.renewed(in: engine)
-                known = try attempt.knownRoutes(in: engine)
+                try attempt.renew(in: engine)
                 finder = nil
+                routes =
+                    if let known = try attempt.knownRoutes(in: engine) { known } else {
+                        try await findRoutes(of: attempt, with: &finder)
+                    }
             } catch var error {
                 if resends.allows(attempt.request, after: &error) {
-                    record.resendCount += 1
+                    record.measured.resendCount += 1
                 } else if !error.blamesAddresses || Instant.now >= deadline || isHedge {
                     throw error
-                } else if narrowed != nil {
+                } else if isNarrowed {
                     // The peers that were avoided are better than none.
                     avoidsPeers = false
                 } else {
                     guard routes.candidate != nil else { throw error }
-                    finder = try finder ?? RouteFinder(for: attempt, in: engine)
-                    finder?.failed(on: routes, error)
-                    record.resolver = nil
+                    record.measured.resolver = nil
                     avoidsPeers = true
-                    known = try await finder?.next(until: deadline, record: &record)
+                    routes = try await findRoutes(of: attempt, with: &finder, after: (routes, error))
                 }
                 report(error, of: attempt, retryDelay: .zero)
             }
         }
     }
 
+    private mutating func findRoutes(
+        of attempt: Attempt, with kept: inout RouteFinder?, after failure: (routes: Routes, error: DirectError)? = nil
+    ) async throws -> Routes {
+        let finder = try kept ?? RouteFinder(for: attempt, in: engine)
+        kept = finder
+        if let failure { finder.failed(on: failure.routes, failure.error) }
+        return try await finder.next(until: deadline, record: &record)
+    }
+
     private mutating func makeExchange(
         of attempt: Attempt, on routes: Routes, _ freshness: Demand.Freshness, isPreconnect: Bool
     ) -> Exchange {
-        record.resolver = routes.candidate?.resolverName
+        record.measured.resolver = routes.candidate?.resolverName
         var head = attempt.head
-        if let hop = routes.origin.proxy, hop.purpose == .forward { head.address(toProxyWith: hop.proxy.headers) }
+        if let hop = routes.origin.proxy, hop.purpose == .forward {
+            head = head.addressed(toProxyWith: hop.proxy.headers)
+        }
         var demand = routes.demand
         demand.freshness = freshness
         var options = attempt.settings.exchangeOptions
@@ -312,7 +328,7 @@ struct Driver: Sendable {
         return Exchange(
             head, body: body, to: routes.origin, demand: demand, options: options,
             on: engine.transport.worker(for: routes.origin), peerLease: routes.lease,
-            onUpload: body == nil ? nil : observation?.uploadReporter(of: attempt))
+            onUpload: body == nil ? nil : observation?.uploadReporter(for: .attempt(attempt)))
     }
 
     private mutating func received(_ reply: Reply, to attempt: Attempt) {
@@ -341,7 +357,7 @@ struct Driver: Sendable {
             if retries.wantsRetry(of: request, after: reply.head), let delay = retryDelay(after: reply, to: attempt) {
                 return .retry(after: delay)
             }
-            record.retryEnd = retries.end
+            record.measured.retryEnd = retries.end
             return try await redirectRequest(after: reply).map(FollowUp.redirect)
         } catch {
             reply.body.close()
@@ -427,13 +443,11 @@ struct Driver: Sendable {
         let head = responseHead(of: reply)
         let body = ResponseBody(
             reply.body, length: reply.head.bodyLength, from: request.url, record: record, decoder: decoder,
-            maxBodyBytes: settings.maxBodyBytes, observation: observation.map { ($0, attempt) })
+            maxBodyBytes: settings.maxBodyBytes, observation: observation.map { ($0, .attempt(attempt)) })
         return InterceptedResponse(head: head, stream: StreamedBody(body))
     }
 
-    private func responseHead(of reply: Reply) -> ResponseHead {
-        var head = ResponseHead(reply.head, url: request.url)
-        if let redirects { head.redirects = redirects.history }
-        return head
+    @inline(__always) private func responseHead(of reply: Reply) -> ResponseHead {
+        ResponseHead(reply.head, url: request.url, redirects: redirects?.history ?? [])
     }
 }

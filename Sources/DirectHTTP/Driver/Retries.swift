@@ -56,7 +56,7 @@ struct Retries: Sendable {
 
     /// Nil if the request is not to be hedged.
     @inline(__always) func hedgeDelay(for request: DirectRequest) -> Interval? {
-        guard let delay = policy?.hedgeDelay, request.canBeSentTwice, request.ownOptions?.value.upgrade == nil else {
+        guard let delay = policy?.hedgeDelay, request.canBeSentTwice, request.ownOptions?.upgrade == nil else {
             return nil
         }
         return delay

@@ -3,35 +3,58 @@
 ///     var request = try DirectRequest(method: .post, url: "https://api.example.com/v1/items", body: .text("hello"))
 ///     request.options.addresses = [try IPAddress("203.0.113.7")]
 public struct DirectRequest: Sendable {
+    private struct Parts {
+        var method: RequestMethod
+        var url: DirectURL
+        var headerFields: HeaderFields
+        var body: DirectRequest.Body?
+        var options: CopyOnWrite<RequestOptions>?
+    }
+
+    /// One reference, since the call, its attempts and its events all hold the request.
+    private var parts: CopyOnWrite<Parts>
+
     /// The method.
-    public var method: RequestMethod
+    public var method: RequestMethod {
+        get { parts.method }
+        set { parts.value.method = newValue }
+    }
     /// The URL. Its host is used for SNI, verification and `Host`.
-    public var url: DirectURL
+    public var url: DirectURL {
+        get { parts.url }
+        set { parts.value.url = newValue }
+    }
     /// The headers. `Host` and the body's framing are added unless they are here.
-    public var headerFields: HeaderFields
+    public var headerFields: HeaderFields {
+        get { parts.headerFields }
+        _modify { yield &parts.value.headerFields }
+    }
     /// The body, if any.
-    public var body: DirectRequest.Body?
+    public var body: DirectRequest.Body? {
+        get { parts.body }
+        _modify { yield &parts.value.body }
+    }
     /// What this request does differently from the client's options.
     public var options: RequestOptions {
         get { ownOptions?.value ?? RequestOptions() }
         _modify {
-            var options = ownOptions.take() ?? CopyOnWrite(RequestOptions())
+            var options = parts.value.options.take() ?? CopyOnWrite(RequestOptions())
             defer { ownOptions = options }
             yield &options.value
         }
     }
 
     /// Nil while the request inherits everything.
-    var ownOptions: CopyOnWrite<RequestOptions>?
+    var ownOptions: CopyOnWrite<RequestOptions>? {
+        get { parts.options }
+        set { parts.value.options = newValue }
+    }
 
     /// Makes a request for a parsed URL.
     public init(
         method: RequestMethod = .get, url: DirectURL, headerFields: HeaderFields = [:], body: DirectRequest.Body? = nil
     ) {
-        self.method = method
-        self.url = url
-        self.headerFields = headerFields
-        self.body = body
+        parts = CopyOnWrite(Parts(method: method, url: url, headerFields: headerFields, body: body))
     }
 
     /// Makes a request, parsing its URL.
@@ -39,6 +62,13 @@ public struct DirectRequest: Sendable {
         method: RequestMethod = .get, url: String, headerFields: HeaderFields = [:], body: DirectRequest.Body? = nil
     ) throws(DirectError) {
         self.init(method: method, url: try DirectURL(url), headerFields: headerFields, body: body)
+    }
+
+    /// With every header that `head` sends.
+    func asSent(with head: OutgoingHead) -> DirectRequest {
+        var request = self
+        request.headerFields = head.allHeaders
+        return request
     }
 
     /// Whether sending it twice does no more than sending it once.

@@ -115,6 +115,8 @@ public struct RequestOptions: Sendable {
     package var keepsChunkFraming: Bool?
     package var maximumTLSVersion: TrustPolicy.TLSVersion?
 
+    /// What is left of `trust` at another host: a name that had to be hidden must not be followed by one in the clear.
+    private(set) var echAfterRedirect: ECHPolicy?
     /// Makes the request a WebSocket handshake.
     var upgrade: WebSocketUpgrade?
 
@@ -160,7 +162,10 @@ public struct RequestOptions: Sendable {
         if inherited.contains(.unixSocketPath) { unixSocketPath = nil }
         if inherited.contains(.serverName) { serverName = nil }
         if inherited.contains(.verifiedName) { verifiedName = nil }
-        if inherited.contains(.trust) { trust = nil }
+        if inherited.contains(.trust) {
+            echAfterRedirect = trust?.ech?.forOtherNames ?? echAfterRedirect
+            trust = nil
+        }
         if inherited.contains(.identity) { identity = nil }
     }
 }

@@ -21,7 +21,7 @@ final class ResponseBody: @unchecked Sendable {
     private let codings: String?
     private let url: DirectURL
     private let record: CallRecord
-    private let observation: (Observation, Attempt)?
+    private let observation: (Observation, ClientEvent.Sender)?
     private let stage = Atomic(0)
     private let isBeingRead = Atomic(false)
     private let isClosed = Atomic(false)
@@ -35,7 +35,7 @@ final class ResponseBody: @unchecked Sendable {
     init(
         _ source: any BodySource, length: Int? = nil, from url: DirectURL,
         record: CallRecord = CallRecord(started: .now),
-        decoder: BodyDecoder? = nil, maxBodyBytes: Int? = nil, observation: (Observation, Attempt)? = nil
+        decoder: BodyDecoder? = nil, maxBodyBytes: Int? = nil, observation: (Observation, ClientEvent.Sender)? = nil
     ) {
         self.source = source
         self.length = length
@@ -52,7 +52,7 @@ final class ResponseBody: @unchecked Sendable {
     var deadline: Instant { record.deadline }
     var summary: BodySummary { source.summary }
 
-    func metrics(from summary: BodySummary) -> RequestMetrics {
+    @inline(__always) func metrics(from summary: BodySummary) -> RequestMetrics {
         var metrics = record.metrics(from: summary)
         metrics.bodyBytesDecoded = deliveredCount.load(ordering: .relaxed)
         if let codings {
@@ -72,8 +72,8 @@ final class ResponseBody: @unchecked Sendable {
     }
 
     func reportFailure(_ error: DirectError, retryDelay: Interval?) {
-        guard let (observation, attempt) = observation else { return }
-        observation.report(.attemptFailed, of: .attempt(attempt), .failure(error, retryDelay: retryDelay))
+        guard let (observation, sender) = observation else { return }
+        observation.report(.attemptFailed, of: sender, .failure(error, retryDelay: retryDelay))
     }
 
     func close() {
@@ -164,9 +164,9 @@ final class ResponseBody: @unchecked Sendable {
     private func received(_ count: Int, after before: Int) {
         guard before + count > receivedCount else { return }
         receivedCount = before + count
-        guard let (observation, attempt) = observation else { return }
+        guard let (observation, sender) = observation else { return }
         let progress = ClientEvent.Progress(completed: receivedCount, total: length)
-        observation.report(.downloadProgressed, of: .attempt(attempt), .progress(progress))
+        observation.report(.downloadProgressed, of: sender, .progress(progress))
     }
 
     private func delivering(_ bytes: [UInt8]?) -> [UInt8]? {

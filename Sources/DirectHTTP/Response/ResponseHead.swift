@@ -21,8 +21,12 @@ public struct ResponseHead: Sendable {
         self.url = url
     }
 
-    init(_ head: IncomingHead, url: DirectURL) {
-        self.init(status: head.status, headerFields: head.headers, version: head.version, url: url)
+    @inline(__always) init(_ head: IncomingHead, url: DirectURL, redirects: [Redirect] = []) {
+        status = head.status
+        headerFields = head.headers
+        version = head.version
+        self.url = url
+        self.redirects = redirects
     }
 
     /// The same head if its status is from 200 to 299. Any other is the error `unexpectedStatus`.

@@ -14,10 +14,20 @@ struct Routes {
 
 /// What a loop knows of one scheme, host and port, so that a request to it parses, matches and looks up nothing.
 final class Destination: Sendable {
+    private final class Answer: Sendable {
+        let kept: ResolverChain.KeptAnswer
+        let way: ServicePlan.Way
+
+        init(_ kept: ResolverChain.KeptAnswer, way: ServicePlan.Way) {
+            self.kept = kept
+            self.way = way
+        }
+    }
+
     private struct State {
         /// The most recent first. There is one for each set of connection options in use.
         var origins: [Origin] = []
-        var answer: (kept: ResolverChain.KeptAnswer, way: ServicePlan.Way)?
+        var answer: Answer?
         var proxyNeedingName: Proxy?
     }
 
@@ -35,7 +45,9 @@ final class Destination: Sendable {
     let port: UInt16
     /// Nil if the name is refused unless a request brings a policy.
     private let trust: TrustProfile?
-    private let state = Mutex(State())
+    /// That of requests whose options say nothing about the connection.
+    private let usualOrigin: Origin?
+    private let state: Mutex<State>
 
     init(of url: DirectURL, in engine: Engine) {
         host = url.parsedHost
@@ -48,6 +60,10 @@ final class Destination: Sendable {
         target = mapped.host
         targetPort = mapped.port
         fixedPeers = mapped.endpoints ?? mapped.host.address.map { [Endpoint(address: $0, port: mapped.port)] }
+        usualOrigin = trust.map {
+            Origin(host: url.parsedHost, port: url.port, isSecure: url.isSecure, trust: $0, options: engine.connection)
+        }
+        state = Mutex(State(origins: usualOrigin.map { [$0] } ?? []))
     }
 
     /// The proxy that has refused a tunnel to the host's addresses.
@@ -59,15 +75,16 @@ final class Destination: Sendable {
     var isDiverted: Bool { target != host || targetPort != port }
 
     func origin(for settings: Settings, in engine: Engine) throws(DirectError) -> Origin {
+        let identity = engine.trust.identity(for: host)
+        if let usualOrigin, case .none = identity, settings.connectsAsUsual(under: engine.options) {
+            return usualOrigin
+        }
         var options = try settings.connection()
-        if let identity = engine.trust.identity(for: host), !settings.hasOwnIdentity {
-            options.identity = identity
-        }
-        guard let trust, !settings.hasOwnTrust else {
-            return origin(
-                try engine.trust.table.profile(for: host, isSecure: isSecure, override: settings.trust), options)
-        }
-        return origin(trust, options)
+        if let identity, !settings.hasOwnIdentity { options.identity = identity }
+        if let trust, !settings.hasOwnTrust { return origin(trust, options) }
+        let profile = try engine.trust.table.profile(
+            for: host, isSecure: isSecure, override: settings.trust, leastECH: settings.echAfterRedirect)
+        return origin(profile, options)
     }
 
     /// The same origin by way of a proxy.
@@ -88,42 +105,48 @@ final class Destination: Sendable {
 
     /// Nil if a `RouteFinder` must look: there is a proxy, or no answer at hand that this request may use.
     func knownRoutes(to origin: Origin, settings: Settings, in engine: Engine) throws(DirectError) -> Routes? {
-        if let path = settings.givenRoute?.value.unixSocketPath {
+        if let path = settings.givenRoute?.unixSocketPath {
             guard engine.addressFilter == nil else {
                 throw DirectError(
                     .addressRefused, "a client with an address filter uses no Unix socket", phase: .resolve)
             }
             return Routes(origin: origin, demand: Demand(peers: [try .unixSocket(at: path)]))
         }
-        guard try settings.proxies?.proxy(for: self) == nil else { return nil }
+        if settings.usesProxies, case .some = try settings.proxies?.proxy(for: self) { return nil }
         if let peers = givenPeers(settings) {
             return origin.needsECHRecord ? nil : try routes(to: origin, at: peers, settings: settings, in: engine)
         }
-        guard let (answer, way) = state.withLock({ $0.answer }), engine.resolvers.isCurrent(answer, for: origin),
-            way.hints != nil || !origin.needsECHRecord,
-            var routes = try? routes(to: origin, at: way.peers, settings: settings, in: engine)
+        guard let answer = state.withLock({ $0.answer }), engine.resolvers.isCurrent(answer.kept, for: origin),
+            answer.way.hints != nil || !origin.needsECHRecord,
+            let peers = try? allowed(answer.way.peers, settings: settings, in: engine)
         else { return nil }
-        routes.candidate = answer.candidate
-        routes.demand.service = way.hints
-        if answer.candidate.hasFallbackResolver { routes.patience = settings.timeForAttempt.half }
-        return routes
+        let candidate = answer.kept.candidate
+        return Routes(
+            origin: origin, demand: Demand(peers: peers, service: answer.way.hints),
+            patience: candidate.hasFallbackResolver ? settings.timeForAttempt.half : .forever, candidate: candidate)
     }
 
     /// Nil if the resolvers are to be asked.
     func givenPeers(_ settings: Settings) -> [Endpoint]? {
         guard let given = settings.givenRoute else { return fixedPeers }
-        return given.value.endpoints.map(peers(at:))
-            ?? given.value.addresses?.map { Endpoint(address: $0, port: targetPort) }
+        return given.endpoints.map(peers(at:))
+            ?? given.addresses?.map { Endpoint(address: $0, port: targetPort) }
     }
 
     func peers(at endpoints: [Endpoint]) -> [Endpoint] { endpoints.map { $0.defaulting(toPort: targetPort) } }
 
-    func keep(_ answer: ResolverChain.KeptAnswer, way: ServicePlan.Way) { state.withLock { $0.answer = (answer, way) } }
+    func keep(_ answer: ResolverChain.KeptAnswer, way: ServicePlan.Way) {
+        state.withLock { $0.answer = Answer(answer, way: way) }
+    }
 
-    /// Every address of a server passes here, on every hop.
     func routes(to origin: Origin, at peers: [Endpoint], settings: Settings, in engine: Engine) throws(DirectError)
         -> Routes
     {
+        Routes(origin: origin, demand: Demand(peers: try allowed(peers, settings: settings, in: engine)))
+    }
+
+    /// Every address of a server passes here, on every hop.
+    private func allowed(_ peers: [Endpoint], settings: Settings, in engine: Engine) throws(DirectError) -> [Endpoint] {
         guard peers.allSatisfy({ $0.socketPath == nil }) else {
             throw DirectError(
                 .invalidAddress, "a Unix socket cannot be an endpoint", advice: "Set options.unixSocketPath.")
@@ -139,7 +162,7 @@ final class Destination: Sendable {
             let list = peers.prefix(8).map(\.address.description).joined(separator: ", ")
             throw DirectError(.addressRefused, "the address filter refuses \(list)", phase: .resolve)
         }
-        return Routes(origin: origin, demand: Demand(peers: allowed))
+        return allowed
     }
 }
 

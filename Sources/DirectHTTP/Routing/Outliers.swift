@@ -13,9 +13,7 @@ final class Outliers: PeerRecorder {
 
     /// The routes without the peers to avoid. Nil if there are none.
     func narrow(_ routes: Routes, for request: DirectRequest, retries: Retries) -> Routes? {
-        guard routes.demand.peers.count > 1, hasRecords.load(ordering: .relaxed) || !retries.tried.isEmpty else {
-            return nil
-        }
+        guard hasRecords.load(ordering: .relaxed) || !retries.tried.isEmpty else { return nil }
         let canRecover = retries.hasPolicy && request.canBeSentTwice
         let choice = update { detector, now in
             detector.choose(

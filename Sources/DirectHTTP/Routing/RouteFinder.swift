@@ -15,11 +15,10 @@ final class RouteFinder {
     private var plan: (candidate: ResolverChain.Candidate, ways: ArraySlice<ServicePlan.Way>)?
     private var lastFailure: DirectError?
     /// Once there is one, every later route has one too.
-    private var ech: ECHConfig? {
-        didSet { search.hidesName = ech != nil || echPolicy.config != nil || echPolicy.needsRecord }
-    }
+    private var ech: ECHConfig? { didSet { search.hidesName = hidesName } }
     private var hasSoughtConfig = false
 
+    private var hidesName: Bool { ech != nil || echPolicy.config != nil || echPolicy.needsRecord }
     private var echPolicy: ECHPolicy { origin.isSecure ? origin.trust.policy.echInForce : .off }
 
     init(for attempt: Attempt, in engine: Engine) throws(DirectError) {
@@ -46,7 +45,7 @@ final class RouteFinder {
         if echPolicy.usesConfigs, destination.givenPeers(settings) == nil {
             ech = try? ServicePlan.config(in: search.keptServices)
         }
-        search.hidesName = ech != nil || echPolicy.config != nil || echPolicy.needsRecord
+        search.hidesName = hidesName
     }
 
     func next(until deadline: Instant, record: inout CallRecord) async throws -> Routes {
@@ -159,9 +158,9 @@ final class RouteFinder {
         }
         let began = Instant.now
         defer {
-            record.resolveInterval = Interval(
-                nanoseconds: record.resolveInterval.nanoseconds + (.now - began).nanoseconds)
-            record.resolverFailures = search.failures
+            record.measured.resolveTime = Interval(
+                nanoseconds: record.measured.resolveTime.nanoseconds + (.now - began).nanoseconds)
+            record.measured.resolverFailures = search.failures
         }
         while true {
             if let routes = nextWay() { return routes }

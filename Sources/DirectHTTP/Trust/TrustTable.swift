@@ -24,11 +24,15 @@ final class TrustTable: Sendable {
         }
     }
 
-    func profile(for host: Host, isSecure: Bool, override: TrustPolicy?) throws(DirectError) -> TrustProfile {
+    /// `leastECH` holds unless `override` has a word on ECH.
+    func profile(for host: Host, isSecure: Bool, override: TrustPolicy?, leastECH: ECHPolicy? = nil)
+        throws(DirectError) -> TrustProfile
+    {
         let exceptions = configuration.exceptions.value(for: host) ?? []
         let named = namedProfiles.value(for: host)
         let profile = named ?? defaultProfile
-        let policy = override?.narrowing(profile.policy) ?? profile.policy
+        var policy = override?.narrowing(profile.policy) ?? profile.policy
+        if let leastECH, override?.ech == nil { policy.ech = policy.echInForce.combined(with: leastECH) }
         try policy.echInForce.check()
         guard isSecure else {
             guard policy.echInForce.mode != .required else {
@@ -43,7 +47,7 @@ final class TrustTable: Sendable {
             throw DirectError(
                 .noTrustPolicy, "this name has no trust policy", advice: "Give it one with trust.setPolicy.")
         }
-        guard override != nil || !exceptions.isEmpty else { return profile }
+        guard override != nil || leastECH != nil || !exceptions.isEmpty else { return profile }
         let key = Key(policy: policy, exceptions: exceptions)
         return otherProfiles.withLock { profiles in
             if let profile = profiles.use(key) { return profile }

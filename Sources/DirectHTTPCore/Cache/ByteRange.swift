@@ -14,4 +14,13 @@ package enum ByteRange {
         else { return nil }
         return start..<min(end + 1, length)
     }
+
+    /// From the first to the last byte of the runs that a body of this length can satisfy, which is what a server
+    /// sends that merges them (section 15.3.7.2).
+    package static func span(of text: String, length: Int) -> Range<Int>? {
+        let runs = text.split(separator: ",").enumerated()
+            .compactMap { parse(($0 == 0 ? "" : "bytes=") + String($1).trimmed, length: length) }
+        guard let start = runs.map(\.lowerBound).min(), let end = runs.map(\.upperBound).max() else { return nil }
+        return start..<end
+    }
 }

@@ -1,8 +1,8 @@
 /// A dictionary that forgets its least recently used entries instead of growing.
-package struct BoundedMap<Key: Hashable, Value> {
-    private var entries: [Key: (value: Value, lastUse: Int)] = [:]
-    private var uses = 0
-    private let capacity: Int
+@usableFromInline package struct BoundedMap<Key: Hashable, Value> {
+    @usableFromInline var entries: [Key: (value: Value, lastUse: Int)] = [:]
+    @usableFromInline var uses = 0
+    @usableFromInline let capacity: Int
 
     package init(capacity: Int) { self.capacity = max(1, capacity) }
 

@@ -1,7 +1,7 @@
 /// A large value behind one reference, which is copied only when it is changed while shared.
 ///
 /// Whatever a suspended task holds is cold when it resumes, so the size of that shows in the time of a request.
-@usableFromInline package struct CopyOnWrite<Value: Sendable>: Sendable {
+@dynamicMemberLookup @usableFromInline package struct CopyOnWrite<Value: Sendable>: Sendable {
     /// Unchecked: it is written only through a unique reference.
     @usableFromInline final class Storage: @unchecked Sendable {
         @exclusivity(unchecked) @usableFromInline var value: Value
@@ -21,6 +21,11 @@
         }
     }
 
+    /// Reads one member. Through `value`, the compiler often copies them all first.
+    @inlinable @inline(__always) package subscript<Member>(dynamicMember member: KeyPath<Value, Member>) -> Member {
+        storage.value[keyPath: member]
+    }
+
     /// Equal for two values if neither has been changed since one was copied from the other.
-    package var identity: ObjectIdentifier { ObjectIdentifier(storage) }
+    @inlinable package var storageID: ObjectIdentifier { ObjectIdentifier(storage) }
 }

@@ -31,7 +31,7 @@
         end += bytes.count
     }
 
-    @inlinable package func append(literal: StaticString) {
+    @inlinable @inline(__always) package func append(literal: StaticString) {
         append(UnsafeRawBufferPointer(start: literal.utf8Start, count: literal.utf8CodeUnitCount))
     }
 

@@ -37,7 +37,7 @@ private struct FramingHeaders {
     var saysClose = false
     var saysKeepAlive = false
 
-    mutating func note(_ kind: KnownHeader, value: UnsafeRawBufferPointer) {
+    @inline(__always) mutating func note(_ kind: KnownHeader, value: UnsafeRawBufferPointer) {
         if kind == .contentLength {
             value.forEachMember { member in
                 let number = member.decimalValue

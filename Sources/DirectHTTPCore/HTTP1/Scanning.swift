@@ -34,6 +34,19 @@ extension UnsafeRawBufferPointer {
         return index
     }
 
+    /// Whether there is a control character other than a tab. The last vector may overlap the one before it.
+    var hasControl: Bool {
+        guard count >= Vector.scalarCount else { return contains { $0.isControl && $0 != .tab } }
+        func matches(at index: Int) -> SIMDMask<Vector.MaskStorage> {
+            let bytes = vector(at: index)
+            let isLow = (bytes .< Vector(repeating: .space)) .& (bytes .!= Vector(repeating: .tab))
+            return isLow .| (bytes .== Vector(repeating: 0x7F))
+        }
+        let last = count - Vector.scalarCount
+        return skipVectors(from: 0, reach: 0, matches: matches) <= last
+            || skipVectors(from: last, reach: 0, matches: matches) < count
+    }
+
     /// Counts the line feeds.
     var lineCount: Int {
         var lines = 0

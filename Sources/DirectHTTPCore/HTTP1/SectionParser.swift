@@ -34,7 +34,13 @@ struct SectionParser {
     }
 
     private mutating func statusLine() throws(DirectError) -> (ProtocolVersion, ResponseStatus) {
-        let line = bytes[try restOfLine()]
+        let range = try restOfLine()
+        let usual: StaticString = "HTTP/1.1 200 OK"
+        let usualBytes = UnsafeRawBufferPointer(start: usual.utf8Start, count: usual.utf8CodeUnitCount)
+        if range.count == usualBytes.count, UnsafeRawBufferPointer(bytes).part(range).starts(withBytes: usualBytes) {
+            return (.http11, ResponseStatus(code: 200, reasonPhrase: "OK"))
+        }
+        let line = bytes[range]
         let afterVersion = line.dropFirst(8)
         let afterBlanks = afterVersion.drop { $0.isBlank }
         let digits = afterBlanks.prefix { !$0.isBlank }

@@ -19,11 +19,15 @@
 
     /// Keeps the offsets within 32 bits.
     package static let maxTextSize = 1 << 30
+    /// Room for a usual request with its cookies and what interceptors add.
+    private static let leastText = 640
 
     @usableFromInline private(set) var buffer: [UInt8] = []
     @usableFromInline package private(set) var count = 0
     /// Where the text begins.
     @usableFromInline private(set) var tableSize: UInt32 = 0
+    /// Where it ends. The rest of the buffer is room for more.
+    private var end: UInt32 = 0
     /// Removing a header does not free its slot, so the text that it leaves behind is bounded.
     private var freeSlots: UInt32 = 0
     @usableFromInline private(set) var kinds: UInt16 = 0
@@ -58,6 +62,7 @@
         }
         count = try outcome.get()
         self.tableSize = UInt32(tableSize)
+        end = UInt32(buffer.count)
         self.kinds = kinds
         isChecked = false
     }
@@ -67,7 +72,8 @@
         self.init(text: text, capacity: entries.count) { _, table in table.update(fromContentsOf: entries) }
     }
 
-    package var size: Int { buffer.count }
+    package var footprint: Int { buffer.count }
+    private var size: Int { Int(end) }
 
     @inlinable package func contains(_ kind: KnownHeader) -> Bool { kinds & kind.bit != 0 }
 
@@ -95,24 +101,27 @@
     }
 
     package mutating func append(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer) {
-        guard name.count + value.count <= Self.maxTextSize - buffer.count else {
+        let added = name.count + value.count
+        guard added <= Self.maxTextSize - size else {
             isChecked = false
             hasOverflowed = true
             return
         }
-        if freeSlots == 0 { rebuild(slots: max(8, 2 * count), extraText: name.count + value.count) }
-        let start = buffer.count - Int(tableSize)
-        let middle = start + name.count
-        buffer.append(bytes: name)
-        buffer.append(bytes: value)
+        if freeSlots == 0 { rebuild(slots: max(8, 2 * count), extraText: added) }
+        if size + added > buffer.count { buffer += repeatElement(0, count: size + added - buffer.count) }
         let position = count
         let tableSize = Int(tableSize)
+        let start = size - tableSize
+        let middle = start + name.count
         kinds |= buffer.withUnsafeMutableBytes { bytes in
+            UnsafeMutableRawBufferPointer(rebasing: bytes[(tableSize + start)...]).copyMemory(from: name)
+            UnsafeMutableRawBufferPointer(rebasing: bytes[(tableSize + middle)...]).copyMemory(from: value)
             let text = UnsafeRawBufferPointer(bytes).part(tableSize..<bytes.count)
-            let entry = Entry(name: start..<middle, value: middle..<text.count, in: text)
+            let entry = Entry(name: start..<middle, value: middle..<start + added, in: text)
             bytes.storeBytes(of: entry, toByteOffset: position * MemoryLayout<Entry>.stride, as: Entry.self)
             return entry.kind.bit
         }
+        end += UInt32(added)
         count += 1
         freeSlots -= 1
         isChecked = isChecked && Self.isValid(name: name) && Self.isValid(value: value)
@@ -138,21 +147,14 @@
 
     static func isValid(name: UnsafeRawBufferPointer) -> Bool { !name.isEmpty && name.allSatisfy(\.isToken) }
 
-    /// Without an early exit, the loop is vectorised.
-    static func isValid(value: UnsafeRawBufferPointer) -> Bool {
-        var faults: UInt8 = 0
-        for index in 0..<value.count { faults |= value[index].isControl && value[index] != .tab ? 1 : 0 }
-        return faults == 0
-    }
+    static func isValid(value: UnsafeRawBufferPointer) -> Bool { !value.hasControl }
 
     private mutating func rebuild(slots: Int, extraText: Int) {
         var larger = HeaderTable()
         let tableSize = slots * MemoryLayout<Entry>.stride
-        larger.buffer = [UInt8](unsafeUninitializedCapacity: tableSize + max(320, buffer.count + extraText)) {
-            $0.baseAddress?.initialize(repeating: 0, count: tableSize)
-            $1 = tableSize
-        }
+        larger.buffer = [UInt8](repeating: 0, count: tableSize + max(Self.leastText, size + extraText))
         larger.tableSize = UInt32(tableSize)
+        larger.end = UInt32(tableSize)
         larger.freeSlots = UInt32(slots)
         larger.hasOverflowed = hasOverflowed
         larger.isChecked = !hasOverflowed

@@ -1,27 +1,27 @@
 /// What was measured of a request. All but `totalTime` and the counts of tries describe its last exchange.
 public struct RequestMetrics: Sendable {
     package var exchange: ExchangeMetrics
-    package var resolveInterval = Interval.zero
-    package var totalInterval = Interval.zero
+    package var call: CallMetrics
+    private let totalInterval: Interval
 
     /// The resolver whose addresses were used. Nil if they were given.
-    public package(set) var resolver: String?
+    public var resolver: String? { call.resolver }
     /// The resolvers that were passed over before it, and why.
-    public package(set) var resolverFailures: [DirectError.ResolverFailure] = []
+    public var resolverFailures: [DirectError.ResolverFailure] { call.resolverFailures }
     /// What part the cache had. Nil without a cache.
-    public package(set) var cacheStatus: CacheStatus?
+    public var cacheStatus: CacheStatus? { call.cacheStatus }
     /// The connection that carried the exchange, once there was one.
     public var connection: ConnectionInfo? { exchange.connection }
     /// Whether the connection had been given to another request before.
     public var isConnectionReused: Bool { exchange.isConnectionReused }
     /// How often the request was sent again because a connection had gone stale or refused it.
-    public package(set) var resendCount = 0
+    public var resendCount: Int { call.resendCount }
     /// How often the retry policy tried the request again.
-    public package(set) var retryCount = 0
+    public var retryCount: Int { call.retryCount }
     /// How many hedges were sent.
-    public package(set) var hedgeCount = 0
+    public var hedgeCount: Int { call.hedgeCount }
     /// Why the retry policy did not try again, where the outcome is one that it covers.
-    public package(set) var retryEnd: RetryEnd?
+    public var retryEnd: RetryEnd? { call.retryEnd }
     /// Bytes of HTTP sent: head, body and framing, without TLS.
     public var bytesSent: Int { exchange.bytesSent }
     /// Bytes of HTTP received: head, body and framing, without TLS.
@@ -41,10 +41,16 @@ public struct RequestMetrics: Sendable {
     /// Whether only the close marked the body's end, and TLS did not confirm it.
     public var endedWithoutCloseNotify: Bool { exchange.endedWithoutCloseNotify }
 
-    package init(_ exchange: ExchangeMetrics = ExchangeMetrics()) { self.exchange = exchange }
+    package init(
+        _ exchange: ExchangeMetrics = ExchangeMetrics(), call: CallMetrics = CallMetrics(), totalTime: Interval = .zero
+    ) {
+        self.exchange = exchange
+        self.call = call
+        totalInterval = totalTime
+    }
 
     /// Time spent finding addresses.
-    public var resolveTime: Duration { resolveInterval.duration }
+    public var resolveTime: Duration { call.resolveTime.duration }
     /// Time spent waiting for a connection, other than in opening one.
     public var queueTime: Duration { exchange.queueTime.duration }
     /// Time until TCP connected, addresses that lost the race included. Zero on a reused connection.

@@ -9,6 +9,12 @@ struct ConnectionTable {
         var load = 0
 
         var hasRoom: Bool { load < capacity }
+
+        @inline(__always) fileprivate mutating func changesRoom(by change: (inout Entry) -> Void) -> Bool {
+            let hadRoom = hasRoom
+            change(&self)
+            return hasRoom != hadRoom
+        }
     }
 
     private struct Peer {
@@ -47,12 +53,8 @@ struct ConnectionTable {
     }
 
     @inline(__always) mutating func update(_ id: ID, _ change: (inout Entry) -> Void) {
-        guard var entry = entries[id] else { return }
-        let hadRoom = entry.hasRoom
-        change(&entry)
-        entries[id] = entry
-        guard entry.hasRoom != hadRoom else { return }
-        let index = peerIndex(entry.peer)
+        guard entries[id]?.changesRoom(by: change) == true, let entry = entries[id] else { return }
+        let index = peers.count == 1 ? 0 : peerIndex(entry.peer)
         if entry.hasRoom {
             peers[index].withRoom.append(id)
         } else if let position = peers[index].withRoom.lastIndex(of: id) {

@@ -17,7 +17,8 @@ package struct Demand: Sendable, Equatable {
     /// What an HTTPS record says of the peers.
     package var service: ServiceHints?
 
-    package init(peers: [Endpoint], freshness: Freshness = .any) {
+    package init(peers: [Endpoint], freshness: Freshness = .any, service: ServiceHints? = nil) {
+        self.service = service
         self.peers = peers
         self.freshness = freshness
     }

@@ -4,7 +4,13 @@ package struct RouteKey: Sendable, Hashable {
     private let hash: Int
 
     /// Hashes are 64 bits and seeded at random, so nobody can arrange a collision.
-    package init(_ parts: some Hashable) { hash = parts.hashValue }
+    package init(_ parts: some Hashable) { self.init(combining: { $0.combine(parts) }) }
+
+    package init(combining addParts: (inout Hasher) -> Void) {
+        var hasher = Hasher()
+        addParts(&hasher)
+        hash = hasher.finalize()
+    }
 
     package func bucket(of count: Int) -> Int { Int(hash.magnitude % UInt(count)) }
 }

@@ -7,50 +7,59 @@ extension DirectURL {
     }
 
     private static func scan(_ bytes: UnsafeRawBufferPointer) -> (Offsets, port: UInt16, isSecure: Bool)? {
-        var index = 0
-        func take(_ literal: StaticString) -> Bool {
-            let prefix = UnsafeRawBufferPointer(start: literal.utf8Start, count: literal.utf8CodeUnitCount)
-            guard bytes.part(index..<bytes.count).starts(withBytes: prefix) else { return false }
-            index += prefix.count
-            return true
-        }
-        func isAt(_ character: Unicode.Scalar) -> Bool { index < bytes.count && character ~= bytes[index] }
-        /// Moves past a delimiter and the bytes after it that `set` leaves alone.
-        func skip(_ set: PercentEncoding) -> UnsafeRawBufferPointer {
-            let start = index &+ 1
-            index = set.indexOfEncodedByte(in: bytes, from: start)
-            return bytes.part(start..<index)
-        }
+        var text = Cursor(bytes: bytes)
+        let isSecure = text.take("https://")
+        guard isSecure || text.take("http://") else { return nil }
+        var offsets = Offsets(host: text.index, port: 0, path: 0, query: 0, fragment: 0)
+        text.index -= 1
+        var label = text.skip(.label)
+        while text.isAt(".") { label = text.skip(.label) }
+        guard label.first?.isDigit == false, text.index - offsets.host <= 253 else { return nil }
 
-        let isSecure = take("https://")
-        guard isSecure || take("http://") else { return nil }
-        var offsets = Offsets(host: index, port: 0, path: 0, query: 0, fragment: 0)
-        index -= 1
-        var label = skip(.label)
-        while isAt(".") { label = skip(.label) }
-        guard label.first?.isDigit == false, index - offsets.host <= 253 else { return nil }
-
-        offsets.port = index
+        offsets.port = text.index
         var port: UInt16 = isSecure ? 443 : 80
-        if isAt(":") {
-            let digits = skip(.label)
+        if text.isAt(":") {
+            let digits = text.skip(.label)
             guard let number = digits.decimalValue.flatMap(UInt16.init(exactly:)), digits[0] != 0x30, number != port
             else { return nil }
             port = number
         }
 
-        offsets.path = index
-        while isAt("/") {
-            if mayBeDots(skip(.segment)) { return nil }
+        offsets.path = text.index
+        while text.isAt("/") {
+            if mayBeDots(text.skip(.segment)) { return nil }
         }
-        offsets.query = index
-        if isAt("?") { _ = skip(.query) }
-        offsets.fragment = index
-        if isAt("#") { _ = skip(.fragment) }
-        return index == bytes.count && offsets.query > offsets.path ? (offsets, port, isSecure) : nil
+        offsets.query = text.index
+        if text.isAt("?") { _ = text.skip(.query) }
+        offsets.fragment = text.index
+        if text.isAt("#") { _ = text.skip(.fragment) }
+        return text.index == bytes.count && offsets.query > offsets.path ? (offsets, port, isSecure) : nil
     }
 
     private static func mayBeDots(_ segment: UnsafeRawBufferPointer) -> Bool {
         (1...6).contains(segment.count) && ("." ~= segment[0] || "%" ~= segment[0])
+    }
+}
+
+private struct Cursor {
+    let bytes: UnsafeRawBufferPointer
+    var index = 0
+
+    @inline(__always) mutating func take(_ literal: StaticString) -> Bool {
+        let prefix = UnsafeRawBufferPointer(start: literal.utf8Start, count: literal.utf8CodeUnitCount)
+        guard bytes.part(index..<bytes.count).starts(withBytes: prefix) else { return false }
+        index += prefix.count
+        return true
+    }
+
+    @inline(__always) func isAt(_ character: Unicode.Scalar) -> Bool {
+        index < bytes.count && character ~= bytes[index]
+    }
+
+    /// Moves past a delimiter and the bytes after it that `set` leaves alone.
+    @inline(__always) mutating func skip(_ set: PercentEncoding) -> UnsafeRawBufferPointer {
+        let start = index &+ 1
+        index = set.indexOfEncodedByte(in: bytes, from: start)
+        return bytes.part(start..<index)
     }
 }

@@ -29,7 +29,14 @@ package final class Origin: Sendable, Hashable {
         mayUseQUIC =
             isSecure && proxy == nil && options.protocols.allowsHTTP3 && !options.carriesWebSockets
             && options.maximumTLSVersion == .tls13
-        key = RouteKey([host, port, isSecure, ObjectIdentifier(trust), options, proxy] as [AnyHashable])
+        key = RouteKey { hasher in
+            hasher.combine(host)
+            hasher.combine(port)
+            hasher.combine(isSecure)
+            hasher.combine(ObjectIdentifier(trust))
+            hasher.combine(options)
+            hasher.combine(proxy)
+        }
     }
 
     /// How the server is trusted and who we are to it, in a form that another process arrives at too.

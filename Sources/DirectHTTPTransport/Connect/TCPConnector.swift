@@ -5,7 +5,7 @@ import DirectHTTPCore
 final class TCPConnector: Connector, ChannelDelegate, TimerTarget {
     let route: Route
     private let worker: Worker
-    private var channel: Channel
+    private(set) var channel: Channel
     /// Where the socket goes: the peer itself, or each of a proxy's addresses until one accepts.
     private var firstHops: ArraySlice<Endpoint>
     private var hopTimer = LoopTimer()

@@ -17,7 +17,7 @@ final class TLSProxyConnector: Connector {
             current = try TCPConnector(toProxy, proxies: proxies, permit: permit, worker: worker) { [self] result in
                 do throws(DirectError) {
                     let proxy = try result.mapError(blamingProxy).get()
-                    guard let outer = proxy.carrier as? Channel else { preconditionFailure("TCP gives a channel") }
+                    guard let outer = current?.channel else { throw unfinished(.connectFailed) }
                     let channel = try Channel(NestedStream(in: outer), loop: worker.loop)
                     isPastProxy = true
                     current = TCPConnector(

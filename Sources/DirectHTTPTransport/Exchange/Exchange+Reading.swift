@@ -66,7 +66,7 @@ extension Exchange: BodySource {
 
     /// False if another task is waiting already. `begin` runs once the reader can no longer miss any news.
     @inline(__always) private func waitForNews(begin: () -> Void) async -> Bool {
-        await withTaskCancellationHandler {
+        let wakening = await withTaskCancellationHandler {
             await withUnsafeContinuation { continuation in
                 mailbox.wakeOnNews(continuation)
                 begin()
@@ -74,5 +74,7 @@ extension Exchange: BodySource {
         } onCancel: {
             cancel()
         }
+        // An exchange moves before its first news, if at all.
+        return (wakening == .byLoop ? worker : home).loop.wokenReaders.note(wakening)
     }
 }

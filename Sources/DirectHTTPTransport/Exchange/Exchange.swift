@@ -59,8 +59,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     @exclusivity(unchecked) var streamID: Int32 = 0
 
     package init(
-        _ head: consuming OutgoingHead, body: UploadSource?, to origin: Origin, demand: Demand,
-        options: ExchangeOptions,
+        _ head: OutgoingHead, body: UploadSource?, to origin: Origin, demand: Demand, options: ExchangeOptions,
         on worker: Worker, peerLease: PeerLease? = nil, onUpload: (@Sendable (Int) -> Void)? = nil
     ) {
         self.head = head

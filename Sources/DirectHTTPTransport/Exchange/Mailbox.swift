@@ -3,9 +3,6 @@ import Synchronization
 
 /// Where the loop leaves a response for its reader. The only state of an exchange that two threads touch.
 struct Mailbox: ~Copyable, Sendable {
-    /// Resumed with false if another task is already waiting.
-    typealias Reader = UnsafeContinuation<Bool, Never>
-
     enum Taken {
         /// `grant` is what to report to the loop as read; reports are batched, so it is often zero.
         case bytes([UInt8], grant: Int)
@@ -37,7 +34,10 @@ struct Mailbox: ~Copyable, Sendable {
         var isClosed = false
 
         var hasEnded: Bool { summary.endedAt != nil }
-        var hasNews: Bool { hasEnded || head != nil || bytes.count > (collectionLimit == nil ? 0 : reportedCount) }
+        var hasNews: Bool {
+            if case .some = head { return true }
+            return hasEnded || bytes.count > (collectionLimit == nil ? 0 : reportedCount)
+        }
     }
 
     /// Caps preallocation from Content-Length, which is untrusted.
@@ -121,9 +121,9 @@ struct Mailbox: ~Copyable, Sendable {
     var summary: BodySummary { state.withLock { $0.summary } }
 
     func wakeOnNews(_ reader: Reader) {
-        let answer: Bool? = state.withLock { state in
-            guard state.reader == nil else { return false }
-            guard !state.hasNews else { return true }
+        let answer: Wakening? = state.withLock { state in
+            guard state.reader == nil else { return .refused }
+            guard !state.hasNews else { return .withoutLoop }
             state.reader = reader
             return nil
         }
@@ -132,10 +132,13 @@ struct Mailbox: ~Copyable, Sendable {
 
     /// A head comes before a later failure, so the outcome does not depend on how the bytes were split.
     func takeHead() throws(DirectError) -> IncomingHead? {
-        try state.withLock { state throws(DirectError) in
-            if state.head == nil, let failure = state.failure { throw failure }
-            return state.head.take()
+        var head: IncomingHead?
+        let failure = state.withLock { state in
+            swap(&head, &state.head)
+            return state.failure
         }
+        if let failure, case .none = head { throw failure }
+        return head
     }
 
     func take() throws -> Taken {

@@ -56,7 +56,7 @@ enum ECHOffer: Hashable {
             guard let config, SSL_set1_ech_config_list(ssl, config.list, config.list.count) != 1 else { return }
             throw DirectError(.echFailed, "the ECH config cannot be used: \(OpenSSL.takeError().text)")
         #else
-            precondition(self == .none, "without the trait, no policy that makes an offer passes its check")
+            guard self == .none else { throw DirectError(.echFailed, "this build has no ECH") }
         #endif
     }
 

@@ -28,12 +28,12 @@ extension WebSocketLink {
                 if resumesParsing { loop.submit { [self] in resumeParsing() } }
                 return message
             case .nothingYet:
-                let isOnlyReader = await withTaskCancellationHandler {
+                let wakening = await withTaskCancellationHandler {
                     await withUnsafeContinuation { mailbox.wakeOnNews($0) }
                 } onCancel: {
                     mailbox.wakeReader()
                 }
-                guard isOnlyReader else {
+                guard loop.wokenReaders.note(wakening) else {
                     throw DirectError(.bodyUnavailable, "another task is receiving from the WebSocket", phase: .body)
                 }
             }

@@ -19,7 +19,7 @@ struct WebSocketMailbox: ~Copyable, Sendable {
         var unreadBytes = 0
         /// The loop has stopped parsing, and waits to be told of room.
         var isStalled = false
-        var reader: Mailbox.Reader?
+        var reader: Reader?
         /// Set once no more messages will come.
         var hasEnded = false
         var failure: DirectError?
@@ -67,7 +67,7 @@ struct WebSocketMailbox: ~Copyable, Sendable {
     // MARK: Receiving, on the loop
 
     /// `isFull` means that the reader will say when there is room again.
-    func deliver(_ message: MessageParser.Event) -> (reader: Mailbox.Reader?, isFull: Bool) {
+    func deliver(_ message: MessageParser.Event) -> (reader: Reader?, isFull: Bool) {
         state.withLock { state in
             state.messages.append(message)
             state.unreadBytes += message.cost
@@ -77,7 +77,7 @@ struct WebSocketMailbox: ~Copyable, Sendable {
     }
 
     /// Only the first end counts.
-    func end(after failure: DirectError?, peerStatus: CloseStatus? = nil) -> Mailbox.Reader? {
+    func end(after failure: DirectError?, peerStatus: CloseStatus? = nil) -> Reader? {
         let (reader, room) = state.withLock { state in
             if !exchange(&state.hasEnded, with: true) {
                 state.failure = failure
@@ -115,18 +115,19 @@ struct WebSocketMailbox: ~Copyable, Sendable {
         }
     }
 
-    /// The reader is resumed with false if another is waiting.
-    func wakeOnNews(_ reader: Mailbox.Reader) {
-        let answer: Bool? = state.withLock { state in
-            guard state.reader == nil else { return false }
-            guard state.nextMessage == state.messages.count, !state.hasEnded, !Task.isCancelled else { return true }
+    func wakeOnNews(_ reader: Reader) {
+        let answer: Wakening? = state.withLock { state in
+            guard state.reader == nil else { return .refused }
+            guard state.nextMessage == state.messages.count, !state.hasEnded, !Task.isCancelled else {
+                return .withoutLoop
+            }
             state.reader = reader
             return nil
         }
         if let answer { reader.resume(returning: answer) }
     }
 
-    func wakeReader() { state.withLock { $0.reader.take() }?.resume(returning: true) }
+    func wakeReader() { state.withLock { $0.reader.take() }?.resume(returning: .withoutLoop) }
 }
 
 extension MessageParser.Event {

@@ -12,7 +12,9 @@ struct URLArguments: Sendable {
     func typed(_ operand: String, defaultScheme: String = "http") -> TypedURL {
         var text = operand.withoutPadding
         // curl's globbing needs these escapes, so browsers add them.
-        for bracket in "[]{}" where !isGlobOff { text.replace("\\\(bracket)", with: "\(bracket)") }
+        for bracket in "[]{}" where !isGlobOff && text.utf8.contains(UInt8(ascii: "\\")) {
+            text.replace("\\\(bracket)", with: "\(bracket)")
+        }
         var url = TypedURL(text.rawBytes, defaultScheme: defaultScheme)
         if !keepsDotSegments { url.removeDotSegments() }
         return url

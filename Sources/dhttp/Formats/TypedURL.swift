@@ -58,7 +58,7 @@ struct TypedURL: Equatable {
             if isParent { _ = kept.popLast() }
             if index == segments.count - 1 { kept.append([]) }
         }
-        path = [Self.slash] + kept.joined(separator: [Self.slash])
+        path = kept.isEmpty ? [Self.slash] : kept.reduce(into: []) { $0 += [Self.slash] + $1 }
     }
 
     mutating func append(toPath name: [UInt8]) { path += name }

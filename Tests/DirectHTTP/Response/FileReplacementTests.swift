@@ -74,9 +74,12 @@ import Testing
         #expect(try scratch.read("file").text == "[]")
     }
 
-    @Test(
-        arguments: [(nil, false), ("bytes=0-3", false), ("bytes=2-", false), ("bytes=2-5", true)] as [(String?, Bool)])
-    func aPartIsWrittenOnlyIfItWasAskedFor(range: String?, isWritten: Bool) async throws {
+    static let ranges: [(String?, Bool)] = [
+        (nil, false), ("bytes=0-3", false), ("bytes=2-", false), ("bytes=2-5", true), ("bytes=4-5, 2-2", true),
+        ("bytes=2-5,7-8", false), ("bytes=0-0,3-5", false), ("bytes=2-5,20-30", true),
+    ]
+
+    @Test(arguments: ranges) func aPartIsWrittenOnlyIfItWasAskedFor(range: String?, isWritten: Bool) async throws {
         let server = try TestServer.answering { _ in Answer(206, ["Content-Range": "bytes 2-5/9"], body: "part") }
         let request = try server.request().with { $0.headerFields["Range"] = range }
         let path = try scratch.write("file", "earlier")
@@ -87,5 +90,14 @@ import Testing
             #expect(error?.code == .unexpectedStatus)
         }
         #expect(try scratch.read("file").text == (isWritten ? "part" : "earlier"))
+    }
+
+    @Test func severalRangesAreWrittenAsTheirMultipartBody() async throws {
+        let server = try TestServer.answering { _ in
+            Answer(206, ["Content-Type": "multipart/byteranges; boundary=x"], body: "parts")
+        }
+        let request = try server.request().with { $0.headerFields["Range"] = "bytes=0-1,5-6" }
+        try await client.download(request, to: scratch["file"])
+        #expect(try scratch.read("file").text == "parts")
     }
 }

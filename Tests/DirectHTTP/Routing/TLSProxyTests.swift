@@ -12,14 +12,19 @@ import Testing
         }
     }
 
-    @Test(.needs("tinyproxy", "stunnel4"), arguments: Wire.allCases, [true, false])
-    func tinyproxyBehindStunnelCarriesLargeBodiesBothWays(wire: Wire, isSecure: Bool) async throws {
+    static func startProxy() async throws -> (proxy: Daemon, stunnel: Daemon) {
         let proxy = try await ProxyTests.start("http")
         let stunnel = try await Daemon("stunnel4") { scratch, port in
             let keys = try scratch.write("keys.pem", Self.certificate.pem + Self.certificate.keyPEM)
             let service = "[proxy]\naccept = 127.0.0.1:\(port)\nconnect = 127.0.0.1:\(proxy.port)\ncert = \(keys)\n"
             return [try scratch.write("conf", "foreground = yes\nsyslog = no\npid =\n" + service)]
         }
+        return (proxy, stunnel)
+    }
+
+    @Test(.needs("tinyproxy", "stunnel4"), arguments: Wire.allCases, [true, false])
+    func tinyproxyBehindStunnelCarriesLargeBodiesBothWays(wire: Wire, isSecure: Bool) async throws {
+        let (proxy, stunnel) = try await Self.startProxy()
         let server = try TestServer.answering(wire, tls: isSecure ? ServerTLS() : nil) { Answer(body: $0.body) }
         let (client, body) = (try makeClient(port: stunnel.port), noise(3 << 20))
         for round in 0..<2 {

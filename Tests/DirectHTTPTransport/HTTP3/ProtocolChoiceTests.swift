@@ -59,6 +59,16 @@ import Testing
         withExtendedLifetime(server) {}
     }
 
+    /// This server's TCP port hangs up at once.
+    @Test(.needsHTTP3) func quicThatBreaksBeforeAnyAnswerIsNotTriedAgain() async throws {
+        let server = try await QUICServer.aioquic.start()
+        let broken = try await patient.failure(of: server.request("/hang-up", using: .http3Preferred))
+        #expect(broken.metrics?.connection?.version == .http3)
+        #expect(try await patient.failure(of: server.request("/", using: .http3Preferred)).code == .handshakeFailed)
+        patient.networkChanged()
+        #expect(try await patient.send(server.request("/", using: .http3Preferred)).version == .http3)
+    }
+
     @Test func http3AloneIsAnErrorWhereItCannotBeHad() async throws {
         let server = try TestServer.answering()
         var request = try DirectRequest(url: "http://a.example.test:\(server.port)/")

@@ -20,7 +20,7 @@ enum RequestTarget: FuzzTarget {
                 method: method, url: url, headers: headers, defaultHeaders: defaults, content: content)
         }
         guard var head = outcome.value else { return }
-        if isForwarded { head.address(toProxyWith: ["Proxy-Authorization": "Basic eA=="]) }
+        if isForwarded { head = head.addressed(toProxyWith: ["Proxy-Authorization": "Basic eA=="]) }
 
         let request = checkHTTP1(head, body: body)
         for name in headers.map(\.name) where !["content-length", "transfer-encoding"].contains(name.asciiLowercased) {

@@ -15,7 +15,7 @@ protocol Watcher: AnyObject {
 ///
 /// Both sources live as long as the loop: libdispatch is slow, and has crashed, when sources come and go per socket.
 ///
-/// Unchecked: `inbox`, `runningThread` and `Poller.wake` are for any thread; all else is touched only from the `runLock`.
+/// Unchecked: `inbox`, `runningThread`, `wokenReaders` and `Poller.wake` are for any thread; all else needs the `runLock`.
 package final class EventLoop: TaskExecutor, @unchecked Sendable {
     /// Returning to Dispatch costs two thread hops at the next event, so the handler waits this long for one.
     private static let linger = Interval.milliseconds(10)
@@ -37,7 +37,15 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
         var isIdle = true
     }
 
+    private enum Pause {
+        case poll(Interval)
+        case giveWay(Interval)
+        /// Leaves the waiting to Dispatch.
+        case sleep
+    }
+
     let buffers = LoopBuffers()
+    let wokenReaders = WokenReaders()
     /// When the current turn began.
     @exclusivity(unchecked) private(set) var now = Instant.now
 
@@ -55,7 +63,7 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     @exclusivity(unchecked) private var watchers: [(token: UInt64, watcher: any Watcher)?] = []
     @exclusivity(unchecked) private var deadlines = DeadlineHeap()
     @exclusivity(unchecked) private var timerTargets: [(any TimerTarget)?] = []
-    @exclusivity(unchecked) private var readersToWake: [Mailbox.Reader] = []
+    @exclusivity(unchecked) private var readersToWake: [Reader] = []
     @exclusivity(unchecked) private var lastActivity = Instant.zero
     /// The latest time at which the queue takes its next turn.
     @exclusivity(unchecked) private var sleepsUntil = Instant.never
@@ -130,7 +138,7 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
 
     /// Readers are woken together once the events are handled. One by one, each would rouse a thread of its own and
     /// come back with its next request alone, in a write of its own.
-    func wake(_ reader: Mailbox.Reader?) {
+    func wake(_ reader: Reader?) {
         if let reader { readersToWake.append(reader) }
     }
 
@@ -163,10 +171,14 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     // MARK: Turning
 
     private func takeTurns() {
-        var patience: Interval? = .zero
-        while let timeout = patience {
-            let eventCount = poller.wait(for: timeout)
-            patience = runLock.withLock { _ in withRunLock { turn(eventCount) } }
+        var timeout = Interval.zero
+        while true {
+            let eventCount = poller.wait(for: exchange(&timeout, with: .zero))
+            switch runLock.withLock({ _ in withRunLock { turn(eventCount) } }) {
+            case .poll(let limit): timeout = limit
+            case .giveWay(let limit): wokenReaders.giveWay(for: limit)
+            case .sleep: return
+            }
         }
     }
 
@@ -179,8 +191,7 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
 
     private var hasWork: Bool { !ready.isEmpty || !readersToWake.isEmpty }
 
-    /// Returns how long to wait for the next events, or nil to leave the waiting to Dispatch.
-    private func turn(_ eventCount: Int) -> Interval? {
+    private func turn(_ eventCount: Int) -> Pause {
         dispatchEvents(eventCount)
         // The sockets and the inbox are emptied before the timers run, so that none expires on news it has not seen.
         let hasDueTimers = nextTimer <= now
@@ -188,15 +199,19 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
         let hadWork = runReady()
         if hasDueTimers { fireTimers() }
         if eventCount > 0 || hadWork { lastActivity = now }
-        guard !hasWork, prepareToSleep() else { return .zero }
+        guard !hasWork else { return .poll(.zero) }
+        if eventCount < Poller.batchSize, wokenReaders.areQueueingHere {
+            return .giveWay(min(WokenReaders.longestWait, nextTimer - now))
+        }
+        guard prepareToSleep() else { return .poll(.zero) }
         guard now - lastActivity >= Self.linger else {
             sleepsUntil = min(now + Self.linger, nextTimer)
-            return sleepsUntil - now
+            return .poll(sleepsUntil - now)
         }
         sleepsUntil = nextTimer
         let untilNext = (sleepsUntil - .now).nanoseconds
         timerSource.schedule(deadline: untilNext < 1 << 60 ? .now() + .nanoseconds(Int(untilNext)) : .distantFuture)
-        return nil
+        return .sleep
     }
 
     private func dispatchEvents(_ count: Int) {
@@ -231,8 +246,10 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     private func runReady() -> Bool {
         var batch = exchange(&spare, with: [])
         defer { spare = batch }
-        for reader in readersToWake { reader.resume(returning: true) }
-        readersToWake.removeAll(keepingCapacity: true)
+        if !readersToWake.isEmpty {
+            wokenReaders.wake(readersToWake)
+            readersToWake.removeAll(keepingCapacity: true)
+        }
         takeInbox(into: &batch)
         var hadWork = runAll(&batch)
         for _ in 0..<4 where !ready.isEmpty {

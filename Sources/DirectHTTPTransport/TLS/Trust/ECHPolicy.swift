@@ -51,8 +51,11 @@ public struct ECHPolicy: Sendable, Hashable {
 
     package func with(_ config: ECHConfig) -> ECHPolicy { ECHPolicy(mode: mode, config: config) }
 
+    /// Nil if it asks no more than the default does.
+    package var forOtherNames: ECHPolicy? { mode >= .preferred ? ECHPolicy(mode: mode) : nil }
+
     /// The stricter mode, with this one's config if it has any.
-    func combined(with other: ECHPolicy) -> ECHPolicy {
+    package func combined(with other: ECHPolicy) -> ECHPolicy {
         ECHPolicy(mode: max(mode, other.mode), config: config ?? other.config)
     }
 

@@ -83,7 +83,7 @@ struct StapleCheck {
                 .certificateRevoked,
                 "the stapled OCSP response says that the certificate was revoked at "
                     + (OpenSSL.date(revoked)?.utcText ?? "an unknown time"),
-                advice: "The server needs a new certificate.")
+                advice: "The server needs a new certificate.", underlyingError: RevokedByStaple())
         }
         guard status == V_OCSP_CERTSTATUS_GOOD else {
             throw invalid("says that the responder does not know the certificate")
@@ -105,3 +105,6 @@ struct StapleCheck {
             .stapleInvalid, "the stapled OCSP response \(predicate)", advice: "The server must staple a current one.")
     }
 }
+
+/// Tells this source of a revocation from a revocation list, for which curl has another exit code.
+package struct RevokedByStaple: Error {}
