@@ -8,12 +8,15 @@ TRAITS := Brotli,Zstd,ISAL,PublicSuffix,IDNA
 FULL := --enable-all-traits --scratch-path .build/full
 # Without fixed hashing, SwiftPM orders the traits at random and compiles the library again.
 RELEASE_BUILD := SWIFT_DETERMINISTIC_HASHING=1 swift build -c release --static-swift-stdlib
+# Loading the shared C++ runtime would be a twelfth of the command's start-up.
+STATIC_RUNTIME := -Xlinker "-L$(CURDIR)/.build/static" -Xswiftc -Xclang-linker -Xswiftc -static-libgcc
 
 .PHONY: build build-full test test-full autobahn compare-curl spread-load demo install uninstall package bench fuzz fuzz-coverage soak sanitize lint format
 
 build:
 	@Scripts/install-packages.sh build
-	$(RELEASE_BUILD) --traits $(TRAITS) --disable-local-rpath --product dhttp
+	@mkdir -p .build/static && ln -sf "$$(clang -print-file-name=libstdc++.a)" .build/static/
+	$(RELEASE_BUILD) --traits $(TRAITS) --disable-local-rpath $(STATIC_RUNTIME) --product dhttp
 
 # The tests' peers from PyPI.
 .build/peers/installed: Makefile

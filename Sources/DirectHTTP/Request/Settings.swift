@@ -34,25 +34,23 @@
     var maxZstdWindowBytes: Int { chosen(\.maxZstdWindowBytes) ?? 8 << 20 }
 
     /// Without a cache, `.cacheOnly` fails.
-    var usesCache: Bool { isSet(\.cache) || cacheMode == .cacheOnly }
-    var usesProxies: Bool { isSet(\.proxies) }
-    var hasOwnIdentity: Bool { isOwn(\.identity) }
-    var hasOwnTrust: Bool { isOwn(\.trust) || isOwn(\.echAfterRedirect) }
+    var usesCache: Bool { self.cache != nil || cacheMode == .cacheOnly }
+    var usesProxies: Bool { if case .some = self.proxies { true } else { false } }
+    var hasOwnIdentity: Bool { request?.value.identity != nil }
+    var hasOwnTrust: Bool { request.map(Self.hasTrust) ?? false }
 
     /// Whether a connection is opened as for any request to its host under `options`, which are the client's.
     func connectsAsUsual(under options: CopyOnWrite<RequestOptions>) -> Bool {
-        guard client.storageID == options.storageID else { return false }
-        guard request != nil else { return true }
-        return
-            !(hasOwnTrust || hasOwnIdentity || isOwn(\.serverName) || isOwn(\.verifiedName) || isOwn(\.protocols)
-            || isOwn(\.sourceAddress) || isOwn(\.interface) || isOwn(\.maximumTLSVersion) || isOwn(\.upgrade)
-            || isOwn(\.resumesSessions))
+        client.storageID == options.storageID && request.map(Self.shapesConnection) != true
     }
 
     /// The options that say where to connect. They go together, so that any of a request's replaces all of the client's.
     var givenRoute: CopyOnWrite<RequestOptions>? {
-        if isOwn(\.addresses) || isOwn(\.endpoints) || isOwn(\.unixSocketPath) { return request }
-        return isSet(\.addresses) || isSet(\.endpoints) || isSet(\.unixSocketPath) ? client : nil
+        func isGiven(by options: CopyOnWrite<RequestOptions>) -> Bool {
+            options.value.addresses != nil || options.value.endpoints != nil || options.value.unixSocketPath != nil
+        }
+        if let request, isGiven(by: request) { return request }
+        return isGiven(by: client) ? client : nil
     }
 
     var exchangeOptions: ExchangeOptions {
@@ -79,36 +77,46 @@
         return connection
     }
 
-    /// `connectsAsUsual` lists the same options.
+    // These go member by member, since a method, or a key path to a member with an observer, would copy all the
+    // options first. Comparing a policy with nil would copy that.
+
+    private static func hasTrust(_ options: CopyOnWrite<RequestOptions>) -> Bool {
+        if case .some = options.value.trust {
+            true
+        } else if case .some = options.value.echAfterRedirect {
+            true
+        } else {
+            false
+        }
+    }
+
+    /// It has to name all that `apply` reads.
+    private static func shapesConnection(_ options: CopyOnWrite<RequestOptions>) -> Bool {
+        hasTrust(options) || options.value.serverName != nil || options.value.verifiedName != nil
+            || options.value.identity != nil || options.value.protocols != nil || options.value.sourceAddress != nil
+            || options.value.interface != nil || options.value.maximumTLSVersion != nil || options.value.upgrade != nil
+            || options.value.resumesSessions != nil
+    }
+
     private static func apply(_ options: CopyOnWrite<RequestOptions>, to connection: inout ConnectionOptions)
         throws(DirectError)
     {
-        if let value = options.serverName {
+        if let value = options.value.serverName {
             connection.serverName = try value.name.map(Host.init(name:))
             connection.sendsServerName = value.name != nil
         }
-        if let value = options.verifiedName { connection.verifiedName = try Host(name: value) }
-        if let value = options.identity { connection.identity = value }
-        if let value = options.protocols { connection.protocols = try value.checked() }
-        if let value = options.sourceAddress { connection.sourceAddress = value }
-        if let value = options.interface { connection.interface = value }
-        if let value = options.maximumTLSVersion { connection.maximumTLSVersion = value }
-        if options.upgrade != nil { connection.carriesWebSockets = true }
-        if let value = options.resumesSessions { connection.resumesSessions = value }
+        if let value = options.value.verifiedName { connection.verifiedName = try Host(name: value) }
+        if let value = options.value.identity { connection.identity = value }
+        if let value = options.value.protocols { connection.protocols = try value.checked() }
+        if let value = options.value.sourceAddress { connection.sourceAddress = value }
+        if let value = options.value.interface { connection.interface = value }
+        if let value = options.value.maximumTLSVersion { connection.maximumTLSVersion = value }
+        if options.value.upgrade != nil { connection.carriesWebSockets = true }
+        if let value = options.value.resumesSessions { connection.resumesSessions = value }
     }
 
     @inline(__always) private func chosen<Value>(_ option: KeyPath<RequestOptions, Value?>) -> Value? {
         if let request, let value = request[dynamicMember: option] { return value }
         return client[dynamicMember: option]
-    }
-
-    // Comparing with nil would copy a value that is `Equatable`.
-
-    @inline(__always) private func isOwn<Value>(_ option: KeyPath<RequestOptions, Value?>) -> Bool {
-        if let request, case .some = request[dynamicMember: option] { true } else { false }
-    }
-
-    @inline(__always) private func isSet<Value>(_ option: KeyPath<RequestOptions, Value?>) -> Bool {
-        if case .some = client[dynamicMember: option] { true } else { isOwn(option) }
     }
 }

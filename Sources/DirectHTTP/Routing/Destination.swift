@@ -105,7 +105,7 @@ final class Destination: Sendable {
 
     /// Nil if a `RouteFinder` must look: there is a proxy, or no answer at hand that this request may use.
     func knownRoutes(to origin: Origin, settings: Settings, in engine: Engine) throws(DirectError) -> Routes? {
-        if let path = settings.givenRoute?.unixSocketPath {
+        if let path = settings.givenRoute.flatMap(Self.socketPath) {
             guard engine.addressFilter == nil else {
                 throw DirectError(
                     .addressRefused, "a client with an address filter uses no Unix socket", phase: .resolve)
@@ -126,11 +126,13 @@ final class Destination: Sendable {
             patience: candidate.hasFallbackResolver ? settings.timeForAttempt.half : .forever, candidate: candidate)
     }
 
+    private static func socketPath(in options: CopyOnWrite<RequestOptions>) -> String? { options.value.unixSocketPath }
+
     /// Nil if the resolvers are to be asked.
     func givenPeers(_ settings: Settings) -> [Endpoint]? {
         guard let given = settings.givenRoute else { return fixedPeers }
-        return given.endpoints.map(peers(at:))
-            ?? given.addresses?.map { Endpoint(address: $0, port: targetPort) }
+        return given.value.endpoints.map(peers(at:))
+            ?? given.value.addresses?.map { Endpoint(address: $0, port: targetPort) }
     }
 
     func peers(at endpoints: [Endpoint]) -> [Endpoint] { endpoints.map { $0.defaulting(toPort: targetPort) } }

@@ -15,10 +15,15 @@
 
     @inlinable package var value: Value {
         @inline(__always) _read { yield storage.value }
-        _modify {
-            if !isKnownUniquelyReferenced(&storage) { storage = Storage(storage.value) }
+        @inline(__always) _modify {
+            makeUnique()
             yield &storage.value
         }
+    }
+
+    /// Apart from the accessor, whose frame would be allocated if it had to hold a copy.
+    @inlinable @inline(never) mutating func makeUnique() {
+        if !isKnownUniquelyReferenced(&storage) { storage = Storage(storage.value) }
     }
 
     /// Reads one member. Through `value`, the compiler often copies them all first.

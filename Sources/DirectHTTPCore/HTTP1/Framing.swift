@@ -13,7 +13,9 @@ struct Framing {
 
     init(of head: IncomingHead, answeringHead: Bool) throws(DirectError) {
         var headers = FramingHeaders()
-        head.headers.table.forEachEntry { kind, _, value in headers.note(kind, value: value) }
+        head.headers.table.forEachEntry { kind, _, value in
+            if kind != .other { headers.note(kind, value: value) }
+        }
         let persists = !headers.saysClose && (head.version == .http11 || headers.saysKeepAlive)
         if head.hasNoContent(answeringHead: answeringHead) {
             body = .length(0)
@@ -37,7 +39,7 @@ private struct FramingHeaders {
     var saysClose = false
     var saysKeepAlive = false
 
-    @inline(__always) mutating func note(_ kind: KnownHeader, value: UnsafeRawBufferPointer) {
+    mutating func note(_ kind: KnownHeader, value: UnsafeRawBufferPointer) {
         if kind == .contentLength {
             value.forEachMember { member in
                 let number = member.decimalValue

@@ -21,14 +21,27 @@ extension DirectURL {
     ///
     /// The target must start with a slash, and hold no space, control character or `#`.
     public func withVerbatimTarget(_ target: String) throws(DirectError) -> DirectURL {
-        var path = ArraySlice(target.utf8)
-        guard path.first == UInt8(ascii: "/"), !path.contains(where: { $0.isControl || $0.isOne(of: " #") }) else {
+        guard target.utf8.first == UInt8(ascii: "/"),
+            !target.withBytes({ $0.contains { $0.isControl || " " ~= $0 || "#" ~= $0 } })
+        else {
             throw DirectError(
                 .invalidURL, "a verbatim target must start with a slash, and hold no space, control character or #")
         }
-        var parts = parts
-        parts.query = path.removeSuffix(from: "?").map { String(decoding: $0, as: UTF8.self) }
-        parts.path = String(decoding: path, as: UTF8.self)
-        return DirectURL(parts)
+        var moved = offsets
+        moved.fragment = offsets.path + target.utf8.count
+        moved.query = offsets.path + target.withBytes { $0.firstIndex(of: UInt8(ascii: "?")) ?? $0.count }
+        let fragment = offsets.fragment..<absoluteString.utf8.count
+        let text = String(unsafeUninitializedCapacity: moved.fragment + fragment.count) { buffer in
+            var rest = UnsafeMutableRawBufferPointer(buffer)
+            func add(_ bytes: UnsafeRawBufferPointer) {
+                rest.copyMemory(from: bytes)
+                rest = UnsafeMutableRawBufferPointer(rebasing: rest[bytes.count...])
+            }
+            with(0..<offsets.path, add)
+            target.withBytes(add)
+            with(fragment, add)
+            return moved.fragment + fragment.count
+        }
+        return DirectURL(absoluteString: text, offsets: moved, port: port, isSecure: isSecure)
     }
 }

@@ -67,7 +67,6 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     @exclusivity(unchecked) private var lastActivity = Instant.zero
     /// The latest time at which the queue takes its next turn.
     @exclusivity(unchecked) private var sleepsUntil = Instant.never
-    @exclusivity(unchecked) private var isRunningJob = false
     /// Set from noticing a stall until the timers have run.
     private var graceEnd: Instant?
     private var watchCount: UInt32 = 0
@@ -96,17 +95,13 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
 
     package func enqueue(_ job: consuming ExecutorJob) { submit(.job(UnownedJob(job))) }
 
-    /// Runs `work` at once if this thread is the loop, or inline if the loop is idle. That spares waking a thread only
-    /// to have it send a request and sleep again. With other exchanges in flight, the loop would wake to a held lock.
+    /// Runs `work` inline if the loop is idle. That spares waking a thread only to have it send a request and sleep
+    /// again. With other exchanges in flight, the loop would wake to a held lock.
+    ///
+    /// On the loop it waits for the tasks that are ready, since their code stays in the processor's cache only while
+    /// no system call comes between them.
     func run(_ work: some LoopWork & Sendable, mayRunInline: Bool) {
-        guard !isCurrent else {
-            // Only a job is sure to have none of the loop's own calls below it. A callback may be in the middle of a write.
-            guard exchange(&isRunningJob, with: false) else { return submit(.work(work)) }
-            work.runOnLoop()
-            isRunningJob = true
-            return
-        }
-        guard mayRunInline, inbox.withLock({ $0.needsWake && exchange(&$0.isIdle, with: false) }) else {
+        guard mayRunInline, !isCurrent, inbox.withLock({ $0.needsWake && exchange(&$0.isIdle, with: false) }) else {
             return submit(.work(work))
         }
         let leavesWork = runLock.withLockIfAvailable { _ in
@@ -269,10 +264,7 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
         defer { batch.removeAll(keepingCapacity: true) }
         for item in batch {
             switch item {
-            case .job(let job):
-                isRunningJob = true
-                job.runSynchronously(on: asUnownedTaskExecutor())
-                isRunningJob = false
+            case .job(let job): job.runSynchronously(on: asUnownedTaskExecutor())
             case .work(let work): work.runOnLoop()
             case .call(let call): call()
             }
