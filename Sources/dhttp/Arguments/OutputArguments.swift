@@ -53,7 +53,10 @@ extension FlagGroup {
             .toggle("remote-header-name", "J", "With -O, take the server's name, and replace no file") {
                 $0.usesServersName = $1
             },
-            .value("output-dir", as: "DIR", "Put the files of -o and -O here") { $0.folder = $1 },
+            .value("output-dir", as: "DIR", "Put the files of -o and -O here") {
+                guard !$1.isEmpty else { throw BadValue(expected: "a folder") }
+                $0.folder = $1
+            },
             .toggle("create-dirs", nil, "Make the folders that output files need") { $0.createsFolders = $1 },
             .value("continue-at", "C", as: "OFFSET|-", "Resume a download from this byte, or from the file's end") {
                 $0.resumption = $1 == "-" ? .atEndOfFile : .at(try $1.count())

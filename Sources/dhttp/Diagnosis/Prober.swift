@@ -68,12 +68,12 @@ struct Prober: Sendable {
             probe.metrics = body.metrics
             probe.answer = Probe.Answer(head: head, firstByteTime: body.metrics.firstByteTime)
             var bytes: [UInt8] = []
+            var search = TextSearch(for: texts)
             for try await chunk in body {
                 bytes += chunk.prefix(Self.maxBodyBytes - bytes.count)
-                if bytes.count == Self.maxBodyBytes { break }
+                search.read(chunk)
+                if bytes.count == Self.maxBodyBytes, search.hasFoundAll { break }
             }
-            var search = TextSearch(for: texts)
-            search.read(bytes)
             probe.answer?.hasTexts = search.hasFoundAll
             probe.answer?.bodyHash = String(hex: Digest.sha256.hash(bytes))
         }

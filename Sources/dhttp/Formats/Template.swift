@@ -96,9 +96,19 @@ struct Template: Sendable {
 
     private static func isJSONLiteral(_ value: ArraySlice<UInt8>) -> Bool {
         if ["true", "false", "null"].contains(where: { value.elementsEqual($0.utf8) }) { return true }
-        let parts = value.dropFirst(value.first == 0x2D ? 1 : 0).split(
-            separator: 0x2E, omittingEmptySubsequences: false)
-        return parts.count <= 2 && parts.allSatisfy { !$0.isEmpty && $0.allSatisfy { (0x30...0x39).contains($0) } }
-            && (parts[0].count == 1 || parts[0].first != 0x30)
+        var rest = value
+        func take(oneOf characters: String) -> Bool {
+            rest.first.map(characters.utf8.contains) == true && rest.popFirst() != nil
+        }
+        func takeDigits() -> Bool {
+            let count = rest.prefix { (0x30...0x39).contains($0) }.count
+            rest = rest.dropFirst(count)
+            return count > 0
+        }
+        _ = take(oneOf: "-")
+        guard take(oneOf: "0") || takeDigits(), !take(oneOf: ".") || takeDigits() else { return false }
+        guard take(oneOf: "eE") else { return rest.isEmpty }
+        _ = take(oneOf: "+-")
+        return takeDigits() && rest.isEmpty
     }
 }

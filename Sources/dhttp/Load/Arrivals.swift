@@ -84,7 +84,8 @@ final class Arrivals: @unchecked Sendable {
                 var share = lane.share
                 return share?.step(at: now) == .done
             }
-            if isDone { break }
+            // The last stages may ask for no request, and still last.
+            if isDone, now - run.start >= run.plan.duration ?? 0 { break }
         }
         hasStoppedWaking = true
         for lane in lanes.indices {

@@ -43,7 +43,7 @@ struct TextSearch {
         guard !missing.isEmpty else { return }
         let bytes = tail.isEmpty ? chunk : tail + chunk
         missing = missing.filter { direct_contains(bytes, bytes.count, $0, $0.count) == 0 }
-        tail = Array(bytes.suffix(missing.map(\.count).max() ?? 0))
+        if let longest = missing.max(by: { $0.count < $1.count }) { tail = Array(bytes.suffix(longest.count)) }
     }
 }
 

@@ -40,7 +40,7 @@ struct Comparison: Encodable {
                         texts: [text(before), text(after)]))
             }
             add("error rate", old.errorRate, new.errorRate, least: Self.leastErrorRateChange, text: \.percentText)
-            let areToldApart = [old, new].allSatisfy { $0.successLatency.count == $0.successes }
+            let areToldApart = [old, new].allSatisfy { $0.timesSuccessesApart }
             let times = [old, new].map { areToldApart ? $0.successLatency : $0.latency }
             for percent in [50.0, 99] where times.allSatisfy({ $0.count > 0 }) {
                 add(

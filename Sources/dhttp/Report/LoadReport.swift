@@ -91,7 +91,7 @@ struct LoadReport: Codable, Sendable, Equatable {
         guard addresses.values.reduce(0, { $0 + $1.outcomes }) == scheduled else {
             return "its outcomes do not add up to the scheduled requests"
         }
-        guard phases.named.allSatisfy({ $0.times.count <= scheduled }) else { return "its phases are impossible" }
+        guard phases.isSound(forRequests: scheduled) else { return "its phases are impossible" }
         guard requests.count <= 4 * Self.maxRequests, requests.values.allSatisfy(\.isSound),
             requests.values.reduce(0, { $0 + $1.outcomes }) == scheduled
         else { return "its named requests are too many, or do not add up" }

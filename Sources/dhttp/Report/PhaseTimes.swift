@@ -16,6 +16,12 @@ struct PhaseTimes: Codable, Sendable, Equatable {
         ]
     }
 
+    /// A request can open a connection at each of its hops.
+    func isSound(forRequests count: Int) -> Bool {
+        [lag, earlierHops, firstByte, body].allSatisfy { $0.count <= count }
+            && [connect, tls].allSatisfy { LoadReport.isCount($0.count) }
+    }
+
     mutating func add(_ other: PhaseTimes) {
         lag.add(other.lag)
         earlierHops.add(other.earlierHops)

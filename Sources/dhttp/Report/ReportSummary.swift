@@ -24,7 +24,7 @@ struct ReportSummary: Encodable {
             responsesPerSecond = rate(\.responses)
             successesPerSecond = rate(\.successes)
             latency = figures(of: tally.latency)
-            successLatency = tally.successLatency.count == tally.successes ? figures(of: tally.successLatency) : [:]
+            successLatency = tally.timesSuccessesApart ? figures(of: tally.successLatency) : [:]
             serviceTime = figures(of: tally.serviceTime)
         }
     }

@@ -94,7 +94,7 @@ struct ReportTables {
         // In a closed loop the intended start is the actual one.
         let hasLag =
             report.isOpenLoop || report.runs.contains { $0.streams > 1 && report.phases.lag.percentile(99) > 1000 }
-        let isMixed = total.otherLatency.count > 0 && total.successLatency.count == total.successes
+        let isMixed = total.otherLatency.count > 0 && total.timesSuccessesApart
         let latencies =
             (isMixed ? [("successes", total.successLatency), ("failures", total.otherLatency)] : [])
             + (hasLag

@@ -52,6 +52,9 @@ struct Tally: Codable, Sendable, Equatable {
     var errorRate: Double { Double(failures) / Double(max(1, outcomes - interrupted)) }
 
     /// Whether sums over it are safe, and its parts agree.
+    /// False for one that has reports of version 1 in it.
+    var timesSuccessesApart: Bool { successLatency.count == successes }
+
     var isSound: Bool {
         let counts =
             Array(statuses.values) + errors.values.map(\.count) + Array(connections.values)

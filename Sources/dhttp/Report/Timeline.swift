@@ -32,6 +32,7 @@ struct Timeline: Codable, Sendable, Equatable {
             && (width / Self.narrowest).nonzeroBitCount == 1 && (0...LoadReport.latestTime).contains(start)
             && start.isMultiple(of: width) && slots.count <= Self.maxSlots && end - width <= LoadReport.latestTime
             && slots.allSatisfy { [$0.successes, $0.failures, $0.latency.count].allSatisfy(LoadReport.isCount) }
+            && LoadReport.isCount(slots.reduce(0) { $0 + max($1.count, $1.latency.count) })
     }
 
     mutating func record(_ count: Int, at time: Int, isSuccess: Bool, latency: Int?) {

@@ -17,6 +17,7 @@ struct Resumption {
             Failure(exitCode: 33, "Cannot resume at byte \(offset): \(reason).")
         }
         let headers = head.headerFields
+        let current = headers["etag"].flatMap { $0.hasPrefix("W/") ? nil : $0 } ?? headers["last-modified"]
         switch head.status.code {
         case 416 where offset > 0:
             guard headers["content-range"]?.hasSuffix("/\(offset)") ?? true else {
@@ -25,6 +26,10 @@ struct Resumption {
             return false
         case 206:
             do { try head.checkRange(askedBy: request) } catch { throw refusal("the server sent another range") }
+            // Not every server obeys `If-Range`.
+            guard validator == nil || current == nil || current == validator else {
+                throw refusal("the server's copy has changed")
+            }
         case 200..<300 where offset > 0:
             guard validator == nil, headers["content-length"] == "\(offset)" else {
                 throw refusal("the server sent the whole, so it has no ranges or has changed")
@@ -35,7 +40,7 @@ struct Resumption {
         default:
             throw Failure(exitCode: offset > 0 ? 33 : 22, "The server answered \(head.status), which -C does not save.")
         }
-        validator = headers["etag"].flatMap { $0.hasPrefix("W/") ? nil : $0 } ?? headers["last-modified"]
+        validator = offset > 0 ? current ?? validator : current
         return true
     }
 }

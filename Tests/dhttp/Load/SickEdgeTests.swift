@@ -94,6 +94,31 @@ import Testing
 @Suite(.takesTurns) struct TrueNumberTests {
     let dhttp = CommandRunner()
 
+    @Test func aReportWithAConnectionForEachHopOpens() async throws {
+        let server = try TestServer.answering { $0.target == "/" ? .redirect(to: "/to") : Answer() }
+        let (report, _, _) = try await dhttp.load(server.url(), "-L --new-connections -n 2 -c 1")
+        #expect(report.phases.connect.count == 4)
+        #expect(report.flaw == nil)
+    }
+
+    @Test func aRunDoesNotEndBeforeItsLastStage() async throws {
+        let server = try TestServer.answering()
+        let (report, _, _) = try await dhttp.load(server.url(), "--rate 20,0 --duration 0.1,1")
+        #expect(report.runs[0].endedAt <= LoadClock.now)
+    }
+
+    @Test func inspectSearchesBeyondWhatItHashes() async throws {
+        let server = try TestServer.answering { _ in Answer(body: [UInt8](repeating: 0, count: 5 << 20) + "END".bytes) }
+        #expect(
+            try await dhttp.run(["inspect", server.url(), "--ip", "127.0.0.1", "--expect-body", "END"]).status == 0)
+    }
+
+    @Test func aTimelineWhoseSlotsAddUpToTooMuchIsUnsound() {
+        let slot = Timeline.Slot(successes: LoadReport.largestCount)
+        #expect(Timeline(slots: [slot]).isSound)
+        #expect(!Timeline(slots: [slot, slot]).isSound)
+    }
+
     @Test func aFamilyThatCannotBeUsedIsLeftOut() async throws {
         let server = try TestServer.answering(port: freePort())
         let resolver = try TestServer.answering(tls: nil) { _ in

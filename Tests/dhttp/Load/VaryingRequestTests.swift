@@ -54,6 +54,27 @@ import Testing
         #expect(server.requests[2].headers["content-type"]?.contains("boundary=") == true)
     }
 
+    @Test(arguments: [
+        ("jsonp={{v}}", "<b>"), ("a= {{v}};type=text/xml", "&#60;b&#62;"), ("a={{v}};type=a/json", "\"<b>\""),
+    ])
+    func aPartOfAFormIsEscapedByItsOwnType(part: String, sent: String) async throws {
+        _ = try await dhttp.load(server.url(), "-n 1 --rows \(dhttp.scratch.write("rows", "v\n<b>"))", "-F", part)
+        #expect(server.requests[0].body.text.contains("\r\n\r\n\(sent)\r\n"))
+    }
+
+    @Test(arguments: ["0", "-1.5", "1e5", "1E+05", "-0.1e-2"], ["01", "1.", ".5", "1e", "+1", "1e5x", "-", ""])
+    func onlyANumberOfJSONGoesWithoutQuotes(number: String, other: String) {
+        var template = Template()
+        template.append("[{{a}},{{b}}]".utf8, in: .json) { _ in true }
+        #expect(template.filled { [number, other][$0].bytes[...] }.text == "[\(number),\"\(other)\"]")
+    }
+
+    @Test func everyURLOfAListHasTheBodyFilledIn() async throws {
+        let list = try dhttp.scratch.write("urls", "/a\n/b\n")
+        _ = try await dhttp.load(server.url(), "-n 2 -c 1 --urls \(list) -d n={{$counter}}")
+        #expect(server.requests.map { $0.target + " " + $0.body.text } == ["/a n=1", "/b n=2"])
+    }
+
     @Test func aProxyIsAskedForEachAddress() async throws {
         let proxy = try TestServer(tls: nil) { peer in
             _ = try peer.readRequest()

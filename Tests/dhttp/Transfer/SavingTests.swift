@@ -42,6 +42,34 @@ import Testing
         #expect(server.requests.map { $0.headers["if-range"] } == [nil, "\"1\"", "\"1\""])
     }
 
+    @Test func aRetryAddsNothingOfAnotherVersion() async throws {
+        let server = try TestServer(tls: nil) { peer in
+            try peer.write(
+                try peer.readRequest().headers["range"] == nil
+                    ? "HTTP/1.1 200 OK\r\nETag: \"1\"\r\nContent-Length: 4\r\n\r\nAA"
+                    : "HTTP/1.1 206 OK\r\nETag: \"2\"\r\nContent-Range: bytes 2-3/4\r\nContent-Length: 2\r\n\r\nBB")
+        }
+        let result = try await dhttp(
+            "-C-", "--retry", "1", "--retry-delay", "1ms", "-o", dhttp.scratch["file"], server.url())
+        #expect(result.status == 33)
+        #expect(try dhttp.scratch.read("file").text == "AA")
+    }
+
+    @Test func anEmptyOutputFolderIsNotTheRoot() async throws {
+        let server = try TestServer.answering()
+        #expect(try await dhttp("--output-dir", "", "-o", dhttp.scratch["file"], server.url()).status == 2)
+    }
+
+    @Test func overlappingSavesLeaveTheCommandStoppable() async throws {
+        let (quick, hung) = (try TestServer.answering(tls: nil), try TestServer(tls: nil) { $0.waitForClose() })
+        let names = (0..<40).map { "file\($0)" }
+        let saves = names.flatMap { ["-o", dhttp.scratch[$0], quick.url(host: "127.0.0.1")] }
+        let child = try Program.dhttp.start(["-Z"] + saves + [hung.url(host: "127.0.0.1")], in: dhttp.scratch)
+        try await poll { names.allSatisfy { (try? dhttp.scratch.read($0).text) == "ok" } }
+        kill(child.id, SIGTERM)
+        #expect(try await onThread { child.wait() } == 128 + SIGTERM)
+    }
+
     @Test(arguments: [
         (200, ""), (206, "bytes 0-5/6"), (206, "bytes 4-9/10"), (206, ""), (416, "bytes */2"), (302, ""), (503, ""),
     ])

@@ -47,7 +47,7 @@ final class RequestSource: Sendable {
         var routes: [[Int]] = []
         for url in urls { routes.append(try await addresses.indices(for: url)) }
         for (index, url) in urls.enumerated() where url.isSecure {
-            if url.isSecure, let policy = addresses.policies[url.authority] {
+            if let policy = addresses.policies[url.authority] {
                 entries[index].request.options.trust = policy
             }
         }
@@ -84,6 +84,7 @@ final class RequestSource: Sendable {
         let hasOneOrigin = urls.allSatisfy { $0.hasSameOrigin(as: urls[0]) }
         var entries: [Entry] = []
         var shared: DirectRequest?
+        var template: RequestTemplate?
         var urlsByName: [String: DirectURL] = [:]
         for (index, url) in urls.enumerated() {
             var request = try maker.request(for: TypedURL(url), upload: arguments.request.uploads.first)
@@ -97,10 +98,11 @@ final class RequestSource: Sendable {
             var name = "\(request.method) \(hasOneOrigin ? "" : "\(url.scheme)://\(url.authority)")\(url.path)"
                 .shortened
             if urlsByName[name] ?? url == url { urlsByName[name] = url } else { name += " (\(index + 1))" }
+            template = try RequestTemplate(of: request, rows: rows, sibling: mix.isEmpty ? template : nil)
             entries.append(
                 Entry(
                     name: mix.isEmpty ? name : mix[index].name, request: request,
-                    template: try RequestTemplate(of: request, rows: rows), check: check))
+                    template: template?.varies == true ? template : nil, check: check))
         }
         return entries
     }

@@ -19,21 +19,25 @@ struct RequestTemplate: Sendable {
     private var contentType: String?
     private var usesUUID = false
     private let rows: RowTable?
+    /// The columns that are known to be fit for a header, and for a path.
+    private var checked: (headers: Set<Int>, path: Set<Int>)
 
-    /// Nil if nothing varies. Without a table, only the names that start with `$` are filled in.
-    init?(of request: DirectRequest, rows: RowTable?) throws(Failure) {
+    var varies: Bool { target != nil || body != nil || !headers.isEmpty }
+
+    /// Without a table, only the names that start with `$` are filled in. `sibling` is for a request with the same
+    /// body, so that a long list of URLs goes through body and table only once.
+    init(of request: DirectRequest, rows: RowTable?, sibling: RequestTemplate?) throws(Failure) {
         self.rows = rows
         contentType = request.body?.contentType
+        checked = sibling?.checked ?? ([], [])
         let target = try part { $0.append(request.url.target.utf8, in: .url, fills: fills) }
         let headers = try request.headerFields.map { header throws(Failure) in
             (name: header.name, value: try part { $0.append(header.bytes, in: .plain, fills: fills) })
         }
-        let body = try part { appendBody(of: request, to: &$0) }
-        let fields = ([target, body] + headers.map(\.value)).flatMap(\.fields)
-        guard !fields.isEmpty else { return nil }
-        usesUUID = fields.contains(.uuid)
+        let body = sibling == nil ? try part { appendBody(of: request, to: &$0) } : sibling?.body
+        usesUUID = ([target, body] + headers.map(\.value)).contains { $0?.fields.contains(.uuid) == true }
         if !target.fields.isEmpty { self.target = target }
-        if !body.fields.isEmpty { self.body = body }
+        if body?.fields.isEmpty == false { self.body = body }
         if headers.contains(where: { !$0.value.fields.isEmpty }) { self.headers = headers }
         try checkRows()
     }
@@ -53,10 +57,11 @@ struct RequestTemplate: Sendable {
         if let target {
             request.url = try request.url.withVerbatimTarget(String(decoding: filled(target), as: UTF8.self))
         }
-        if !headers.isEmpty { request.headerFields = HeaderFields() }
-        for header in headers {
-            request.headerFields.append(
-                header.name, bytes: header.value.fields.isEmpty ? header.value.template.texts[0] : filled(header.value))
+        if !headers.isEmpty {
+            request.headerFields = headers.reduce(into: HeaderFields()) { fields, header in
+                let value = header.value
+                fields.append(header.name, bytes: value.fields.isEmpty ? value.template.texts[0] : filled(value))
+            }
         }
         guard let body else { return }
         request.body = .bytes(filled(body))
@@ -92,40 +97,46 @@ struct RequestTemplate: Sendable {
     /// A form's files are sent as they are.
     private func appendBody(of request: DirectRequest, to template: inout Template) {
         guard case .bytes(let bytes)? = request.body?.source else { return }
-        let type = request.headerFields["content-type"]?.lowercased() ?? ""
         guard let boundary = contentType?.split(separator: "boundary=").dropFirst().first.map({ Array($0.utf8) }) else {
-            let syntaxes: [(String, Template.Syntax)] = [("urlencoded", .url), ("json", .json), ("xml", .xml)]
-            return template.append(bytes, in: syntaxes.first { type.contains($0.0) }?.1 ?? .plain, fills: fills)
+            return template.append(bytes, in: Self.syntax(ofType: request.headerFields["content-type"]), fills: fills)
         }
         for (index, part) in bytes.split(separator: boundary, omittingEmptySubsequences: false).enumerated() {
             let head = String(
                 decoding: part[..<(part.firstRange(of: Array("\r\n\r\n".utf8))?.lowerBound ?? part.endIndex)],
                 as: UTF8.self)
+            let type = head.lowercased().split(separator: "\r\n").first { $0.hasPrefix("content-type:") }
             if index > 0 { template.append(boundary, in: .plain) { _ in false } }
-            template.append(part, in: head.contains("json") ? .json : .plain) {
+            template.append(part, in: Self.syntax(ofType: type.map(String.init))) {
                 !head.contains("filename=") && fills($0)
             }
         }
     }
 
+    private static func syntax(ofType type: String?) -> Template.Syntax {
+        let syntaxes: [(String, Template.Syntax)] = [("urlencoded", .url), ("json", .json), ("xml", .xml)]
+        return syntaxes.first { type?.lowercased().contains($0.0) == true }?.1 ?? .plain
+    }
+
     /// Before the run, so that it does not end at its millionth request.
-    private func checkRows() throws(Failure) {
-        func check(_ fields: some Sequence<Field>, _ problem: String, isBad: (ArraySlice<UInt8>) -> Bool)
-            throws(Failure)
-        {
-            for case .column(let column) in fields {
-                guard let rows, let row = (0..<rows.count).first(where: { isBad(rows[$0, column]) }) else { continue }
+    private mutating func checkRows() throws(Failure) {
+        guard let rows else { return }
+        func check(
+            _ fields: some Sequence<Field>, unlessIn checked: inout Set<Int>, _ problem: String,
+            isBad: (ArraySlice<UInt8>) -> Bool
+        ) throws(Failure) {
+            for case .column(let column) in fields where checked.insert(column).inserted {
+                guard let row = (0..<rows.count).first(where: { isBad(rows[$0, column]) }) else { continue }
                 throw .cannotRead("\(RowTable.title(ofRow: row)) of --rows: its \(rows.columns[column]) \(problem).")
             }
         }
         try check(
-            headers.flatMap(\.value.fields), "holds a line break or a control character, which would break a header"
-        ) {
-            $0.contains { $0.isControl && $0 != 9 }
-        }
+            headers.flatMap(\.value.fields), unlessIn: &checked.headers,
+            "holds a line break or a control character, which would break a header"
+        ) { $0.contains { $0.isControl && $0 != 9 } }
         guard let target else { return }
         let inPath = target.template.texts.prefix { !$0.contains(UInt8(ascii: "?")) }.count
-        try check(target.fields.prefix(inPath), "is . or .., which would lead to another path") {
+        try check(target.fields.prefix(inPath), unlessIn: &checked.path, "is . or .., which would lead to another path")
+        {
             (1...2).contains($0.count) && $0.allSatisfy { $0.isOne(of: ".") }
         }
     }
