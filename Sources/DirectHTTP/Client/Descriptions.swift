@@ -54,3 +54,13 @@ extension FormPart: CustomStringConvertible, CustomReflectable {
     /// Empty, so that `dump` shows no contents either.
     public var customMirror: Mirror { Mirror(self, children: []) }
 }
+
+extension DirectWebSocket: CustomReflectable {
+    /// Empty, so that `dump` shows no message, and reads nothing that a loop is writing.
+    public var customMirror: Mirror { Mirror(self, children: []) }
+}
+
+extension DirectClient: CustomReflectable {
+    /// Empty, for the same reasons as a socket's.
+    public var customMirror: Mirror { Mirror(self, children: []) }
+}

@@ -11,13 +11,18 @@ struct Observation: Sendable {
     private let callID: Int
     private let label: String?
 
-    init?(of request: DirectRequest, in engine: Engine) {
-        let own = request.ownOptions
-        if let own { ownObserver = own.value.observer } else { ownObserver = nil }
+    /// `call` is that of the caller's request, which interceptors may since have given an observer or a label.
+    init?(of request: DirectRequest, in engine: Engine, continuing call: Observation? = nil) {
+        var (observer, label) = (call?.ownObserver, call?.label)
+        if let own = request.ownOptions {
+            if let given = own.value.observer { observer = given }
+            if let given = own.value.label { label = given }
+        }
+        ownObserver = observer
         clientObserver = engine.observer
         guard clientObserver != nil || ownObserver != nil else { return nil }
-        callID = Self.lastCallID.wrappingAdd(1, ordering: .relaxed).newValue
-        label = Settings(request: own, client: engine.options).label
+        callID = call?.callID ?? Self.lastCallID.wrappingAdd(1, ordering: .relaxed).newValue
+        self.label = label ?? Settings(client: engine.options).label
     }
 
     @inline(__always) func report(

@@ -12,6 +12,7 @@ struct Call {
     private var opened: ResponseBody?
     /// Of all its drivers together, so that a restart repeats no request that any of them must not.
     private var retries = Retries()
+    private var serverMayHaveSeenRequest = false
 
     init(_ request: DirectRequest, engine: Engine, isCollected: Bool) {
         self.engine = engine
@@ -89,8 +90,11 @@ struct Call {
         opened.take()?.close()
         var driver = Driver(
             request, engine: engine, started: started, retries: retries, isCollected: isCollected,
-            observation: observation)
-        defer { retries = driver.retries }
+            serverMayHaveSeenRequest: serverMayHaveSeenRequest, observation: observation)
+        defer {
+            retries = driver.retries
+            serverMayHaveSeenRequest = driver.record.serverMayHaveSeenRequest
+        }
         let response = try await driver.run()
         opened = response.body.reader
         return response
@@ -113,8 +117,10 @@ struct Call {
     /// Stopping an interceptor would take a task of its own for every call.
     private func checkTime(until deadline: Instant) throws(DirectError) {
         guard deadline != .never, Instant.now >= deadline else { return }
-        throw DirectError(
+        var error = DirectError(
             .timedOut, "the time allowed ran out in an interceptor, which cannot be interrupted",
             advice: "Limit the interceptor's own waits, or raise options.totalTimeout.")
+        error.serverMayHaveSeenRequest = serverMayHaveSeenRequest
+        throw error
     }
 }

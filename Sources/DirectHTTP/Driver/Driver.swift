@@ -21,7 +21,7 @@ struct Driver: Sendable {
     /// The request of the current hop, and the options in force for it.
     private var request: DirectRequest
     private var settings: Settings
-    private var record: CallRecord
+    private(set) var record: CallRecord
     private var authenticator = Authenticator()
     private(set) var retries: Retries
     /// Nil until the first redirect.
@@ -32,24 +32,25 @@ struct Driver: Sendable {
     private var hedgedPeer: Promise<Endpoint>?
     private var isHedge = false
 
-    /// The call has `started` before its interceptors ran, since their time counts too. `retries` are those that it
-    /// has had.
-    init(
+    /// The call has `started` before its interceptors ran, since their time counts too. `retries` and
+    /// `serverMayHaveSeenRequest` are those of its earlier drivers.
+    @inline(__always) init(
         _ request: DirectRequest, engine: Engine, started: Instant, retries: Retries = Retries(), isCollected: Bool,
-        observation: Observation?
+        serverMayHaveSeenRequest: Bool = false, observation: Observation?
     ) {
         self.engine = engine
         self.request = request
         self.retries = retries
         self.isCollected = isCollected
-        self.observation = observation ?? Observation(of: request, in: engine)
+        self.observation = Observation(of: request, in: engine, continuing: observation)
         worker = engine.transport.nextWorker()
         settings = Settings(request: request.ownOptions, client: engine.options)
         record = CallRecord(started: started, deadline: started + settings.totalTimeout)
-        beginTry()
+        record.serverMayHaveSeenRequest = serverMayHaveSeenRequest
     }
 
     @inline(__always) mutating func run() async throws -> InterceptedResponse {
+        beginTry()
         do {
             var destination = try beginHop()
             while true {
@@ -60,8 +61,8 @@ struct Driver: Sendable {
                 } catch let error as DirectError {
                     let delay = retries.delay(after: error, of: request, timeLeft: record.deadline - .now)
                     report(error, of: attempt, retryDelay: delay)
-                    guard let delay else { throw error }
                     if error.serverMayHaveSeenRequest { record.serverMayHaveSeenRequest = true }
+                    guard let delay else { throw error }
                     try await retry(after: delay)
                     continue
                 }
@@ -85,6 +86,7 @@ struct Driver: Sendable {
 
     /// Goes as far as having a connection.
     mutating func preconnect() async throws -> RequestMetrics {
+        beginTry()
         do {
             let exchange = try await exchange(prepare(for: beginHop()), isPreconnect: true).exchange
             return record.metrics(from: exchange.summary)
@@ -269,6 +271,7 @@ struct Driver: Sendable {
                 }
                 exchange.close()
                 record.measured.resendCount += 1
+                report(head, from: exchange, of: attempt, retryDelay: .zero)
             } catch  where error.isTrustReplaced {
                 try attempt.renew(in: engine)
                 finder = nil
@@ -344,9 +347,15 @@ struct Driver: Sendable {
         observation.report(.attemptFailed, of: .attempt(attempt), failure)
     }
 
+    private func report(_ head: IncomingHead, from body: any BodySource, of attempt: Attempt, retryDelay: Interval?) {
+        var error = ResponseHead(head, url: request.url).refusal
+        error.metrics = RequestMetrics(body.summary.metrics)
+        report(error, of: attempt, retryDelay: retryDelay)
+    }
+
     // MARK: Judging the outcome
 
-    private func mayFollowUp(_ status: ResponseStatus) -> Bool {
+    @inline(__always) private mutating func mayFollowUp(_ status: ResponseStatus) -> Bool {
         status.code == 401 || RedirectRule.mayRedirect(status) || retries.covers(status)
     }
 
@@ -366,12 +375,9 @@ struct Driver: Sendable {
     }
 
     private mutating func retryDelay(after reply: Reply, to attempt: Attempt) -> Interval? {
-        let metrics = RequestMetrics(reply.body.summary.metrics)
-        let delay = retries.delay(
-            after: reply.head, from: metrics.connection?.remote, to: request, timeLeft: record.deadline - .now)
-        var error = ResponseHead(reply.head, url: request.url).refusal
-        error.metrics = metrics
-        report(error, of: attempt, retryDelay: delay)
+        let peer = reply.body.summary.metrics.connection?.remote
+        let delay = retries.delay(after: reply.head, from: peer, to: request, timeLeft: record.deadline - .now)
+        report(reply.head, from: reply.body, of: attempt, retryDelay: delay)
         return delay
     }
 
@@ -434,7 +440,7 @@ struct Driver: Sendable {
         return try beginHop()
     }
 
-    private func deliver(_ reply: inout Reply, to attempt: Attempt) -> InterceptedResponse {
+    @inline(__always) private mutating func deliver(_ reply: inout Reply, to attempt: Attempt) -> InterceptedResponse {
         var decoder: BodyDecoder?
         if settings.decodesContent, let codings = ContentCoding.applied(to: reply.head) {
             decoder = BodyDecoder(codings, settings: settings, deadline: deadline, pool: worker.decoders)

@@ -65,6 +65,8 @@ struct Retries: Sendable {
     /// Charges for a hedge, which is to avoid `slow`. False if the budget is spent.
     mutating func affordHedge(beside slow: Endpoint) -> Bool {
         if !tried.contains(slow) { tried.append(slow) }
+        // With none left untried, any would do, even the slow one.
+        if peers.allSatisfy(tried.contains) { tried = [slow] }
         return spend(chargesNow: true)
     }
 

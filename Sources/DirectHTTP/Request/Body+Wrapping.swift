@@ -11,7 +11,7 @@ extension DirectRequest.Body {
         }
         guard length ?? 0 <= limit else { throw Collector.tooLarge(limit) }
         let collector = Collector(limit: limit)
-        try await write(to: collector)
+        try await source.write(to: collector)
         return collector.bytes.withLock { $0 }
     }
 
@@ -21,7 +21,7 @@ extension DirectRequest.Body {
     ///     request.body = try .file("report.pdf").withTrailers { ["X-Trace": currentTrace()] }
     public func withTrailers(_ makeTrailers: @escaping @Sendable () async throws -> HeaderFields) -> Self {
         var body = Self(length: length, isReplayable: isReplayable) { sink in
-            try await write(to: sink)
+            try await source.write(to: sink)
             let trailers = try await makeTrailers()
             try trailers.checkForSendingAsTrailers()
             sink.setTrailers(trailers)
@@ -34,13 +34,14 @@ extension DirectRequest.Body {
     /// How the head frames it. Only chunks leave room for trailers.
     var content: OutgoingHead.Content { hasTrailers ? .unknownLength : length.map { .length($0) } ?? .unknownLength }
 
-    /// Holds the body to its stated length, where no head does.
-    private func write(to sink: any BodySink) async throws {
-        guard let length else { return try await source.write(to: sink) }
-        let checked = LengthCheck(sink, length: length)
-        try await source.write(to: checked)
-        guard checked.remaining.load(ordering: .relaxed) == 0 else {
-            throw DirectError.wrongBodyLength(isLonger: false)
+    /// No head does that for a part of a form, or for a body in chunks.
+    static func holding(_ produce: @escaping UploadSource.Produce, toLength length: Int) -> UploadSource.Produce {
+        { sink in
+            let checked = LengthCheck(sink, length: length)
+            try await produce(checked)
+            guard checked.remaining.load(ordering: .relaxed) == 0 else {
+                throw DirectError.wrongBodyLength(isLonger: false)
+            }
         }
     }
 }

@@ -25,6 +25,7 @@ extension DirectRequest {
             let useOnce = isReplayable ? nil : UseOnce()
             self.length = length
             self.useOnce = useOnce
+            let produce = length.map { Self.holding(produce, toLength: $0) } ?? produce
             source = .producer {
                 guard useOnce?.isUsed.exchange(true, ordering: .relaxed) == true else { return produce }
                 // A used-up sequence would simply end, and an empty body would go out in silence.

@@ -43,6 +43,7 @@ public struct InterceptedResponse: Sendable {
         return self
     }
 
-    /// Frees the stream, read to its end or not. A reader that is waiting gets an error.
+    /// Frees the stream, read to its end or not. A reader that is waiting gets an error: at once, or for a
+    /// body made from your own sequence, when that yields.
     public func close() { body.close() }
 }

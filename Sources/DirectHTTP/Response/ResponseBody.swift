@@ -4,7 +4,7 @@ import Synchronization
 ///
 /// Unchecked: each `var` is touched only by the one reader that `isBeingRead` admits.
 final class ResponseBody: @unchecked Sendable {
-    /// A body is read by one iterator at most, and then by one call of `collect`.
+    /// A body is read by one iterator of chunks at most, and then by one call of `collect` or one iterator of lines.
     enum Stage: Int {
         case iterating = 1
         case collecting

@@ -42,7 +42,7 @@ extension StreamedBody {
 
         /// An iterator, which becomes the body's reader when it is first asked.
         public func makeAsyncIterator() -> AsyncIterator {
-            AsyncIterator(chunks: body.makeAsyncIterator(), splitter: LineSplitter(limit: limit))
+            AsyncIterator(chunks: body.makeLastIterator(), splitter: LineSplitter(limit: limit))
         }
     }
 
@@ -72,7 +72,7 @@ extension StreamedBody {
 
         /// An iterator, which becomes the body's reader when it is first asked.
         public func makeAsyncIterator() -> AsyncIterator {
-            AsyncIterator(chunks: body.makeAsyncIterator(), parser: EventStreamParser(limit: limit))
+            AsyncIterator(chunks: body.makeLastIterator(), parser: EventStreamParser(limit: limit))
         }
     }
 }

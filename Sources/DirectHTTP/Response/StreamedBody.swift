@@ -13,12 +13,13 @@ public struct StreamedBody: AsyncSequence, Sendable {
     /// Reads the chunks.
     public struct AsyncIterator: AsyncIteratorProtocol {
         let body: StreamedBody
+        fileprivate var stage = ResponseBody.Stage.iterating
         fileprivate var isReader = false
 
         /// Waits for the next chunk. Nil means that the body was whole.
         public mutating func next(isolation actor: isolated (any Actor)? = #isolation) async throws -> [UInt8]? {
             do {
-                if !isReader { try body.reader.claim(.iterating) }
+                if !isReader { try body.reader.claim(stage) }
                 isReader = true
                 var chunk = try body.reader.takeIfEnded()
                 if chunk == nil { chunk = try await body.reader.next() }
@@ -41,6 +42,9 @@ public struct StreamedBody: AsyncSequence, Sendable {
 
     /// An iterator, which becomes the body's reader when it is first asked.
     public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(body: self) }
+
+    /// For a reader that holds bytes of its own, which a `collect` after it would miss.
+    func makeLastIterator() -> AsyncIterator { AsyncIterator(body: self, stage: .collecting) }
 
     /// Reads the rest of the body. More than `limit` bytes are an error.
     @inline(__always) public func collect(upTo limit: Int) async throws -> [UInt8] {

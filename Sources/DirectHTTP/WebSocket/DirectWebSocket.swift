@@ -69,7 +69,7 @@ public final class DirectWebSocket: Sendable {
     /// Its reason, which may be empty.
     public var closeReason: String? { link.peerStatus?.reason }
 
-    private let link: WebSocketLink
+    let link: WebSocketLink
 
     init(over exchange: Exchange, terms: WebSocketTerms, response: InterceptedResponse, options: Options) {
         var settings = WebSocketLink.Settings()

@@ -180,6 +180,7 @@ package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
         loss = error
         timer.cancel(on: loop)
         if let onEnd = onEnd.take() { loop.submit(onEnd) }
+        mailbox.stopSending(after: error)
         guard unparsed == nil else { return }
         let outcome: Result<Void, any Error> = state == .awaitingClose ? .failure(error) : .success(())
         state = .ended

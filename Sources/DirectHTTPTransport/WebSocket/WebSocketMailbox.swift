@@ -14,6 +14,8 @@ struct WebSocketMailbox: ~Copyable, Sendable {
         var room: Promise<Void>?
         /// Set once a Close frame has been posted, after which no frame may follow.
         var isClosing = false
+        /// Set once the connection has gone, which may be long before the last message is read.
+        var loss: DirectError?
         var messages: [MessageParser.Event?] = []
         var nextMessage = 0
         var unreadBytes = 0
@@ -37,7 +39,9 @@ struct WebSocketMailbox: ~Copyable, Sendable {
     /// Nil if there is room now.
     func awaitRoom() -> Promise<Void>? {
         state.withLock { state in
-            guard state.output.count >= Self.capacity, !state.isClosing, !state.hasEnded else { return nil }
+            guard state.output.count >= Self.capacity, !state.isClosing, !state.hasEnded, state.loss == nil else {
+                return nil
+            }
             state.room = state.room ?? Promise()
             return state.room
         }
@@ -49,6 +53,7 @@ struct WebSocketMailbox: ~Copyable, Sendable {
             guard !state.isClosing, closes || !state.hasEnded else {
                 throw state.failure ?? DirectError(.webSocketClosed, "the WebSocket has been closed", phase: .body)
             }
+            if !closes, let loss = state.loss { throw loss }
             state.isClosing = closes
             let isFirst = state.output.isEmpty
             if isFirst { state.output = frames } else { state.output += frames }
@@ -56,6 +61,13 @@ struct WebSocketMailbox: ~Copyable, Sendable {
         }
         room?.fulfil(with: .success(()))
         return isFirst
+    }
+
+    func stopSending(after loss: DirectError) {
+        state.withLock { state in
+            state.loss = loss
+            return state.room.take()
+        }?.fulfil(with: .success(()))
     }
 
     func takeOutput() -> [UInt8] {

@@ -52,4 +52,20 @@ import Testing
         _ = try await client.send(server.request(method: .post, body: body))
         #expect(server.requests.map(\.body.text) == ["ab"])
     }
+
+    @Test(arguments: [1, 3], [true, false]) func aStatedLengthHoldsInChunksToo(length: Int, isPart: Bool) async throws {
+        func stream(length: Int?) -> DirectRequest.Body {
+            .replayableStream(length: length) {
+                AsyncStream<[UInt8]> {
+                    $0.yield([1, 2])
+                    $0.finish()
+                }
+            }
+        }
+        let server = try TestServer.answering()
+        let parts = [FormPart(name: "a", body: stream(length: nil)), FormPart(name: "b", body: stream(length: length))]
+        var request = try server.request(method: .post, body: isPart ? .multipart(parts) : stream(length: length))
+        request.headerFields["Transfer-Encoding"] = "chunked"
+        #expect(try await DirectClient.testing().failure(of: request).code == .requestBodyFailed)
+    }
 }

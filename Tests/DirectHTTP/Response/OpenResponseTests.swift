@@ -125,4 +125,11 @@ import Testing
         #expect(error.response?.isBodyWhole == false)
         try await freed.wait()
     }
+
+    @Test func collectingAfterLinesIsAnErrorAndNotAShortBody() async throws {
+        let head = ResponseHead(status: .ok, url: try DirectURL("https://a.test/"))
+        let response = InterceptedResponse(head: head, body: "a\nb\n".bytes)
+        for try await _ in response.body.lines { break }
+        #expect(try await failure { try await response.body.collect(upTo: 9) }.code == .bodyUnavailable)
+    }
 }

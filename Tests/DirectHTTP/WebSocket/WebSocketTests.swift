@@ -1,5 +1,7 @@
-import DirectHTTP
 import Testing
+
+@testable import DirectHTTP
+@testable import DirectHTTPTransport
 
 @Suite(.takesTurns) struct WebSocketTests {
     let client = DirectClient.testing()
@@ -205,5 +207,23 @@ import Testing
         for _ in 0..<3 { sockets.append(try await client.openWebSocket(server.request())) }
         for socket in sockets { try await socket.close() }
         #expect(server.connectionCount == 3)
+    }
+
+    @Test(arguments: Wire.allCases) func sendingFailsWhenTheConnectionEndsBehindUnreadMessages(wire: Wire) async throws
+    {
+        let server = try start(wire) { socket in
+            for _ in 0..<5 { try socket.send(0x82, noise(60_000)) }
+        }
+        let socket = try await open(server)
+        try await poll { socket.link.mailbox.isFull }
+        await client.shutdown()
+        #expect(try await failure { try await socket.send("lost") }.code == .clientShutDown)
+        #expect(try await socket.receive() == .binary(noise(60_000)))
+    }
+
+    @Test func aDumpShowsNothingOfASocketOrItsClient() async throws {
+        let socket = try await open(start(.http1))
+        #expect(Mirror(reflecting: socket).children.isEmpty)
+        #expect(Mirror(reflecting: client).children.isEmpty)
     }
 }
