@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rig import BENCH, HERE, TIME_LIMIT, Rig, measure, pinned
+from rig import BENCH, HERE, TIME_LIMIT, Rig, measure, median_ratio, pinned
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,15 @@ WORKS = [
 @dataclass(frozen=True)
 class Row:
     work: Work
-    # Microseconds of CPU per request, by client.
-    costs: dict[str, float]
+    # Microseconds of CPU per request, by client and round.
+    samples: dict[str, tuple[float, ...]]
+
+    @property
+    def costs(self) -> dict[str, float]:
+        return {client: statistics.median(costs) for client, costs in self.samples.items()}
 
     def ratio(self, client: str) -> float:
-        return self.costs[client] / self.costs[self.work.peer]
+        return median_ratio(self.samples[client], self.samples[self.work.peer])
 
     def cell(self, client: str) -> str:
         return f"{self.ratio(client):.2f}×" if client in self.costs else ""
@@ -147,7 +151,7 @@ def cost(work: Work, command: list[object], rig: Rig) -> float:
 def medians(work: Work, clients: dict[str, list[object]], rig: Rig, runs: int) -> Row:
     """The clients take turns, so that a change in the machine's speed touches them alike."""
     samples = [[cost(work, command, rig) for command in clients.values()] for _ in range(runs)]
-    return Row(work, {name: statistics.median(costs) for name, costs in zip(clients, zip(*samples))})
+    return Row(work, dict(zip(clients, zip(*samples))))
 
 
 def compare(work: Work, rig: Rig, curl: Path, openssl: Path | None, runs: int) -> Row:

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import service
 from cpu import Work
-from rig import BENCH, DHTTP, Rig, measure, pinned
+from rig import BENCH, DHTTP, Rig, measure, median_ratio, pinned
 
 # Allocations per service call. A ratchet: lower the ceiling when the counts fall, and never raise it.
-# Batching moves a count by a few tenths, so keep it one or two above them.
+# Counts are rounded, since batching moves them by a few tenths.
 ALLOCATION_CEILING = 23
 # A count further than this under its ceiling shows that the ceiling is stale.
 CEILING_SLACK = 3
@@ -120,8 +120,9 @@ def start_up(rig: Rig, curl: str) -> bool:
     ]
     pairs = [[measure([program, *flags, rig.url("/1k")]).wall for program in (DHTTP, curl)] for _ in range(40)]
     ours, theirs = (statistics.median(times) * 1000 for times in zip(*pairs))
-    print(f"One HTTPS request from start to exit: dhttp {ours:.1f} ms, curl {theirs:.1f} ms ({ours / theirs:.2f}×).")
-    return bool(ours <= 1.5 * theirs)
+    ratio = median_ratio(*zip(*pairs))
+    print(f"One HTTPS request from start to exit: dhttp {ours:.1f} ms, curl {theirs:.1f} ms ({ratio:.2f}×).")
+    return ratio <= 1.2
 
 
 def stalled_streams(rig: Rig) -> bool:

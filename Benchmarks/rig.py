@@ -8,6 +8,7 @@ import random
 import resource
 import shutil
 import socket
+import statistics
 import subprocess
 import tempfile
 import threading
@@ -83,6 +84,11 @@ def measure(command: Sequence[object], environment: Mapping[str, str] | None = N
     )
     after, wall = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter() - started
     return Usage(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, wall, result.stdout)
+
+
+def median_ratio(ours: Sequence[float], theirs: Sequence[float]) -> float:
+    """Round by round, since the machine's speed changes more between rounds than within one."""
+    return statistics.median(our / their for our, their in zip(ours, theirs))
 
 
 @dataclass(frozen=True)

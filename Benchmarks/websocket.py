@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from resources import status_kib
-from rig import BENCH, HERE, NAME, Rig, measure, pinned, wait_until_listening
+from rig import BENCH, HERE, NAME, Rig, measure, median_ratio, pinned, wait_until_listening
 
 PEER = [HERE.parent / ".build/peers/bin/python", HERE / "Peers/picows_peer.py"]
 FEW, MANY = 1000, 101_000
@@ -26,7 +26,7 @@ def echo_server(*keys: object) -> Iterator[int]:
             server.kill()
 
 
-def echo_costs(port: int, runs: int) -> dict[str, float]:
+def echo_costs(port: int, runs: int) -> dict[str, tuple[float, ...]]:
     """A long run less a short one, which leaves out Python's start."""
 
     def cpu(client: str, count: int) -> float:
@@ -35,7 +35,7 @@ def echo_costs(port: int, runs: int) -> dict[str, float]:
 
     clients = ["picows", "loop", "async"]
     rounds = [[(cpu(client, MANY) - cpu(client, FEW)) / (MANY - FEW) * 1e6 for client in clients] for _ in range(runs)]
-    return dict(zip(clients, map(statistics.median, zip(*rounds))))
+    return dict(zip(clients, zip(*rounds)))
 
 
 def resident_kib(rig: Rig, port: int, count: int) -> int:
@@ -52,7 +52,8 @@ def compare(rig: Rig, runs: int) -> bool:
         costs = echo_costs(port, runs)
     print("| WebSocket, 256-byte echo | µs | Over picows |\n|---|--:|--:|")
     for client, title in [("picows", "picows on uvloop"), ("loop", "On the loop"), ("async", "Ordinary caller")]:
-        print(f"| {title} | {costs[client]:.1f} | {costs[client] / costs['picows']:.2f}× |")
+        ratio = median_ratio(costs[client], costs["picows"])
+        print(f"| {title} | {statistics.median(costs[client]):.1f} | {ratio:.2f}× |")
     with echo_server(rig.folder / f"{NAME}.pem", rig.folder / f"{NAME}.key") as port:
         each = (resident_kib(rig, port, 10_100) - resident_kib(rig, port, 100)) / 10_000
     print(f"\n10,000 idle WebSockets over TLS: {each:.1f} KiB resident each.")

@@ -15,14 +15,19 @@ struct Observation: Sendable {
     init?(of request: DirectRequest, in engine: Engine, continuing call: Observation? = nil) {
         var (observer, label) = (call?.ownObserver, call?.label)
         if let own = request.ownOptions {
-            if let given = own.value.observer { observer = given }
-            if let given = own.value.label { label = given }
+            if let given = Self.observer(in: own) { observer = given }
+            if let given = own.label { label = given }
         }
         ownObserver = observer
         clientObserver = engine.observer
         guard clientObserver != nil || ownObserver != nil else { return nil }
         callID = call?.callID ?? Self.lastCallID.wrappingAdd(1, ordering: .relaxed).newValue
         self.label = label ?? Settings(client: engine.options).label
+    }
+
+    /// Inlined, it would copy all the options, and a key path would allocate a thunk.
+    @inline(never) private static func observer(in options: CopyOnWrite<RequestOptions>) -> Observer? {
+        options.value.observer
     }
 
     @inline(__always) func report(

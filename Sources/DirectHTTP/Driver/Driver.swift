@@ -355,7 +355,7 @@ struct Driver: Sendable {
 
     // MARK: Judging the outcome
 
-    @inline(__always) private mutating func mayFollowUp(_ status: ResponseStatus) -> Bool {
+    private func mayFollowUp(_ status: ResponseStatus) -> Bool {
         status.code == 401 || RedirectRule.mayRedirect(status) || retries.covers(status)
     }
 
@@ -440,7 +440,7 @@ struct Driver: Sendable {
         return try beginHop()
     }
 
-    @inline(__always) private mutating func deliver(_ reply: inout Reply, to attempt: Attempt) -> InterceptedResponse {
+    private func deliver(_ reply: inout Reply, to attempt: Attempt) -> InterceptedResponse {
         var decoder: BodyDecoder?
         if settings.decodesContent, let codings = ContentCoding.applied(to: reply.head) {
             decoder = BodyDecoder(codings, settings: settings, deadline: deadline, pool: worker.decoders)

@@ -6,12 +6,12 @@ public struct DirectRequest: Sendable {
     private struct Parts {
         var method: RequestMethod
         var url: DirectURL
-        var headerFields: HeaderFields
         var body: DirectRequest.Body?
         var options: CopyOnWrite<RequestOptions>?
     }
 
-    /// One reference, since the call, its attempts and its events all hold the request.
+    /// One reference, since the call, its attempts and its events all hold the request. The headers are apart, so
+    /// that an interceptor which adds one copies nothing else.
     private var parts: CopyOnWrite<Parts>
 
     /// The method.
@@ -25,10 +25,7 @@ public struct DirectRequest: Sendable {
         set { parts.value.url = newValue }
     }
     /// The headers. `Host` and the body's framing are added unless they are here.
-    public var headerFields: HeaderFields {
-        get { parts.headerFields }
-        _modify { yield &parts.value.headerFields }
-    }
+    public var headerFields: HeaderFields
     /// The body, if any.
     public var body: DirectRequest.Body? {
         get { parts.body }
@@ -54,7 +51,8 @@ public struct DirectRequest: Sendable {
     public init(
         method: RequestMethod = .get, url: DirectURL, headerFields: HeaderFields = [:], body: DirectRequest.Body? = nil
     ) {
-        parts = CopyOnWrite(Parts(method: method, url: url, headerFields: headerFields, body: body))
+        parts = CopyOnWrite(Parts(method: method, url: url, body: body))
+        self.headerFields = headerFields
     }
 
     /// Makes a request, parsing its URL.
