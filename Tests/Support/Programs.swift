@@ -126,7 +126,8 @@ final class Daemon: Sendable {
     init(_ program: Program, prepare: (Scratch, _ port: UInt16) throws -> [String]) async throws {
         let (scratch, port) = (try Scratch(), freePort())
         (self.scratch, self.port) = (scratch, port)
-        child = try program.start(prepare(scratch, port), in: scratch)
+        // Without a home, caddy keeps its data in the working directory.
+        child = try program.start(prepare(scratch, port), environment: ["HOME": scratch.path], in: scratch)
         // These servers announce nothing when they are ready, so the port is asked.
         let deadline = Date() + patience
         while (try? TestSocket(connectedTo: Endpoint(address: .loopback, port: port))) == nil {
