@@ -13,7 +13,7 @@ struct Driver: Sendable {
     private static let maxRefreshTime = Interval.seconds(60)
 
     private let engine: Engine
-    /// The loop whose tables and decoders the call uses.
+    /// The loop whose tables and decoders the call uses. Each exchange chooses its own.
     private let worker: Worker
     private var observation: Observation?
     /// That of the current try. The call's own is in `record`.
@@ -170,7 +170,7 @@ struct Driver: Sendable {
     @inline(__always) private mutating func fetch(_ attempt: Attempt) async throws -> Reply {
         let reply =
             if let delay = retries.hedgeDelay(for: request) { try await hedge(attempt, after: delay) } else {
-                try await send(attempt)
+                try await start(attempt)
             }
         // Only here, since a cached response must not set its cookies again.
         if reply.head.headers.contains(known: .setCookie) {
@@ -210,7 +210,7 @@ struct Driver: Sendable {
     private func outcome(of attempt: Attempt) async -> Hedging.Outcome {
         var driver = self
         do {
-            let reply = try await driver.send(attempt)
+            let reply = try await driver.start(attempt)
             return Hedging.Outcome(
                 driver: driver, result: .success(reply), isAnswer: !retries.coversByDefault(reply.head.status))
         } catch {
@@ -218,12 +218,12 @@ struct Driver: Sendable {
         }
     }
 
-    @inline(__always) private mutating func send(_ attempt: Attempt) async throws -> Reply {
+    @inline(__always) private mutating func start(_ attempt: Attempt) async throws -> Reply {
         observation?.report(.requestStarted, of: .attempt(attempt))
-        return engine.attemptInterceptors.isEmpty ? try await transmit(attempt) : try await intercept(attempt)
+        return engine.attemptInterceptors.isEmpty ? try await transmit(attempt) : try await runInterceptors(attempt)
     }
 
-    private mutating func intercept(_ attempt: Attempt) async throws -> Reply {
+    private mutating func runInterceptors(_ attempt: Attempt) async throws -> Reply {
         let isAtFirstOrigin = redirects.map { !request.url.crossesOrigin(from: $0.firstURL) } ?? true
         guard var interception = AttemptInterception(of: attempt, isAtFirstOrigin: isAtFirstOrigin, in: engine) else {
             return try await transmit(attempt)
@@ -239,7 +239,7 @@ struct Driver: Sendable {
     }
 
     /// Runs exchanges until one has a head: again where `Resends` allows, and on other routes for as long as no
-    /// connection comes of the last. This is the one place where an ordinary call suspends.
+    /// connection comes of the last. This is where a call waits for a head.
     @inline(__always) private mutating func exchange(_ attempt: Attempt, isPreconnect: Bool) async throws -> (
         exchange: Exchange, head: IncomingHead?
     ) {

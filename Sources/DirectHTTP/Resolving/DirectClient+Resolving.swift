@@ -20,7 +20,8 @@ extension DirectClient {
                     return (
                         index,
                         ResolverReport(
-                            resolver: chain.names[index], result: result, latency: latency, httpsRecords: await records)
+                            resolver: chain.names[index], result: result, latency: latency, httpsRecords: await records,
+                            isConfidential: step.isConfidential)
                     )
                 }
             }

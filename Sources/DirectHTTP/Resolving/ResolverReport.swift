@@ -8,4 +8,5 @@ public struct ResolverReport: Sendable {
     public let latency: Duration
     /// Its HTTPS records, if a port was given and it knows of such.
     public internal(set) var httpsRecords: Result<HTTPSAnswer, DirectError>?
+    package let isConfidential: Bool
 }

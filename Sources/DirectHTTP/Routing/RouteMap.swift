@@ -73,7 +73,7 @@ public struct RouteMap: Sendable {
         return (host, port, endpoints(for: host, port: port))
     }
 
-    func endpoints(for host: Host, port: UInt16) -> [Endpoint]? {
+    package func endpoints(for host: Host, port: UInt16) -> [Endpoint]? {
         Match.all(for: host, port: port).lazy.compactMap { endpoints[$0] }.first?.map { $0.defaulting(toPort: port) }
     }
 }

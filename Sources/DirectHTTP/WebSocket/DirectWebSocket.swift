@@ -4,8 +4,8 @@
 ///     try await socket.send("hello")
 ///     for try await case .text(let text) in socket { print(text) }
 ///
-/// Any number of tasks may send while one receives. Pings are answered whether or not anyone receives. The socket
-/// keeps working if its client is dropped, and fails at `shutdown()`. Dropping it closes it with `.goingAway`.
+/// Any number of tasks may send while one receives. Pings are answered until unread messages hold the reading back.
+/// The socket keeps working if its client is dropped, and fails at `shutdown()`. Dropping it closes it with `.goingAway`.
 public final class DirectWebSocket: Sendable {
     /// A whole message.
     public enum Message: Sendable, Hashable {

@@ -31,7 +31,7 @@ extension DirectError {
 
         /// The task was cancelled.
         public static let cancelled = Code("cancelled")
-        /// The connect, silence or total timeout passed.
+        /// One of the timeouts passed.
         public static let timedOut = Code("timedOut")
         /// The client has been shut down.
         public static let clientShutDown = Code("clientShutDown")

@@ -1,6 +1,6 @@
 import DirectHTTPCore
 
-/// One request and its response on one connection. `Exchange+Reading` is the caller's side, and all else the loop's.
+/// One request and its response on one connection. `Exchange+Caller` is the caller's side, and all else the loop's.
 ///
 /// Unchecked: the two sides meet only in `mailbox`. Every `var` is touched on the loop alone.
 package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {

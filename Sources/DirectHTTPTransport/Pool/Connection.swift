@@ -23,7 +23,7 @@ protocol Connection: AnyObject {
     func abandon(_ exchange: Exchange, timedOut: Bool)
     /// Whether any of the request may have reached the server.
     func hasSent(_ exchange: Exchange) -> Bool
-    /// Closes a connection that carries nothing.
+    /// Closes a connection that carries nothing: at once, or after its next flush.
     func closeWhenQuiet()
     func close(failingWith error: DirectError)
 }

@@ -2,7 +2,7 @@ import DirectHTTPCore
 
 /// How a client opens, shares and closes its connections.
 public struct ConnectionConfiguration: Sendable {
-    /// The most connections to one origin, of either protocol. Several loops share them out evenly. Nil allows 64 to
+    /// The most connections to one origin, of any protocol. Several loops share them out evenly. Nil allows 64 to
     /// the addresses that a request may use, so that requests to other addresses of the name have their own.
     public var maxPerOrigin: Int?
     /// The most requests that may wait for a connection to one origin.

@@ -47,11 +47,10 @@ struct ResolvingArguments: Sendable {
         options.interface = configuration.options.interface
         // As in curl, `--resolve` can give a resolver's own address, and `--connect-to` does not divert it.
         for url in (endpoints + dohURLs).compactMap({ try? DirectURL($0) }) {
-            let destination = configuration.routes.destination(for: url)
-            guard destination.host == url.host, destination.port == url.port, let addresses = destination.addresses,
+            guard let given = configuration.routes.endpoints(for: url.parsedHost, port: url.port),
                 (try? IPAddress(url.host)) == nil
             else { continue }
-            try options.routes.add(host: url.host, port: url.port, addresses: addresses)
+            try options.routes.add(host: url.host, port: url.port, endpoints: given)
         }
         return options
     }

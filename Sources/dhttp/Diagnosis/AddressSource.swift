@@ -12,6 +12,7 @@ struct AddressSource: Sendable {
     var serviceCode: String?
     var records: [HTTPSRecord] = []
     var recordFailure: DirectError?
+    var isConfidential = false
 
     /// Given addresses come first. The resolvers that flags name are asked beside them, and the system's is not.
     static func all(for url: DirectURL, configuration: DirectClient.Configuration, withRecords: Bool = true)
@@ -58,7 +59,7 @@ struct AddressSource: Sendable {
 
 extension AddressSource {
     private init(_ report: ResolverReport) {
-        self.init(name: report.resolver, latency: report.latency)
+        self.init(name: report.resolver, latency: report.latency, isConfidential: report.isConfidential)
         do { records = try report.httpsRecords?.get().records ?? [] } catch { recordFailure = error }
         switch report.result {
         case .success(let answer):
@@ -99,7 +100,7 @@ extension [AddressSource] {
         }
         guard
             let failure = first(where: {
-                $0.recordFailure != nil && (ech.needsRecord || ($0.name.hasPrefix("doh ") && $0.failure == nil))
+                $0.recordFailure != nil && (ech.needsRecord || ($0.isConfidential && $0.failure == nil))
             })?.recordFailure
         else { return nil }
         throw DirectError(.echFailed, "the ECH configs could not be looked up: \(failure.reason)")

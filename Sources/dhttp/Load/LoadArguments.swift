@@ -12,7 +12,7 @@ struct LoadArguments: Sendable {
     var threads = 1
     var warmUp = 0
     var grace = 1_000_000
-    var timeout = Duration.seconds(30)
+    var timeout: Duration?
     var reusesConnections = true
     var resumesSessions = true
     var startAt: Int?
@@ -77,7 +77,7 @@ extension FlagGroup {
             .value("warm-up", as: "SECONDS", "Run this long before measuring") {
                 $0.warmUp = try $1.duration().microseconds
             },
-            .value("timeout", as: "SECONDS", "Limit each request (default 30)") {
+            .value("timeout", as: "SECONDS", "Limit each request (default 30, or that of --max-time)") {
                 $0.timeout = try $1.timeLimit()
             },
             .value("grace", as: "SECONDS", "How long after a schedule's end late requests may start (default 1)") {

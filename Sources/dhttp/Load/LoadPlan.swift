@@ -92,7 +92,7 @@ struct LoadPlan: Sendable {
         configuration.connections.maxPerOrigin = connections
         configuration.connections.maxHTTP2Streams = arguments.streams
         configuration.connections.maxWaitingRequests = Self.maxCallers * threads
-        configuration.options.totalTimeout = arguments.timeout
+        configuration.options.totalTimeout = arguments.timeout ?? configuration.options.attemptTimeout ?? .seconds(30)
         configuration.options.reusesConnections = arguments.reusesConnections
         configuration.options.resumesSessions = arguments.resumesSessions
         configuration.options.silenceTimeout = .unlimited

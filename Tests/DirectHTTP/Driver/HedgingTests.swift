@@ -46,6 +46,26 @@ import Testing
         withExtendedLifetime(client) {}
     }
 
+    @Test func aRetrysHedgeGoesBackToTheAddressThatFailed() async throws {
+        let hasFailed = Latch()
+        let flaky = try TestServer.answering { _ in
+            defer { hasFailed.open() }
+            return Answer(hasFailed.value ? 200 : 503)
+        }
+        let slow = try slowServer()
+        var request = try slow.byName("/never")
+        request.options.retries = RetryPolicy(maxRetries: 1, firstDelay: .zero, hedgeDelay: .seconds(1))
+        let client = DirectClient.testing { [due] in
+            $0.clock.sleep = { if $0 == .seconds(1) { try await due.value } }
+            $0.connections.raceDelay = .seconds(patience)
+            $0.options.endpoints = [flaky, slow].map(\.listener.endpoint)
+        }
+        let response = try await client.send(request)
+        #expect(response.status == .ok)
+        #expect(response.metrics.connection?.remote == flaky.listener.endpoint)
+        #expect(slow.requests.count == 1)
+    }
+
     @Test func aQuickAnswerNeedsNoHedge() async throws {
         let servers = [try TestServer.answering(), try TestServer.answering()]
         #expect(try await makeClient(to: servers).send(servers[0].byName()).metrics.hedgeCount == 0)

@@ -64,6 +64,17 @@ import Testing
         withExtendedLifetime((plain, secure, service)) {}
     }
 
+    @Test(.needs("unbound")) func connectToLeavesAResolverItsGivenAddress() async throws {
+        let secure = try await Daemon.unbound(overHTTPS: true)
+        let doh = "dns.example.test:\(secure.port)"
+        let result = try await dhttp([
+            "resolve", "other.example.test", "--connect-to", "::a.example.test:", "--doh-url",
+            "https://\(doh)/dns-query", "--resolve", "\(doh):127.0.0.1", "--format", "json",
+        ])
+        #expect(try json(result, "resolvers").map { $0["addresses"] as? [String] } == [["127.0.0.1", "::1"]])
+        withExtendedLifetime(secure) {}
+    }
+
     @Test(arguments: [[], ["resolve"]]) func answersAreKeptBetweenRuns(subcommand: [String]) async throws {
         let service = try TestServer.service(AlibabaStandIn().answer)
         let arguments = flags(service) + ["--dns-cache", runner.scratch["cache"], server.url()]

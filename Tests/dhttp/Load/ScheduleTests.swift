@@ -1,3 +1,4 @@
+import DirectHTTP
 import Testing
 
 @testable import dhttp
@@ -41,6 +42,14 @@ import Testing
         #expect(end - share.schedule.start == 21_010_000)
         #expect(lags.count == 2101)
         #expect(share.account(at: end) == (2101, 17_899))
+    }
+
+    @Test(arguments: [(nil, nil, 30), (nil, 120, 120), (5, 120, 5)] as [(Int?, Int?, Int)])
+    func maxTimeReplacesTheDefaultTimeout(timeout: Int?, maxTime: Int?, inForce: Int) throws {
+        var configuration = DirectClient.Configuration()
+        PaceArguments(maxTime: maxTime.map { .seconds($0) }).apply(to: &configuration)
+        try LoadPlan(LoadArguments(timeout: timeout.map { .seconds($0) }), addressCount: 1).apply(to: &configuration)
+        #expect(configuration.options.totalTimeout == .seconds(inForce))
     }
 
     @Test func aRampRisesEvenlyAndStagesFollowEachOther() throws {

@@ -98,8 +98,8 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     /// Runs `work` inline if the loop is idle. That spares waking a thread only to have it send a request and sleep
     /// again. With other exchanges in flight, the loop would wake to a held lock.
     ///
-    /// On the loop it waits for the tasks that are ready, since their code stays in the processor's cache only while
-    /// no system call comes between them.
+    /// Called on the loop, it queues `work` behind the tasks that are ready, since their code stays in the
+    /// processor's cache only while no system call comes between them.
     func run(_ work: some LoopWork & Sendable, mayRunInline: Bool) {
         guard mayRunInline, !isCurrent, inbox.withLock({ $0.needsWake && exchange(&$0.isIdle, with: false) }) else {
             return submit(.work(work))

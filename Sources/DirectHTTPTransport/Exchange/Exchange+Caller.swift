@@ -1,6 +1,6 @@
 import DirectHTTPCore
 
-extension Exchange: BodySource {
+extension Exchange {
     /// Starts the exchange and waits until it has a head or has ended.
     package func run() async {
         guard !Task.isCancelled else { return mailbox.failUnstarted(.cancelled.during(.queue)) }
@@ -11,7 +11,9 @@ extension Exchange: BodySource {
 
     /// There is none after a preconnect.
     package func takeHead() throws(DirectError) -> IncomingHead? { try mailbox.takeHead() }
+}
 
+extension Exchange: BodySource {
     package var summary: BodySummary { mailbox.summary }
 
     package func next() async throws -> [UInt8]? {
