@@ -282,8 +282,10 @@ struct Driver: Sendable {
             } catch var error {
                 if resends.allows(attempt.request, after: &error) {
                     record.measured.resendCount += 1
-                } else if !error.blamesAddresses || Instant.now >= deadline || isHedge {
+                } else if !error.blamesAddresses || isHedge {
                     throw error
+                } else if Instant.now >= deadline {
+                    throw isNarrowed || routes.candidate != nil ? error.leavingNoTimeForOthers : error
                 } else if isNarrowed {
                     // The peers that were avoided are better than none.
                     avoidsPeers = false

@@ -76,7 +76,9 @@ struct Retries: Sendable {
 
     private func wantsRetry(of request: DirectRequest, _ response: ResponseHead?, _ error: DirectError?) -> Bool {
         guard let policy, error?.code != .cancelled, error?.code != .clientShutDown else { return false }
-        let isUsual = error?.isTransient ?? response.map { policy.rule.covers($0.status) } ?? false
+        // An address that was only slow may do, even if another's certificate gave the error its code.
+        let isTransient = error.map { $0.isTransient || $0.attempts.contains { $0.error.code == .timedOut } }
+        let isUsual = isTransient ?? response.map { policy.rule.covers($0.status) } ?? false
         return policy.shouldRetry?(
             RetryPolicy.Failure(
                 request: request, response: response, error: error, retryCount: count, isRetriedByDefault: isUsual))

@@ -237,4 +237,12 @@ extension DirectError {
     var blamesAddresses: Bool {
         !attempts.isEmpty && ![.cancelled, .clientShutDown, .localResourcesExhausted].contains(code)
     }
+
+    /// One address's bad certificate is no verdict on those that never had their turn.
+    var leavingNoTimeForOthers: DirectError {
+        guard !isTransient else { return self }
+        var error = DirectError.deadlinePassed.during(phase)
+        error.attempts = attempts
+        return error
+    }
 }

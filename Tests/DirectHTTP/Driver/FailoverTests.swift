@@ -40,6 +40,43 @@ import Testing
         #expect(servers[0]?.requests.count == 1)
     }
 
+    @Test func aWrongCertificateDoesNotEndTheRetriesOfASlowAddress() async throws {
+        let isOver = Latch()
+        defer { isOver.open() }
+        let silent = try Listener(address: addresses[0], port: port) { _, _ in try isOver.block() }
+        let impostor = try server(1, .wrongCertificate)
+        let client = DirectClient.testing {
+            $0.options.retries = RetryPolicy(maxRetries: 1, firstDelay: .zero)
+            $0.options.connectTimeout = .seconds(1)
+            $0.connections.raceDelay = .zero
+        }
+        #expect(try await client.failure(of: request(count: 2)).metrics?.retryEnd == .maxRetries)
+        withExtendedLifetime((silent, impostor)) {}
+    }
+
+    @Test func aWrongCertificateThatUsesUpATryIsNotTheLastWord() async throws {
+        let (hasAnswered, hasStalled) = (Latch(), Latch())
+        let flaky = try TestServer.answering(port: port) { _ in
+            defer { hasAnswered.open() }
+            return Answer(hasAnswered.value ? 200 : 503)
+        }
+        let impostor = try server(1, .wrongCertificate)
+        let client = DirectClient.testing {
+            $0.options.retries = RetryPolicy(firstDelay: .zero)
+            $0.options.attemptTimeout = .seconds(2)
+            $0.connections.raceDelay = .seconds(patience)
+            // This holds the loop, so that the verdict comes after the try's time and before its timer.
+            $0.connections.observer = { event in
+                guard event.kind == .failed, !hasStalled.value else { return }
+                hasStalled.open()
+                Thread.sleep(forTimeInterval: 2)
+            }
+        }
+        #expect(try await client.send(request(count: 2)).status == .ok)
+        #expect(hasStalled.value)
+        withExtendedLifetime((flaky, impostor)) {}
+    }
+
     @Test func aSickAddressIsEjectedAndProbedAgain() async throws {
         let (isSick, clock) = (Watched(true), Watched(Instant.now))
         let first = try TestServer.answering(port: port) { _ in Answer(isSick.value ? 503 : 200, body: "0") }
