@@ -65,14 +65,17 @@ import Testing
             $0.options.retries = RetryPolicy(firstDelay: .zero)
             $0.options.attemptTimeout = .seconds(2)
             $0.connections.raceDelay = .seconds(patience)
-            // This holds the loop, so that the verdict comes after the try's time and before its timer.
+            // This holds the loop and the caller on it, who then hears the verdict after the try's time.
             $0.connections.observer = { event in
                 guard event.kind == .failed, !hasStalled.value else { return }
                 hasStalled.open()
                 Thread.sleep(forTimeInterval: 2)
             }
         }
-        #expect(try await client.send(request(count: 2)).status == .ok)
+        let response = try await withTaskExecutorPreference(client.taskExecutors[0]) {
+            try await client.send(request(count: 2))
+        }
+        #expect(response.status == .ok)
         #expect(hasStalled.value)
         withExtendedLifetime((flaky, impostor)) {}
     }

@@ -50,9 +50,10 @@ import Testing
         let hasFailed = Latch()
         let flaky = try TestServer.answering { _ in
             defer { hasFailed.open() }
-            return Answer(hasFailed.value ? 200 : 503)
+            return Answer(hasFailed.value ? 200 : 503, ["Connection": "close"])
         }
-        let slow = try slowServer()
+        // Its connection has room for the hedge too.
+        let slow = try slowServer(.http2)
         var request = try slow.byName("/never")
         request.options.retries = RetryPolicy(maxRetries: 1, firstDelay: .zero, hedgeDelay: .seconds(1))
         let client = DirectClient.testing { [due] in
@@ -63,7 +64,7 @@ import Testing
         let response = try await client.send(request)
         #expect(response.status == .ok)
         #expect(response.metrics.connection?.remote == flaky.listener.endpoint)
-        #expect(slow.requests.count == 1)
+        #expect(response.metrics.resendCount == 0)
     }
 
     @Test func aQuickAnswerNeedsNoHedge() async throws {
