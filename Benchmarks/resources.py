@@ -36,7 +36,8 @@ def allocations(rig: Rig) -> bool:
     print("| Work | Heap allocations | Ceiling | |\n|---|--:|--:|---|")
     problems = []
     for work in (service.GET_H1, service.GET_H2, service.POST_H1, service.POST_H2):
-        count = (total(work, 24_000) - total(work, 4_000)) / 20_000
+        # Runs differ by thousands of allocations whatever their length, so fewer calls would make the count waver.
+        count = (total(work, 210_000) - total(work, 10_000)) / 200_000
         problems.append(ceiling_problem(round(count), ALLOCATION_CEILING))
         print(f"| {work.title} | {count:.2f} | {ALLOCATION_CEILING} | {problems[-1]} |", flush=True)
     return not any(problems)
