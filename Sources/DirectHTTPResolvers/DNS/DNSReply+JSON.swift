@@ -18,12 +18,16 @@ extension DNSReply {
         enum CodingKeys: String, CodingKey {
             case status = "Status"
             case isTruncated = "TC"
+            case isAuthoritative = "AA"
+            case recurses = "RA"
             case answers = "Answer"
             case authorities = "Authority"
         }
 
         let status: Int
         let isTruncated: Bool?
+        let isAuthoritative: Bool?
+        let recurses: Bool?
         let answers: [Row]?
         let authorities: [Row]?
     }
@@ -33,7 +37,10 @@ extension DNSReply {
         guard let body = try? JSONDecoder().decode(Body.self, from: Data(json)) else { return nil }
         code = body.status
         isTruncated = body.isTruncated ?? false
-        for row in body.answers ?? [] {
+        let answers = body.answers ?? []
+        isReferral =
+            code == 0 && answers.isEmpty && !isTruncated && body.recurses == false && body.isAuthoritative != true
+        for row in answers {
             let content: Record.Content
             switch row.type {
             case DNSRecordType.a, DNSRecordType.aaaa:

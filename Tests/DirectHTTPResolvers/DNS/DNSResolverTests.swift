@@ -169,6 +169,25 @@ import Testing
         #expect(try await resolver.resolve("b.test") == ResolverAnswer(addresses: [], lifetime: .seconds(20)))
     }
 
+    @Test(arguments: [#"{"Status":0,"RA":false}"#, #"{"Status":0,"RA":false,"AA":false,"Answer":[]}"#])
+    func aReferralInJSONIsAFailure(body: String) async throws {
+        let service = try TestServer.service { _ in Answer(body: body) }
+        let error = try await doh(service, path: "/resolve", format: .json).lookupFailure()
+        #expect(error.code == .resolverFailed)
+        #expect(error.reason.contains("does not recurse"))
+        withExtendedLifetime(service) {}
+    }
+
+    @Test(arguments: [
+        #"{"Status":0}"#, #"{"Status":0,"RA":true}"#, #"{"Status":0,"RA":false,"AA":true}"#,
+        #"{"Status":3,"RA":false}"#, #"{"Status":0,"RA":false,"Answer":[{"name":"a.test","type":46}]}"#,
+    ])
+    func otherJSONWithoutAddressesIsAnEmptyAnswer(body: String) async throws {
+        let service = try TestServer.service { _ in Answer(body: body) }
+        #expect(try await doh(service, path: "/resolve", format: .json).resolve("a.test").addresses == [])
+        withExtendedLifetime(service) {}
+    }
+
     @Test(arguments: [DoHResolver.Format.get, .post, .json])
     func aBadReplyIsAFailureThatHidesTheURLsToken(format: DoHResolver.Format) async throws {
         for reply in HTTPDNSTests.badReplies {

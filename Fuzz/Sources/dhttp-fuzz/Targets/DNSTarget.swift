@@ -60,8 +60,8 @@ enum DNSTarget: FuzzTarget {
         }
         let authority = reply.negativeSeconds.map { row("", 6, $0, "a. b. 1 2 3 4 \($0)") } ?? ""
         return """
-            {"Status":\(reply.code),"TC":\(reply.isTruncated),"Answer":[\(answers.joined(separator: ","))],
-            "Authority":[\(authority)]}
+            {"Status":\(reply.code),"TC":\(reply.isTruncated),"RA":\(!reply.isReferral),
+            "Answer":[\(answers.joined(separator: ","))],"Authority":[\(authority)]}
             """.bytes
     }
 }
