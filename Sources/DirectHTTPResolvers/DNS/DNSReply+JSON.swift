@@ -37,10 +37,9 @@ extension DNSReply {
         guard let body = try? JSONDecoder().decode(Body.self, from: Data(json)) else { return nil }
         code = body.status
         isTruncated = body.isTruncated ?? false
-        let answers = body.answers ?? []
-        isReferral =
-            code == 0 && answers.isEmpty && !isTruncated && body.recurses == false && body.isAuthoritative != true
-        for row in answers {
+        recursesOrHasAuthority = body.recurses != false || body.isAuthoritative == true
+        hasAnswers = body.answers?.isEmpty == false
+        for row in body.answers ?? [] {
             let content: Record.Content
             switch row.type {
             case DNSRecordType.a, DNSRecordType.aaaa:

@@ -13,7 +13,8 @@ extension DNSReply {
             guard replyID == id, flags >> 11 == 0b10000 else { return nil }
             code = flags & 0xF
             isTruncated = flags & 0x0200 != 0
-            isReferral = code == 0 && answers == 0 && flags & 0x0680 == 0
+            recursesOrHasAuthority = flags & 0x0480 != 0
+            hasAnswers = answers > 0
             // A server that cannot read a query, or will not, may leave the question out.
             if questions == 0, [Self.formatError, 2, 4, 5].contains(code) { return }
             guard questions == 1, try reader.name() == question.name.text, try reader.number(2) == question.type,

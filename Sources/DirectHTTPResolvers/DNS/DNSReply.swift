@@ -20,13 +20,17 @@ package struct DNSReply: Sendable {
 
     var code = 0
     package var isTruncated = false
-    /// The server neither recurses nor has authority, so having no records says nothing of the name.
-    var isReferral = false
+    var recursesOrHasAuthority = true
+    /// Of any type, also those that `records` leaves out.
+    var hasAnswers = false
     var records: [Record] = []
     /// How long the lack of an address holds (RFC 2308, section 5), if the zone's SOA came.
     var negativeSeconds: Int?
     /// How long an HTTP cache has held the reply.
     var age = 0
+
+    /// From such a server, having no records says nothing of the name.
+    var isReferral: Bool { !recursesOrHasAuthority && !hasAnswers && code == 0 && !isTruncated }
 
     /// Whether a chain of aliases without an address at its end is the last word.
     var deniesAddresses: Bool { code == Self.noSuchName || negativeSeconds != nil }
