@@ -65,6 +65,7 @@ import Testing
         #expect(response.status == .ok)
         #expect(response.metrics.connection?.remote == flaky.listener.endpoint)
         #expect(response.metrics.resendCount == 0)
+        #expect(slow.requests.count == 1)
     }
 
     @Test func aQuickAnswerNeedsNoHedge() async throws {
