@@ -1,10 +1,12 @@
 // swift-tools-version: 6.2
 import PackageDescription
 
-// Async calls stay on their caller's executor, so a task that runs on a loop never leaves it.
 let settings: [SwiftSetting] = [
+    // Async calls stay on their caller's executor, so a task that runs on a loop never leaves it.
     .enableUpcomingFeature("NonisolatedNonsendingByDefault"),
     .enableUpcomingFeature("ExistentialAny"),
+    // Debug builds, and so the tests, check exclusive access at run time. Release builds do not pay for it.
+    .unsafeFlags(["-enforce-exclusivity=unchecked"], .when(configuration: .release)),
 ]
 
 let package = Package(

@@ -27,10 +27,10 @@ final class ResponseBody: @unchecked Sendable {
     private let isClosed = Atomic(false)
     private let deliveredCount = Atomic(0)
     private let ignoredCount = Atomic(0)
-    @exclusivity(unchecked) private var decoder: BodyDecoder?
-    @exclusivity(unchecked) private var receivedCount = 0
+    private var decoder: BodyDecoder?
+    private var receivedCount = 0
     /// Input may have been lost, so reading on must not look like a clean end.
-    @exclusivity(unchecked) private var decodingFailure: DirectError?
+    private var decodingFailure: DirectError?
 
     init(
         _ source: any BodySource, length: Int? = nil, from url: DirectURL,

@@ -4,7 +4,7 @@
 @dynamicMemberLookup @usableFromInline package struct CopyOnWrite<Value: Sendable>: Sendable {
     /// Unchecked: it is written only through a unique reference.
     @usableFromInline final class Storage: @unchecked Sendable {
-        @exclusivity(unchecked) @usableFromInline var value: Value
+        @usableFromInline var value: Value
 
         @inlinable init(_ value: Value) { self.value = value }
     }

@@ -1,8 +1,8 @@
 /// Growable bytes that are written, sent and cleared many times without allocating again.
 @usableFromInline package final class OutputBuffer {
-    @exclusivity(unchecked) @usableFromInline var base: UnsafeMutableRawPointer
-    @exclusivity(unchecked) @usableFromInline var capacity: Int
-    @exclusivity(unchecked) @usableFromInline var end = 0
+    @usableFromInline var base: UnsafeMutableRawPointer
+    @usableFromInline var capacity: Int
+    @usableFromInline var end = 0
 
     package init(capacity: Int) {
         self.capacity = capacity

@@ -31,28 +31,28 @@ final class Channel: Watcher, LoopWork, TimerTarget {
 
     let loop: EventLoop
     private let stream: any ByteStream
-    @exclusivity(unchecked) var delegate: (any ChannelDelegate)?
-    @exclusivity(unchecked) private var state = State.connecting
-    @exclusivity(unchecked) private var tls: TLSSession?
+    var delegate: (any ChannelDelegate)?
+    private var state = State.connecting
+    private var tls: TLSSession?
     /// What the kernel has not taken yet.
-    @exclusivity(unchecked) private var backlog: ArraySlice<UInt8> = []
+    private var backlog: ArraySlice<UInt8> = []
     /// What TLS cannot take until it has read more.
-    @exclusivity(unchecked) private var unencrypted: [UInt8] = []
+    private var unencrypted: [UInt8] = []
     /// What arrived together with the end of a handshake.
-    @exclusivity(unchecked) private var earlyInput: [UInt8]?
-    @exclusivity(unchecked) private var mayHaveInput = false
+    private var earlyInput: [UInt8]?
+    private var mayHaveInput = false
     /// Set once a short read no longer shows that the socket is empty: at a close, or at an urgent mark.
-    @exclusivity(unchecked) private var readsUntilEmpty = false
-    @exclusivity(unchecked) private var isPaused = false
-    @exclusivity(unchecked) private var isScheduled = false
-    @exclusivity(unchecked) private var sendFailure: SystemError?
-    @exclusivity(unchecked) private(set) var bytesHandedToKernel = 0
+    private var readsUntilEmpty = false
+    private var isPaused = false
+    private var isScheduled = false
+    private var sendFailure: SystemError?
+    private(set) var bytesHandedToKernel = 0
     /// How much to offer at once. Each `send` may wake the peer, so this grows while the kernel takes everything. What
     /// it leaves has to be copied and kept, so then it shrinks.
-    @exclusivity(unchecked) private(set) var writeSize = writeSizes.lowerBound
-    @exclusivity(unchecked) private var lowWater = LowWaterRule.none
+    private(set) var writeSize = writeSizes.lowerBound
+    private var lowWater = LowWaterRule.none
     /// The end of a handshake, which waits for the first request so that they share a packet.
-    @exclusivity(unchecked) private var heldOutput: [UInt8]?
+    private var heldOutput: [UInt8]?
     /// Bounds the wait for the low-water mark, or for the peer's close.
     private var timer = LoopTimer()
 

@@ -23,40 +23,40 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     /// The loop that the caller talks to. It passes messages on if the exchange has moved.
     let home: Worker
     /// Changes once at most, on `home`'s loop.
-    @exclusivity(unchecked) var worker: Worker
+    var worker: Worker
     let body: UploadSource?
     let origin: Origin
     /// Is told on the loop how much of the body has been sent.
     private let onUpload: (@Sendable (Int) -> Void)?
     let mailbox = Mailbox()
     let created = Instant.now
-    @exclusivity(unchecked) var state = State.new
-    @exclusivity(unchecked) var metrics = ExchangeMetrics()
-    @exclusivity(unchecked) var timer = LoopTimer()
-    @exclusivity(unchecked) var upload: Upload?
-    @exclusivity(unchecked) private var started = Instant.zero
-    @exclusivity(unchecked) var lastProgress = Instant.zero
+    var state = State.new
+    var metrics = ExchangeMetrics()
+    var timer = LoopTimer()
+    var upload: Upload?
+    private var started = Instant.zero
+    var lastProgress = Instant.zero
     /// Until then, the body waits for a 100.
-    @exclusivity(unchecked) var bodyHeldUntil: Instant?
-    @exclusivity(unchecked) private var mayBeStale = false
-    @exclusivity(unchecked) private(set) var status: Int?
-    @exclusivity(unchecked) var bodyLength = 0
-    @exclusivity(unchecked) private var isDecoded = false
-    @exclusivity(unchecked) private var hasUnreportedUpload = false
+    var bodyHeldUntil: Instant?
+    private var mayBeStale = false
+    private(set) var status: Int?
+    var bodyLength = 0
+    private var isDecoded = false
+    private var hasUnreportedUpload = false
     /// The trailers of a response that is whole, while the upload goes on.
-    @exclusivity(unchecked) private var earlyEnd: HeaderFields?
+    private var earlyEnd: HeaderFields?
     /// Body bytes that were delivered and that the reader has not reported as taken.
-    @exclusivity(unchecked) var unreadBytes = 0
-    @exclusivity(unchecked) var window = ReceiveWindow(limit: 0)
+    var unreadBytes = 0
+    var window = ReceiveWindow(limit: 0)
     var lease: WindowLease?
-    @exclusivity(unchecked) private var peerLease: PeerLease?
+    private var peerLease: PeerLease?
     /// What the timer saw when it last fired, which it does only for exchanges that take long.
     var lastLook: Look?
     /// Set once the server has accepted a WebSocket. Timeouts and the loop's counts were about the handshake.
-    @exclusivity(unchecked) private(set) var isUpgraded = false
-    @exclusivity(unchecked) var link: WebSocketLink?
+    private(set) var isUpgraded = false
+    var link: WebSocketLink?
     /// For the connection's own use.
-    @exclusivity(unchecked) var streamID: Int32 = 0
+    var streamID: Int32 = 0
 
     package init(
         _ head: OutgoingHead, body: UploadSource?, to origin: Origin, demand: Demand, options: ExchangeOptions,

@@ -12,10 +12,10 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
     private let channel: Channel
     private let pooled: PooledConnection
     private let composed: OutputBuffer
-    @exclusivity(unchecked) private var exchange: Exchange?
-    @exclusivity(unchecked) private var parser = ResponseParser(answeringHead: false, limits: ResponseLimits())
-    @exclusivity(unchecked) private var hasBodyToSend = false
-    @exclusivity(unchecked) private var sentBeforeRequest = 0
+    private var exchange: Exchange?
+    private var parser = ResponseParser(answeringHead: false, limits: ResponseLimits())
+    private var hasBodyToSend = false
+    private var sentBeforeRequest = 0
 
     init(channel: Channel, pooled: PooledConnection) {
         self.channel = channel

@@ -15,26 +15,26 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     private let maxStreams: Int
     private let opened: Instant
     private var pings: PingRule
-    @exclusivity(unchecked) private var streams = StreamTable()
-    @exclusivity(unchecked) private var block = HeaderBlock(failure: .http2StreamFailed)
-    @exclusivity(unchecked) private var blockOwner: Exchange?
+    private var streams = StreamTable()
+    private var block = HeaderBlock(failure: .http2StreamFailed)
+    private var blockOwner: Exchange?
     /// Exchanges that this read has brought something for.
-    @exclusivity(unchecked) private var unpublished: [Exchange] = []
+    private var unpublished: [Exchange] = []
     /// Exchanges that this flush has taken some of the body from.
-    @exclusivity(unchecked) private var uploading: [Exchange] = []
+    private var uploading: [Exchange] = []
     /// Exchanges that were answered early and have now written all, until a PING shows that the server has read it.
     /// Closing before that would reset the connection and take the end of the upload with it.
     private var unconfirmed: [Exchange] = []
-    @exclusivity(unchecked) private var lastReceived: Instant
-    @exclusivity(unchecked) private var lastSentStream: Int32 = 0
-    @exclusivity(unchecked) private var pingTimer = LoopTimer()
-    @exclusivity(unchecked) private var isFlushScheduled = false
-    @exclusivity(unchecked) private var isClosed = false
-    @exclusivity(unchecked) private var hasAnswered = false
-    @exclusivity(unchecked) private var refusalsInARow = 0
-    @exclusivity(unchecked) private var isRetiring = false
+    private var lastReceived: Instant
+    private var lastSentStream: Int32 = 0
+    private var pingTimer = LoopTimer()
+    private var isFlushScheduled = false
+    private var isClosed = false
+    private var hasAnswered = false
+    private var refusalsInARow = 0
+    private var isRetiring = false
     /// From then on a body that will be collected gets a larger window with the request, which spares it a round trip.
-    @exclusivity(unchecked) private var carriesLargeBodies = false
+    private var carriesLargeBodies = false
     /// WebSocket handshakes, until the server's settings have come and say whether it takes them. Nil afterwards.
     private var awaitingSettings: [Exchange]? = []
     private var hasPeerSettings = false

@@ -48,9 +48,9 @@ final class HTTP2Session {
     }
 
     /// The delegate owns the session, so it outlives every callback.
-    @exclusivity(unchecked) unowned(unsafe) var delegate: (any HTTP2SessionDelegate)?
-    @exclusivity(unchecked) private var session: OpaquePointer?
-    @exclusivity(unchecked) private var headers: [nghttp2_nv] = []
+    unowned(unsafe) var delegate: (any HTTP2SessionDelegate)?
+    private var session: OpaquePointer?
+    private var headers: [nghttp2_nv] = []
     private let allocator = HTTP2Allocator()
     /// Set once nghttp2 has run out of memory while sending, after which it must not be used.
     private var hasFailed = false

@@ -10,25 +10,25 @@
         private let pooled: PooledConnection
         private let session: HTTP3Session
         private let capacity: Int
-        @exclusivity(unchecked) private var streams: [Int64: HTTP3Stream] = [:]
+        private var streams: [Int64: HTTP3Stream] = [:]
         /// Spares the hashing, since calls come in runs for one stream.
-        @exclusivity(unchecked) private var recent: HTTP3Stream?
+        private var recent: HTTP3Stream?
         /// Exchanges that have no stream yet. The server allows new ones some time after old ones have closed.
-        @exclusivity(unchecked) private var waiting: [Exchange] = []
-        @exclusivity(unchecked) private var unpublished: [Exchange] = []
-        @exclusivity(unchecked) private var uploading: [Exchange] = []
+        private var waiting: [Exchange] = []
+        private var unpublished: [Exchange] = []
+        private var uploading: [Exchange] = []
         /// Streams to reset, which cannot be done from within the libraries' callbacks.
-        @exclusivity(unchecked) private var abandoned: [Int64] = []
-        @exclusivity(unchecked) private var spareBlock: HeaderBlock?
-        @exclusivity(unchecked) private var written = 0
-        @exclusivity(unchecked) private var acknowledged = 0
-        @exclusivity(unchecked) private var hasAnswered = false
-        @exclusivity(unchecked) private var isProbing = false
-        @exclusivity(unchecked) private var isRetiring = false
-        @exclusivity(unchecked) private var isClosed = false
-        @exclusivity(unchecked) private var isReceiving = false
-        @exclusivity(unchecked) private var nextPublishing = Instant.zero
-        @exclusivity(unchecked) private var publishingTimer = LoopTimer()
+        private var abandoned: [Int64] = []
+        private var spareBlock: HeaderBlock?
+        private var written = 0
+        private var acknowledged = 0
+        private var hasAnswered = false
+        private var isProbing = false
+        private var isRetiring = false
+        private var isClosed = false
+        private var isReceiving = false
+        private var nextPublishing = Instant.zero
+        private var publishingTimer = LoopTimer()
         private var hasGoneAway = false
         /// The exchange on whose stream the server broke the protocol.
         private var culprit: Exchange?

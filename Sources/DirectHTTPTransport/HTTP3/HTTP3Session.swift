@@ -6,9 +6,9 @@
     final class HTTP3Session {
         /// It owns the session.
         unowned(unsafe) var delegate: HTTP3Connection?
-        @exclusivity(unchecked) private(set) var failure: (code: HTTP3ErrorCode, text: String)?
-        @exclusivity(unchecked) private var session: OpaquePointer?
-        @exclusivity(unchecked) private var fields: [nghttp3_nv] = []
+        private(set) var failure: (code: HTTP3ErrorCode, text: String)?
+        private var session: OpaquePointer?
+        private var fields: [nghttp3_nv] = []
         private let pieces = UnsafeMutableBufferPointer<nghttp3_vec>.allocate(capacity: 8)
 
         /// QPACK gets no dynamic table: no stream then waits for another, and no secret is compressed beside a guess.

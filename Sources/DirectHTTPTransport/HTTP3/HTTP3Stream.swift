@@ -8,13 +8,13 @@
 
         let id: Int64
         /// Nil once the exchange has ended.
-        @exclusivity(unchecked) var exchange: Exchange?
+        var exchange: Exchange?
         /// Set while a head or trailers arrive, which those of other streams can interrupt.
-        @exclusivity(unchecked) var block: HeaderBlock?
-        @exclusivity(unchecked) var trailers = HeaderFields()
-        @exclusivity(unchecked) var interimCount = 0
-        @exclusivity(unchecked) var window: Int
-        @exclusivity(unchecked) var hasWholeBody: Bool
+        var block: HeaderBlock?
+        var trailers = HeaderFields()
+        var interimCount = 0
+        var window: Int
+        var hasWholeBody: Bool
         /// The pieces of the body that may have to be sent again.
         private var kept: [OutputBuffer] = []
         private var acknowledgedOfFirst = 0

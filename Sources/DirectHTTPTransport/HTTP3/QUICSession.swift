@@ -10,25 +10,25 @@
         let localEndpoint: Endpoint?
         /// Is told how far the handshake has come, until there is a delegate.
         var onHandshake: ((Result<TLSSession.Step, DirectError>) -> Void)?
-        @exclusivity(unchecked) var delegate: (any QUICDelegate)?
+        var delegate: (any QUICDelegate)?
         private(set) var firstAnswer: Instant?
 
-        @exclusivity(unchecked) private var connection: OpaquePointer?
-        @exclusivity(unchecked) private var socket: DatagramSocket
+        private var connection: OpaquePointer?
+        private var socket: DatagramSocket
         private var crypto: OpaquePointer?
         private let reference = UnsafeMutablePointer<ngtcp2_crypto_conn_ref>.allocate(capacity: 1)
         private let pingAfter: Interval
         private let pingTimeout: Interval
         /// The server's own streams may begin before it is trusted. Their windows bound this.
         private var early: [Int64: (bytes: [UInt8], isLast: Bool)] = [:]
-        @exclusivity(unchecked) private var timer = LoopTimer()
-        @exclusivity(unchecked) private var lastReceived = Instant.now
-        @exclusivity(unchecked) private var unansweredSince: Instant?
-        @exclusivity(unchecked) private var isScheduled = false
-        @exclusivity(unchecked) private var mayHaveInput = false
+        private var timer = LoopTimer()
+        private var lastReceived = Instant.now
+        private var unansweredSince: Instant?
+        private var isScheduled = false
+        private var mayHaveInput = false
         /// Whether pacing or congestion control has kept stream data back.
-        @exclusivity(unchecked) private var isHeldBack = false
-        @exclusivity(unchecked) private var isClosed = false
+        private var isHeldBack = false
+        private var isClosed = false
 
         private static let isStarted = ngtcp2_crypto_ossl_init() == 0
         /// The most that the kernel cuts into datagrams, which must be no more than 64.

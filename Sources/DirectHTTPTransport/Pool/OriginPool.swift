@@ -6,9 +6,9 @@ import DirectHTTPCore
 final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
     let origin: Origin
     let worker: Worker
-    @exclusivity(unchecked) private var state: PoolState
-    @exclusivity(unchecked) private var connections: [PooledConnection?] = []
-    @exclusivity(unchecked) private var isScheduled = false
+    private var state: PoolState
+    private var connections: [PooledConnection?] = []
+    private var isScheduled = false
     /// Those that finish their requests outside the limit.
     private var retiring: [ObjectIdentifier: PooledConnection] = [:]
     private var waiters: [PoolState.WaiterID: Exchange] = [:]

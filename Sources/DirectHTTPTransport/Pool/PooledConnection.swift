@@ -2,9 +2,9 @@ import DirectHTTPCore
 
 /// A connection as its pool sees it. It watches idleness and age, which are the same for both protocols.
 final class PooledConnection: TimerTarget {
-    @exclusivity(unchecked) var connection: (any Connection)?
+    var connection: (any Connection)?
     /// Nil once it no longer counts towards the pool's limit.
-    @exclusivity(unchecked) private var id: PoolState.ConnectionID?
+    private var id: PoolState.ConnectionID?
     private let pool: OriginPool
     private let loop: EventLoop
     let info: ConnectionInfo
@@ -12,10 +12,10 @@ final class PooledConnection: TimerTarget {
     private let idleTimeout: Interval
     private let retiresAt: Instant
     private var timer = LoopTimer()
-    @exclusivity(unchecked) private var load = 0
-    @exclusivity(unchecked) private(set) var idleSince: Instant
-    @exclusivity(unchecked) private(set) var hasBeenUsed = false
-    @exclusivity(unchecked) private var isRetired = false
+    private var load = 0
+    private(set) var idleSince: Instant
+    private(set) var hasBeenUsed = false
+    private var isRetired = false
 
     init(id: PoolState.ConnectionID, pool: OriginPool, info: ConnectionInfo, timeline: ConnectTimeline) {
         let settings = pool.worker.shared.settings

@@ -16,8 +16,8 @@ package final class Worker: @unchecked Sendable {
     private let isAskedToReclaim = Atomic(false)
     private var pools: [Origin: OriginPool] = [:]
     /// Spares the hashing when requests to one origin follow each other.
-    @exclusivity(unchecked) private var recentPool: OriginPool?
-    @exclusivity(unchecked) private var isClosed = false
+    private var recentPool: OriginPool?
+    private var isClosed = false
 
     init(index: Int, loop: EventLoop, shared: Transport.Shared, maxConnections: Int, maxWaiters: Int) {
         self.index = index

@@ -20,10 +20,10 @@ final class TLSSession {
     private let route: Route
     private let shared: Transport.Shared
     private let output: OutputBuffer
-    @exclusivity(unchecked) private var input = UnsafeRawBufferPointer.empty
-    @exclusivity(unchecked) private var hasReceivedData = false
-    @exclusivity(unchecked) private var replyBytes = 0
-    @exclusivity(unchecked) private var holdsSpareBuffer = false
+    private var input = UnsafeRawBufferPointer.empty
+    private var hasReceivedData = false
+    private var replyBytes = 0
+    private var holdsSpareBuffer = false
     /// The secrets of the handshake, for the key log.
     var keyLines: [String] = []
     private var offered: SessionCache.Entry?
@@ -32,7 +32,7 @@ final class TLSSession {
     private var earlyTicket: SessionCache.Ticket?
     private var hasAnsweredCertificateRequest = false
     /// Until the server goes on regardless.
-    @exclusivity(unchecked) private var hasRefusedRenegotiation = false
+    private var hasRefusedRenegotiation = false
     private var hasFailed = false
 
     init(for route: Route, shared: Transport.Shared, output: OutputBuffer) throws(DirectError) {

@@ -33,12 +33,12 @@ package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
     let closed = Promise<Void>()
     private let carrier: Exchange
     private let settings: Settings
-    @exclusivity(unchecked) private var state = State.open
-    @exclusivity(unchecked) private var parser: MessageParser
+    private var state = State.open
+    private var parser: MessageParser
     /// What came while the reader was behind. It counts against the exchange's window.
-    @exclusivity(unchecked) private var unparsed: [UInt8]?
-    @exclusivity(unchecked) private var unsent: ArraySlice<UInt8> = []
-    @exclusivity(unchecked) private var lastHeard = Instant.now
+    private var unparsed: [UInt8]?
+    private var unsent: ArraySlice<UInt8> = []
+    private var lastHeard = Instant.now
     /// The latest of the pings that came while the output was full (RFC 6455, section 5.5.3).
     private var unansweredPing: [UInt8]?
     private var hasDroppedMessages = false

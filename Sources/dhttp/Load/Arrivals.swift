@@ -22,8 +22,8 @@ final class Arrivals: @unchecked Sendable {
     private(set) var lateStarts = 0
 
     private let run: LoadRun
-    @exclusivity(unchecked) private var lanes: [Lane]
-    @exclusivity(unchecked) private var warmUpCount = 0
+    private var lanes: [Lane]
+    private var warmUpCount = 0
     /// From then on nobody would wake a caller that waits.
     private var hasStoppedWaking = false
     private var lastTick = 0

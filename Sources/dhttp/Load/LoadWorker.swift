@@ -23,7 +23,7 @@ final class LoadWorker: @unchecked Sendable {
     let recorder: Recorder
     private let shared: LoadRun
     private let lanes: [LoadPlan.Lane]
-    @exclusivity(unchecked) private var calls = 0
+    private var calls = 0
 
     init(_ shared: LoadRun, lanes: [LoadPlan.Lane]) {
         self.shared = shared

@@ -19,17 +19,17 @@ final class Recorder: @unchecked Sendable {
     let failed = Atomic(0)
     let totalLatency = Atomic(0)
 
-    @exclusivity(unchecked) private(set) var lastEnd = 0
+    private(set) var lastEnd = 0
     private(set) var firstFailure: Failure?
 
     private let run: LoadRun
-    @exclusivity(unchecked) private var addresses: [Tally]
+    private var addresses: [Tally]
     /// The last is for the addresses that have none of their own.
-    @exclusivity(unchecked) private var timelines: [Timeline]
+    private var timelines: [Timeline]
     /// By entry. Unused if there is only one.
-    @exclusivity(unchecked) private var requests: [Int: Tally] = [:]
-    @exclusivity(unchecked) private var phases = PhaseTimes()
-    @exclusivity(unchecked) private var logLines: [UInt8] = []
+    private var requests: [Int: Tally] = [:]
+    private var phases = PhaseTimes()
+    private var logLines: [UInt8] = []
 
     private static let otherRequests = -1
 

@@ -47,9 +47,9 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     let buffers = LoopBuffers()
     let wokenReaders = WokenReaders()
     /// When the current turn began.
-    @exclusivity(unchecked) private(set) var now = Instant.now
+    private(set) var now = Instant.now
 
-    @exclusivity(unchecked) var exchangeCount = 0
+    var exchangeCount = 0
 
     private let poller: Poller
     private let readSource: any DispatchSourceRead
@@ -58,15 +58,15 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     /// Held by the thread that is being the loop. Only the queue ever waits for it.
     private let runLock = Mutex(())
     private let runningThread = Atomic<pthread_t>(0)
-    @exclusivity(unchecked) private var ready: [Item] = []
-    @exclusivity(unchecked) private var spare: [Item] = []
-    @exclusivity(unchecked) private var watchers: [(token: UInt64, watcher: any Watcher)?] = []
-    @exclusivity(unchecked) private var deadlines = DeadlineHeap()
-    @exclusivity(unchecked) private var timerTargets: [(any TimerTarget)?] = []
-    @exclusivity(unchecked) private var readersToWake: [Reader] = []
-    @exclusivity(unchecked) private var lastActivity = Instant.zero
+    private var ready: [Item] = []
+    private var spare: [Item] = []
+    private var watchers: [(token: UInt64, watcher: any Watcher)?] = []
+    private var deadlines = DeadlineHeap()
+    private var timerTargets: [(any TimerTarget)?] = []
+    private var readersToWake: [Reader] = []
+    private var lastActivity = Instant.zero
     /// The latest time at which the queue takes its next turn.
-    @exclusivity(unchecked) private var sleepsUntil = Instant.never
+    private var sleepsUntil = Instant.never
     /// Set from noticing a stall until the timers have run.
     private var graceEnd: Instant?
     private var watchCount: UInt32 = 0
