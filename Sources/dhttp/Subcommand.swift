@@ -22,6 +22,7 @@ struct Subcommand: Sendable {
     }
 
     var flags: [Flag<Arguments>] { groups.flatMap(\.flags) }
+    var readsOperands: Bool { operands.hasPrefix("FILE") }
     var title: String { name.map { "dhttp " + $0 } ?? "a transfer" }
     var usage: String { "dhttp \(name.map { $0 + " " } ?? "")[flags] \(operands)" }
 
@@ -57,9 +58,11 @@ struct Subcommand: Sendable {
         Subcommand(
             name: "load", operands: "URL...", summary: "Puts each address under load, and reports on each",
             makeGroups: {
-                [.load, .check, .verdict.without("compare", "max-regression"), .result("text", "json")] + sending
+                let groups: [FlagGroup] =
+                    [.load, .check, .verdict.without("compare", "max-regression"), .result("text", "json")] + sending
                     + [.redirects, route, timeouts, .proxy, .trust, .resolving]
                     + [.messages.only("silent", "show-error", "no-progress-meter", "stderr"), .general]
+                return groups.map(\.notingPlaceholders)
             }, run: { try await LoadCommand($0.parts[0]).run() }),
         Subcommand(
             name: "report", operands: "FILE...",

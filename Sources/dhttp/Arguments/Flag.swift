@@ -16,7 +16,7 @@ struct Flag<Options>: Sendable {
     var isNegatable = false
     /// If set, this and any number name the flag too. Its value then starts with that number and a space.
     var stem: String?
-    let action: Action
+    var action: Action
 
     var names: [String] { [name] + aliases }
     var spellings: [String] { (letter.map { ["-\($0)"] } ?? []) + names.map { "--" + $0 } }

@@ -33,6 +33,7 @@ struct FlagParser {
             if word.utf8.starts(with: "--".utf8) {
                 items.append(.setting(try long(String(word.unicodeScalars.dropFirst(2)), rest: &rest)))
             } else if word.utf8.starts(with: "-".utf8), word != "-" {
+                if command.name == "load" { try LoadToolFlags.check(word, before: rest.first, among: flags) }
                 items += try short(word.unicodeScalars.dropFirst(), rest: &rest).map(Item.setting)
             } else {
                 items.append(.operand(word))

@@ -12,15 +12,21 @@ struct VerdictArguments: Sendable {
 }
 
 extension String {
-    /// A bare 1 could mean 1% or all, so it is refused.
+    /// A bare 0.5 could mean 0.5% or half, so it is refused.
     fileprivate func share(upTo percentLimit: Double = 100) throws(BadValue) -> Double {
-        if hasSuffix("%"), let percent = Double(dropLast()), (0...percentLimit).contains(percent) {
-            return percent / 100
+        guard Double(self) != 0 else { return 0 }
+        guard hasSuffix("%"), let percent = Double(dropLast()), (0...percentLimit).contains(percent) else {
+            throw BadValue(expected: "a percentage with its sign, such as 0.5%")
         }
-        guard let share = Double(self), (0..<1).contains(share) else {
-            throw BadValue(expected: "a percentage such as 0.5%, or a fraction below 1")
+        return percent / 100
+    }
+
+    /// A bare 50 is milliseconds to most load tools and seconds to our other flags, so it is refused.
+    fileprivate func latency() throws(BadValue) -> Duration {
+        guard Double(self) ?? 0 == 0, let time = try? duration() else {
+            throw BadValue(expected: "a time with its unit, such as 50ms or 2s")
         }
-        return share
+        return time
     }
 }
 
@@ -30,14 +36,14 @@ extension FlagGroup {
         [
             .value("html", as: "FILE", "Also draw the result as one page") { $0.pagePath = $1 },
             .value(
-                "max-p99", as: "SECONDS", "Exit 99 if an address's p99 is higher; --max-p50, --max-p99.9 and so on too"
+                "max-p99", as: "TIME", "Exit 99 if an address's p99 is higher, such as 250ms; also --max-p50 and so on"
             ) {
                 options, value in
                 guard let (number, time) = value.cut(at: " "), let percent = Double(number), percent > 0, percent <= 100
                 else {
                     throw BadValue(expected: "a percentile above 0 and up to 100 in its name")
                 }
-                options.set(.latency(percent: percent, limit: try time.duration().microseconds))
+                options.set(.latency(percent: percent, limit: try time.latency().microseconds))
             }.numbered(after: "max-p"),
             .value("max-error-rate", as: "SHARE", "Exit 99 if more of an address's requests fail, such as 0.5%") {
                 $0.set(.errorRate(try $1.share()))

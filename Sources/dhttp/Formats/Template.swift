@@ -2,17 +2,21 @@
 struct Template: Sendable {
     enum Syntax: Sendable {
         case plain, url, json, xml
+        /// Those of one part of a multipart form.
+        case partHeaders
     }
 
     enum Escape: Sendable {
         case none, percent, xml
+        /// Quotes and line breaks are percent-encoded, as browsers do in a part's name and file name.
+        case partHeader
         /// Between quotes that the text has.
         case jsonString
-        /// A number, `true`, `false` or `null` as it is, and all else as a string.
+        /// A number, `true`, `false` or `null` as such, and all else as a string.
         case jsonValue
     }
 
-    private static let longestName = 200
+    static let longestName = 200
 
     /// One more than there are gaps.
     private(set) var texts: [[UInt8]] = [[]]
@@ -25,11 +29,12 @@ struct Template: Sendable {
         var isInString = false
         var isEscaped = false
         while let byte = rest.first {
-            if let (name, length) = brackets.lazy.compactMap({ Self.name(at: rest, between: $0, $1) }).first,
+            if byte == UInt8(ascii: "{") || byte == UInt8(ascii: "%"),
+                let (name, length) = brackets.lazy.compactMap({ Self.name(at: rest, between: $0, $1) }).first,
                 fills(name)
             {
                 let escapes: [Syntax: Escape] = [
-                    .url: .percent, .xml: .xml, .json: isInString ? .jsonString : .jsonValue,
+                    .url: .percent, .xml: .xml, .partHeaders: .partHeader, .json: isInString ? .jsonString : .jsonValue,
                 ]
                 gaps.append((name, escapes[syntax] ?? .none))
                 texts.append([])
@@ -38,7 +43,9 @@ struct Template: Sendable {
             }
             if byte == UInt8(ascii: "\""), !isEscaped { isInString.toggle() }
             isEscaped = byte == UInt8(ascii: "\\") && !isEscaped
-            texts[texts.count - 1].append(rest.removeFirst())
+            let end = isEscaped ? rest.startIndex + 1 : rest.dropFirst().firstIndex(where: Self.isMark) ?? rest.endIndex
+            texts[texts.count - 1] += rest[..<end]
+            rest = rest[end...]
         }
     }
 
@@ -51,6 +58,12 @@ struct Template: Sendable {
             output += texts[index + 1]
         }
         return output
+    }
+
+    /// Whether it can start a name, or change whether the text is in a string.
+    private static func isMark(_ byte: UInt8) -> Bool {
+        byte == UInt8(ascii: "{") || byte == UInt8(ascii: "%") || byte == UInt8(ascii: "\"")
+            || byte == UInt8(ascii: "\\")
     }
 
     private static func name(at text: ArraySlice<UInt8>, between open: String, _ close: String) -> (
@@ -68,7 +81,11 @@ struct Template: Sendable {
         func hex(_ byte: UInt8) -> [UInt8] { [byte >> 4, byte & 15].map { $0 + ($0 < 10 ? 0x30 : 0x37) } }
         switch escape {
         case .none: output += value
-        case .jsonValue where isJSONLiteral(value): output += value
+        case .partHeader:
+            for byte in value {
+                if byte < 0x20 || byte == 0x22 { output += "%".utf8 + hex(byte) } else { output.append(byte) }
+            }
+        case .jsonValue where isJSONLiteral(value): output += jsonWord(value).map { Array($0.utf8)[...] } ?? value
         case .jsonValue:
             output += "\"".utf8
             append(value, as: .jsonString, to: &output)
@@ -94,8 +111,13 @@ struct Template: Sendable {
         }
     }
 
-    private static func isJSONLiteral(_ value: ArraySlice<UInt8>) -> Bool {
-        if ["true", "false", "null"].contains(where: { value.elementsEqual($0.utf8) }) { return true }
+    /// In any letter case, since spreadsheets write TRUE.
+    private static func jsonWord(_ value: ArraySlice<UInt8>) -> String? {
+        ["true", "false", "null"].first { value.elementsEqual($0.utf8) { $0 == $1 || $0 == $1 - 0x20 } }
+    }
+
+    static func isJSONLiteral(_ value: ArraySlice<UInt8>) -> Bool {
+        if jsonWord(value) != nil { return true }
         var rest = value
         func take(oneOf characters: String) -> Bool {
             rest.first.map(characters.utf8.contains) == true && rest.popFirst() != nil

@@ -21,6 +21,9 @@ struct LoadArguments: Sendable {
     var mixFile: String?
     var rowsFile: String?
     var logFile: String?
+    var hasPlaceholders = true
+    /// A flag that has a placeholder in its value, and is never filled in.
+    var unfillableFlag: String?
 }
 
 extension String {
@@ -92,6 +95,7 @@ extension FlagGroup {
             .value("mix", as: "FILE", "Send a weighted mix of named requests, from JSON Lines") { $0.mixFile = $1 }
                 .excluding("urls"),
             .value("rows", as: "FILE", "Fill in {{column}} from this table, row by row") { $0.rowsFile = $1 },
+            .toggle("no-placeholders", nil, "Send {{text}} as it is") { $0.hasPlaceholders = !$1 }.excluding("rows"),
             .value("log", as: "FILE", "Write a line of CSV for each request") { $0.logFile = $1 },
             .toggle("new-connections", nil, "Open a connection for each request") {
                 $0.reusesConnections = !$1

@@ -12,12 +12,13 @@ enum LoadClock {
     /// Blocks the thread. A signal may end it early.
     static func sleep(until time: Int) {
         var end = timespec(tv_sec: (time - offset) / 1_000_000, tv_nsec: (time - offset) % 1_000_000 * 1000)
-        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, nil)
+        _ = clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, nil)
     }
 
     private static func read(_ clock: clockid_t) -> Int {
         var time = timespec()
-        clock_gettime(clock, &time)
+        let result = clock_gettime(clock, &time)
+        precondition(result == 0, "Linux has each of these clocks")
         return time.tv_sec * 1_000_000 + time.tv_nsec / 1000
     }
 }

@@ -22,6 +22,9 @@ struct LoadCommand {
         guard arguments.load.startAt ?? 0 < LoadClock.now + 86_400_000_000 else {
             throw .usage("--start-at is more than a day away.")
         }
+        if arguments.load.hasPlaceholders, let flag = arguments.load.unfillableFlag {
+            throw Placeholder.unfillable(in: "--" + flag)
+        }
         self.arguments = arguments
         // Through a proxy from the environment, the results would not be those of the addresses.
         if arguments.proxy.url == nil { self.arguments.proxy.url = "" }
@@ -76,9 +79,7 @@ struct LoadCommand {
     /// With a list or a mix, the operand is only what their paths are on.
     private func targets() throws -> (urls: [DirectURL], mix: [MixFile.Entry]) {
         let typed = arguments.url.operands.map { arguments.url.typed($0) }
-        guard !typed.contains(where: { $0.origin.contains(UInt8(ascii: "{")) }) else {
-            throw Failure.usage("A {{column}} cannot be in the host, whose addresses are found before the run.")
-        }
+        try refuseUnfillable(origins: typed)
         guard !typed.contains(where: \.isWebSocket) else {
             throw Failure.usage("load sends requests, and opens no WebSockets.")
         }
@@ -88,9 +89,22 @@ struct LoadCommand {
             throw Failure.usage("With --urls or --mix, load takes one URL, as the base for paths.")
         }
         guard let mix = try arguments.load.mixFile.map({ try MixFile.entries(inFile: $0, base: typed.first) }) else {
-            return (try arguments.load.urlFiles.flatMap { try URLList.urls(inFile: $0, base: given.first) }, [])
+            let urls = try arguments.load.urlFiles.flatMap { try URLList.urls(inFile: $0, base: given.first) }
+            try refuseUnfillable(origins: urls.map(TypedURL.init))
+            return (urls, [])
+        }
+        try refuseUnfillable(origins: mix.map(\.url))
+        if arguments.load.hasPlaceholders, let member = mix.lazy.compactMap(\.unfillableMember).first {
+            throw Placeholder.unfillable(in: "the \(member) of a mix")
         }
         return (try mix.map { try DirectURL($0.url) }, mix)
+    }
+
+    private func refuseUnfillable(origins urls: [TypedURL]) throws(Failure) {
+        guard arguments.load.hasPlaceholders, urls.contains(where: { Placeholder.occurs(in: $0.origin, .url) }) else {
+            return
+        }
+        throw Placeholder.unfillable(in: "a URL's host, user or password")
     }
 
     private func waitForStart() async throws {
@@ -111,7 +125,8 @@ struct LoadCommand {
         let resource = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
         guard getrlimit(resource, &limit) == 0 else { return }
         limit.rlim_cur = limit.rlim_max
-        setrlimit(resource, &limit)
+        // If it fails, the old limit stands, and a run that does not fit in it is refused.
+        _ = setrlimit(resource, &limit)
     }
 
     private static func report(of workers: [LoadWorker], _ shared: LoadRun, cpuTime: Int) -> LoadReport {

@@ -79,7 +79,10 @@ final class LoadWorker: @unchecked Sendable {
             }
             var times = Recorder.Times(intended: turn.intended, called: now)
             do {
-                if let template = entry.template { choice.row = try source.fill(template, into: &entry.request) }
+                if let template = entry.template {
+                    choice.row = try source.fill(
+                        template, into: &entry.request, entry: index, addressIndex: addressIndex)
+                }
                 let check = entry.check
                 let answer = try await client.stream(entry.request) { head, body in
                     var search = TextSearch(for: check.texts)

@@ -23,6 +23,7 @@ final class Recorder: @unchecked Sendable {
     private(set) var firstFailure: Failure?
 
     private let run: LoadRun
+    private let isClosedLoop: Bool
     private var addresses: [Tally]
     /// The last is for the addresses that have none of their own.
     private var timelines: [Timeline]
@@ -35,7 +36,9 @@ final class Recorder: @unchecked Sendable {
 
     init(for run: LoadRun) {
         self.run = run
-        addresses = Array(repeating: Tally(), count: run.source.endpoints.count)
+        isClosedLoop = run.schedule == nil
+        addresses = Array(
+            repeating: Tally(responseGaps: isClosedLoop ? Histogram() : nil), count: run.source.endpoints.count)
         timelines = Array(repeating: Timeline(), count: min(addresses.count, LoadReport.maxTimelines + 1))
     }
 
@@ -44,12 +47,13 @@ final class Recorder: @unchecked Sendable {
         of choice: RequestSource.Choice, _ times: Times
     ) {
         let started = min(times.called + (hops.first ?? metrics).queueTime.microseconds, times.ended)
+        recordGap(choice, times)
         count(choice, isFailure: verdict != .success) { tally in
             tally.record(status: status, verdict)
             tally.record(latency: times.latency, serviceTime: times.ended - started, isSuccess: verdict == .success)
             for hop in hops { tally.record(traffic: hop) }
             tally.record(traffic: metrics)
-            tally.sendingEnd = max(tally.sendingEnd, run.schedule == nil ? times.ended : started)
+            tally.sendingEnd = max(tally.sendingEnd, isClosedLoop ? times.ended : started)
         }
         phases.lag.record(started - times.intended)
         phases.record(metrics, after: hops, queued: started - times.called, serviceTime: times.ended - started)
@@ -65,9 +69,13 @@ final class Recorder: @unchecked Sendable {
         let isInterrupted = error?.code == .cancelled || thrown is CancellationError
         let kind = isInterrupted ? "interrupted" : error?.code.description ?? "other"
         if run.log != nil { log(choice, times, started: started, status: nil, outcome: kind, error?.metrics) }
+        recordGap(choice, times)
         guard !isInterrupted else {
             lastEnd = times.ended
-            return count(choice, isFailure: false) { $0.interrupted += 1 }
+            return count(choice, isFailure: false) {
+                $0.interrupted += 1
+                if isClosedLoop { $0.sendingEnd = times.ended }
+            }
         }
         // Without its advice, which is about the flags of a transfer.
         var text: String { error?.descriptionWithoutAdvice ?? Failure(thrown).message }
@@ -78,7 +86,7 @@ final class Recorder: @unchecked Sendable {
             tally.errors[kind, default: Tally.Errors(count: 0, example: text.shortened)].count += 1
             if isTimed { tally.record(latency: times.latency, serviceTime: times.ended - started, isSuccess: false) }
             for hop in hops + [error?.metrics].compactMap(\.self) { tally.record(traffic: hop) }
-            if run.schedule == nil { tally.sendingEnd = times.ended }
+            if isClosedLoop { tally.sendingEnd = times.ended }
         }
         if isTimed { phases.lag.record(started - times.intended) }
         end(choice, times, isSuccess: false, isTimed: isTimed)
@@ -104,10 +112,9 @@ final class Recorder: @unchecked Sendable {
             report.timelines[index < LoadReport.maxTimelines ? names[index] : ""] = timeline
         }
         for (entry, tally) in run.source.entries.count == 1 ? [0: report.total] : requests {
-            report.requests[
-                entry == Self.otherRequests ? LoadReport.otherRequests : run.source.entries[entry].name,
-                default: Tally()
-            ].add(tally)
+            let suffix = run.source.entries.count > LoadReport.maxRequests ? " (failures only)" : ""
+            let name = entry == Self.otherRequests ? LoadReport.otherRequests : run.source.entries[entry].name + suffix
+            report.requests[name, default: Tally()].add(tally)
         }
         return report
     }
@@ -123,6 +130,13 @@ final class Recorder: @unchecked Sendable {
             entryCount <= LoadReport.maxRequests
             || (isFailure && (requests.count < LoadReport.maxRequests || requests.keys.contains(choice.entry)))
         change(&requests[isNamed ? choice.entry : Self.otherRequests, default: Tally()])
+    }
+
+    /// It has to come before the count, which moves `sendingEnd` from the address's last end to this one.
+    @inline(__always) private func recordGap(_ choice: RequestSource.Choice, _ times: Times) {
+        guard isClosedLoop else { return }
+        let gap = times.ended - max(times.called, addresses[choice.endpoint].sendingEnd)
+        addresses[choice.endpoint].responseGaps?.record(gap)
     }
 
     private func end(_ choice: RequestSource.Choice, _ times: Times, isSuccess: Bool, isTimed: Bool) {

@@ -47,7 +47,7 @@ struct Assessment {
 
     var verdicts: [Verdict] {
         thresholds.map { threshold in
-            var judged = addresses.filter { $1.outcomes > $1.interrupted }
+            var judged = addresses
             if case .rate = threshold { judged = [] }
             let measures = (judged.isEmpty ? [("", total)] : judged)
                 .map { (address: $0, result: threshold.measure($1, in: report)) }.sorted {
@@ -104,8 +104,7 @@ struct Assessment {
 
     func slowness(of tally: Tally) -> String? {
         let times = tally.serviceTime
-        // A tail of fewer than ten samples is chance.
-        return usualTimes.prefix(times.count < 100 ? 1 : times.count < 1000 ? 2 : 3)
+        return usualTimes.filter { $0.percent == 50 || times.hasEnoughSamples(forPercentile: $0.percent) }
             .first { times.percentile($0) > 2 * $1 + 1000 }
             .map { "its p\(Int($0)) is \(times.percentile($0).timeText), where \($1.timeText) is usual" }
     }

@@ -74,6 +74,14 @@ struct BucketCounts<let precision: Int>: Sendable, Equatable {
         return max
     }
 
+    /// A tail of fewer than ten samples is chance.
+    func hasEnoughSamples(forPercentile percent: Double) -> Bool { Double(count) * (100 - percent) >= 1000 }
+
+    /// With the times laid end to end: the share of moments from which the next end is over `limit` away.
+    func shareOfTime(waitingOver limit: Int) -> Double {
+        buckets.reduce(0) { $0 + Double(Swift.max(0, $1.value - limit)) * Double($1.count) } / Double(Swift.max(1, sum))
+    }
+
     private static var largestSum: Int { 1 << 61 }
 
     private mutating func grow(toHold bucket: Int) {

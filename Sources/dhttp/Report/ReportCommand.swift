@@ -16,8 +16,11 @@ struct ReportCommand {
         let flags = arguments.verdict
         let assessment = Assessment(of: try Self.merge(paths.dropFirst(flags.compares ? 1 : 0)), by: flags.thresholds)
         if flags.compares {
-            let comparison = Comparison(
-                before: try Self.merge(paths.prefix(1)), after: assessment.report, tolerance: flags.maxRegression)
+            let before = try Self.merge(paths.prefix(1))
+            let comparison = Comparison(before: before, after: assessment.report, tolerance: flags.maxRegression)
+            for (path, report) in zip(paths, [before, assessment.report]) {
+                for warning in report.warnings { arguments.global.warn("\(path): \(warning.shortened)") }
+            }
             try Output.standard.write(
                 arguments.global.format == "json" ? comparison.jsonText() + "\n" : comparison.text)
             try comparison.check()

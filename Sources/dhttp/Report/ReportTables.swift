@@ -69,13 +69,12 @@ struct ReportTables {
             }
     }
 
-    /// Times are from the actual start, so that they are the address's own doing.
     var addresses: Table {
         [["ADDRESS"] + Self.figureNames + [""]]
             + assessment.addresses.map { address, tally in
                 let note = assessment.isFailing(tally) ? "failing" : assessment.slowness(of: tally) == nil ? "" : "slow"
                 return [address.shortened]
-                    + figures(of: tally, times: tally.serviceTime, failures: tally.failures - tally.localErrors) + [
+                    + figures(of: tally, failures: tally.failures - tally.localErrors) + [
                         note
                     ]
             }
@@ -85,7 +84,7 @@ struct ReportTables {
     var requests: Table {
         let rows = report.requests.sorted { ($1.value.failures, $0.key) < ($0.value.failures, $1.key) }.map {
             name, tally in
-            [name.shortened] + figures(of: tally, times: tally.latency, failures: tally.failures)
+            [name.shortened] + figures(of: tally, failures: tally.failures)
         }
         return rows.count > 1 ? [["REQUEST"] + Self.figureNames] + rows : []
     }
@@ -129,11 +128,8 @@ struct ReportTables {
     var generators: Table {
         [["GENERATOR", "LOAD", "CPU"]]
             + report.runs.map { run in
-                let rates = run.stages.map { $0.from.rateText + ($0.from == $0.to ? "" : ".." + $0.to.rateText) }
-                return [
-                    run.machine.shortened,
-                    "-c \(run.connections) -m \(run.streams) -t \(run.threads)"
-                        + (rates.isEmpty ? "" : " at \(rates.joined(separator: ", ").shortened)/s"),
+                [
+                    run.machine.shortened, run.loadText,
                     "\((run.cpuShare * 100).fixed(0))% of \(run.cores.counting("core"))",
                 ]
             }
@@ -141,9 +137,9 @@ struct ReportTables {
 
     private static let figureNames = ["REQUESTS", "OK/S", "FAILED", "p50", "p99", "max"]
 
-    private func figures(of tally: Tally, times: Histogram, failures: Int) -> [String] {
+    private func figures(of tally: Tally, failures: Int) -> [String] {
         [tally.outcomes.grouped, report.rate(of: \.successes, in: tally).rateText, failures.grouped]
-            + [50, 99, 100].map { times.count == 0 ? "-" : times.percentile($0).timeText }
+            + [50, 99, 100].map { tally.serviceTime.count == 0 ? "-" : tally.latency(atPercentile: $0).timeText }
     }
 }
 
@@ -176,5 +172,13 @@ extension ReportTables {
             + zip(bounds, counts).map { bound, count in
                 [bound.timeText, count.grouped, String(repeating: "#", count: (count * 40 + tallest - 1) / tallest)]
             }
+    }
+}
+
+extension LoadReport.Run {
+    var loadText: String {
+        let rates = stages.map { $0.from.rateText + ($0.from == $0.to ? "" : ".." + $0.to.rateText) }
+        return "-c \(connections) -m \(streams) -t \(threads)"
+            + (rates.isEmpty ? "" : " at \(rates.joined(separator: ", ").shortened)/s")
     }
 }

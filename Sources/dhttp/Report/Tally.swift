@@ -33,6 +33,8 @@ struct Tally: Codable, Sendable, Equatable {
     var otherLatency = Histogram()
     /// Of both, from the actual start.
     var serviceTime = Histogram()
+    /// In a closed loop, how long requests were waiting without any of them ending. Earlier releases did not keep it.
+    var responseGaps: Histogram?
     /// The end of the time that its rate is over.
     var sendingEnd = 0
 
@@ -51,10 +53,18 @@ struct Tally: Codable, Sendable, Equatable {
     var failures: Int { wrongResponses + errorCount + unsent }
     var errorRate: Double { Double(failures) / Double(max(1, outcomes - interrupted)) }
 
-    /// Whether sums over it are safe, and its parts agree.
+    /// Every latency is at least as long as the gap that it ends, so without gaps a stall is overrated, never missed.
+    var gaps: Histogram { responseGaps ?? latency }
+
+    /// The figure that tables show and thresholds judge. Quick refusals must not flatter slow successes.
+    func latency(atPercentile percent: Double) -> Int {
+        max(latency.percentile(percent), successLatency.percentile(percent))
+    }
+
     /// False for one that has reports of version 1 in it.
     var timesSuccessesApart: Bool { successLatency.count == successes }
 
+    /// Whether sums over it are safe, and its parts agree.
     var isSound: Bool {
         let counts =
             Array(statuses.values) + errors.values.map(\.count) + Array(connections.values)
@@ -65,12 +75,16 @@ struct Tally: Codable, Sendable, Equatable {
             && (0...LoadReport.latestTime).contains(sendingEnd)
             && [bytesSent, bytesReceived].allSatisfy((0...Self.maxBytes).contains)
             && latency.count == responses + (errors[DirectError.Code.timedOut.description]?.count ?? 0)
-            && serviceTime.count == latency.count
+            && serviceTime.count == latency.count && responseGaps?.count ?? 0 <= outcomes
     }
 
     private static let maxBytes = 1 << 61
 
     mutating func add(_ other: Tally) {
+        if responseGaps != nil || other.responseGaps != nil {
+            responseGaps = gaps
+            responseGaps?.add(other.gaps)
+        }
         statuses.merge(other.statuses, uniquingKeysWith: +)
         // The lesser example is kept, so that the order of merging does not show.
         errors.merge(other.errors) { Errors(count: $0.count + $1.count, example: min($0.example, $1.example)) }

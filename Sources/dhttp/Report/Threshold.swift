@@ -30,9 +30,12 @@ enum Threshold: Sendable {
         switch self {
         case .latency(let percent, let limit):
             guard tally.serviceTime.count > 0 else { return ("nothing measured", .infinity) }
-            // Quick refusals must not flatter slow successes.
-            let time = max(tally.latency.percentile(percent), tally.successLatency.percentile(percent))
-            return (time.timeText, Double(time - limit))
+            let time = tally.latency(atPercentile: percent)
+            guard time <= limit, let doubt = Self.unmeasured(in: tally, of: report, percent: percent, limit: limit)
+            else {
+                return (time.timeText, Double(time - limit))
+            }
+            return ("\(time.timeText), but \(doubt)", .leastNormalMagnitude)
         case .errorRate(let limit):
             guard tally.outcomes > tally.interrupted else { return ("nothing measured", .infinity) }
             return (tally.errorRate.percentText, tally.errorRate - limit)
@@ -40,6 +43,17 @@ enum Threshold: Sendable {
             let rate = report.totalRate(of: \.successes)
             return (rate.rateText + "/s", least * (1 - 1e-9) - rate)
         }
+    }
+
+    /// The waiting that a percentile leaves out, if it would have broken the limit.
+    private static func unmeasured(in tally: Tally, of report: LoadReport, percent: Double, limit: Int) -> String? {
+        let unsent = tally.unsent + tally.localErrors
+        guard unsent == 0 else { return "\(unsent.counting("request")) not sent" }
+        // A closed loop sends nothing while it waits, so a long stall is only a few samples.
+        guard report.runs.contains(where: \.stages.isEmpty),
+            tally.gaps.shareOfTime(waitingOver: limit) > 1 - percent / 100
+        else { return nil }
+        return "stalled for \(tally.gaps.max.timeText)"
     }
 
     func isBroken(in slot: Timeline.Slot) -> Bool {

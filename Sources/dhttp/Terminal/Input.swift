@@ -26,6 +26,10 @@ struct Input {
     /// As UTF-8.
     func text(limit: Int) throws(Failure) -> [UInt8] {
         let contents = try bytes(limit: limit)
+        // The signatures of .xlsx and .ods, and of .xls.
+        guard ![[0x50, 0x4B, 3, 4], [0xD0, 0xCF, 0x11, 0xE0]].contains(Array(contents.prefix(4))) else {
+            throw .cannotRead(name, because: "it is a workbook or an archive. Save it as CSV or as plain text")
+        }
         do { return try File.decodeText(consume contents) } catch { throw .cannotRead(name, because: error.reason) }
     }
 

@@ -45,7 +45,10 @@ final class Output: Sendable {
     /// `--stderr`. It has to come before any message.
     static func redirectErrors(to path: String) throws(Failure) {
         let output = path == "-" ? standard : try inPlace(path, appends: false)
-        withExtendedLifetime(output) { _ = dup2(output.file.descriptor, STDERR_FILENO) }
+        defer { withExtendedLifetime(output) {} }
+        guard dup2(output.file.descriptor, STDERR_FILENO) >= 0 else {
+            throw .cannotWrite("Cannot send messages to \(output.name): \(SystemError(errno)).")
+        }
     }
 
     /// Those before the last slash. A failure shows when the file is made.

@@ -178,7 +178,7 @@ import Testing
         let server = try TestServer.answering(tls: nil) { Answer($0.target == "/bad" ? 500 : 200) }
         let both = "\(server.url("/bad")) -n 10"
         #expect(try await dhttp.load(server.url(), both + " --max-error-rate 50% --max-p99 1h").status == 0)
-        #expect(try await dhttp.load(server.url(), both + " --max-error-rate 0.49").status == 99)
+        #expect(try await dhttp.load(server.url(), both + " --max-error-rate 49%").status == 99)
         #expect(try await dhttp.load(server.url(), both + " --max-p99 0").status == 99)
         #expect(try await dhttp.load(server.url(), "-n 2", ip: "127.0.0.46").status == 7)
     }

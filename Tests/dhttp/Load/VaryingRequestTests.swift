@@ -13,20 +13,20 @@ import Testing
     @Test(arguments: SavedForm.allCases, [",", ";", "\t"]) func aTableWorksAsItIsSaved(
         form: SavedForm, separator: String
     ) throws {
-        let text = "ID|\"Full, name\"\n1| é \n\n|\n2|\"a|\"\"b\"\"\"\n"
+        let text = "ID|\"Full, name\"\n1|\" é \"\n\n|\n2|\"a|\"\"b\"\"\"\n"
         let path = try dhttp.scratch.write("rows", form.bytes(of: text.replacing("|", with: separator)))
-        let table = try RowTable(Input(path).text(limit: 1000), named: path)
+        let table = try RowTable(Input(path).text(limit: 1000), named: path, using: ["id"])
         #expect(table.columns == ["id", "full, name"])
         #expect((0..<table.count).map { table[$0, 1].text } == [" é ", "a\(separator)\"b\""])
     }
 
     @Test(arguments: [("price\n1,5\n", "1,5"), ("sep=;\r\na,b;c\r\n1,2;3", "1,2")])
     func aCommaThatSeparatesNothingStays(text: String, cell: String) throws {
-        #expect(try RowTable(text.bytes, named: "")[0, 0].text == cell)
+        #expect(try RowTable(text.bytes, named: "", using: [])[0, 0].text == cell)
     }
 
     @Test func aValueStaysTextEverywhere() async throws {
-        let rows = try dhttp.scratch.write("rows", "v,n\n\"a/b?c=\"\"é\"\"&d\\\",7\nx,\"1,\"\"admin\"\":true\"\n")
+        let rows = try dhttp.scratch.write("rows", "v,n\n\"a/b?c=\"\"é\"\"&d\\\",seven\nx,\"1,\"\"admin\"\":true\"\n")
         _ = try await dhttp.load(
             server.url("/u/{{v}}?i={{$counter}}"), "-n 3 -c 1 --rows \(rows) -H X-V:{{V}} -H X-Id:{{$uuid}}", "--json",
             #"{"v":"{{v}}","n":{{ n }}}"#)
@@ -36,7 +36,7 @@ import Testing
             ])
         let bodies = try server.requests.map { try JSONSerialization.jsonObject(with: Data($0.body)) as? [String: Any] }
         #expect(bodies.map { $0?["v"] as? String } == server.requests.map { $0.headers["x-v"] })
-        #expect(bodies[0]?["n"] as? Int == 7)
+        #expect(bodies[0]?["n"] as? String == "seven")
         #expect(bodies[1]?["n"] as? String == "1,\"admin\":true")
         #expect(Set(server.requests.compactMap { $0.headers["x-id"].flatMap(UUID.init) }).count == 3)
     }
@@ -155,6 +155,7 @@ import Testing
     @Test(arguments: [3, 500]) func theFailingPathOfAListIsNamed(count: Int) async throws {
         let list = try dhttp.scratch.write("list", (1..<count).map { "/\($0)\n" }.joined() + "/missing?key=hush")
         let (report, _, _) = try await dhttp.load(server.url(), "-n \(count) --urls \(list)")
-        #expect(Assessment(of: report).findings.first == "GET /missing failed 1 of 1 request, all with status 404.")
+        let name = "GET /missing" + (count > 200 ? " (failures only)" : "")
+        #expect(Assessment(of: report).findings.first == "\(name) failed 1 of 1 request, all with status 404.")
     }
 }

@@ -68,9 +68,9 @@ import Testing
     }
 
     @Test func aComparisonFindsARegressionThatTheWholeHides() throws {
-        let quick = Array(repeating: 5000, count: 1000)
-        let before = LoadReport(id: "", latencies: ["a": quick, "b": [5000]])
-        let after = LoadReport(id: "", latencies: ["a": quick, "b": [9000]])
+        let quick = Array(repeating: 5000, count: 200_000)
+        let before = LoadReport(id: "", latencies: ["a": quick, "b": Array(repeating: 5000, count: 1000)])
+        let after = LoadReport(id: "", latencies: ["a": quick, "b": Array(repeating: 9000, count: 1000)])
         let worse = Comparison(before: before, after: after, tolerance: 0.1).rows.filter(\.isRegression)
         #expect(worse.map { "\($0.subject) \($0.figure)" } == ["b p50", "b p99"])
         try Comparison(before: before, after: after, tolerance: 0.9).check()

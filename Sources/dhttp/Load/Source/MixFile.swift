@@ -12,13 +12,31 @@ enum MixFile {
         fileprivate let body: JSONValue?
         fileprivate var check: ResponseCheck
 
-        /// What it says takes the place of what the flags said.
-        func apply(to request: inout DirectRequest, check: inout ResponseCheck) throws {
-            if let body {
-                request.method = .post
-                request.body = .text(try body.string ?? body.jsonText())
-                request.headerFields["Content-Type"] =
-                    body.string == nil ? "application/json" : "text/plain; charset=utf-8"
+        var hasBody: Bool { body != nil }
+
+        /// The first member that has a placeholder and is never filled in.
+        var unfillableMember: String? {
+            let texts = [("method", Array((method ?? "").utf8)), ("expectBody", check.texts.first ?? [])]
+            return texts.first { Placeholder.occurs(in: $1) }?.0
+        }
+
+        func bodyText() throws -> RequestText.Body? {
+            try body.map {
+                RequestText.Body(bytes: Array(try ($0.string ?? $0.jsonText()).utf8), isJSON: $0.string == nil)
+            }
+        }
+
+        /// What it says takes the place of what the flags said, and the rest of that stays.
+        func apply(to request: inout DirectRequest, check: inout ResponseCheck, givenMethod: RequestMethod?) throws {
+            if let text = try bodyText() {
+                // A multipart form's type has its boundary, and fits no other body.
+                let given = request.body?.contentType == nil ? request.headerFields["content-type"] : nil
+                if given == nil || (text.isJSON && given?.lowercased().contains("json") == false) {
+                    request.headerFields["Content-Type"] =
+                        text.isJSON ? "application/json" : "text/plain; charset=utf-8"
+                }
+                request.method = givenMethod ?? .post
+                request.body = .bytes(text.bytes)
             }
             if let method { request.method = RequestMethod(rawValue: method.uppercased()) }
             for (name, value) in headers.sorted(by: <) { request.headerFields[name] = value }
@@ -49,11 +67,15 @@ enum MixFile {
         return entries
     }
 
-    /// Indices in the proportions of `weights`, evenly interleaved.
-    static func order(for weights: [Double]) -> [Int] {
+    /// How often each is in one round.
+    static func counts(for weights: [Double]) -> [Int] {
         let total = weights.reduce(0, +)
         let isWhole = total <= 100_000 && weights.allSatisfy { $0 == $0.rounded() }
-        let counts = weights.map { max(1, Int((isWhole ? $0 : $0 / total * 100_000).rounded())) }
+        return weights.map { max(1, Int((isWhole ? $0 : $0 / total * 100_000).rounded())) }
+    }
+
+    /// One round of indices, evenly interleaved.
+    static func order(for counts: [Int]) -> [Int] {
         let places = counts.enumerated().flatMap { index, count in
             (0..<count).map { ((Double($0) + 0.5) / Double(count), index) }
         }

@@ -1,49 +1,49 @@
-import CDirectCSV
 import DirectHTTP
 
 /// `--rows`: a table with a heading, as spreadsheets save it.
 struct RowTable: Sendable {
+    private struct Heading {
+        let columns: [String]
+        let separator: UInt8
+        let number: Int
+        let start: Int
+        /// The columns in use that it lacks.
+        let missing: Set<String>
+    }
+
     static let maxBytes = 100 << 20
-    private static let maxCells = 20_000_000
+    static let maxCells = 20_000_000
+    /// The heading is looked for within these.
+    private static let top = (rows: 100, bytes: 1 << 20)
 
     /// In lower case.
-    private(set) var columns: [String] = []
+    let columns: [String]
+    /// Of each row, as a spreadsheet shows them.
+    private(set) var numbers: [UInt32] = []
     /// All cells, end to end.
     private var bytes: [UInt8] = []
     private var ends: [UInt32] = [0]
-    private var cellsInRow = 0
-    private var problem: String?
 
-    var count: Int { columns.isEmpty ? 0 : (ends.count - 1 - cellsInRow) / columns.count }
+    var count: Int { numbers.count }
 
-    init(_ text: [UInt8], named name: String) throws(Failure) {
-        var text = text.drop { $0.isOne(of: "\r\n") }
-        // Excel's way to name the separator.
-        let stated = text.prefix(4).equalsIgnoringCase("sep=") ? text.dropFirst(4).first : nil
-        if stated != nil { text = text.dropFirst(5) }
+    /// `used` has the columns that the requests name, in lower case. The heading is the first row that has them all.
+    init(_ text: [UInt8], named name: String, using used: Set<String>) throws(Failure) {
+        let empty = Failure.cannotRead("\"\(name)\" needs a heading and at least one row under it.")
+        guard let heading = Self.heading(in: text[...], using: used) else { throw empty }
+        if let missing = heading.missing.min() { throw Self.noSingleColumn(missing, among: heading.columns) }
+        columns = heading.columns
         bytes.reserveCapacity(text.count)
-        var parser = csv_parser()
-        csv_init(&parser, UInt8(CSV_STRICT | CSV_STRICT_FINI))
-        defer { csv_free(&parser) }
-        csv_set_delim(&parser, stated ?? Self.separator(inHeadingOf: text))
-        csv_set_space_func(&parser) { _ in 0 }
-        let onCell: @convention(c) (UnsafeMutableRawPointer?, Int, UnsafeMutableRawPointer?) -> Void = {
-            start, count, table in
-            table?.assumingMemoryBound(to: RowTable.self).pointee.add(
-                cell: UnsafeRawBufferPointer(start: start, count: count))
+        let reader = CSVReader(
+            text[heading.start...], separator: heading.separator, isStrict: true, firstNumber: heading.number)
+        do throws(BadLine) { try addRows(from: reader) } catch {
+            throw .cannotRead("Row \(reader.number) of \"\(name)\": \(error.reason).")
         }
-        let onRow: @convention(c) (Int32, UnsafeMutableRawPointer?) -> Void = { _, table in
-            table?.assumingMemoryBound(to: RowTable.self).pointee.endRow()
-        }
-        let isWellFormed = withUnsafeMutablePointer(to: &self) { table in
-            text.withUnsafeBytes { csv_parse(&parser, $0.baseAddress, $0.count, onCell, onRow, table) == $0.count }
-                && csv_fini(&parser, onCell, onRow, table) == 0
-        }
-        if let problem = problem ?? (isWellFormed ? nil : "a quote is misplaced or not closed") {
+        guard count > 0 else { throw empty }
+        guard count == 1 || !isTotal(row: count - 1) || isTotal(row: count - 2) else {
             throw .cannotRead(
-                "\(columns.isEmpty ? "The heading" : Self.title(ofRow: count)) of \"\(name)\": \(problem).")
+                "Row \(numbers[count - 1]) of \"\(name)\" looks like a row of totals. Delete it, or move it up to send it."
+            )
         }
-        guard count > 0 else { throw .cannotRead("\"\(name)\" needs a heading and at least one row under it.") }
     }
 
     subscript(row: Int, column: Int) -> ArraySlice<UInt8> {
@@ -51,43 +51,65 @@ struct RowTable: Sendable {
         return bytes[Int(ends[cell])..<Int(ends[cell + 1])]
     }
 
-    /// As a spreadsheet numbers it, if it has no empty rows.
-    static func number(ofRow row: Int) -> Int { row + 2 }
-    static func title(ofRow row: Int) -> String { "Row \(number(ofRow: row))" }
-
-    /// The commonest outside quotes. With one column there is none, and a comma is part of a value.
-    private static func separator(inHeadingOf text: ArraySlice<UInt8>) -> UInt8 {
-        let heading = text.prefix { !$0.isOne(of: "\r\n") }.split(
-            separator: UInt8(ascii: "\""), omittingEmptySubsequences: false)
-        let outside = heading.enumerated().filter { $0.offset.isMultiple(of: 2) }.flatMap(\.element)
-        let counts = "\t;,".utf8.map { separator in (separator, outside.count { $0 == separator }) }
-        return counts.filter { $1 > 0 }.max { $0.1 < $1.1 }?.0 ?? 0xFF
-    }
-
-    private mutating func add(cell: UnsafeRawBufferPointer) {
-        if ends.count > Self.maxCells { problem = "a table holds at most \(Self.maxCells.grouped) cells" }
-        guard problem == nil else { return }
-        bytes += cell
-        ends.append(UInt32(bytes.count))
-        cellsInRow += 1
-    }
-
-    private mutating func endRow() {
-        guard problem == nil else { return }
-        let first = ends.count - 1 - cellsInRow
-        if bytes[Int(ends[first])...].allSatisfy(\.isBlank) {
-            bytes.removeLast(bytes.count - Int(ends[first]))
-            ends.removeLast(cellsInRow)
-        } else if columns.isEmpty {
-            columns = zip(ends, ends.dropFirst()).map {
-                String(decoding: bytes[Int($0)..<Int($1)], as: UTF8.self).withoutPadding.lowercased()
-            }
-            bytes.removeAll(keepingCapacity: true)
-            ends = [0]
-        } else if cellsInRow != columns.count {
-            problem = "it has \(cellsInRow.counting("cell")), and the heading has \(columns.count)"
-            return
+    func column(named name: String) throws(Failure) -> Int {
+        guard let index = columns.firstIndex(of: name), columns.lastIndex(of: name) == index else {
+            throw Self.noSingleColumn(name, among: columns)
         }
-        cellsInRow = 0
+        return index
+    }
+
+    private static func noSingleColumn(_ name: String, among columns: [String]) -> Failure {
+        .usage("{{\(name)}} must name one column of --rows, which has \(columns.joined(separator: ", ").shortened).")
+    }
+
+    /// The row that lacks the fewest columns, then the highest, split by the separator that gives it the most cells.
+    private static func heading(in text: ArraySlice<UInt8>, using used: Set<String>) -> Heading? {
+        var text = text.prefix(top.bytes)
+        var separators = [CSVReader.noSeparator] + ",;\t|".utf8
+        // Excel's way to name the separator, in a line that it does not show.
+        if text.prefix(4).equalsIgnoringCase("sep="), let stated = text.dropFirst(4).first {
+            separators = [stated]
+            text = text.dropFirst(5).drop { !$0.isOne(of: "\r\n") }
+            text = text.dropFirst(text.starts(with: "\r\n".utf8) ? 2 : 1)
+        }
+        var candidates: [Heading] = []
+        for separator in separators {
+            let reader = CSVReader(text, separator: separator, isStrict: false)
+            while reader.number < top.rows, (try? reader.next()) == true {
+                let columns = reader.cells.map { $0.lowercased() }
+                let missing = used.subtracting(columns)
+                candidates.append(
+                    Heading(
+                        columns: columns, separator: separator, number: reader.number,
+                        start: reader.remainder.startIndex, missing: missing))
+                if missing.isEmpty { break }
+            }
+        }
+        return candidates.min {
+            ($0.missing.count, $0.start, -$0.columns.count) < ($1.missing.count, $1.start, -$1.columns.count)
+        }
+    }
+
+    private mutating func addRows(from reader: CSVReader) throws(BadLine) {
+        guard try reader.next() else { return }
+        let heading = (reader.bytes, reader.ends)
+        // Exports that were joined repeat their heading.
+        while try reader.next() {
+            guard (reader.bytes, reader.ends) != heading else { continue }
+            guard ends.count + reader.ends.count <= Self.maxCells + 1 else {
+                throw BadLine(reason: "a table holds at most \(Self.maxCells.grouped) cells")
+            }
+            guard reader.ends.count == columns.count else {
+                throw BadLine(
+                    reason: "it has \(reader.ends.count.counting("cell")), and the heading has \(columns.count)")
+            }
+            for end in reader.ends { ends.append(UInt32(bytes.count + end)) }
+            bytes += reader.bytes
+            numbers.append(UInt32(reader.number))
+        }
+    }
+
+    private func isTotal(row: Int) -> Bool {
+        columns.count > 1 && ["total", "totals", "grand total"].contains { self[row, 0].equalsIgnoringCase($0) }
     }
 }

@@ -1,0 +1,85 @@
+import DirectHTTP
+import Synchronization
+
+/// The `{{names}}` of a load test.
+enum Placeholder {
+    static let counter = "$counter"
+    static let uuid = "$uuid"
+    static let wayOut = "To send it as it is, add --no-placeholders."
+
+    /// The flags whose values become the path, the query, a header or the body.
+    fileprivate static let filledFlags = [
+        "url", "url-query", "header", "user-agent", "referer", "cookie", "range", "data", "data-binary", "data-raw",
+        "data-urlencode", "json", "form", "form-string",
+    ]
+
+    /// The name without its padding and letter case.
+    static func key(_ name: [UInt8], isEncoded: Bool) -> String {
+        let bytes = isEncoded ? PercentEncoding.decode(name.map { $0.isOne(of: "+") ? .space : $0 }) : name
+        return String(decoding: bytes, as: UTF8.self).withoutPadding.lowercased()
+    }
+
+    static func isKnown(_ key: String, to rows: RowTable?) -> Bool {
+        key == counter || key == uuid || rows?.columns.contains(key) == true
+    }
+
+    static func occurs(in text: some Collection<UInt8>, _ syntax: Template.Syntax = .plain) -> Bool {
+        var template = Template()
+        template.append(text, in: syntax) { _ in true }
+        return !template.gaps.isEmpty
+    }
+
+    /// It quotes nothing, since the text may be a password.
+    static func unfillable(in place: String) -> Failure {
+        .usage(
+            "A {{placeholder}} in \(place) cannot be filled in: only the path, the query, headers and the body vary. "
+                + wayOut)
+    }
+
+    /// For a body that is too large to be put together for each request.
+    static func refuseKnown(in body: DirectRequest.Body, rows: RowTable?, limit: Int) async throws {
+        try await body.source.write(to: Search(rows: rows, limit: limit))
+    }
+
+    private final class Search: BodySink {
+        private let rows: RowTable?
+        private let limit: Int
+        /// The end of what has been read, in which a placeholder may have begun.
+        private let tail = Mutex<[UInt8]>([])
+
+        init(rows: RowTable?, limit: Int) {
+            self.rows = rows
+            self.limit = limit
+        }
+
+        func write(_ chunk: [UInt8]) async throws {
+            let bytes = tail.withLock { $0 } + chunk
+            tail.withLock { $0 = Array(bytes.suffix(Template.longestName + 4)) }
+            var search = TextSearch(for: [Array("{{".utf8)])
+            search.read(bytes)
+            guard search.hasFoundAll else { return }
+            var template = Template()
+            template.append(bytes, in: .plain) { isKnown(key($0, isEncoded: false), to: rows) }
+            guard let name = template.gaps.first?.name else { return }
+            throw Failure.usage(
+                "{{\(key(name, isEncoded: false))}} cannot be filled in, as the body is over \(limit.sizeText). \(wayOut)"
+            )
+        }
+
+        func setTrailers(_: HeaderFields) {}
+    }
+}
+
+extension FlagGroup {
+    /// The same flags, of which those that are never filled in note a placeholder in their value.
+    var notingPlaceholders: FlagGroup {
+        var group = self
+        for (index, flag) in flags.enumerated() where !Placeholder.filledFlags.contains(flag.name) {
+            group.flags[index].action = { arguments, value, isOn in
+                if Placeholder.occurs(in: value.utf8) { arguments.load.unfillableFlag = flag.name }
+                try flag.action(&arguments, value, isOn)
+            }
+        }
+        return group
+    }
+}
