@@ -17,7 +17,9 @@ import Glibc
     /// the wrong way round, so that using it still fails.
     private static func occupyStandardDescriptors() {
         for descriptor in STDIN_FILENO...STDERR_FILENO where fcntl(descriptor, F_GETFD) < 0 {
-            _ = open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY)
+            guard open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY) < 0 else { continue }
+            Failure(exitCode: 2, "Descriptor \(descriptor) is closed, and /dev/null cannot take its place.").report()
+            exit(2)
         }
     }
 
@@ -29,6 +31,7 @@ import Glibc
             let items = try configFiles.parser.items(in: words.dropFirst(command.name == nil ? 0 : 1))
             let invocation = try Invocation(configFiles.expand(items))
             let global = invocation.global
+            try NamedFiles(invocation, of: command).check()
             try global.errorFile.map(Output.redirectErrors)
             showsErrors = global.showsErrors
             if global.wantsHelp {
