@@ -15,7 +15,7 @@ struct CacheEntry: Sendable {
 }
 
 /// Where responses are kept. A key is the hash of a URL, and has one entry for each variant.
-protocol CacheStore: Sendable {
+protocol CacheStore: AnyObject, Sendable {
     var capacity: Int { get }
 
     /// The latest sound entry that matches, which counts as a use of it.

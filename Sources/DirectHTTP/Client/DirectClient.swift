@@ -69,7 +69,7 @@ public final class DirectClient: Sendable {
     ) async throws -> Result {
         try await withCall(for: request) { call in
             try await call.perform(request, rewind: rewind) { head, body in
-                do { return try await Call.$isUnderWay.withValue(true) { try await read(head, body) } } catch {
+                do { return try await engine.runningCallersCode { try await read(head, body) } } catch {
                     throw await body.adding(to: error, after: head)
                 }
             }
@@ -105,10 +105,10 @@ public final class DirectClient: Sendable {
     /// Refuses new requests, waits for those under way, and closes the connections. If the calling task is cancelled,
     /// they are failed instead. It does not wait for the bodies that `open` has returned. Just dropping a client is safe too.
     ///
-    /// Inside a call, such as in the closure of `stream`, it cannot wait: it returns at once, and the connections close
-    /// when the calls have ended.
+    /// Inside one of this client's calls, such as in the closure of `stream`, it cannot wait: it returns at once, and
+    /// the connections close when the calls have ended.
     public func shutdown() async {
-        if gate.close(), Call.isUnderWay {
+        if gate.close(), startedEngine?.isCallingCurrentTask == true {
             Task.detached { await self.shutdown() }
             return
         }

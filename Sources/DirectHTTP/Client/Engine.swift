@@ -1,5 +1,8 @@
 /// What a running client consists of: its configuration in working form, and the state that its calls share.
 final class Engine: Sendable {
+    /// The clients whose calls are running the current task's code.
+    @TaskLocal private static var calling: [ObjectIdentifier] = []
+
     let transport: Transport
     let background = BackgroundTasks()
     let resolvers: ResolverChain
@@ -23,10 +26,13 @@ final class Engine: Sendable {
     /// The headers that every request gets, without and with an offer of content codings.
     let plainHeaders: HeaderFields
     let decodingHeaders: HeaderFields
+    /// This client alone as a value of `calling`, which spares each call an allocation.
+    private let identity: [ObjectIdentifier]
 
     init(_ configuration: DirectClient.Configuration, trust: TrustStore) throws(DirectError) {
         try configuration.check()
         self.trust = trust
+        identity = [ObjectIdentifier(closed)]
         var options = configuration.options
         // The trust store has it.
         options.trust = nil
@@ -71,6 +77,14 @@ final class Engine: Sendable {
         picked.patience = min(picked.patience, balancingPatience)
         picked.lease = lease
         return picked
+    }
+
+    /// Whether waiting for this client's calls would wait for the current task.
+    var isCallingCurrentTask: Bool { Self.calling.contains(ObjectIdentifier(closed)) }
+
+    @inline(__always) func runningCallersCode<Result>(_ code: () async throws -> Result) async rethrows -> Result {
+        let outer = Self.calling
+        return try await Self.$calling.withValue(outer.isEmpty ? identity : outer + identity) { try await code() }
     }
 
     func trustWasReplaced() {

@@ -41,6 +41,8 @@ struct Reply {
     var body: any BodySource
     /// False if the cache does not know all of the request that it answers.
     var mayBeStored = true
+    /// The index of the attempt interceptor that made it up, without the network.
+    var fake: Int?
 
     /// Reads a few bytes of a body that nobody wants, if that saves an HTTP/1 connection or fills the cache, and
     /// lets go of it.

@@ -2,7 +2,8 @@
 struct AttemptInterception {
     typealias Transmit = nonisolated(nonsending) (Attempt) async throws -> Reply
 
-    private let interceptors: [any Interceptor]
+    /// Indices into the client's attempt interceptors.
+    private let interceptors: [Int]
     private let attempt: Attempt
     private let given: DirectRequest
     private let engine: Engine
@@ -10,19 +11,25 @@ struct AttemptInterception {
     private var received: (reply: Reply, reader: ResponseBody)?
     private var serverMayHaveSeenRequest = false
     private var mayBeStored = true
+    /// The last interceptor to be entered. It has answered by itself if the network has not.
+    private var innermost: Int?
 
-    /// Nil if no interceptor is to see the attempt.
-    init?(of attempt: Attempt, isAtFirstOrigin: Bool, in engine: Engine) {
-        interceptors = engine.attemptInterceptors.filter { isAtFirstOrigin || $0.seesEveryOrigin }
+    /// Nil if no interceptor is to see the attempt. `fake` is the one that made up the redirect which led here.
+    init?(of attempt: Attempt, isAtFirstOrigin: Bool, fake: Int?, in engine: Engine) {
+        interceptors = engine.attemptInterceptors.indices.filter {
+            isAtFirstOrigin || $0 == fake || engine.attemptInterceptors[$0].seesEveryOrigin
+        }
         guard !interceptors.isEmpty else { return nil }
         self.attempt = attempt
         self.engine = engine
-        given = attempt.request.asSent(with: attempt.head)
+        var given = attempt.request.asSent(with: attempt.head)
+        if given.ownOptions != nil { given.options.removeOpaqueOptionsOfCall() }
+        self.given = given
     }
 
     mutating func run(_ transmit: Transmit) async throws -> Reply {
         do {
-            let response = try await Call.$isUnderWay.withValue(true) { try await pass(given, to: 0, transmit) }
+            let response = try await engine.runningCallersCode { try await pass(given, to: 0, transmit) }
             return reply(from: response)
         } catch {
             received?.reader.close()
@@ -37,7 +44,10 @@ struct AttemptInterception {
         -> InterceptedResponse
     {
         guard index < interceptors.count else { return try await send(request, transmit) }
-        var response = try await interceptors[index].intercept(request) { try await pass($0, to: index + 1, transmit) }
+        innermost = interceptors[index]
+        var response = try await engine.attemptInterceptors[interceptors[index]].intercept(request) {
+            try await pass($0, to: index + 1, transmit)
+        }
         guard !response.body.reader.isBegun else { throw DirectError.secondReader }
         if response.body.reader !== received?.reader { response.body.replaced = received?.reader }
         return response
@@ -65,7 +75,22 @@ struct AttemptInterception {
                 "an attempt interceptor changed the origin, whose cookies and credentials the request has",
                 advice: "Change it in one of configuration.interceptors, or set options.endpoints.")
         }
+        if let name = request.options.firstOptionOfCall(changedFrom: given.options) {
+            throw DirectError(
+                .invalidRequest, "an attempt interceptor changed options.\(name), which is settled before an attempt",
+                advice: "Change it in one of configuration.interceptors.")
+        }
+        guard request.url.parts.user == given.url.parts.user, request.url.parts.password == given.url.parts.password
+        else {
+            throw DirectError(
+                .invalidRequest, "an attempt interceptor changed the credentials in the URL",
+                advice: "Set the Authorization header.")
+        }
         var headers = request.headerFields
+        let oldType = given.body?.contentType
+        if request.body?.contentType != oldType, headers["content-type"] == oldType {
+            headers["Content-Type"] = request.body?.contentType
+        }
         // The length that the client added is that of the body that was replaced.
         if request.body?.content != given.body?.content,
             headers["content-length"] == given.headerFields["content-length"]
@@ -92,7 +117,33 @@ struct AttemptInterception {
             version: response.head.version, status: response.head.status, headers: response.head.headerFields,
             bodyLength: response.body.reader.length)
         let original = response.body.reader === received?.reader ? received?.reply.body : nil
-        return Reply(head: head, body: original ?? InterceptedBody(response.body), mayBeStored: mayBeStored)
+        let fake = received == nil ? innermost : nil
+        // Served from the cache, a fake's redirect would lead to the real network.
+        return Reply(
+            head: head, body: original ?? InterceptedBody(response.body),
+            mayBeStored: mayBeStored && (fake == nil || !RedirectRule.mayRedirect(head.status)), fake: fake)
+    }
+}
+
+/// The options that the driver acts on, around the attempt. An attempt interceptor comes too late to change them.
+extension RequestOptions {
+    /// These cannot be compared, so a change shows only if the interceptor is given none.
+    fileprivate mutating func removeOpaqueOptionsOfCall() {
+        (credentials, challengeHandler, redirects, observer) = (nil, nil, nil, nil)
+    }
+
+    fileprivate func firstOptionOfCall(changedFrom old: RequestOptions) -> String? {
+        let changes: KeyValuePairs<String, Bool> = [
+            "credentials": credentials != nil, "challengeHandler": challengeHandler != nil,
+            "redirects": redirects != nil, "observer": observer != nil, "label": label != old.label,
+            "cookieJar": cookieJar !== old.cookieJar, "cache": cache?.store !== old.cache?.store,
+            "cacheMode": cacheMode != old.cacheMode, "retries": retries?.shared !== old.retries?.shared,
+            "attemptTimeout": attemptTimeout != old.attemptTimeout, "totalTimeout": totalTimeout != old.totalTimeout,
+            "decodesContent": decodesContent != old.decodesContent, "maxBodyBytes": maxBodyBytes != old.maxBodyBytes,
+            "maxContentCodings": maxContentCodings != old.maxContentCodings,
+            "maxZstdWindowBytes": maxZstdWindowBytes != old.maxZstdWindowBytes,
+        ]
+        return changes.first(where: \.value)?.key
     }
 }
 

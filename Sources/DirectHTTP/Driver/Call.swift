@@ -1,9 +1,6 @@
 /// One call of `send`, `stream` or `open`: through the interceptors to the driver, and back to whoever reads the response.
 /// It lives in the caller's task.
 struct Call {
-    /// Set while a call runs its caller's code, which must not wait for the call to end.
-    @TaskLocal static var isUnderWay = false
-
     private let engine: Engine
     private let isCollected: Bool
     private let started = Instant.now
@@ -67,7 +64,7 @@ struct Call {
     @inline(__always) private mutating func respond(to request: DirectRequest) async throws -> InterceptedResponse {
         engine.interceptors.isEmpty
             ? try await drive(request)
-            : try await Self.$isUnderWay.withValue(true) { try await intercept(request, at: 0) }
+            : try await engine.runningCallersCode { try await intercept(request, at: 0) }
     }
 
     private mutating func intercept(_ request: DirectRequest, at index: Int) async throws -> InterceptedResponse {

@@ -225,7 +225,10 @@ struct Driver: Sendable {
 
     private mutating func runInterceptors(_ attempt: Attempt) async throws -> Reply {
         let isAtFirstOrigin = redirects.map { !request.url.crossesOrigin(from: $0.firstURL) } ?? true
-        guard var interception = AttemptInterception(of: attempt, isAtFirstOrigin: isAtFirstOrigin, in: engine) else {
+        guard
+            var interception = AttemptInterception(
+                of: attempt, isAtFirstOrigin: isAtFirstOrigin, fake: redirects?.fake, in: engine)
+        else {
             return try await transmit(attempt)
         }
         return try await interception.run { try await transmit($0) }
@@ -417,8 +420,8 @@ struct Driver: Sendable {
     private func runCallback<Value: Sendable>(_ callback: @escaping @Sendable () async throws -> Value) async throws
         -> Value
     {
-        try await withDeadline(deadline, orThrow: .deadlinePassed, shutdown: engine.closed) {
-            try await Call.$isUnderWay.withValue(true) { try await callback() }
+        try await withDeadline(deadline, orThrow: .deadlinePassed, shutdown: engine.closed) { [engine] in
+            try await engine.runningCallersCode { try await callback() }
         }
     }
 
@@ -435,6 +438,7 @@ struct Driver: Sendable {
         let metrics = record.metrics(from: reply.body.summary)
         redirects?.history.append(
             ResponseHead.Redirect(head: ResponseHead(reply.head, url: request.url), metrics: metrics))
+        redirects?.fake = reply.fake
         request = next
         settings = Settings(
             request: next.ownOptions, client: redirects?.confine(engine.options, to: next.url) ?? engine.options)

@@ -4,6 +4,8 @@ struct Redirects: Sendable {
     let firstURL: DirectURL
     private let firstOptions: CopyOnWrite<RequestOptions>?
     var history: [ResponseHead.Redirect] = []
+    /// The attempt interceptor that made up the last redirect. It gets the next hop too, at whatever origin.
+    var fake: Int?
 
     init(from first: DirectRequest, policy: RedirectPolicy) {
         self.policy = policy

@@ -64,6 +64,34 @@ import Testing
         for call in calls { #expect(try await call.value == .clientShutDown) }
     }
 
+    @Test func shuttingDownInsideAnotherClientsCallWaits() async throws {
+        let (mayAnswer, log) = (Latch(), EventLog())
+        let slow = try TestServer.answering { _ in
+            try mayAnswer.block()
+            return Answer()
+        }
+        let (server, other) = (try TestServer.answering(), DirectClient.testing { $0.options.observer = log.add })
+        let running = Task { try await other.send(slow.request()) }
+        try await slow.waitForRequests(1)
+        try await DirectClient.testing().stream(server.request()) { _, _ in
+            Task.detached {
+                while (try? await other.preconnect(for: server.request())) != nil {}
+                mayAnswer.open()
+            }
+            await other.shutdown()
+            #expect(log[.callFinished].count == 1)
+        }
+        #expect(try await running.value.status == .ok)
+    }
+
+    @Test func shuttingDownTheOuterOfTwoNestedCallsDoesNotWait() async throws {
+        let (server, outer) = (try TestServer.answering(), DirectClient.testing())
+        try await outer.stream(server.request()) { _, _ in
+            try await DirectClient.testing().stream(server.request()) { _, _ in await outer.shutdown() }
+        }
+        #expect(try await outer.failure(of: server.request()).code == .clientShutDown)
+    }
+
     @Test func shuttingDownInsideACallLetsItFinish() async throws {
         let (server, client) = (try TestServer.answering(), DirectClient.testing())
         let body = try await client.stream(server.request()) { _, body in

@@ -115,6 +115,56 @@ import Testing
         #expect(server.requests.map { $0.target + $0.body.text } == ["/?sig=1longer"])
     }
 
+    static let optionsOfTheCall: [(name: String, set: @Sendable (inout RequestOptions) -> Void)] = [
+        ("credentials", { $0.credentials = .bearer("t") }),
+        ("challengeHandler", { $0.challengeHandler = { _ in nil } }),
+        ("cookieJar", { $0.cookieJar = CookieJar() }), ("cache", { $0.cache = .memory() }),
+        ("cacheMode", { $0.cacheMode = .bypass }), ("retries", { $0.retries = RetryPolicy() }),
+        ("attemptTimeout", { $0.attemptTimeout = .seconds(1) }), ("totalTimeout", { $0.totalTimeout = .seconds(1) }),
+        ("redirects", { $0.redirects = .never }), ("decodesContent", { $0.decodesContent = false }),
+        ("observer", { $0.observer = { _ in } }), ("label", { $0.label = "other" }),
+        ("maxBodyBytes", { $0.maxBodyBytes = 1 }), ("maxContentCodings", { $0.maxContentCodings = 1 }),
+        ("maxZstdWindowBytes", { $0.maxZstdWindowBytes = 1 }),
+    ]
+
+    @Test(arguments: optionsOfTheCall.indices) func anOptionThatComesTooLateIsRefusedByName(index: Int) async throws {
+        let (server, (name, set)) = (try TestServer.answering(), Self.optionsOfTheCall[index])
+        let setting = Intercepting { request, next in try await next(request.with { set(&$0.options) }) }
+        let error = try await makeClient(setting).failure(of: server.request())
+        #expect(error.code == .invalidRequest)
+        #expect(error.reason.contains("options.\(name)"))
+        #expect(server.requests.isEmpty)
+        // The caller may set it, and an interceptor may leave it alone.
+        _ = try await makeClient(signer).send(server.request(method: .head).with { set(&$0.options) })
+    }
+
+    @Test(arguments: [nil, DirectRequest.Body.text("a")], [nil, "application/x-mine"])
+    func aReplacedBodyBringsItsTypeUnlessTheCallerSetOne(old: DirectRequest.Body?, type: String?) async throws {
+        let server = try TestServer.answering()
+        let replacing = Intercepting { request, next in try await next(request.with { $0.body = try .json([1]) }) }
+        _ = try await makeClient(replacing).send(
+            server.request(method: .post, body: old).with { $0.headerFields["Content-Type"] = type })
+        #expect(server.requests.map { $0.headers["content-type"] } == [type ?? "application/json"])
+    }
+
+    @Test func aFakeGetsTheHopsThatFollowFromItsAnswersAndASignerDoesNot() async throws {
+        let real = try TestServer.answering()
+        let fake = Intercepting { request, _ in
+            let next = ["a.test": real.url(), "a.example.test": real.url(host: "b.example.test")][request.url.host]
+            let headers: HeaderFields = ["Location": next ?? "/", "Cache-Control": "max-age=60"]
+            return InterceptedResponse(
+                head: ResponseHead(status: next == nil ? .ok : .found, headerFields: headers, url: request.url),
+                body: "fake".bytes)
+        }
+        let client = try DirectClient.testing {
+            ($0.attemptInterceptors, $0.options.cache) = ([signer, fake], .memory())
+            try $0.routes.add(host: nil, addresses: [.loopback])
+        }
+        for _ in 0..<2 { #expect(try await client.send(DirectRequest(url: "https://a.test/")).text == "fake") }
+        #expect(real.connectionCount == 0)
+        #expect(Set(seen.value.map(\.url.host)) == ["a.test"])
+    }
+
     @Test func aPostThatWentOutIsNotRepeatedForWhatAnInterceptorThrows() async throws {
         let server = try TestServer.answering()
         let failing = Intercepting { request, next in

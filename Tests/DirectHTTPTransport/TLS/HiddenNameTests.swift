@@ -8,8 +8,9 @@ import Testing
     struct Redirecting: Interceptor {
         let location: String
 
-        func intercept(_ request: DirectRequest, next _: Next) async throws -> InterceptedResponse {
-            InterceptedResponse(
+        func intercept(_ request: DirectRequest, next: Next) async throws -> InterceptedResponse {
+            guard request.url.host == "first.example.test" else { return try await next(request) }
+            return InterceptedResponse(
                 head: ResponseHead(status: 302, headerFields: ["Location": location], url: request.url), body: [])
         }
     }
