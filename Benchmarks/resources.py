@@ -1,22 +1,14 @@
-"""What DirectHTTP uses besides CPU: memory, allocations, system calls and time to start."""
+"""What DirectHTTP uses besides CPU: memory, system calls and time to start."""
 
 import os
 import re
 import statistics
 import subprocess
 import time
-from dataclasses import replace
 from pathlib import Path
 
-import service
-from cpu import Work
 from rig import BENCH, DHTTP, Rig, measure, median_ratio, pinned
 
-# Allocations per service call. A ratchet: lower the ceiling when the counts fall, and never raise it.
-# Counts are rounded, since batching moves them by a few tenths.
-ALLOCATION_CEILING = 23
-# A count further than this under its ceiling shows that the ceiling is stale.
-CEILING_SLACK = 3
 IDLE_CONNECTION_KIB = 24
 LARGEST_RESIDENT_MIB = 64
 STALLED_RESIDENT_MIB = 128
@@ -24,29 +16,6 @@ STALLED_RESIDENT_MIB = 128
 
 def keep_alive(rig: Rig, requests: int) -> list[object]:
     return [BENCH, *rig.arguments("/1k", protocol="h1", concurrency=64, requests=requests, caller="loop")]
-
-
-def allocations(rig: Rig) -> bool:
-    """The difference between a long run and a short one leaves out starting and connecting."""
-    counter = {**os.environ, "LD_PRELOAD": str(rig.compile("count_allocations.c", "-shared", "-fPIC"))}
-
-    def total(work: Work, calls: int) -> int:
-        return int(measure(service.command(BENCH, replace(work, requests=calls), rig), counter).output)
-
-    print("| Work | Heap allocations | Ceiling | |\n|---|--:|--:|---|")
-    problems = []
-    for work in (service.GET_H1, service.GET_H2, service.POST_H1, service.POST_H2):
-        # Runs differ by thousands of allocations whatever their length, so fewer calls would make the count waver.
-        count = (total(work, 210_000) - total(work, 10_000)) / 200_000
-        problems.append(ceiling_problem(round(count), ALLOCATION_CEILING))
-        print(f"| {work.title} | {count:.2f} | {ALLOCATION_CEILING} | {problems[-1]} |", flush=True)
-    return not any(problems)
-
-
-def ceiling_problem(count: int, ceiling: int) -> str:
-    if count > ceiling:
-        return "too many"
-    return "lower the ceiling in resources.py" if count < ceiling - CEILING_SLACK else ""
 
 
 def system_calls(rig: Rig) -> bool:

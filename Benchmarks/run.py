@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import chart
+import counts
 import cpu
 import distance
 import full
@@ -112,7 +113,7 @@ def main() -> int:
         "cpu": lambda: comparisons.repeated_requests(),
         "others": lambda: others.show(bench, options.curl_prefix, options.runs),
         "core": time_core,
-        "allocations": lambda: resources.allocations(bench),
+        "counts": lambda: counts.check(bench),
         "calls": lambda: resources.system_calls(bench),
         "idle": lambda: resources.idle_connections(bench),
         "start": lambda: resources.start_up(bench, curl),

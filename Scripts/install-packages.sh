@@ -10,7 +10,7 @@ declare -A packages=(
     [demo]="nginx-light openssl"
     [full]="cmake dpkg-dev debian-archive-keyring gcc g++"
     [package]="dpkg-dev"
-    [bench]="nginx-light nghttp2-client libcurl4-openssl-dev curl openssl gcc python3 strace time"
+    [bench]="nginx-light nghttp2-client libcurl4-openssl-dev curl openssl gcc python3 strace time valgrind"
     [lint]="shellcheck python3-venv"
 )
 
