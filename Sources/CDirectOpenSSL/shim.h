@@ -44,6 +44,7 @@ static inline long direct_SSL_get_tlsext_status_ocsp_resp(SSL *ssl, const unsign
 static inline long direct_SSL_add1_chain_cert(SSL *ssl, X509 *certificate) { return SSL_add1_chain_cert(ssl, certificate); }
 static inline long direct_SSL_set1_groups_list(SSL *ssl, const char *list) { return SSL_set1_groups_list(ssl, list); }
 static inline const char *direct_SSL_group_name(SSL *ssl) { return SSL_group_to_name(ssl, SSL_get_negotiated_group(ssl)); }
+static inline void direct_SSL_set_msg_callback_arg(SSL *ssl, void *argument) { SSL_set_msg_callback_arg(ssl, argument); }
 static inline int direct_SSL_get_ex_new_index(void) { return SSL_get_ex_new_index(0, NULL, NULL, NULL, NULL); }
 
 #ifdef SSL_OP_ECH_GREASE

@@ -23,6 +23,33 @@ package struct ECHConfig: Sendable, Hashable {
         }
     }
 
+    /// The first usable config of several lists. If there is none, a malformed list is an error, since ECH was meant to be
+    /// used.
+    package static func firstUsable(among lists: [[UInt8]]) throws(DirectError) -> ECHConfig? {
+        var failure: DirectError?
+        for list in lists {
+            do { if let config = try firstUsable(in: list) { return config } } catch { failure = error }
+        }
+        if let failure { throw failure.during(.resolve) }
+        return nil
+    }
+
+    /// The list in a server's EncryptedExtensions message. Empty if the message has none, and nil if it is malformed.
+    package static func retryConfigs(in message: [UInt8]) -> [UInt8]? {
+        var reader = WireReader(message: message)
+        do {
+            try reader.skip(4)
+            var extensions = WireReader(message: try reader.field(2))
+            while !extensions.isAtEnd {
+                let (type, value) = (try extensions.number(2), try extensions.field(2))
+                if type == 0xFE0D { return value.isEmpty ? nil : Array(value) }
+            }
+            return []
+        } catch {
+            return nil
+        }
+    }
+
     private init?(contents: ArraySlice<UInt8>) throws(WireReader.Malformed) {
         var reader = WireReader(message: contents)
         try reader.skip(1)

@@ -42,9 +42,12 @@ enum ECHOffer: Hashable {
         guard case .config = self else {
             throw DirectError(.echFailed, "the server rejected the ECH config that it had just given")
         }
-        let config = retryConfigs.isEmpty ? nil : try ECHConfig.firstUsable(in: retryConfigs)
-        guard config != nil || policy.mode != .required else {
+        if retryConfigs.isEmpty {
+            guard policy.mode == .required else { return .replacement(nil) }
             throw DirectError(.echFailed, "ECH is required, and the server has turned it off")
+        }
+        guard let config = try ECHConfig.firstUsable(in: retryConfigs) else {
+            throw DirectError(.echFailed, "the server rejected ECH, and none of its new configs can be used")
         }
         return .replacement(config)
     }
@@ -70,25 +73,6 @@ enum ECHOffer: Hashable {
             return SSL_ech_get1_status(ssl, &inner, &outer) != SSL_ECH_STATUS_SUCCESS
         #else
             return true
-        #endif
-    }
-
-    /// Nil unless the handshake has just failed for a rejection, which OpenSSL reports only once the server has proved
-    /// to hold its certificate's key. Whose certificate that is, OpenSSL has not checked.
-    func takeRetryConfigs(from ssl: OpaquePointer) -> [UInt8]? {
-        #if ECH
-            let isRejection = [ERR_peek_error(), ERR_peek_last_error()].contains {
-                ERR_GET_LIB($0) == ERR_LIB_SSL && ERR_GET_REASON($0) == SSL_R_ECH_REQUIRED
-            }
-            guard config != nil, isRejection else { return nil }
-            var configs: UnsafeMutablePointer<UInt8>?
-            var count = 0
-            SSL_ech_get1_retry_config(ssl, &configs, &count)
-            defer { direct_OPENSSL_free(configs) }
-            ERR_clear_error()
-            return Array(UnsafeBufferPointer(start: configs, count: configs == nil ? 0 : count))
-        #else
-            return nil
         #endif
     }
 }

@@ -28,6 +28,7 @@ final class TLSSession {
     var keyLines: [String] = []
     private var offered: SessionCache.Entry?
     private var peer: TrustedPeer?
+    private var echRejection: ECHRejection?
     /// Under TLS 1.2 the ticket comes before the server has been judged.
     private var earlyTicket: SessionCache.Ticket?
     private var hasAnsweredCertificateRequest = false
@@ -56,6 +57,7 @@ final class TLSSession {
         }
         try offerGroups(under: route.origin.trust.policy.postQuantum ?? .automatic)
         try route.ech.apply(to: ssl)
+        if route.ech.config != nil { echRejection = ECHRejection(watching: ssl) }
         offered = resumesSessions ? shared.sessions.take(for: route) : nil
         if let offered { SSL_set_session(ssl, offered.ticket.pointer) }
     }
@@ -125,7 +127,7 @@ final class TLSSession {
     }
 
     func stepAfterFailure() throws(DirectError) -> Step {
-        guard let configs = route.ech.takeRetryConfigs(from: ssl) else { throw failure(.handshakeFailed) }
+        guard let configs = echRejection?.takeRetryConfigs() else { throw failure(.handshakeFailed) }
         hasFailed = true
         return .rejectedECH(retryConfigs: configs)
     }

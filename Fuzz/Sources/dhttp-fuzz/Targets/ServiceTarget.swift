@@ -1,7 +1,8 @@
 @testable import DirectHTTPCore
 @testable import DirectHTTPResolvers
 
-/// Input: whether it is an HTTPS record's data, its text, an ECHConfigList or an `Alt-Svc` value, and then that.
+/// Input: whether it is an HTTPS record's data, its text, an ECHConfigList (also read as the message that
+/// carries retry configs) or an `Alt-Svc` value, and then that.
 enum ServiceTarget: FuzzTarget {
     static func run(_ input: inout Input) {
         let kind = input.choice([0, 1, 2, 3])
@@ -27,6 +28,7 @@ enum ServiceTarget: FuzzTarget {
     }
 
     private static func checkConfigs(_ list: [UInt8]) {
+        require(ECHConfig.retryConfigs(in: list)?.count ?? 0 <= list.count, "retry configs are part of their message")
         guard let config = try? ECHConfig.firstUsable(in: list) else { return }
         require(config.publicName.address == nil, "a public name is no address")
         requireEqual(try? ECHConfig.firstUsable(in: config.list), config, "what OpenSSL is given holds the same config")
