@@ -42,6 +42,8 @@ extension AddressResolver {
 public protocol HTTPSRecordResolver: AddressResolver {
     /// The records for `https://host:port`, after any aliases. Return none if there are none, and throw if you cannot
     /// tell. The addresses of their targets are asked of `resolve`.
+    ///
+    /// With the trait `ECH`, requests wait for the first answer and fail without it, since they might reveal the name.
     func httpsRecords(for host: String, port: UInt16) async throws -> HTTPSAnswer
 }
 

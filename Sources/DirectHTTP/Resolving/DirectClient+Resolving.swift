@@ -14,13 +14,18 @@ extension DirectClient {
                     let began = Instant.now
                     guard let result = await step.lookUp([host.text])[host.text] else { return nil }
                     let latency = (Instant.now - began).duration
+                    let found = await records
+                    if let httpsPort, let answer = try? found?.get() {
+                        let key = RecordCache.Key(host: host, port: httpsPort, resolver: index)
+                        chain.records.storeConfigs(of: answer, for: key)
+                    }
                     if let answer = try? result.get() {
                         chain.store(answer, for: AnswerCache.Key(name: host.text, resolver: index))
                     }
                     return (
                         index,
                         ResolverReport(
-                            resolver: chain.names[index], result: result, latency: latency, httpsRecords: await records,
+                            resolver: chain.names[index], result: result, latency: latency, httpsRecords: found,
                             isConfidential: step.isConfidential)
                     )
                 }
@@ -35,15 +40,13 @@ extension DirectClient {
     /// request to meet.
     public func preresolve(_ hosts: [String]) async throws(DirectError) {
         let (engine, names) = (try engine, try hosts.map(Host.init(name:)).filter { $0.address == nil })
-        let hidden = names.filter {
-            (try? engine.trust.table.profile(for: $0, isSecure: true, override: nil))?.policy.echInForce.mode ?? .off
-                >= .preferred
+        await engine.resolvers.preresolve(names) {
+            (try? engine.trust.table.profile(for: $0, isSecure: true, override: nil))?.policy.echInForce ?? .automatic
         }
-        await engine.resolvers.preresolve(names, hidden: Set(hidden))
     }
 
     /// Forgets all that was learnt on the previous network: answers, address health and resolvers' failures. Open
-    /// connections finish their requests and take no more.
+    /// connections finish their requests and take no more. ECH configs are kept until a new answer replaces them.
     public func networkChanged() {
         guard let engine = try? engine else { return }
         engine.resolvers.networkChanged()

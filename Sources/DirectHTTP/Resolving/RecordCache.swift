@@ -19,15 +19,25 @@ final class RecordCache: Sendable {
         /// In the order in which to try them.
         var services: [Service] = []
         var failure: DirectError?
-        /// Whether the failure is no sign of an attack on this one answer: the resolver gives no addresses either, or it
-        /// has answered before.
+        /// Whether the resolver has ever answered. After a failure, `services` is then its last answer.
+        var hasAnswered = true
+        /// Whether a resolver that has never answered gives no addresses either.
         var isOutage = false
         /// When it expires, or when it failed.
         var end: Instant
     }
 
-    private struct Entry {
+    /// What outlasts a change of network, and is saved: the ECHConfigLists of a resolver's last answer.
+    struct Configs: Sendable {
+        /// Empty if the name has no ECH.
+        let lists: [[UInt8]]
+        /// When they leave the saved file.
+        let expires: Instant
+    }
+
+    struct Entry: Sendable {
         var known: Known?
+        var configs: Configs?
         var lookup: (promise: Promise<Known>, started: Instant)?
     }
 
@@ -40,84 +50,115 @@ final class RecordCache: Sendable {
 
     private let steps: [ResolverStep]
     private let clock: @Sendable () -> Instant
-    private let entries = Mutex(BoundedMap<Key, Entry>(capacity: 1024))
+    private let entries: Mutex<BoundedMap<Key, Entry>>
+    /// As long as an address that came with the records can be in use.
+    private let savedLifetime: (fresh: Interval, stale: Interval)
 
-    init(steps: [ResolverStep], clock: @escaping @Sendable () -> Instant) {
+    init(
+        steps: [ResolverStep], limits: AnswerCacheConfiguration, saved: [(key: Key, configs: Configs)],
+        clock: @escaping @Sendable () -> Instant
+    ) {
         self.steps = steps
         self.clock = clock
+        savedLifetime = (Interval(limits.maxLifetime), Interval(limits.staleIfFailing))
+        var entries = BoundedMap<Key, Entry>(capacity: limits.capacity)
+        for (key, configs) in saved { entries[key] = Entry(configs: configs) }
+        self.entries = Mutex(entries)
     }
 
     func hasRecords(_ resolver: Int) -> Bool { steps[resolver].resolver is any HTTPSRecordResolver }
 
     /// Starts a lookup if one is due. `insists` is for a request that cannot do without the answer.
-    func prepare(_ key: Key, insists: Bool) {
-        guard hasRecords(key.resolver) else { return }
+    func prepare(_ key: Key, insists: Bool, onAnswer: @escaping @Sendable () -> Void) -> Entry {
         let now = clock()
-        let started: Promise<Known>? = entries.withLock { entries in
+        let (entry, isStarted): (Entry, Bool) = entries.withLock { entries in
             var entry = entries.use(key) ?? Entry()
             let failedAt = entry.known.flatMap { $0.failure == nil ? nil : $0.end }
             let due =
                 failedAt.map { $0 + (insists ? Self.failureLifetime : Self.silenceLifetime) } ?? entry.known?.end
                 ?? .zero
-            guard entry.lookup == nil, now >= due else { return nil }
+            guard entry.lookup == nil, now >= due else { return (entry, false) }
             entry.lookup = (Promise(), .now)
             entries[key] = entry
-            return entry.lookup?.promise
+            return (entry, true)
         }
-        guard let started else { return }
+        guard isStarted, let promise = entry.lookup?.promise else { return entry }
         Task.detached { [self] in
-            var known = await lookUp(key)
+            let known = await lookUp(key, after: entry)
             entries.withLock { entries in
-                guard let entry = entries[key], entry.lookup?.promise === started else { return }
-                // Otherwise blocking one answer would be enough to have the name sent in the clear.
-                if known.failure != nil, let old = entry.known {
-                    known.services = old.services
-                    known.isOutage = known.isOutage || old.failure == nil || old.isOutage
-                }
-                entries[key] = Entry(known: known)
+                guard let current = entries[key], current.lookup?.promise === promise else { return }
+                entries[key] = Entry(
+                    known: known,
+                    configs: known.failure == nil ? configs(in: known.services.map(\.record)) : current.configs)
             }
-            started.fulfil(with: .success(known))
+            if known.failure == nil { onAnswer() }
+            promise.fulfil(with: .success(known))
         }
+        return entry
     }
 
     /// What is known after `prepare`. A lookup is awaited only if nothing useful is known, and with `patience`, only
     /// until it has run that long. Nil if there is no answer yet.
-    func known(_ key: Key, patience: Interval?, takesStale: Bool, until deadline: Instant, shutdown: Promise<Void>)
+    func known(_ entry: Entry, patience: Interval?, takesStale: Bool, until deadline: Instant, shutdown: Promise<Void>)
         async throws -> Known?
     {
-        let entry = entries.withLock { $0[key] }
-        guard let (promise, started) = entry?.lookup else { return entry?.known }
-        if let old = entry?.known, takesStale,
-            old.failure == nil ? clock() < old.end + .seconds(60) : old.isOutage || patience != nil
+        guard let (promise, started) = entry.lookup else { return entry.known }
+        if let old = entry.known, takesStale,
+            old.failure == nil ? clock() < old.end + .seconds(60) : patience != nil
         {
             return old
         }
         let limit = patience.map { started + $0 } ?? .never
-        guard Instant.now < limit else { return entry?.known }
+        guard Instant.now < limit else { return entry.known }
         do {
             return try await withDeadline(min(limit, deadline), orThrow: .deadlinePassed, shutdown: shutdown) {
                 try await promise.value
             }
         } catch let error as DirectError {
             guard error.code == .timedOut, limit < deadline else { throw error.during(.resolve) }
-            return entry?.known
+            return entry.known
         }
     }
 
-    /// However old.
-    func kept(_ key: Key) -> [Service] { entries.withLock { $0[key]?.known?.services ?? [] } }
+    /// The ECHConfigLists of the last answer, however old.
+    func configLists(for key: Key) -> [[UInt8]] { entries.withLock { $0[key]?.configs?.lists ?? [] } }
 
-    func removeAll() { entries.withLock { $0.removeAll() } }
+    var allConfigs: [(key: Key, configs: Configs)] {
+        entries.withLock { $0.all }.compactMap { key, entry in entry.configs.map { (key, $0) } }
+    }
 
-    private func lookUp(_ key: Key) async -> Known {
+    /// Takes in the configs of an answer that came by another way than a lookup of this cache's.
+    func storeConfigs(of answer: HTTPSAnswer, for key: Key) {
+        entries.withLock { entries in
+            entries[key] = Entry(configs: configs(in: answer.records), lookup: entries[key]?.lookup)
+        }
+    }
+
+    /// The configs stay, or a network that blocks the resolver would be sent the names.
+    func networkChanged() {
+        entries.withLock { entries in
+            for (key, entry) in entries.all { entries[key] = entry.configs.map { Entry(configs: $0) } }
+        }
+    }
+
+    private func configs(in records: [HTTPSRecord]) -> Configs {
+        Configs(lists: records.compactMap(\.echConfigs), expires: clock() + savedLifetime.fresh + savedLifetime.stale)
+    }
+
+    private func lookUp(_ key: Key, after earlier: Entry) async -> Known {
         let step = steps[key.resolver]
         let answer: HTTPSAnswer
         do {
             answer = try await step.lookUpRecords(for: key.host, port: key.port)?.get() ?? HTTPSAnswer(records: [])
         } catch {
-            guard ECHPolicy.isAvailable, step.isConfidential else { return Known(failure: error, end: clock()) }
-            let addresses = await step.lookUp([key.host.text]).values.compactMap { try? $0.get() }
-            return Known(failure: error, isOutage: addresses.isEmpty, end: clock())
+            let hasAnswered = earlier.configs != nil
+            var isOutage = false
+            if !hasAnswered, ECHPolicy.isAvailable, !step.revealsNames {
+                isOutage = await step.lookUp([key.host.text]).values.allSatisfy { (try? $0.get()) == nil }
+            }
+            return Known(
+                services: earlier.known?.services ?? [], failure: error, hasAnswered: hasAnswered, isOutage: isOutage,
+                end: clock())
         }
         func target(of record: HTTPSRecord) -> String? {
             record.target.flatMap { $0.asciiLowercased == key.host.bareName ? nil : $0.asciiLowercased }
@@ -125,11 +166,11 @@ final class RecordCache: Sendable {
         let targets = await step.lookUp(answer.records.compactMap(target).unique).mapValues { try? $0.get() }
         let lifetime = targets.values.reduce(answer.lifetime) { min($0, $1?.lifetime ?? .zero) }
         let services = answer.records.map { record in
-            Service(
-                record: record, addresses: target(of: record).map { targets[$0]??.endpoints ?? [] },
-                hints: record.addressHints.filter { !$0.isUnspecified && step.allows($0) }.prefix(
-                    ResolverStep.maxAddresses
-                ).map(Endpoint.init))
+            let found = target(of: record).map { targets[$0].flatMap(\.self) ?? ResolverAnswer(addresses: []) }
+            let hints = record.addressHints.filter { !$0.isUnspecified && step.allows($0) && found?.isBlocked != true }
+            return Service(
+                record: record, addresses: found?.endpoints,
+                hints: hints.prefix(ResolverStep.maxAddresses).map(Endpoint.init))
         }
         return Known(services: services, end: clock() + Interval(lifetime).clamped(to: Self.lifetimes))
     }

@@ -39,8 +39,8 @@ extension ResolverChain {
         /// Set for https, whose records are looked up beside the addresses.
         var recordPort: UInt16?
         var ech = ECHPolicy.off
-        /// Keeps the name from any fallback that would ask for it in the clear.
-        var hidesName = false
+        /// Set while the policy alone asks for the name to be hidden.
+        var expectsECH = false
         private(set) var failures: [DirectError.ResolverFailure] = []
 
         init(for host: Host, in chain: ResolverChain, verifiesPeer: Bool, route: RouteKey) {
@@ -60,7 +60,7 @@ extension ResolverChain {
                 let key = AnswerCache.Key(name: host.text, resolver: index)
                 index += 1
                 guard mayAsk(key.resolver) else { continue }
-                if round == .current { prepareRecords(of: key.resolver) }
+                if round == .current { _ = prepareRecords(of: key.resolver) }
                 let found = try await addresses(for: key, until: deadline)
                 if found == nil, try await !isServedByRecordsAlone(key, until: deadline) { continue }
                 let addresses = found ?? []
@@ -76,38 +76,67 @@ extension ResolverChain {
         func records(of resolver: Int, patience: Interval = .milliseconds(50), until deadline: Instant) async throws
             -> RecordCache.Known?
         {
-            guard let key = prepareRecords(of: resolver) else { return nil }
-            return try await chain.records.known(
-                key, patience: insists(on: resolver) ? nil : patience, takesStale: !ech.needsRecord, until: deadline,
-                shutdown: chain.shutdown)
+            try await records(of: resolver, within: insists(on: resolver) ? nil : patience, until: deadline)
         }
 
-        /// What any resolver has said before, also one that this search will pass over.
-        var keptServices: [RecordCache.Service] {
-            guard let recordPort else { return [] }
+        private func records(of resolver: Int, within patience: Interval?, until deadline: Instant) async throws
+            -> RecordCache.Known?
+        {
+            guard let entry = prepareRecords(of: resolver) else { return nil }
+            if let old = entry.known, old.failure != nil, excuses(old, of: resolver) { return old }
+            return try await chain.records.known(
+                entry, patience: patience, takesStale: !ech.needsRecord, until: deadline, shutdown: chain.shutdown)
+        }
+
+        /// Whether a request may go on after a failed lookup of records. An older file cannot say whether its addresses had
+        /// records, and they stay in use during an outage.
+        func excuses(_ failed: RecordCache.Known, of resolver: Int) -> Bool {
+            let key = AnswerCache.Key(name: host.text, resolver: resolver)
+            return !ech.needsRecord
+                && (failed.hasAnswered
+                    || (failed.isOutage && chain.withCache { cache, _ in cache.predatesRecords(key) }))
+        }
+
+        /// The ECHConfigLists that any resolver gave last, also one that this search passes over. Otherwise making one
+        /// resolver fail would be enough to have the name sent.
+        var configLists: [[UInt8]] {
+            guard let recordPort, ech.usesConfigs else { return [] }
             return chain.steps.indices.flatMap {
-                chain.records.kept(RecordCache.Key(host: host, port: recordPort, resolver: $0))
+                chain.records.configLists(for: RecordCache.Key(host: host, port: recordPort, resolver: $0))
             }
         }
 
-        /// Whether a resolver's records are waited for, however long they take.
+        /// Whether the name is kept from any fallback that would send it in the clear.
+        var hidesName: Bool {
+            guard !expectsECH else { return true }
+            do { return try ECHConfig.firstUsable(among: configLists) != nil } catch { return true }
+        }
+
+        /// Whether a resolver's records are waited for, however long they take. Over plain DNS, the question has shown the
+        /// name already.
         func insists(on resolver: Int) -> Bool {
-            ech.needsRecord || (chain.steps[resolver].isConfidential && ech.usesConfigs && ech.config == nil)
+            ech.needsRecord || (!chain.steps[resolver].revealsNames && ech.usesConfigs && ech.config == nil)
         }
 
         /// The first that may be asked for records.
         var recordResolver: Int? { chain.steps.indices.first { mayAsk($0) && chain.records.hasRecords($0) } }
 
-        @discardableResult private func prepareRecords(of resolver: Int) -> RecordCache.Key? {
+        private func prepareRecords(of resolver: Int) -> RecordCache.Entry? {
             guard let recordPort, chain.records.hasRecords(resolver) else { return nil }
             let key = RecordCache.Key(host: host, port: recordPort, resolver: resolver)
-            chain.records.prepare(key, insists: insists(on: resolver))
-            return key
+            return chain.prepareRecords(key, insists: insists(on: resolver))
         }
 
         /// A zone's apex often has an alias and no address.
         private func isServedByRecordsAlone(_ key: AnswerCache.Key, until deadline: Instant) async throws -> Bool {
-            guard round == .current, failures.last?.error.code == .nameNotResolved else { return false }
+            guard round == .current, !chain.isBlocked(host, by: key.resolver) else { return false }
+            guard failures.last?.error.code == .nameNotResolved else {
+                // The records may come where the addresses did not, and forbid a fallback that reveals the name.
+                if insists(on: key.resolver), !postponed.contains(key.resolver) {
+                    _ = try await records(of: key.resolver, within: .seconds(1), until: deadline)
+                }
+                return false
+            }
             let services = try await records(of: key.resolver, patience: .seconds(1), until: deadline)?.services ?? []
             return services.contains { !($0.addresses ?? []).isEmpty || !$0.hints.isEmpty }
         }
@@ -147,7 +176,9 @@ extension ResolverChain {
         }
 
         private var advice: String {
-            let passedOverSystem = chain.configuration.usesSystemResolver && !mayAsk(chain.steps.count - 1)
+            let passedOverSystem =
+                chain.configuration.usesSystemResolver
+                && !chain.configuration.allowsSystemResolver(for: host, verifiesPeer: verifiesPeer)
             return "Check the name, or give its addresses."
                 + (passedOverSystem
                     ? " The system resolver is no fallback from DoH or for an unverified server, unless "
@@ -159,7 +190,7 @@ extension ResolverChain {
                 (0..<index).contains { chain.steps[$0].serves(host) && chain.steps[$0].isResponsible(for: host) }
             }
             return chain.mayAsk(index, for: host, verifiesPeer: verifiesPeer)
-                && !(hidesName && chain.steps[index].revealsNames && isFallback())
+                && !(chain.steps[index].revealsNames && isFallback() && hidesName)
         }
 
         private var hasFallbackResolver: Bool {

@@ -56,7 +56,6 @@ final class ResolverChain: Sendable {
         self.configuration = configuration
         steps = configuration.steps
         names = Self.distinct(steps.map(\.resolver.name))
-        records = RecordCache(steps: steps, clock: clock)
         self.clock = clock
         self.shutdown = shutdown
         self.onDeparture = onDeparture
@@ -64,7 +63,9 @@ final class ResolverChain: Sendable {
             AnswerFile(path: $0, steps: steps, names: names, limits: configuration.cache, warn: warn)
         }
         var cache = AnswerCache(configuration.cache)
-        loadWarning = file?.load(into: &cache, now: clock())
+        var configs: AnswerFile.SavedConfigs = []
+        loadWarning = file?.load(into: &cache, configs: &configs, now: clock())
+        records = RecordCache(steps: steps, limits: configuration.cache, saved: configs, clock: clock)
         state = Mutex(State(cache: cache, health: steps.map { _ in Health() }))
     }
 
@@ -138,17 +139,45 @@ final class ResolverChain: Sendable {
 
     /// Whether the step at `index` may be asked for a host.
     func mayAsk(_ index: Int, for host: Host, verifiesPeer: Bool) -> Bool {
-        index < configuration.chain.count
-            ? steps[index].serves(host) : configuration.allowsSystemResolver(for: host, verifiesPeer: verifiesPeer)
+        guard index < configuration.chain.count else {
+            return allowsSystemResolver(for: host, verifiesPeer: verifiesPeer)
+        }
+        // A block over cleartext may be forged, which is what the later resolvers were added for.
+        return steps[index].serves(host) && !(0..<index).contains { isBlocked(host, by: $0) && !steps[$0].revealsNames }
     }
 
-    /// Each resolver gets the hosts for which the earlier ones have no addresses, but for the `hidden` ones.
-    func preresolve(_ hosts: [Host], hidden: Set<Host>) async {
+    /// Also says whether a proxy may look the host up in the system's place.
+    func allowsSystemResolver(for host: Host, verifiesPeer: Bool) -> Bool {
+        configuration.allowsSystemResolver(for: host, verifiesPeer: verifiesPeer)
+            && !configuration.chain.indices.contains { isBlocked(host, by: $0) }
+    }
+
+    func isBlocked(_ host: Host, by resolver: Int) -> Bool {
+        state.withLock { $0.cache.isBlocked(AnswerCache.Key(name: host.text, resolver: resolver)) }
+    }
+
+    func prepareRecords(_ key: RecordCache.Key, insists: Bool) -> RecordCache.Entry {
+        records.prepare(key, insists: insists) { self.scheduleSave() }
+    }
+
+    /// Each resolver gets the hosts for which the earlier ones have no addresses, unless the host is to be hidden.
+    func preresolve(_ hosts: [Host], ech: (Host) -> ECHPolicy) async {
+        func hostsWithConfigs() -> Set<Host> {
+            Set(records.allConfigs.filter { !$0.configs.lists.isEmpty }.map(\.key.host))
+        }
         for start in stride(from: 0, to: hosts.count, by: Self.batchSize) {
             var open = Array(hosts[start...].prefix(Self.batchSize))
             for index in steps.indices {
-                let keys = open.filter { mayAsk(index, for: $0, verifiesPeer: true) }.map {
-                    AnswerCache.Key(name: $0.text, resolver: index)
+                var asked = open.filter { mayAsk(index, for: $0, verifiesPeer: true) }
+                if index > 0, steps[index].revealsNames, !asked.isEmpty {
+                    let hidden = hostsWithConfigs()
+                    asked.removeAll { hidden.contains($0) && ech($0).usesConfigs }
+                }
+                let keys = asked.map { AnswerCache.Key(name: $0.text, resolver: index) }
+                // Requests will not use these addresses without the records.
+                let needsRecords = records.hasRecords(index) && !steps[index].revealsNames
+                let recordLookups = asked.filter { needsRecords && ech($0).usesConfigs }.compactMap {
+                    prepareRecords(RecordCache.Key(host: $0, port: 443, resolver: index), insists: true).lookup?.promise
                 }
                 let now = clock()
                 let (started, awaited) = state.withLock { state in
@@ -161,8 +190,9 @@ final class ResolverChain: Sendable {
                 }
                 if !started.isEmpty { lookUp(started, with: index) }
                 for lookup in awaited { _ = try? await lookup.value }
+                for lookup in recordLookups { _ = try? await lookup.value }
                 guard !Task.isCancelled else { return }
-                open.removeAll { hidden.contains($0) && mayAsk(index, for: $0, verifiesPeer: true) }
+                open.removeAll { ech($0).mode >= .preferred && asked.contains($0) }
                 open.removeAll { host in
                     withCache { $0.lastResort(for: AnswerCache.Key(name: host.text, resolver: index), now: $1) } != nil
                 }
@@ -176,7 +206,7 @@ final class ResolverChain: Sendable {
             state.inFlight = [:]
             state.health = state.health.map { _ in Health() }
         }
-        records.removeAll()
+        records.networkChanged()
         for step in steps { step.resolver.networkChanged() }
         scheduleSave()
     }
@@ -247,5 +277,7 @@ final class ResolverChain: Sendable {
         scheduleSave()
     }
 
-    private func scheduleSave() { file?.scheduleSave { [self] in withCache { ($0, $1) } } }
+    private func scheduleSave() {
+        file?.scheduleSave { [self] in withCache { [configs = records.allConfigs] in ($0, configs, $1) } }
+    }
 }

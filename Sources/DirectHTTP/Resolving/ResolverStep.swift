@@ -90,6 +90,9 @@ public struct ResolverStep: Sendable {
             outcomes[host] = Outcome { () throws(DirectError) in
                 if let answer = Self.fixedAnswer(for: host) { return answer }
                 guard var answer = answers[host] else { throw failure }
+                if !answer.endpoints.isEmpty, answer.addresses.allSatisfy(\.isUnspecified) {
+                    answer.serviceCode = ResolverAnswer.blockedCode
+                }
                 // `localhost` gets Secure cookies in cleartext, so no resolver may send it elsewhere.
                 let mustBeLoopback = Host(canonical: host).isLoopback
                 answer.endpoints.removeAll { $0.address.isUnspecified || (mustBeLoopback && !$0.address.isLoopback) }

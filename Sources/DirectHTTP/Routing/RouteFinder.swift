@@ -15,10 +15,9 @@ final class RouteFinder {
     private var plan: (candidate: ResolverChain.Candidate, ways: ArraySlice<ServicePlan.Way>)?
     private var lastFailure: DirectError?
     /// Once there is one, every later route has one too.
-    private var ech: ECHConfig? { didSet { search.hidesName = hidesName } }
+    private var ech: ECHConfig? { didSet { if ech != nil { search.expectsECH = true } } }
     private var hasSoughtConfig = false
 
-    private var hidesName: Bool { ech != nil || echPolicy.config != nil || echPolicy.needsRecord }
     private var echPolicy: ECHPolicy { origin.isSecure ? origin.trust.policy.echInForce : .off }
 
     init(for attempt: Attempt, in engine: Engine) throws(DirectError) {
@@ -41,11 +40,7 @@ final class RouteFinder {
         guard origin.isSecure, destination.target.address == nil else { return }
         search.recordPort = destination.targetPort
         search.ech = echPolicy
-        // Otherwise making one resolver's addresses fail would be enough to have the next request send the name.
-        if echPolicy.usesConfigs, destination.givenPeers(settings) == nil {
-            ech = try? ServicePlan.config(in: search.keptServices)
-        }
-        search.hidesName = hidesName
+        search.expectsECH = echPolicy.config != nil || echPolicy.needsRecord
     }
 
     func next(until deadline: Instant, record: inout CallRecord) async throws -> Routes {
@@ -69,22 +64,27 @@ final class RouteFinder {
         if let resolver = search.recordResolver { _ = try await records(of: resolver, until: deadline) }
         guard ech == nil else { return }
         guard echPolicy.mode != .required else { throw DirectError.noECHConfig }
-        search.hidesName = false
+        search.expectsECH = false
     }
 
     /// Takes their config, if they have one.
     private func records(of resolver: Int, until deadline: Instant) async throws -> RecordCache.Known? {
         let known = try await search.records(of: resolver, until: deadline)
-        if echPolicy.usesConfigs, let config = try echPolicy.config ?? ServicePlan.config(in: known?.services ?? []) {
-            ech = config
-        }
+        try takeConfig(preferring: known?.services ?? [])
         // RFC 9460, section 3.1: whoever can make this one answer fail must not learn the name by it.
-        guard ech == nil, let failure = known?.failure, search.insists(on: resolver),
-            echPolicy.needsRecord || known?.isOutage == false
+        guard ech == nil, let known, let failure = known.failure, search.insists(on: resolver),
+            !search.excuses(known, of: resolver)
         else { return known }
         throw DirectError(
-            .echFailed, "the ECH configs could not be looked up: \(failure.reason)", phase: .resolve,
+            .echFailed, "the ECH configs could not be looked up: \(failure.reason)",
+            advice: "Try again, or turn ECH off to send the name in the clear.", phase: .resolve,
             underlyingError: failure)
+    }
+
+    private func takeConfig(preferring services: [RecordCache.Service]) throws(DirectError) {
+        guard echPolicy.usesConfigs else { return }
+        let lists = echPolicy.config == nil ? services.compactMap(\.record.echConfigs) + search.configLists : []
+        ech = try ECHConfig.firstUsable(among: lists) ?? echPolicy.config ?? ech
     }
 
     /// Whether the proxy may be given the name, since no address was chosen and none has to pass a filter.
@@ -108,7 +108,7 @@ final class RouteFinder {
         let proxies = try await peers(of: proxy, until: deadline)
         let host = destination.target
         let mayDelegate = mayNameServer && settings.addressFamily == nil
-        let needsName = mayFallBackToName && destination.proxyNeedingName == proxy
+        var needsName: Bool { mayFallBackToName && destination.proxyNeedingName == proxy }
         if needsName, echPolicy.usesConfigs, echPolicy.config == nil { try await seekConfig(until: deadline) }
         if !needsName, !mayDelegate || engine.resolvers.hasOwnResolver(for: host) {
             do {
@@ -117,10 +117,11 @@ final class RouteFinder {
                 return routes
             } catch let error as DirectError where mayDelegate && error.code == .nameNotResolved {
                 // Behind a proxy the system's resolver often knows nothing, so the proxy stands in for it.
-                guard engine.resolvers.configuration.allowsSystemResolver(for: host, verifiesPeer: origin.verifiesPeer)
+                guard mayNameServer, engine.resolvers.allowsSystemResolver(for: host, verifiesPeer: origin.verifiesPeer)
                 else { throw error }
             }
         }
+        try takeConfig(preferring: [])
         let forwards =
             proxy.kind.speaksHTTP && !origin.isSecure && !destination.isDiverted && settings.protocols != .http2Only
         let hop = ProxyHop(

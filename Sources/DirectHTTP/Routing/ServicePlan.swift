@@ -7,16 +7,6 @@ struct ServicePlan {
 
     private(set) var ways: [Way] = []
 
-    /// The first config that `services` have. Throws if it is malformed, since ECH was then meant to be used.
-    static func config(in services: [RecordCache.Service]) throws(DirectError) -> ECHConfig? {
-        for list in services.compactMap(\.record.echConfigs) {
-            do { if let config = try ECHConfig.firstUsable(in: list) { return config } } catch {
-                throw error.during(.resolve)
-            }
-        }
-        return nil
-    }
-
     /// With `ech`, every way uses a config, its own or that one. So the failure of one way never has another send the
     /// name, as an attacker could arrange.
     init(
@@ -30,11 +20,12 @@ struct ServicePlan {
                 record.servesHTTP1 || record.protocols.contains("http/1.1") || record.protocols.contains("h2")
             guard offersTCP || (offersQUIC && protocols.allowsHTTP3) else { continue }
             let own = service.addresses ?? addresses
-            let config = ech.map { (try? Self.config(in: [service])) ?? $0 }
+            let ownConfig = ech == nil ? nil : try? ECHConfig.firstUsable(in: record.echConfigs ?? [])
+            guard ownConfig != nil || !record.requiresECH else { continue }
             ways.append(
                 Way(
                     peers: (own.isEmpty ? service.hints : own).map { $0.defaulting(toPort: record.port ?? port) },
-                    hints: ServiceHints(ech: config, offersQUIC: offersQUIC)))
+                    hints: ServiceHints(ech: ownConfig ?? ech, offersQUIC: offersQUIC)))
         }
         ways.append(Way(peers: addresses.map { $0.defaulting(toPort: port) }, hints: ech.map { ServiceHints(ech: $0) }))
     }

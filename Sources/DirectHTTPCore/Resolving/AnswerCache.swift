@@ -26,6 +26,8 @@ package struct AnswerCache: Sendable {
         var failure: (error: DirectError, until: Instant)?
         /// The service's code for having no addresses.
         var denial: String?
+        /// Whether the addresses are from a version of the saved file that kept nothing of HTTPS records.
+        var predatesRecords = false
         /// Oldest first.
         var outages: [Outage] = []
     }
@@ -85,6 +87,9 @@ package struct AnswerCache: Sendable {
         return entry.addresses
     }
 
+    /// A block stands until the resolver gives another answer.
+    package func isBlocked(_ key: Key) -> Bool { entries[key]?.denial == ResolverAnswer.blockedCode }
+
     /// Returns the addresses that have left the answer.
     @discardableResult package mutating func store(_ answer: ResolverAnswer, for key: Key, now: Instant) -> Set<
         Endpoint
@@ -137,9 +142,15 @@ package struct AnswerCache: Sendable {
         entries.all.compactMap { key, entry in entry.addresses.flatMap { $0.isEmpty ? nil : (key, $0, entry.expires) } }
     }
 
-    package mutating func restore(_ addresses: [Endpoint], for key: Key, expires: Instant, now: Instant) {
+    package func predatesRecords(_ key: Key) -> Bool { entries[key]?.predatesRecords == true }
+
+    package mutating func restore(
+        _ addresses: [Endpoint], for key: Key, expires: Instant, predatesRecords: Bool, now: Instant
+    ) {
         let expires = min(expires, now + Interval(settings.maxLifetime))
-        entries[key] = Entry(addresses: addresses, refreshAt: now + (expires - now).scaled(by: 0.75), expires: expires)
+        entries[key] = Entry(
+            addresses: addresses, refreshAt: now + (expires - now).scaled(by: 0.75), expires: expires,
+            predatesRecords: predatesRecords)
     }
 }
 

@@ -18,6 +18,8 @@ public struct HTTPSRecord: Sendable, Hashable {
     public var echConfigs: [UInt8]?
     /// False if it makes a key mandatory that we do not know.
     package var isUnderstood = true
+    /// Whether `ech` is mandatory, so that a client that does not use the record's configs skips it (section 8).
+    package var requiresECH = false
 
     /// Makes a record.
     public init(
@@ -53,6 +55,7 @@ public struct HTTPSRecord: Sendable, Hashable {
             let isRising = zip([0] + mandatory, mandatory).allSatisfy { $0 < $1 }
             guard isRising, Set(keys).isSuperset(of: mandatory), servesHTTP1 || !protocols.isEmpty else { return nil }
             isUnderstood = mandatory.allSatisfy { $0 <= 6 }
+            requiresECH = mandatory.contains(5)
         } catch {
             return nil
         }

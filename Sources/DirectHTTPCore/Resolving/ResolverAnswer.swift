@@ -10,6 +10,10 @@ public struct ResolverAnswer: Sendable, Hashable {
     /// The service's own word for why addresses are missing.
     package var serviceCode: String?
 
+    /// The `serviceCode` of an answer that had only `0.0.0.0` or `::`, with which filtering resolvers block a name.
+    package static let blockedCode = "blocked"
+    package var isBlocked: Bool { serviceCode == Self.blockedCode }
+
     /// The addresses of `endpoints`, each once. When they are set, those that stay keep their ports.
     public var addresses: [IPAddress] {
         get { endpoints.map(\.address).unique }

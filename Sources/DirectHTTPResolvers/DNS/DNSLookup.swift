@@ -39,12 +39,17 @@ struct DNSLookup: Sendable {
     /// RFC 9460, sections 3 and 9.1.
     func httpsRecords(for host: String, port: UInt16) async throws -> HTTPSAnswer {
         var next = port == 443 ? host : "_\(port)._https.\(host)"
+        guard DomainName(next) != nil else { return HTTPSAnswer(records: []) }
         var result = HTTPSAnswer(records: [], lifetime: .seconds(Int32.max))
         var target: String?
-        for _ in 0..<8 {
-            guard let name = DomainName(next) else { return HTTPSAnswer(records: []) }
+        for _ in 0...DNSReply.longestChain {
+            guard let name = DomainName(next) else {
+                throw DirectError(.resolverFailed, "an alias leads to a name that cannot be asked for").aboutName()
+            }
             let question = DNSQuestion(name: name, family: nil)
             let reply = try await ask(question)
+            // A server that declines only this type has no records. One that declines every question has failed.
+            if reply.isDeclined { _ = try await ask(DNSQuestion(name: name, family: .ipv4)) }
             let (answer, aliases) = try reply.httpsRecords(for: question)
             result.lifetime = min(result.lifetime, answer.lifetime)
             if let alias = answer.records.filter({ $0.priority == 0 }).randomElement() {
@@ -66,7 +71,7 @@ struct DNSLookup: Sendable {
                 return result
             }
         }
-        return HTTPSAnswer(records: [], lifetime: result.lifetime)
+        throw DNSReply.endlessChain
     }
 
     /// A server that does not recurse may stop at an alias, whose target is then asked for.

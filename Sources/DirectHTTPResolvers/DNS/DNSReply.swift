@@ -28,6 +28,8 @@ package struct DNSReply: Sendable {
     var negativeSeconds: Int?
     /// How long an HTTP cache has held the reply.
     var age = 0
+    /// Whether the server turned a question about HTTPS records down.
+    var isDeclined = false
 
     /// From such a server, having no records says nothing of the name.
     var isReferral: Bool { !recursesOrHasAuthority && !hasAnswers && code == 0 && !isTruncated }
@@ -38,10 +40,10 @@ package struct DNSReply: Sendable {
     /// RFC 2181, section 8: a TTL with its top bit set counts as zero.
     static func seconds(ttl: Int) -> Int { (0...Int(Int32.max)).contains(ttl) ? ttl : 0 }
 
-    /// A server that will not hear of HTTPS records has none. One that fails may be kept from them by an attacker.
+    /// Throws for a reply that is no answer. Some servers decline only HTTPS questions, which is left to the caller.
     func checked(for question: DNSQuestion) throws(DirectError) -> DNSReply {
         guard question.family != nil || ![Self.formatError, 4, 5].contains(code) else {
-            return DNSReply(negativeSeconds: 60)
+            return DNSReply(negativeSeconds: 60, isDeclined: true)
         }
         guard code == 0 || code == Self.noSuchName else {
             throw DirectError(.resolverFailed, "the server answered \(Self.failureNames[code] ?? "with code \(code)")")
@@ -75,22 +77,22 @@ package struct DNSReply: Sendable {
         return ResolverAnswer(addresses: addresses, lifetime: .seconds(max(0, seconds - age)), aliases: aliases)
     }
 
-    /// Those of the name at the end of the aliases. One that is malformed voids them all (RFC 9460, section 2.2).
+    /// Those of the name at the end of the aliases. A malformed record voids them all (RFC 9460, section 2.2), and is an
+    /// error, because "no records" would also mean "no ECH".
     package func httpsRecords(for question: DNSQuestion) throws(DirectError) -> (answer: HTTPSAnswer, aliases: [String])
     {
         let chain = try answer(to: question)
-        var found: [HTTPSRecord?] = []
+        var found: [HTTPSRecord] = []
         var seconds = Int(Int32.max)
         for record in records where code == 0 {
             seconds = min(seconds, record.seconds)
             if case .https(let https) = record.content, record.owner == chain.aliases.last ?? question.name.text {
+                guard let https else { throw DirectError(.resolverFailed, "an HTTPS record is malformed").aboutName() }
                 found.append(https)
             }
         }
         let lifetime = found.isEmpty ? chain.lifetime : .seconds(max(0, seconds - age))
-        return (
-            HTTPSAnswer(records: found.contains(nil) ? [] : found.compactMap(\.self), lifetime: lifetime), chain.aliases
-        )
+        return (HTTPSAnswer(records: found, lifetime: lifetime), chain.aliases)
     }
 
     static var endlessChain: DirectError {

@@ -2,45 +2,75 @@ import FoundationEssentials
 
 extension HTTPSRecord {
     private static let keys = ["mandatory", "alpn", "no-default-alpn", "port", "ipv4hint", "ech", "ipv6hint"]
+    /// Stands for every key whose name we do not know. No real key has this number.
+    private static let unknownKey = UInt16.max
 
     /// JSON has a record as a zone file would (RFC 9460, section 2.1), or as hex (RFC 3597, section 5). Both become
     /// the wire format, so that one parser judges them.
     package init?(presentation text: String) {
-        let words = text.filter { $0 != "\"" }.split(separator: " ")
-        guard words.count >= 2,
-            let data = words[0] == "\\#" ? Self.bytes(inHex: words.dropFirst(2).joined()) : Self.data(of: words)
-        else {
-            return nil
+        guard let words = Self.words(in: text), words.count >= 2 else { return nil }
+        if text.hasPrefix("\\#") {
+            guard let data = words.dropFirst(2).flatMap(\.self).decodedHex, data.count == words[1].decimalValue else {
+                return nil
+            }
+            self.init(data: data)
+        } else {
+            guard let data = Self.data(of: words) else { return nil }
+            self.init(data: data)
         }
-        self.init(data: data)
     }
 
-    private static func bytes(inHex text: String) -> [UInt8]? {
-        let digits = text.utf8.compactMap(\.hexValue)
-        guard digits.count == text.utf8.count, digits.count.isMultiple(of: 2) else { return nil }
-        return stride(from: 0, to: digits.count, by: 2).map { digits[$0] << 4 | digits[$0 + 1] }
+    /// Splits at the blanks outside quotes, and decodes the escapes (appendix A).
+    private static func words(in text: String) -> [[UInt8]]? {
+        var rest = Array(text.utf8)[...]
+        var words: [[UInt8]] = [[]]
+        var isQuoted = false
+        while var byte = rest.popFirst() {
+            switch byte {
+            case UInt8(ascii: "\""):
+                isQuoted.toggle()
+                continue
+            case ...UInt8.space where !isQuoted:
+                words.append([])
+                continue
+            case UInt8(ascii: "\\"):
+                let isNumber = rest.first?.isDigit == true
+                guard let escaped = isNumber ? rest.prefix(3).decimalValue.flatMap(UInt8.init(exactly:)) : rest.first
+                else { return nil }
+                byte = escaped
+                rest = rest.dropFirst(isNumber ? 3 : 1)
+            default: break
+            }
+            words[words.count - 1].append(byte)
+        }
+        return isQuoted ? nil : words.filter { !$0.isEmpty }
     }
 
-    private static func data(of words: [Substring]) -> [UInt8]? {
-        var parameters: [(key: UInt16, value: [UInt8])] = []
+    private static func data(of words: [[UInt8]]) -> [UInt8]? {
+        var parameters: [UInt16: [UInt8]] = [:]
         for word in words.dropFirst(2) {
-            let name = word.prefix { $0 != "=" }
-            guard let key = key(named: name), let value = value(of: key, word.dropFirst(name.count + 1)),
-                value.count < 1 << 16
+            let name = String(decoding: word.prefix { $0 != UInt8(ascii: "=") }, as: UTF8.self).asciiLowercased[...]
+            let given = word.dropFirst(name.utf8.count + 1)
+            // After a key that is written as a number, the value is in the wire format already.
+            guard let key = key(named: name), parameters[key] == nil || key == unknownKey,
+                let value = name.hasPrefix("key") ? Array(given) : value(of: key, given), value.count < 1 << 16
             else { return nil }
-            parameters.append((key, value))
+            parameters[key] = value
         }
-        guard let priority = UInt16(words[0]), let target = counted(words[1].split(separator: ".")) else { return nil }
+        guard let priority = words[0].decimalValue.flatMap(UInt16.init(exactly:)),
+            let target = counted(String(decoding: words[1], as: UTF8.self).split(separator: "."))
+        else { return nil }
         return bytes(of: priority) + target + [0]
             + parameters.sorted { $0.key < $1.key }.flatMap { bytes(of: $0) + bytes(of: UInt16($1.count)) + $1 }
     }
 
-    private static func value(of key: UInt16, _ text: Substring) -> [UInt8]? {
+    private static func value(of key: UInt16, _ given: ArraySlice<UInt8>) -> [UInt8]? {
+        let text = String(decoding: given, as: UTF8.self)
         let items = text.split(separator: ",")
         switch key {
         case 0:
-            let keys = items.compactMap(Self.key)
-            return keys.count == items.count ? keys.sorted().flatMap(bytes) : nil
+            let keys = text.asciiLowercased.split(separator: ",").compactMap(Self.key)
+            return keys.count == items.count ? Set(keys).sorted().flatMap(bytes) : nil
         case 1: return counted(items)
         case 3: return UInt16(text).map(bytes)
         case 4, 6:
@@ -48,13 +78,16 @@ extension HTTPSRecord {
                 ($0.family == .ipv4) == (key == 4)
             }
             return addresses.count == items.count ? addresses.flatMap(\.bytes) : nil
-        case 5: return Data(base64Encoded: String(text)).map(Array.init)
-        default: return Array(text.utf8)
+        case 5: return Data(base64Encoded: text).map(Array.init)
+        default: return Array(given)
         }
     }
 
     private static func key(named name: Substring) -> UInt16? {
-        keys.firstIndex(of: String(name)).map(UInt16.init) ?? (name.hasPrefix("key") ? UInt16(name.dropFirst(3)) : nil)
+        // Servers that follow the RFC's drafts write `echconfig`.
+        if let known = keys.firstIndex(of: name == "echconfig" ? "ech" : String(name)) { return UInt16(known) }
+        if name.hasPrefix("key"), let number = UInt16(name.dropFirst(3)) { return number }
+        return !name.isEmpty && name.utf8.allSatisfy(DomainName.isAllowed) ? unknownKey : nil
     }
 
     /// Each after its length in one byte.

@@ -60,7 +60,7 @@ import Testing
         (#"{"format":"direct-http-dns","version":2,"answers":[{"na"#, "damaged"),
         (#"{"format":"direct-http-dns","answers":"# + String(repeating: "[", count: 600), "damaged"),
         (#"{"version":1,"answers":7}"#, "something else"), ("my notes", "something else"),
-        ("{\"version\":1,\"format\":\"dhttp-load\"}", "something else"), ("{\"version\":3}", "another version"),
+        ("{\"version\":1,\"format\":\"dhttp-load\"}", "something else"), ("{\"version\":4}", "another version"),
         ("\n", nil),
     ])
     func aFileThatCannotBeUsedFailsNoRequest(contents: String, warning: String?) async throws {

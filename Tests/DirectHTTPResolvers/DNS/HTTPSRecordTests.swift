@@ -68,6 +68,28 @@ struct RecordResolver: HTTPSRecordResolver {
         #expect(worse.requests.isEmpty)
     }
 
+    @Test(arguments: ["mandatory=ech ech=AAX+CgABAA==", "mandatory=ohttp ohttp"], [ECHPolicy.off, .automatic])
+    func aRecordWithAMandatoryKeyThatIsNotInUseIsSkipped(keys: String, ech: ECHPolicy) async throws {
+        let (skipped, next) = (try TestServer.answering(), try TestServer.answering())
+        let doh = try JSONDoH(
+            "1 . port=\(skipped.port) ipv4hint=127.0.0.1 \(keys)", "2 . port=\(next.port) ipv4hint=127.0.0.1")
+        // Without an address of its own, the name's records are awaited in every build.
+        doh.addresses.update { $0 = .records([]) }
+        let client = DirectClient.resolving(with: try doh.resolver) { $0.trust.defaultPolicy.ech = ech }
+        let response = try await client.send(DirectRequest(url: "https://a.example.test:\(freePort())/"))
+        #expect(response.metrics.connection?.remote.port == next.port)
+        #expect(skipped.connectionCount == 0)
+    }
+
+    @Test func aMalformedRecordOnTheWireIsAFailure() async throws {
+        let record = WireDNS.record(of: "a.example.test", type: 65, ttl: 60, data: [0, 1, 0, 0, 3, 0, 1, 80])
+        let dns = try ScriptedDNSServer { [WireDNS.reply(to: $0, [record])] }
+        let resolver = try DNSResolver(servers: [dns.address], options: .testing)
+        let error = try await failure { try await resolver.httpsRecords(for: "a.example.test", port: 443) }
+        #expect(error.reason.contains("malformed"))
+        withExtendedLifetime(dns) {}
+    }
+
     @Test func aServerThatIgnoresTheTypeHoldsNoRequestUp() async throws {
         let dns = try ScriptedDNSServer {
             $0.firstRange(of: [0, 0, 65, 0, 1]) == nil ? [WireDNS.usualReply(to: $0)] : []
