@@ -49,6 +49,7 @@ import Testing
     @Test(arguments: [
         "Export of 3 March, 2026\nid;age\n1;21\n", "id, age\n1, 21\n", "id , \"age\"\n\"1\" , 21 \n",
         "The \"March\" export;;\n;;\n# by id\nid;age;a,b,c,d\n1;21;x\n", "id,age\n1,21\nid,age\n",
+        "```csv\nid,age\n1,21\n```\n",
     ])
     func theHeadingIsTheRowWithTheColumnsInUse(table: String) async throws {
         let rows = try dhttp.scratch.write("rows", table)
@@ -67,7 +68,7 @@ import Testing
     @Test(arguments: [
         ("PK\u{3}\u{4}\u{0}", "Save it as CSV"), ("id;n\n1;12,5\n", "Row 2 of --rows: its n has a comma"),
         ("id,n\n1,2\n\n2,N/A\n", "Row 4 of --rows: its n is text"), ("id,n\n1,2\nTotal,2\n", "row of totals"),
-        ("id,n\n,2\n", "its id is empty"),
+        ("id,n\n,2\n", "its id is empty"), ("id,n\n1,$5.50\n", "a currency"), ("id,n\n1,5 kg\n", "a unit"),
     ])
     func aTableThatWouldBeMisreadIsRefused(table: String, cause: String) async throws {
         let words = ["--rows", try dhttp.scratch.write("rows", table), "--json", "[{{n}}]"]

@@ -13,9 +13,12 @@ extension RowTable {
 
     /// Before the run, so that it does not end at its millionth request.
     func check(_ column: Int, for place: Place) throws(Failure) {
+        func refusal(_ row: Int, _ problem: String) -> Failure {
+            .cannotRead("Row \(numbers[row]) of --rows: its \(columns[column]) \(problem).")
+        }
         func refuse(_ problem: String, where isBad: (ArraySlice<UInt8>) -> Bool) throws(Failure) {
             guard let row = (0..<count).first(where: { isBad(self[$0, column]) }) else { return }
-            throw .cannotRead("Row \(numbers[row]) of --rows: its \(columns[column]) \(problem).")
+            throw refusal(row, problem)
         }
         switch place {
         case .header:
@@ -30,9 +33,10 @@ extension RowTable {
             try refuse("is empty, which would lead to another path", where: \.isEmpty)
         case .jsonValue:
             let advice = "To send text, write \"{{\(columns[column])}}\" in quotes"
-            try refuse("has a comma, and a number in JSON is written as 1234.5. \(advice)") {
-                $0.contains(UInt8(ascii: ",")) && $0.contains(where: \.isDigit)
-                    && $0.allSatisfy { $0.isDigit || $0.isOne(of: "-,. ") || $0 >= 0x80 }
+            // One row is enough: if others are plain numbers, the column is refused as a mixture.
+            if Self.isFormattedNumber(self[0, column]) {
+                throw refusal(
+                    0, "has a comma, a currency or a unit, and a number in JSON is written as 1234.5. \(advice)")
             }
             let literal = (0..<count).first {
                 Template.isJSONLiteral(self[$0, column]) && !self[$0, column].equalsIgnoringCase("null")
@@ -42,5 +46,12 @@ extension RowTable {
                 !Template.isJSONLiteral($0)
             }
         }
+    }
+
+    /// Such as `12,5`, `$12.50`, `12%` and `12 kg`.
+    private static func isFormattedNumber(_ cell: ArraySlice<UInt8>) -> Bool {
+        guard cell.count < 40, cell.contains(where: \.isDigit) else { return false }
+        let text = String(decoding: cell, as: UTF8.self)
+        return text.wholeMatch(of: #/[-\d.,\s%\p{Sc}]+(\s\p{L}{1,3})?/#) != nil && text.contains(#/[,%\p{Sc}\p{L}]/#)
     }
 }

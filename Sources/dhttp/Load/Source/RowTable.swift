@@ -93,9 +93,9 @@ struct RowTable: Sendable {
     private mutating func addRows(from reader: CSVReader) throws(BadLine) {
         guard try reader.next() else { return }
         let heading = (reader.bytes, reader.ends)
-        // Exports that were joined repeat their heading.
         while try reader.next() {
-            guard (reader.bytes, reader.ends) != heading else { continue }
+            // Joined exports repeat their heading, and a table that was pasted from Markdown ends in a fence.
+            guard (reader.bytes, reader.ends) != heading, !reader.bytes.elementsEqual("```".utf8) else { continue }
             guard ends.count + reader.ends.count <= Self.maxCells + 1 else {
                 throw BadLine(reason: "a table holds at most \(Self.maxCells.grouped) cells")
             }
