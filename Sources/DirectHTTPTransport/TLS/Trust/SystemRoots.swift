@@ -1,10 +1,15 @@
-import CDirectOpenSSL
 import DirectHTTPCore
 import Glibc
 import Synchronization
 
 /// The machine's roots. OpenSSL 3.0 takes tens of milliseconds over a bundle, so the process reads them once.
 struct SystemRoots {
+    /// Where Debian, Fedora, openSUSE and Alpine keep them. OpenSSL's own default is not asked for, since an OpenSSL
+    /// that is not the system's brings roots that the machine's administrator has no say in.
+    private static let bundles = [
+        "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
+        "/etc/ssl/cert.pem",
+    ]
     private static let loaded = Mutex<SystemRoots?>(nil)
 
     /// Running out of descriptors is an error and is not remembered, or the process would never trust anyone again.
@@ -22,15 +27,15 @@ struct SystemRoots {
     private(set) var certificates: [Certificate] = []
     private(set) var problem: String?
 
-    /// A variable that is set replaces OpenSSL's default file and folder, even if what it names cannot be read.
+    /// A variable that is set replaces the usual places, even if what it names cannot be read.
     init(environment: (String) -> String?) throws(DirectError) {
         var file = environment("SSL_CERT_FILE")
         var folders = environment("SSL_CERT_DIR")?.split(separator: ":").map(String.init) ?? []
         let usesDefaults = file == nil && folders.isEmpty
         if usesDefaults {
             // Both hold the same roots, and reading them twice would double the time.
-            file = OpenSSL.text(X509_get_default_cert_file()).flatMap { access($0, R_OK) == 0 ? $0 : nil }
-            folders = file == nil ? [String(cString: X509_get_default_cert_dir())] : []
+            file = Self.bundles.first { access($0, R_OK) == 0 }
+            folders = file == nil ? ["/etc/ssl/certs"] : []
         }
         if let file { try add { () throws(DirectError) in try TrustInput(file: file).certificates() } }
         for folder in folders {
