@@ -126,6 +126,7 @@
             return result == 0 ? stream : nil
         }
 
+        /// This and `reset` fail only when a small allocation does, which no Swift program survives.
         func grant(_ count: Int, to stream: Int64) {
             ngtcp2_conn_extend_max_stream_offset(connection, stream, UInt64(count))
         }
@@ -405,6 +406,7 @@
             all.delete_crypto_cipher_ctx = ngtcp2_crypto_delete_crypto_cipher_ctx_cb
             all.get_path_challenge_data = ngtcp2_crypto_get_path_challenge_data_cb
             all.version_negotiation = ngtcp2_crypto_version_negotiation_cb
+            // ngtcp2 makes no secret of these bytes, and has no way to hear of a failure.
             all.rand = { bytes, count, _ in RAND_bytes(bytes, Int32(count)) }
             all.get_new_connection_id = { _, id, token, count, _ in
                 QUICSession.randomize(id, count: count) && RAND_bytes(token, NGTCP2_STATELESS_RESET_TOKENLEN) == 1

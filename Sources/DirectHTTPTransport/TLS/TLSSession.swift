@@ -59,6 +59,7 @@ final class TLSSession {
         try route.ech.apply(to: ssl)
         if route.ech.config != nil { echRejection = ECHRejection(watching: ssl) }
         offered = resumesSessions ? shared.sessions.take(for: route) : nil
+        // If the session is not taken, the handshake is a full one and the server is judged anew.
         if let offered { SSL_set_session(ssl, offered.ticket.pointer) }
     }
 
@@ -277,6 +278,7 @@ final class TLSSession {
 
     func announceClose() {
         guard !hasFailed else { return }
+        // The connection closes whether or not the alert could be written.
         SSL_shutdown(ssl)
         ERR_clear_error()
     }

@@ -68,6 +68,7 @@ final class MessageDeflater {
                 }
                 stream.pointee.next_out = UnsafeRawBufferPointer(buffer).cBytes
                 stream.pointee.avail_out = UInt32(buffer.count)
+                // On a sound stream its only error says that there was nothing left to do.
                 CDirectZlib.deflate(stream, rest.isEmpty ? Z_SYNC_FLUSH : Z_NO_FLUSH)
                 output.append(bytes: UnsafeRawBufferPointer(rebasing: buffer.dropLast(Int(stream.pointee.avail_out))))
             } while stream.pointee.avail_out == 0 || !rest.isEmpty

@@ -50,6 +50,7 @@ final class Poller: @unchecked Sendable {
     /// Closing is not enough: epoll reports a socket for as long as any copy is open, as one is in a forked child.
     func forget(_ watched: Int32) { epoll_ctl(descriptor, EPOLL_CTL_DEL, watched, nil) }
 
+    /// Fails only once the counter has reached 2⁶⁴.
     func wake() { eventfd_write(wakeDescriptor, 1) }
 
     /// Returns how many events `event(at:)` holds. A signal counts as none.

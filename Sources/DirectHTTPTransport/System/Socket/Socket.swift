@@ -55,6 +55,7 @@ struct Socket: ByteStream {
         try nonBlockingCall { Glibc.send(descriptor, bytes.baseAddress, bytes.count, Int32(MSG_NOSIGNAL)) } ?? 0
     }
 
+    /// Fails only on a connection that has broken, which the next read reports.
     func finishSending() { shutdown(descriptor, Int32(SHUT_WR)) }
 
     func close(on loop: EventLoop) {

@@ -9,6 +9,7 @@ final class CertificateStore: @unchecked Sendable {
     init(_ certificates: [Certificate]) {
         // Any certificate that was given is an anchor, not only one that signs itself.
         X509_STORE_set_flags(pointer, UInt(X509_V_FLAG_PARTIAL_CHAIN | X509_V_FLAG_TRUSTED_FIRST))
+        // A certificate that cannot be added is not trusted.
         for certificate in certificates { X509_STORE_add_cert(pointer, certificate.pointer) }
     }
 

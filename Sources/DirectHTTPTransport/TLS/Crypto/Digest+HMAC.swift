@@ -9,7 +9,7 @@ extension Digest {
         var code = [UInt8](repeating: 0, count: Int(EVP_MAX_MD_SIZE))
         var count = 0
         EVP_Q_mac(
-            nil, "HMAC", nil, EVP_MD_get0_name(algorithm), nil, key, key.count, bytes, bytes.count, &code,
+            nil, "HMAC", nil, name, nil, key, key.count, bytes, bytes.count, &code,
             Int(EVP_MAX_MD_SIZE), &count)
         return Array(code.prefix(count))
     }

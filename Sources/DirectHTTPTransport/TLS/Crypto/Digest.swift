@@ -5,21 +5,28 @@ package enum Digest {
     case md5, sha1
     case sha256
 
-    var algorithm: OpaquePointer? {
+    var name: String {
         switch self {
-        case .md5: EVP_md5()
-        case .sha1: EVP_sha1()
-        case .sha256: EVP_sha256()
+        case .md5: "MD5"
+        case .sha1: "SHA1"
+        case .sha256: "SHA256"
         }
     }
 
+    /// One that openssl.cnf has no say in. It is made once, and OpenSSL lets threads share it.
+    nonisolated(unsafe) private static let unconfiguredLibrary = OSSL_LIB_CTX_new()
+
+    /// MD5 or SHA-1 is empty where openssl.cnf forbids it, and the peer then refuses the proof. SHA-256 cannot be
+    /// forbidden: it names cache entries, which would all be one.
     package func hash(_ bytes: some Sequence<UInt8>) -> [UInt8] {
         OpenSSL.start()
         defer { ERR_clear_error() }
         let bytes = Array(bytes)
         var digest = [UInt8](repeating: 0, count: Int(EVP_MAX_MD_SIZE))
-        var count: UInt32 = 0
-        EVP_Digest(bytes, bytes.count, &digest, &count, algorithm, nil)
-        return Array(digest.prefix(Int(count)))
+        var count = 0
+        if EVP_Q_digest(nil, name, nil, bytes, bytes.count, &digest, &count) != 1, self == .sha256 {
+            EVP_Q_digest(Self.unconfiguredLibrary, name, nil, bytes, bytes.count, &digest, &count)
+        }
+        return Array(digest.prefix(count))
     }
 }

@@ -78,7 +78,8 @@ enum OpenSSL {
     static func withStack<Result>(of objects: [OpaquePointer], _ body: (OpaquePointer?) -> Result) -> Result {
         let stack = OPENSSL_sk_new_null()
         defer { OPENSSL_sk_free(stack) }
-        for object in objects { OPENSSL_sk_push(stack, UnsafeRawPointer(object)) }
+        // Swift ends a program that has no memory left, and a stack that lacked a CRL would pass what that revokes.
+        for object in objects { precondition(OPENSSL_sk_push(stack, UnsafeRawPointer(object)) > 0, "out of memory") }
         return body(stack)
     }
 
