@@ -32,7 +32,10 @@ final class DatagramRelay: Sendable {
     private let far: TestSocket
 
     /// One datagram in `oneIn` is dropped, one doubled and one held back. None passes after `darkAfter` bytes one way.
-    init(to port: UInt16, oneIn: Int = .max, darkAfter: Int = .max) throws {
+    init(
+        to port: UInt16, oneIn: Int = .max, darkAfter: Int = .max,
+        passes: @escaping @Sendable (_ size: Int, _ isFromClient: Bool) -> Bool = { _, _ in true }
+    ) throws {
         near = try TestSocket(boundTo: .loopback, kind: SOCK_DGRAM)
         far = try TestSocket(boundTo: .loopback, kind: SOCK_DGRAM)
         _ = Endpoint(address: .loopback, port: port).withSocketAddress { [far] in connect(far.descriptor, $0, $1) }
@@ -49,7 +52,7 @@ final class DatagramRelay: Sendable {
                     total += datagram.count
                     let roll = Int.random(in: 0..<oneIn, using: &dice)
                     if roll == 0 { held.append(datagram) }
-                    guard roll > 1, total < darkAfter else { continue }
+                    guard roll > 1, total < darkAfter, passes(datagram.count, seed == 0) else { continue }
                     for bytes in [datagram] + held + (roll == 2 ? [datagram] : []) { try? to.send(bytes) }
                     held = []
                 }

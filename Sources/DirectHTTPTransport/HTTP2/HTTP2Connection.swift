@@ -16,7 +16,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     private let opened: Instant
     private var pings: PingRule
     private var streams = StreamTable()
-    private var block = HeaderBlock(failure: .http2StreamFailed)
+    private var block = HeaderBlock()
     private var blockOwner: Exchange?
     /// Exchanges that this read has brought something for.
     private var unpublished: [Exchange] = []
@@ -279,23 +279,31 @@ extension HTTP2Connection: HTTP2SessionDelegate {
     }
 
     func headerReceived(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer, on _: Int32) -> Bool {
-        guard blockOwner != nil else { return false }
+        guard let exchange = blockOwner else { return false }
         do { try block.add(name: name, value: value) } catch {
-            blockOwner?.abort(error)
+            refuse(exchange, because: error)
             return false
         }
         return true
     }
 
-    func malformedHeaderReceived(name: UnsafeRawBufferPointer, valueSize: Int) -> Bool {
-        blockOwner != nil && KnownHeader.canDrop(name) && block.drop(size: name.count + valueSize)
+    private func refuse(_ exchange: Exchange, because error: DirectError) {
+        guard error.isMalformed else { return exchange.abort(error) }
+        session.reset(exchange.streamID, code: .protocolError)
+        detach(exchange.streamID)?.fail(error)
+        scheduleFlush()
     }
 
     func dataReceived(_ bytes: UnsafeRawBufferPointer, on stream: Int32) {
         session.grantToConnection(bytes.count)
         guard let exchange = streams[stream] else { return }
         exchange.madeProgress()
-        do { try exchange.receive(body: bytes) } catch { exchange.abort(error) }
+        do throws(DirectError) {
+            try streams.withResponse(on: stream) { response throws(DirectError) in
+                try response.receiveBody(count: bytes.count)
+            }
+            try exchange.receive(body: bytes)
+        } catch { refuse(exchange, because: error) }
         markUnpublished(exchange)
     }
 
@@ -304,13 +312,13 @@ extension HTTP2Connection: HTTP2SessionDelegate {
         case .headers:
             guard let exchange = blockOwner.take() else { return }
             exchange.received(frame.size)
-            receiveBlock(for: exchange)
-            if frame.endsStream { finish(exchange, trailers: block.status == nil ? block.headers : HeaderFields()) }
+            do { try receiveBlock(for: exchange) } catch { return refuse(exchange, because: error) }
+            if frame.endsStream { finish(exchange) }
         case .data:
             guard let exchange = streams[frame.stream] else { return }
             // Empty frames are no progress, or they could keep a request alive for ever.
             exchange.received(frame.size, isProgress: false)
-            if frame.endsStream { finish(exchange, trailers: HeaderFields()) }
+            if frame.endsStream { finish(exchange) }
         case .settings(let isAcknowledgement):
             if !isAcknowledgement { hasPeerSettings = true }
             if isAcknowledgement, roundTrip == .zero { roundTrip = loop.now - opened }
@@ -372,23 +380,27 @@ extension HTTP2Connection: HTTP2SessionDelegate {
         pooled.slotFreed()
     }
 
-    private func receiveBlock(for exchange: Exchange) {
-        guard let status = block.status else { return }
-        guard status >= 200 else {
-            guard streams.countInterim(on: exchange.streamID) <= exchange.options.limits.interimResponses else {
-                return exchange.abort(exchange.options.limits.tooManyInterimResponses)
-            }
-            return exchange.receiveInterim(status: status)
+    private func receiveBlock(for exchange: Exchange) throws(DirectError) {
+        let part = try streams.withResponse(on: exchange.streamID) { response throws(DirectError) in
+            try response.receive(block, version: .http2, answering: exchange.head, limits: exchange.options.limits)
         }
+        if case .interim(let status) = part { exchange.receiveInterim(status: status) }
+        guard case .head(let head) = part else { return }
         hasAnswered = true
         refusalsInARow = 0
-        exchange.receive(block.head(status: status, version: .http2, answering: exchange.head))
+        exchange.receive(head)
         // WebSockets hold their streams for long, so a connection that is full of them makes way for another.
-        if status == 421 || (exchange.isUpgraded && streams.count >= capacity) { pooled.retire() }
+        if head.status.code == 421 || (exchange.isUpgraded && streams.count >= capacity) { pooled.retire() }
         markUnpublished(exchange)
     }
 
-    private func finish(_ exchange: Exchange, trailers: HeaderFields) {
+    private func finish(_ exchange: Exchange) {
+        let trailers: HeaderFields
+        do throws(DirectError) {
+            trailers =
+                try streams.withResponse(on: exchange.streamID) { response throws(DirectError) in try response.end() }
+                ?? HeaderFields()
+        } catch { return refuse(exchange, because: error) }
         if exchange.hasBody, session.isSending(on: exchange.streamID) || !channel.isWritable,
             exchange.continuesUpload(afterResponseWith: trailers)
         {

@@ -6,8 +6,6 @@ protocol HTTP2SessionDelegate: AnyObject {
     func headerBlockBegan(on stream: Int32)
     /// Returning false resets the stream.
     func headerReceived(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer, on stream: Int32) -> Bool
-    /// The header has a name or a value that HTTP/2 forbids. Returning true leaves it out.
-    func malformedHeaderReceived(name: UnsafeRawBufferPointer, valueSize: Int) -> Bool
     func dataReceived(_ bytes: UnsafeRawBufferPointer, on stream: Int32)
     func frameReceived(_ frame: HTTP2Session.Frame)
     func frameSent(_ frame: HTTP2Session.Frame)
@@ -21,6 +19,7 @@ struct HTTP2ErrorCode: Equatable, CustomStringConvertible {
     let rawValue: UInt32
 
     static let none = HTTP2ErrorCode(rawValue: NGHTTP2_NO_ERROR.rawValue)
+    static let protocolError = HTTP2ErrorCode(rawValue: NGHTTP2_PROTOCOL_ERROR.rawValue)
     static let refusedStream = HTTP2ErrorCode(rawValue: NGHTTP2_REFUSED_STREAM.rawValue)
     static let cancel = HTTP2ErrorCode(rawValue: NGHTTP2_CANCEL.rawValue)
     static let http1Required = HTTP2ErrorCode(rawValue: NGHTTP2_HTTP_1_1_REQUIRED.rawValue)
@@ -30,6 +29,9 @@ struct HTTP2ErrorCode: Equatable, CustomStringConvertible {
 }
 
 /// The owner of an nghttp2 session: bytes in, bytes out, no socket. Flow-control credit is given by hand.
+///
+/// The calls whose results are ignored fail only for a stream that has nothing to resume or has closed, or when a small
+/// allocation fails, which no Swift program survives. Their arguments are in range by `ConnectionConfiguration`.
 final class HTTP2Session {
     struct Frame {
         enum Kind {
@@ -60,8 +62,8 @@ final class HTTP2Session {
         nghttp2_option_new(&option)
         defer { nghttp2_option_del(option) }
         nghttp2_option_set_no_auto_window_update(option, 1)
-        // Real servers pad values with blanks. We trim them instead of failing the stream.
-        nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(option, 1)
+        // `HeaderBlock` and `ResponseSequence` check a response, as they do for HTTP/3.
+        nghttp2_option_set_no_http_messaging(option, 1)
         nghttp2_option_set_max_send_header_block_length(option, 16 << 20)
         direct_nghttp2_option_set_max_continuations(option, 1024)
         // Each frame that was on its way to a stream we cancelled counts as a glitch, and by default a thousand end the
@@ -191,12 +193,6 @@ extension HTTP2Session {
                 name: UnsafeRawBufferPointer(start: name, count: nameSize),
                 value: UnsafeRawBufferPointer(start: value, count: valueSize), on: frame?.pointee.hd.stream_id ?? 0)
             return isAccepted == true ? 0 : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
-        }
-        nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks) {
-            _, _, name, nameSize, _, valueSize, _, context in
-            let isDropped = HTTP2Session.delegate(context)?.malformedHeaderReceived(
-                name: UnsafeRawBufferPointer(start: name, count: nameSize), valueSize: valueSize)
-            return isDropped == true ? 0 : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
         }
         nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks) { _, _, stream, data, size, context in
             HTTP2Session.delegate(context)?.dataReceived(UnsafeRawBufferPointer(start: data, count: size), on: stream)

@@ -1,18 +1,20 @@
 import DirectHTTPCore
 
-/// Gathers a connection's header blocks, one at a time, into the same single buffer that an HTTP/1 head lives in.
+/// Gathers a head or trailers of HTTP/2 or HTTP/3 into the same single buffer that an HTTP/1 head lives in.
+///
+/// It keeps, leaves out and refuses what `SectionParser` does, so that a response does not change with its protocol.
+/// The checks of nghttp2 and nghttp3 are not used: they differ, and nghttp3 drops headers without a word.
 struct HeaderBlock {
     private static let usualSize = 1 << 10
 
-    private let failure: DirectError.Code
     private var storage = OutputBuffer(capacity: usualSize)
     private var entries: [HeaderTable.Entry] = []
     private var limits = ResponseLimits()
-    private var droppedSize = 0
+    private var size = 0
     private(set) var status: Int?
-    private var contentLength: Int?
-
-    init(failure: DirectError.Code) { self.failure = failure }
+    private(set) var contentLength: Int?
+    /// Set by a `Content-Length` that is not one number, or by a transfer coding.
+    private(set) var hasAmbiguousEnd = false
 
     mutating func begin(limits: ResponseLimits) {
         if storage.count > 16 * Self.usualSize {
@@ -22,47 +24,58 @@ struct HeaderBlock {
         storage.removeAll()
         entries.removeAll(keepingCapacity: true)
         self.limits = limits
-        droppedSize = 0
-        status = nil
-        contentLength = nil
+        (size, status, contentLength, hasAmbiguousEnd) = (0, nil, nil, false)
     }
 
-    /// The library has checked the order and the syntax of the headers, and that their names are in lower case.
     mutating func add(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer) throws(DirectError) {
-        guard name.first != UInt8(ascii: ":") else {
-            // nghttp2 takes any three digits, and would go on as if 042 were final.
-            guard let code = value.decimalValue, code >= 100 else {
-                throw DirectError(
-                    failure, "the status \(String(decoding: value, as: UTF8.self).quoted) is not valid")
-            }
-            status = code
-            return
-        }
+        guard name.first != UInt8(ascii: ":") else { return try setStatus(name: name, value: value) }
         let value = value.trimmed
-        let start = storage.count
-        let middle = storage.count + name.count
-        guard entries.count < limits.headers else { throw limits.tooManyHeaders }
         // Each header counts as it would in HTTP/1: with a colon, a space and a line end.
-        guard middle + value.count + 4 * (entries.count + 1) <= limits.headBytes else { throw limits.headTooLarge }
-        storage.append(name)
+        size += name.count + value.count + 4
+        guard size <= limits.headBytes else { throw limits.headTooLarge }
+        var rest = name
+        let token = rest.take(name.firstIndex { !$0.isToken } ?? name.count)
+        guard !Self.breaksLine(rest), !Self.breaksLine(value) else {
+            throw .malformed("a header holds a NUL or a line break")
+        }
+        guard !token.isEmpty, rest.trimmed.isEmpty else {
+            if KnownHeader.canDrop(name), KnownHeader.canDrop(value) { return }
+            throw .malformed("a header about the body has an invalid name")
+        }
+        guard entries.count < limits.headers else { throw limits.tooManyHeaders }
+        let (start, middle) = (storage.count, storage.count + token.count)
+        storage.append(token)
         storage.append(value)
         let entry = HeaderTable.Entry(name: start..<middle, value: middle..<storage.count, in: storage.bytes)
-        if entry.kind == .contentLength { contentLength = value.decimalValue }
         entries.append(entry)
+        guard entry.kind == .contentLength || entry.kind == .transferEncoding else { return }
+        guard rest.isEmpty else { throw .malformed("a blank follows the name of a framing header") }
+        var members = value
+        repeat {
+            let member = members.take(members.firstIndex(of: UInt8(ascii: ",")) ?? .max).trimmed
+            if entry.kind == .transferEncoding {
+                if !member.matches("identity") { hasAmbiguousEnd = true }
+            } else if let length = member.decimalValue, length == contentLength ?? length {
+                contentLength = length
+            } else {
+                hasAmbiguousEnd = true
+            }
+        } while !members.take(1).isEmpty
     }
 
-    /// False once as much has been left out as a whole head may hold.
-    mutating func drop(size: Int) -> Bool {
-        droppedSize += size + 4
-        return droppedSize <= limits.headBytes
+    private mutating func setStatus(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer) throws(DirectError) {
+        guard name.matches(":status"), status == nil, size == 0 else {
+            throw .malformed("the pseudo-header \(String(decoding: name, as: UTF8.self).quoted) is out of place")
+        }
+        guard value.count == 3, let code = value.decimalValue, code >= 100, code != 101 else {
+            throw .malformed("the status \(String(decoding: value, as: UTF8.self).quoted) is not valid")
+        }
+        status = code
+    }
+
+    @inline(__always) private static func breaksLine(_ bytes: UnsafeRawBufferPointer) -> Bool {
+        bytes.contains { $0 <= .carriageReturn && ($0 == 0 || $0 == .lineFeed || $0 == .carriageReturn) }
     }
 
     var headers: HeaderFields { HeaderFields(HeaderTable(text: storage.bytes, entries: entries)) }
-
-    @inline(__always) func head(status: Int, version: ProtocolVersion, answering request: OutgoingHead) -> IncomingHead
-    {
-        var head = IncomingHead(version: version, status: ResponseStatus(code: status), headers: headers)
-        head.bodyLength = head.hasNoContent(answeringHead: request.method == .head) ? 0 : contentLength
-        return head
-    }
 }

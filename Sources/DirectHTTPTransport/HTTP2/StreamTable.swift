@@ -1,10 +1,12 @@
+import DirectHTTPCore
+
 /// The open streams of a connection. Their numbers only grow, so an array stays sorted by itself and needs no hashing.
 struct StreamTable {
     struct Entry {
         let id: Int32
         /// Nil once the exchange has ended, while the stream waits to be closed.
         var exchange: Exchange?
-        var interimCount = 0
+        var response = ResponseSequence()
     }
 
     private var entries: [Entry] = []
@@ -32,11 +34,12 @@ struct StreamTable {
 
     mutating func remove(_ id: Int32) -> Entry? { index(of: id).map { entries.remove(at: $0) } }
 
-    /// Returns how many interim responses the stream has had, this one included.
-    mutating func countInterim(on id: Int32) -> Int {
-        guard let index = index(of: id) else { return 0 }
-        entries[index].interimCount += 1
-        return entries[index].interimCount
+    /// Nil if the stream has closed.
+    @inline(__always) mutating func withResponse<Result>(
+        on id: Int32, _ body: (inout ResponseSequence) throws(DirectError) -> Result
+    ) throws(DirectError) -> Result? {
+        guard let index = index(of: id) else { return nil }
+        return try body(&entries[index].response)
     }
 
     private func index(of id: Int32) -> Int? {

@@ -18,7 +18,7 @@
         private var unpublished: [Exchange] = []
         private var uploading: [Exchange] = []
         /// Streams to reset, which cannot be done from within the libraries' callbacks.
-        private var abandoned: [Int64] = []
+        private var abandoned: [(id: Int64, code: HTTP3ErrorCode)] = []
         private var spareBlock: HeaderBlock?
         private var written = 0
         private var acknowledged = 0
@@ -30,8 +30,6 @@
         private var nextPublishing = Instant.zero
         private var publishingTimer = LoopTimer()
         private var hasGoneAway = false
-        /// The exchange on whose stream the server broke the protocol.
-        private var culprit: Exchange?
 
         init(quic: any QUICStreams, pooled: PooledConnection, settings: ConnectionConfiguration) {
             self.quic = quic
@@ -106,8 +104,8 @@
             return exchange
         }
 
-        private func cancel(_ stream: HTTP3Stream) -> Exchange? {
-            if stream.exchange != nil { abandoned.append(stream.id) }
+        private func cancel(_ stream: HTTP3Stream, code: HTTP3ErrorCode = .requestCancelled) -> Exchange? {
+            if stream.exchange != nil { abandoned.append((stream.id, code)) }
             quic.scheduleSending()
             return detach(stream)
         }
@@ -115,10 +113,9 @@
         // MARK: Sending
 
         func willSend() {
-            while let id = abandoned.popLast() {
-                session.stopReading(id)
+            while let (id, code) = abandoned.popLast() {
                 session.outputEnded(.refused, on: id)
-                quic.reset(id, code: .requestCancelled)
+                quic.reset(id, code: code)
             }
             var started = 0
             while started < waiting.count, let id = quic.openStream(isRequest: true) {
@@ -136,7 +133,7 @@
         func nextOutput() -> StreamOutput? {
             // A body can fail while its head is being composed, and the request has then been reported as unsent.
             while let output = session.nextOutput() {
-                guard abandoned.contains(output.stream) else { return output }
+                guard abandoned.contains(where: { $0.id == output.stream }) else { return output }
                 session.outputEnded(.refused, on: output.stream)
             }
             return nil
@@ -183,14 +180,26 @@
 
         func received(_ bytes: UnsafeRawBufferPointer, on id: Int64, isLast: Bool) {
             guard session.failure == nil else { return }
-            let exchange = stream(id)?.exchange
+            guard id % 4 == 0 else {
+                session.receive(bytes, on: id, isLast: isLast, now: loop.now)
+                return quic.grant(bytes.count, to: id)
+            }
+            guard let stream = stream(id), let exchange = stream.exchange else { return }
             // Frames that carry nothing are no progress, or they could keep a request alive for ever.
-            exchange?.received(bytes.count, isProgress: false)
+            exchange.received(bytes.count, isProgress: false)
             isReceiving = true
-            let overhead = session.receive(bytes, on: id, isLast: isLast, now: loop.now)
-            isReceiving = false
-            if overhead > 0, !isLast { quic.grant(overhead, to: id) }
-            if session.failure != nil { culprit = exchange }
+            defer { isReceiving = false }
+            var (input, overhead) = (bytes, bytes.count)
+            do throws(DirectError) {
+                while stream.exchange != nil, let event = try stream.frames.next(from: &input) {
+                    if case .body(let body) = event { overhead -= body.count }
+                    try receive(event, on: stream, for: exchange)
+                }
+                if isLast { try finish(stream) } else if overhead > 0 { quic.grant(overhead, to: id) }
+            } catch {
+                guard error.isMalformed else { return exchange.abort(error) }
+                cancel(stream, code: .messageError)?.fail(DirectError(.http3StreamFailed, error.reason))
+            }
         }
 
         func didReceive() {
@@ -213,55 +222,42 @@
             unpublished.removeAll(keepingCapacity: true)
         }
 
-        func fieldsBegan(on id: Int64) {
-            guard let stream = stream(id), let exchange = stream.exchange else { return }
-            stream.block = spareBlock.take() ?? HeaderBlock(failure: .http3StreamFailed)
-            stream.block?.begin(limits: exchange.options.limits)
+        private func receive(_ event: ResponseFrames.Event, on stream: HTTP3Stream, for exchange: Exchange)
+            throws(DirectError)
+        {
+            switch event {
+            case .headersBegan:
+                stream.block = spareBlock.take() ?? HeaderBlock()
+                stream.block?.begin(limits: exchange.options.limits)
+            case .header(let name, let value):
+                try stream.block?.add(name: name, value: value)
+            case .headersEnded:
+                guard let block = stream.block.take() else { return }
+                spareBlock = block
+                exchange.madeProgress()
+                let part = try stream.response.receive(
+                    block, version: .http3, answering: exchange.head, limits: exchange.options.limits)
+                if case .interim(let status) = part { exchange.receiveInterim(status: status) }
+                guard case .head(let head) = part else { return }
+                hasAnswered = true
+                exchange.receive(head)
+                if head.status.code == 421 { pooled.retire() }
+                markUnpublished(exchange)
+            case .body(let bytes):
+                try stream.response.receiveBody(count: bytes.count)
+                exchange.madeProgress()
+                try exchange.receive(body: bytes)
+                markUnpublished(exchange)
+            }
         }
 
-        func fieldReceived(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer, on id: Int64) {
-            guard let stream = stream(id), let exchange = stream.exchange else { return }
-            do { try stream.block?.add(name: name, value: value) } catch { exchange.abort(error) }
-        }
-
-        func fieldsEnded(on id: Int64) {
-            guard let stream = stream(id), let block = stream.block.take(), let exchange = stream.exchange else {
-                return
-            }
-            spareBlock = block
-            exchange.madeProgress()
-            guard let status = block.status else {
-                stream.trailers = block.headers
-                return
-            }
-            guard status >= 200 else {
-                stream.interimCount += 1
-                let limits = exchange.options.limits
-                return stream.interimCount > limits.interimResponses
-                    ? exchange.abort(limits.tooManyInterimResponses) : exchange.receiveInterim(status: status)
-            }
-            hasAnswered = true
-            exchange.receive(block.head(status: status, version: .http3, answering: exchange.head))
-            if status == 421 { pooled.retire() }
-            markUnpublished(exchange)
-        }
-
-        func bodyReceived(_ bytes: UnsafeRawBufferPointer, on id: Int64) {
-            guard let exchange = stream(id)?.exchange else { return }
-            exchange.madeProgress()
-            do { try exchange.receive(body: bytes) } catch { exchange.abort(error) }
-            markUnpublished(exchange)
-        }
-
-        func responseEnded(on id: Int64) {
-            guard let stream = stream(id), let exchange = stream.exchange else { return }
-            guard exchange.status != nil else {
-                return exchange.abort(DirectError(.http3StreamFailed, "the stream ended without a response"))
-            }
-            guard stream.isUploading else { return detach(stream)?.finish(trailers: stream.trailers) ?? () }
+        private func finish(_ stream: HTTP3Stream) throws(DirectError) {
+            guard stream.frames.isBetweenFrames else { throw .malformed("its stream ended within a frame") }
+            let trailers = try stream.response.end()
+            guard stream.isUploading else { return detach(stream)?.finish(trailers: trailers) ?? () }
             // If the request was turned down, the rest of the upload is of no use.
-            if !exchange.continuesUpload(afterResponseWith: stream.trailers) {
-                cancel(stream)?.finish(trailers: stream.trailers)
+            if stream.exchange?.continuesUpload(afterResponseWith: trailers) == false {
+                cancel(stream)?.finish(trailers: trailers)
             }
         }
 
@@ -272,13 +268,12 @@
         // MARK: Endings
 
         func streamReset(_ id: Int64, code: HTTP3ErrorCode) {
-            guard let stream = stream(id) else { return session.stopReading(id) }
-            if let exchange = cancel(stream) { end(exchange, code: code) }
+            if let stream = stream(id), let exchange = cancel(stream) { end(exchange, code: code) }
         }
 
         func streamClosed(_ id: Int64, code: HTTP3ErrorCode) {
             session.close(id, code: code)
-            // After a failure, nghttp3 has not been shown all that came, so only the connection's end tells the truth.
+            // After a failure, not all that came has been read, so only the connection's end tells the truth.
             guard session.failure == nil, let stream = streams.removeValue(forKey: id) else { return }
             recent = nil
             if let exchange = detach(stream) { end(exchange, code: code) }
@@ -333,13 +328,13 @@
             quic.close(code: session.failure?.code ?? HTTP3ErrorCode.none)
             if !hasAnswered, error != nil || session.failure != nil { pooled.avoidQUIC() }
             pooled.leavePool()
-            let (exchanges, culprit) = (exchanges, culprit.take())
+            let exchanges = exchanges
             (streams, recent, waiting, unpublished) = ([:], nil, [], [])
             for exchange in exchanges {
                 if let failure = session.failure, !exchange.isOnlyUploading {
                     var error = DirectError(
                         .http3ConnectionFailed, "the server broke the HTTP/3 protocol (\(failure.text))")
-                    if exchanges.count > 1, exchange !== culprit { error.loss = .sharedConnectionBroke }
+                    if exchanges.count > 1 { error.loss = .sharedConnectionBroke }
                     exchange.fail(error)
                 } else {
                     exchange.connectionLost(error ?? exchange.errorForClose)

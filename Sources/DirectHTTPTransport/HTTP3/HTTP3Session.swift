@@ -2,7 +2,8 @@
     import CDirectQUIC
     import DirectHTTPCore
 
-    /// The owner of nghttp3's state for one connection. Once it has failed, it does nothing.
+    /// The owner of nghttp3's state for one connection, which writes requests and reads the server's own streams.
+    /// `ResponseFrames` reads responses. Once the session has failed, it does nothing.
     final class HTTP3Session {
         /// It owns the session.
         unowned(unsafe) var delegate: HTTP3Connection?
@@ -112,23 +113,17 @@
         }
         func unblock(_ stream: Int64) { call { nghttp3_conn_unblock_stream($0, stream) } }
         func resumeBody(on stream: Int64) { call { nghttp3_conn_resume_stream($0, stream) } }
-        func stopReading(_ stream: Int64) { call { nghttp3_conn_shutdown_stream_read($0, stream) } }
         func close(_ stream: Int64, code: HTTP3ErrorCode) {
             call { nghttp3_conn_close_stream($0, stream, code.rawValue) }
         }
 
         // MARK: Receiving
 
-        /// Returns how many of the bytes were not of a body.
-        func receive(_ bytes: UnsafeRawBufferPointer, on stream: Int64, isLast: Bool, now: Instant) -> Int {
-            var count = 0
+        func receive(_ bytes: UnsafeRawBufferPointer, on stream: Int64, isLast: Bool, now: Instant) {
+            let time = UInt64((now - .zero).nanoseconds)
             call {
-                count = nghttp3_conn_read_stream2(
-                    $0, stream, bytes.baseAddress?.assumingMemoryBound(to: UInt8.self), bytes.count, isLast ? 1 : 0,
-                    UInt64((now - .zero).nanoseconds))
-                return Int32(clamping: count)
+                Int32(clamping: nghttp3_conn_read_stream2($0, stream, bytes.cBytes, bytes.count, isLast ? 1 : 0, time))
             }
-            return max(0, count)
         }
 
         // MARK: Callbacks
@@ -152,25 +147,6 @@
 
         private static var callbacks: nghttp3_callbacks {
             var all = nghttp3_callbacks()
-            all.begin_headers = { _, stream, session, _ in HTTP3Session.tell(session) { $0.fieldsBegan(on: stream) } }
-            all.recv_header = { _, stream, _, name, value, _, session, _ in
-                let (name, value) = (nghttp3_rcbuf_get_buf(name), nghttp3_rcbuf_get_buf(value))
-                return HTTP3Session.tell(session) {
-                    $0.fieldReceived(
-                        name: .init(start: name.base, count: name.len),
-                        value: .init(start: value.base, count: value.len), on: stream)
-                }
-            }
-            all.end_headers = { _, stream, _, session, _ in HTTP3Session.tell(session) { $0.fieldsEnded(on: stream) } }
-            (all.begin_trailers, all.recv_trailer, all.end_trailers) = (
-                all.begin_headers, all.recv_header, all.end_headers
-            )
-            all.recv_data = { _, stream, bytes, count, session, _ in
-                HTTP3Session.tell(session) {
-                    $0.bodyReceived(UnsafeRawBufferPointer(start: bytes, count: count), on: stream)
-                }
-            }
-            all.end_stream = { _, stream, session, _ in HTTP3Session.tell(session) { $0.responseEnded(on: stream) } }
             all.acked_stream_data = { _, stream, count, session, _ in
                 HTTP3Session.tell(session) { $0.bodyAcknowledged(Int(count), on: stream) }
             }

@@ -11,8 +11,8 @@
         var exchange: Exchange?
         /// Set while a head or trailers arrive, which those of other streams can interrupt.
         var block: HeaderBlock?
-        var trailers = HeaderFields()
-        var interimCount = 0
+        let frames = ResponseFrames()
+        var response = ResponseSequence()
         var window: Int
         var hasWholeBody: Bool
         /// The pieces of the body that may have to be sent again.

@@ -74,6 +74,7 @@
         static let none = HTTP3ErrorCode(rawValue: 0x100)
         static let requestRejected = HTTP3ErrorCode(rawValue: 0x10B)
         static let requestCancelled = HTTP3ErrorCode(rawValue: 0x10C)
+        static let messageError = HTTP3ErrorCode(rawValue: 0x10E)
         static let versionFallback = HTTP3ErrorCode(rawValue: 0x110)
 
         private static let names = """

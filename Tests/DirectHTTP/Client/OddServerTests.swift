@@ -23,20 +23,6 @@ import Testing
         #expect(response.text == "ok")
     }
 
-    @Test(arguments: [("set-cookie", true), ("content-encoding", false), ("content length", false)])
-    func aMalformedHTTP2HeaderIsLeftOutUnlessTheBodyDependsOnIt(name: String, isDropped: Bool) async throws {
-        let server = try TestServer(.http2) { peer in
-            let pairs = [(":status".bytes, "200".bytes), (name.bytes, "a=\u{1}".bytes), ("a".bytes, "1".bytes)]
-            try peer.sendHeaders(pairs, on: peer.readRequest().stream, endsStream: true)
-            peer.waitForClose()
-        }
-        if isDropped {
-            #expect(try await client.send(server.request()).headerFields == ["a": "1"])
-        } else {
-            #expect(try await client.failure(of: server.request()).code == .http2StreamFailed)
-        }
-    }
-
     @Test(arguments: ["Content-Length: 1", "Transfer-Encoding: chunked"])
     func chunksWinOnceAndEndTheConnection(rival: String) async throws {
         let server = try server(sending: "\(rival)\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n")

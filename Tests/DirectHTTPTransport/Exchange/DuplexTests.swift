@@ -83,7 +83,7 @@ import Testing
         #expect(other.requests.map(\.target) == ["/", "/nested"])
     }
 
-    /// nghttp2 1.67 ends the connection over a malformed header, and every version over a block that it cannot decode.
+    /// A malformed header ends its stream, and a block that cannot be decoded ends the connection.
     @Test(arguments: [true, false]) func aBrokenResponseFailsOnlyItsOwnRequest(breaksCompression: Bool) async throws {
         let server = try TestServer(.http2) { peer in
             // The first connection has every request in hand before it answers any.
@@ -96,7 +96,7 @@ import Testing
                 } else if breaksCompression {
                     try peer.send(Frame(kind: .headers, flags: 5, stream: request.stream, payload: [0xFF, 0x7F]))
                 } else {
-                    try peer.sendHeaders([(":status".bytes, "200".bytes), ("Upper".bytes, [])], on: request.stream)
+                    try peer.sendHeaders([(":status".bytes, "200".bytes), ("a".bytes, [0])], on: request.stream)
                 }
             }
         }

@@ -214,9 +214,7 @@ import Testing
             if !endsStream { try peer.sendData("body".bytes, on: stream, endsStream: true) }
             peer.waitForClose()
         }
-        // Newer versions of nghttp2 end the whole connection.
-        let error = try await client.failure(of: server.request())
-        #expect([.http2StreamFailed, .http2ConnectionFailed].contains(error.code))
+        #expect(try await client.failure(of: server.request()).code == .http2StreamFailed)
     }
 
     @Test(arguments: [true, false]) func aStreamCannotEndOnAnInterimResponse(endsWithData: Bool) async throws {
@@ -228,16 +226,6 @@ import Testing
         }
         let error = try await client.failure(of: server.request())
         #expect([.http2StreamFailed, .http2ConnectionFailed].contains(error.code))
-    }
-
-    @Test func blanksAroundAValueAreTrimmed() async throws {
-        let server = try TestServer(.http2) { peer in
-            try peer.sendHeaders(
-                [(":status".bytes, "200".bytes), ("x".bytes, " padded \t".bytes)], on: peer.readRequest().stream,
-                endsStream: true)
-            peer.waitForClose()
-        }
-        #expect(try await client.send(server.request()).headerFields["x"] == "padded")
     }
 
     @Test(arguments: [true, false]) func aProtocolErrorIsToldToTheServerBeforeClosing(breaksConnection: Bool)

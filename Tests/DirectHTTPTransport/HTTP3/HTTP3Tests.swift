@@ -100,7 +100,7 @@ import Testing
     }
 
     static let endings: [(String, DirectError.Code)] = [
-        ("/short", .http3ConnectionFailed), ("/reset", .http3StreamFailed), ("/rejected-late", .http3StreamFailed),
+        ("/short", .http3StreamFailed), ("/reset", .http3StreamFailed), ("/rejected-late", .http3StreamFailed),
         ("/closed", .truncatedResponse),
         ("/many-headers", .headTooLarge),
     ]

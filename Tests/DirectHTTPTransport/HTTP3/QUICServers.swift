@@ -3,7 +3,8 @@ import DirectHTTP
 enum QUICServer: CaseIterable {
     case nginx, caddy, aioquic
 
-    /// Serves its folder under `/files/`. `extra` is for nginx, whose folder has `root.pem` and perhaps `staple.der`.
+    /// Serves its folder under `/files/`. `extra` is aioquic's quirk, or configuration for nginx, whose folder has
+    /// `root.pem` and perhaps `staple.der`.
     func start(certificate: TestCertificate = .server, staple: [UInt8] = [], extra: String = "", quic: Bool = true)
         async throws -> Daemon
     {
@@ -14,7 +15,7 @@ enum QUICServer: CaseIterable {
             try scratch.write("root.pem", TestCertificate.root.pem)
             switch self {
             case .aioquic:
-                return [fixturePath("quic_server.py"), "\(port)", scratch.path]
+                return [fixturePath("quic_server.py"), "\(port)", scratch.path, extra]
             case .caddy:
                 let file = """
                     {
