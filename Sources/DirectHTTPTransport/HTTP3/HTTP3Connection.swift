@@ -29,6 +29,7 @@
         private var isReceiving = false
         private var nextPublishing = Instant.zero
         private var publishingTimer = LoopTimer()
+        /// Whether a GOAWAY has said which requests the server has begun.
         private var hasGoneAway = false
 
         init(quic: any QUICStreams, pooled: PooledConnection, settings: ConnectionConfiguration) {
@@ -87,8 +88,6 @@
             guard !isClosed else { return }
             if let index = waiting.firstIndex(where: { $0 === exchange }) {
                 waiting.remove(at: index)
-                // A server that allows no more streams would hold up every later request too.
-                if timedOut { pooled.retire() }
                 return pooled.release()
             }
             guard let stream = stream(of: exchange), cancel(stream) != nil, timedOut else { return }
@@ -118,7 +117,10 @@
                 quic.reset(id, code: code)
             }
             var started = 0
-            while started < waiting.count, let id = quic.openStream(isRequest: true) {
+            // Some firewalls let only the first packets through. What cannot be resent waits to see, as over TCP.
+            while started < waiting.count, quic.isConfirmed || waiting[started].canBeSentTwice,
+                let id = quic.openStream(isRequest: true)
+            {
                 let exchange = waiting[started]
                 started += 1
                 exchange.streamID = Int32(id / 4 + 1)
@@ -284,9 +286,9 @@
         private func end(_ exchange: Exchange, code: HTTP3ErrorCode) {
             guard !exchange.isOnlyUploading else { return exchange.finish() }
             var error = DirectError(.http3StreamFailed, "the server reset the stream with \(code)")
-            // When its time for shutting down runs out, nginx also says this of requests that it has begun.
-            if exchange.status == nil, code == .requestRejected, !hasGoneAway {
-                error.loss = .unprocessed(connectionMadeProgress: hasAnswered)
+            if exchange.status == nil, code == .requestRejected {
+                // When its time for shutting down runs out, nginx also says this of requests that it has begun.
+                error.loss = hasGoneAway ? .staleConnection : .unprocessed(connectionMadeProgress: hasAnswered)
                 pooled.retire()
             } else if exchange.status == nil, code == .versionFallback, pooled.fallBackToHTTP1() {
                 error.loss = .http1Required
@@ -296,12 +298,41 @@
 
         /// GOAWAY.
         func serverTakesNoStreams(from first: Int64) {
+            // The highest number is only a notice that a shutdown is coming (RFC 9114, section 5.2).
+            hasGoneAway = first < 1 << 62 - 4
             var error = DirectError(.http3StreamFailed, "the server refused the stream")
-            error.loss = .unprocessed(connectionMadeProgress: first > 0)
-            hasGoneAway = true
+            error.loss = .unprocessed(connectionMadeProgress: hasAnswered || (hasGoneAway && first > 0))
+            retire(refusingWith: error)
+            for stream in orderedStreams where stream.id >= first && stream.exchange?.status == nil {
+                cancel(stream)?.fail(error)
+            }
+        }
+
+        func streamsRanOut() {
+            if !hasAnswered { pooled.avoidQUIC() }
+            retire(refusingWith: DirectError(.http3StreamFailed, "the server allows no more streams"))
+        }
+
+        /// What cannot be resent stays, since it would outlast a short outage over TCP too.
+        func connectionStalled() {
+            let error = DirectError(
+                .receiveFailed, "the server stopped acknowledging QUIC packets",
+                advice: "A firewall may be dropping UDP. Allow HTTP/2 or HTTP/1.1 as well.")
+            pooled.avoidQUIC()
+            retire(refusingWith: error)
+            for stream in orderedStreams {
+                guard let exchange = stream.exchange, exchange.metrics.bytesReceived == 0,
+                    exchange.canBeSentTwice || (!hasSent(exchange) && exchange.body?.isStreamed != true)
+                else { continue }
+                cancel(stream)?.quicLost(error)
+            }
+        }
+
+        /// Takes no more requests, and gives back those that have no stream yet.
+        private func retire(refusingWith error: DirectError) {
+            var error = error
+            error.loss = error.loss ?? .unprocessed(connectionMadeProgress: hasAnswered)
             pooled.retire()
-            for stream in streams.values.sorted(by: { $0.id < $1.id })
-            where stream.id >= first && stream.exchange?.status == nil { cancel(stream)?.fail(error) }
             for exchange in exchange(&waiting, with: []) {
                 exchange.fail(error)
                 pooled.release()
@@ -315,7 +346,8 @@
             quic.scheduleSending()
         }
 
-        private var exchanges: [Exchange] { streams.values.sorted { $0.id < $1.id }.compactMap(\.exchange) + waiting }
+        private var orderedStreams: [HTTP3Stream] { streams.values.sorted { $0.id < $1.id } }
+        private var exchanges: [Exchange] { orderedStreams.compactMap(\.exchange) + waiting }
 
         func close(failingWith error: DirectError) {
             for exchange in exchanges { exchange.abort(error) }
@@ -330,16 +362,21 @@
             pooled.leavePool()
             let exchanges = exchanges
             (streams, recent, waiting, unpublished) = ([:], nil, [], [])
-            for exchange in exchanges {
-                if let failure = session.failure, !exchange.isOnlyUploading {
-                    var error = DirectError(
-                        .http3ConnectionFailed, "the server broke the HTTP/3 protocol (\(failure.text))")
-                    if exchanges.count > 1 { error.loss = .sharedConnectionBroke }
-                    exchange.fail(error)
-                } else {
-                    exchange.connectionLost(error ?? exchange.errorForClose)
-                }
+            let breach = session.failure.map {
+                DirectError(.http3ConnectionFailed, "the server broke the HTTP/3 protocol (\($0.text))")
             }
+            for exchange in exchanges { exchange.quicLost(breach ?? error ?? exchange.errorForClose) }
+        }
+    }
+
+    extension Exchange {
+        fileprivate var canBeSentTwice: Bool { head.method.isIdempotent && body?.isStreamed != true }
+
+        /// Even a new connection may be at fault where TCP would work, so an unanswered request counts as lost by it.
+        fileprivate func quicLost(_ error: DirectError) {
+            var error = error
+            if status == nil, error.phase != .tls { error.loss = .staleConnection }
+            connectionLost(error)
         }
     }
 #endif

@@ -12,18 +12,19 @@
         var onHandshake: ((Result<TLSSession.Step, DirectError>) -> Void)?
         var delegate: (any QUICDelegate)?
         private(set) var firstAnswer: Instant?
+        private(set) var isConfirmed = false
 
         private var connection: OpaquePointer?
         private var socket: DatagramSocket
         private var crypto: OpaquePointer?
         private let reference = UnsafeMutablePointer<ngtcp2_crypto_conn_ref>.allocate(capacity: 1)
-        private let pingAfter: Interval
-        private let pingTimeout: Interval
+        private var watchdog: QUICWatchdog
         /// The server's own streams may begin before it is trusted. Their windows bound this.
         private var early: [Int64: (bytes: [UInt8], isLast: Bool)] = [:]
         private var timer = LoopTimer()
-        private var lastReceived = Instant.now
-        private var unansweredSince: Instant?
+        /// The kernel reports an error ahead of the datagrams that came before it, so it waits until those are read.
+        private var socketFailure: DirectError?
+        private var wasReset = false
         private var isScheduled = false
         private var mayHaveInput = false
         /// Whether pacing or congestion control has kept stream data back.
@@ -33,12 +34,15 @@
         private static let isStarted = ngtcp2_crypto_ossl_init() == 0
         /// The most that the kernel cuts into datagrams, which must be no more than 64.
         private static let batchSize = 65_000
+        /// What fits IPv6's least MTU. A path's MTU can fall at any time, and neither ngtcp2 nor most servers notice.
+        private static let largestDatagram: UInt64 = 1280 - 48
 
         init(for route: Route, permit: DescriptorBudget.Permit, worker: Worker) throws(DirectError) {
             let settings = worker.shared.settings
             loop = worker.loop
-            pingAfter = max(Interval(settings.http2PingAfter), .milliseconds(1))
-            pingTimeout = Interval(settings.http2PingTimeout)
+            watchdog = QUICWatchdog(
+                pingAfter: max(Interval(settings.http2PingAfter), .milliseconds(1)),
+                pingTimeout: Interval(settings.http2PingTimeout), lastReceived: .now)
             do {
                 tls = try TLSSession(for: route, shared: worker.shared, output: loop.buffers.encrypted)
                 socket = try DatagramSocket(to: route.peer, options: route.origin.options, permit: permit)
@@ -71,10 +75,12 @@
             var settings = ngtcp2_settings()
             ngtcp2_settings_default_versioned(NGTCP2_SETTINGS_VERSION, &settings)
             settings.initial_ts = Self.timestamp
+            settings.no_pmtud = 1
             var parameters = ngtcp2_transport_params()
             ngtcp2_transport_params_default_versioned(NGTCP2_TRANSPORT_PARAMS_VERSION, &parameters)
             parameters.initial_max_stream_data_bidi_local = UInt64(ReceiveWindow(limit: limits.streamWindow).size)
             parameters.initial_max_data = UInt64(limits.connectionWindow)
+            parameters.max_udp_payload_size = Self.largestDatagram
             parameters.initial_max_streams_uni = 16
             parameters.initial_max_stream_data_uni = 16 << 10
             var ids = (ngtcp2_cid(), ngtcp2_cid())
@@ -123,6 +129,7 @@
                 isRequest
                 ? ngtcp2_conn_open_bidi_stream(connection, &stream, nil)
                 : ngtcp2_conn_open_uni_stream(connection, &stream, nil)
+            if isRequest { watchdog.outOfStreamsSince = result == 0 ? nil : watchdog.outOfStreamsSince ?? loop.now }
             return result == 0 ? stream : nil
         }
 
@@ -137,7 +144,7 @@
         /// Without pings, the server would take a connection with a slow response for idle.
         func keepAlive(_ isWanted: Bool) {
             let idle = ngtcp2_conn_get_remote_transport_params(connection)?.pointee.max_idle_timeout ?? 0
-            let pause = min(UInt64(pingAfter.nanoseconds), idle == 0 ? .max : max(idle / 2, 100_000_000))
+            let pause = min(UInt64(watchdog.pingAfter.nanoseconds), idle == 0 ? .max : max(idle / 2, 100_000_000))
             ngtcp2_conn_set_keep_alive_timeout(connection, isWanted ? pause : .max)
         }
 
@@ -151,7 +158,7 @@
             // The thread is shared, and an error that other code left in its queue would be taken for ours.
             if ERR_peek_error() != 0 { ERR_clear_error() }
             var (result, hasRead, now) = (Int32(0), false, Self.timestamp)
-            let path = ngtcp2_conn_get_path(connection)
+            let (path, inFlight) = (ngtcp2_conn_get_path(connection), info.bytes_in_flight)
             do {
                 mayHaveInput = try socket.receive(into: loop.buffers.datagrams) { packet in
                     guard result == 0 else { return }
@@ -161,16 +168,17 @@
                         packet.baseAddress?.assumingMemoryBound(to: UInt8.self), packet.count, now)
                 }
             } catch {
-                mayHaveInput = true
                 socketFailed(error)
             }
             if hasRead {
-                lastReceived = loop.now
-                unansweredSince = nil
+                watchdog.lastReceived = loop.now
+                if info.bytes_in_flight < inFlight { watchdog.unacknowledgedSince = nil }
+                if socketFailure != nil { mayHaveInput = true }
                 if firstAnswer == nil { firstAnswer = .now }
             }
             if delegate == nil || mayHaveInput { scheduleSending() }
             advance(after: result)
+            if let socketFailure, !mayHaveInput, !isClosed { end(socketFailure) }
             if !isScheduled { setTimer() }
         }
 
@@ -218,9 +226,13 @@
             isScheduled = false
             if mayHaveInput, !isClosed { scheduleSending() }
             isHeldBack = false
+            let inFlight = info.bytes_in_flight
             for round in 1...16 {
-                guard !isClosed, sendBatch() else { break }
+                guard !isClosed, socketFailure == nil, sendBatch() else { break }
                 if round == 16 { scheduleSending() }
+            }
+            if watchdog.unacknowledgedSince == nil, info.bytes_in_flight > inFlight {
+                watchdog.unacknowledgedSince = loop.now
             }
             delegate?.didSend()
             setTimer()
@@ -272,28 +284,37 @@
 
         // MARK: Time
 
-        /// As over HTTP/2, a server is given up once it has been silent for long and then leaves a packet unanswered.
-        private var deathTime: Instant {
-            unansweredSince.map { max($0, lastReceived + pingAfter) + pingTimeout } ?? .never
+        /// The connector times the handshake.
+        private var nextFinding: (finding: QUICWatchdog.Finding, time: Instant)? {
+            guard delegate != nil else { return nil }
+            return watchdog.next(probeTimeout: Interval(nanoseconds: .init(clamping: ngtcp2_conn_get_pto(connection))))
         }
 
         private func setTimer() {
             guard !isClosed else { return }
-            if unansweredSince == nil, delegate != nil, info.bytes_in_flight > 0 { unansweredSince = loop.now }
             let expiry = ngtcp2_conn_get_expiry(connection)
             let due = expiry > 1 << 62 ? .never : Instant.zero + Interval(nanoseconds: .init(expiry))
             // Only pacing needs a fine timer. Acknowledgements can wait, and mostly leave with the next request.
             let soonest = loop.now + (isHeldBack ? Interval(nanoseconds: 1000) : .milliseconds(1))
-            timer.set(at: max(min(due, deathTime), soonest), for: self, on: loop)
+            timer.set(at: max(min(due, nextFinding?.time ?? .never), soonest), for: self, on: loop)
         }
 
         func timerFired() {
             timer.cancel(on: loop)
-            guard loop.now < deathTime else {
-                let advice = "If that is expected, raise connections.http2PingTimeout."
-                return end(
-                    DirectError(
-                        .receiveFailed, "the server did not answer a PING within \(pingTimeout)", advice: advice))
+            if let (finding, time) = nextFinding, time <= loop.now {
+                switch finding {
+                case .outOfStreams:
+                    watchdog.outOfStreamsSince = nil
+                    if ngtcp2_conn_get_streams_bidi_left(connection) == 0 { delegate?.streamsRanOut() }
+                case .stalled:
+                    watchdog.hasStalled = true
+                    delegate?.connectionStalled()
+                case .dead:
+                    return end(
+                        DirectError(
+                            .receiveFailed, "the server did not answer a PING within \(watchdog.pingTimeout)",
+                            advice: "If that is expected, raise connections.http2PingTimeout."))
+                }
             }
             let result = ngtcp2_conn_handle_expiry(connection, Self.timestamp)
             if result == 0 { scheduleSending() } else { fail(result) }
@@ -304,20 +325,24 @@
         /// Other errors are about one datagram, or pass.
         private func socketFailed(_ error: SystemError) {
             if delegate == nil, error.number != EMSGSIZE {
-                end(error.explained(.connectFailed, "connect over QUIC"))
+                socketFailure = error.explained(.connectFailed, "connect over QUIC")
             } else if error.number == ECONNREFUSED {
-                end(error.explained(.receiveFailed, "receive the response"))
+                socketFailure = error.explained(.receiveFailed, "receive the response")
             }
+            mayHaveInput = true
+            scheduleSending()
         }
 
         private func fail(_ result: Int32) {
             var reason = ngtcp2_ccerr()
             let code: DirectError.Code = delegate == nil ? .handshakeFailed : .http3ConnectionFailed
             switch result {
+            case NGTCP2_ERR_DRAINING where wasReset:
+                end(QUICFailure.statelessReset)
             case NGTCP2_ERR_DRAINING:
-                end(serversReason(code))
-            case NGTCP2_ERR_IDLE_CLOSE:
-                end(DirectError(.receiveFailed, "the QUIC connection was silent for longer than the server allows"))
+                end(QUICFailure.explain(ngtcp2_conn_get_ccerr(connection).pointee, as: code, tls: tls))
+            case NGTCP2_ERR_IDLE_CLOSE, NGTCP2_ERR_RECV_VERSION_NEGOTIATION:
+                end(QUICFailure.explain(result, as: code))
             case NGTCP2_ERR_CRYPTO:
                 let step = Result { () throws(DirectError) in try tls.stepAfterFailure() }
                 ngtcp2_ccerr_set_tls_alert(&reason, ngtcp2_conn_get_tls_alert(connection), nil, 0)
@@ -326,26 +351,8 @@
                 onHandshake?(step)
             default:
                 ngtcp2_ccerr_set_liberr(&reason, result, nil, 0)
-                end(
-                    DirectError(code, "the QUIC connection failed (\(String(cString: ngtcp2_strerror(result))))"),
-                    telling: reason)
+                end(QUICFailure.explain(result, as: code), telling: reason)
             }
-        }
-
-        private func serversReason(_ code: DirectError.Code) -> DirectError? {
-            let reason = ngtcp2_conn_get_ccerr(connection).pointee
-            let isHTTP3 = reason.type == NGTCP2_CCERR_TYPE_APPLICATION
-            guard reason.error_code != 0, !isHTTP3 || reason.error_code != HTTP3ErrorCode.none.rawValue else {
-                return nil
-            }
-            guard isHTTP3 || reason.error_code >> 8 != 1 else {
-                ERR_clear_error()
-                direct_raise_alert(Int32(reason.error_code & 0xFF))
-                return tls.failure(code)
-            }
-            let name =
-                isHTTP3 ? HTTP3ErrorCode(rawValue: reason.error_code).description : "QUIC error \(reason.error_code)"
-            return DirectError(code, "the server ended the connection with \(name)")
         }
 
         private func end(_ error: DirectError?, telling reason: ngtcp2_ccerr? = nil) {
@@ -411,6 +418,14 @@
             all.get_new_connection_id = { _, id, token, count, _ in
                 QUICSession.randomize(id, count: count) && RAND_bytes(token, NGTCP2_STATELESS_RESET_TOKENLEN) == 1
                     ? 0 : NGTCP2_ERR_CALLBACK_FAILURE
+            }
+            all.handshake_confirmed = { _, session in
+                QUICSession.owner(session).isConfirmed = true
+                return 0
+            }
+            all.recv_stateless_reset2 = { _, _, session in
+                QUICSession.owner(session).wasReset = true
+                return 0
             }
             all.recv_stream_data = { _, flags, stream, _, bytes, count, session, _ in
                 QUICSession.owner(session).received(

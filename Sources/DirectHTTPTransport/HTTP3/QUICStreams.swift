@@ -9,6 +9,8 @@
         var roundTrip: Interval { get }
         /// How many requests the server takes at once.
         var streamLimit: Int { get }
+        /// Whether the server has shown that the end of our handshake reached it (RFC 9001, section 4.1.2).
+        var isConfirmed: Bool { get }
 
         /// Nil while the server allows no more.
         func openStream(isRequest: Bool) -> Int64?
@@ -47,6 +49,10 @@
         func outputEnded(_ outcome: StreamOutput.Outcome, on stream: Int64)
         func didSend()
 
+        /// `openStream` has failed, and the server has not allowed another in time.
+        func streamsRanOut()
+        /// The server has stopped acknowledging, perhaps for good. It is said once.
+        func connectionStalled()
         /// Nil if the server closed without an error.
         func connectionEnded(_ error: DirectError?)
     }

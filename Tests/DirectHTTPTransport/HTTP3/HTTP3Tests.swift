@@ -107,7 +107,8 @@ import Testing
 
     @Test(arguments: endings) func aBrokenResponseIsAnError(path: String, code: DirectError.Code) async throws {
         let server = try await QUICServer.aioquic.start()
-        #expect(try await client.failure(of: server.request(path, using: .http3Only)).code == code)
+        let request = try server.request(path, using: .http3Only).with { $0.method = .post }
+        #expect(try await client.failure(of: request).code == code)
         #expect(try await client.send(server.request("/", using: .http3Only)).text == "ok")
     }
 

@@ -62,7 +62,8 @@ import Testing
     /// This server's TCP port hangs up at once.
     @Test(.needsHTTP3) func quicThatBreaksBeforeAnyAnswerIsNotTriedAgain() async throws {
         let server = try await QUICServer.aioquic.start()
-        let broken = try await patient.failure(of: server.request("/hang-up", using: .http3Preferred))
+        let broken = try await patient.failure(
+            of: server.request("/hang-up", using: .http3Preferred).with { $0.method = .post })
         #expect(broken.metrics?.connection?.version == .http3)
         #expect(try await patient.failure(of: server.request("/", using: .http3Preferred)).code == .handshakeFailed)
         patient.networkChanged()

@@ -69,6 +69,8 @@ final class HTTP3Target: FuzzTarget, LoopWork {
             quic.allowance = input.choice([0, 10, 1000, .max])
             for id in quic.streams.keys.sorted() { quic.delegate?.streamUnblocked(id) }
             quic.scheduleSending()
+        case "u": quic.delegate?.connectionStalled()
+        case "m": quic.delegate?.streamsRanOut()
         case "h": quic.delegate?.connectionEnded(nil)
         default: rig.play(step, &input)
         }

@@ -16,6 +16,7 @@ final class MemoryQUIC: QUICStreams, LoopWork {
     let localEndpoint: Endpoint? = nil
     let roundTrip = Interval.zero
     let streamLimit = 4
+    let isConfirmed = true
     /// The server's own streams are open from the start.
     var streams: [Int64: Stream] = [3: Stream(), 7: Stream()]
     /// How many more bytes of requests are taken.
