@@ -14,9 +14,12 @@ final class DiskUsage: Sendable {
     /// Returns the new total, or nil if the folder has yet to be measured.
     @discardableResult func add(_ change: Int) -> Int? { update { $0.map { $0 + change } } }
 
-    /// Runs `measure` unless another thread or process is at it. What is written meanwhile is added to its result.
+    /// Runs `measure` unless another thread or process is known to be at it, which takes a file system with locks.
+    /// What is written meanwhile is added to its result.
     func remeasure(_ measure: () -> Int?) {
-        guard let file = try? open(), flock(file.descriptor, LOCK_EX | LOCK_NB) == 0 else { return }
+        guard let file = try? open(), flock(file.descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK else {
+            return
+        }
         defer { flock(file.descriptor, LOCK_UN) }
         let before = add(0)
         guard let measured = measure() else { return }

@@ -70,8 +70,10 @@ package final class AtomicReplacementFile: Sendable {
                 try file.sync()
             }
         } catch {
-            // The owner or an attribute is not ours to give, or the file is mounted on its own.
-            guard [EPERM, EACCES, EINVAL, ENOTSUP, EROFS, EBUSY, EXDEV].contains(error.number) else { throw error }
+            // The owner or an attribute cannot be given, or the file is mounted on its own.
+            guard error.isUnsupported || [EPERM, EACCES, EROFS, EBUSY, EXDEV].contains(error.number) else {
+                throw error
+            }
             try overwrite(target, status: old, mode: mode)
         }
     }
@@ -90,18 +92,22 @@ package final class AtomicReplacementFile: Sendable {
         // A link cannot replace a name, so the new file has a hidden one for a moment.
         let hidden = Self.hiddenName(in: Self.folder(of: target ?? path))
         defer { unlink(hidden.systemPath) }
-        if isLinkable {
-            try prepare(file)
-            if linkat(AT_FDCWD, file.procPath, AT_FDCWD, path.systemPath, AT_SYMLINK_FOLLOW) == 0 { return }
-            try systemCall { linkat(AT_FDCWD, file.procPath, AT_FDCWD, hidden.systemPath, AT_SYMLINK_FOLLOW) }
-        } else {
+        func link(as name: String) -> Bool {
+            isLinkable && linkat(AT_FDCWD, file.procPath, AT_FDCWD, name.systemPath, AT_SYMLINK_FOLLOW) == 0
+        }
+        if isLinkable { try prepare(file) }
+        if link(as: path) { return }
+        if !link(as: hidden) {
             let isPrivate = isSecret || access(path.systemPath, F_OK) == 0
             let copy = try File(hidden, flags: O_WRONLY | O_CREAT | O_EXCL, mode: isPrivate ? 0o600 : 0o666)
             try copyContents(to: copy)
             try prepare(copy)
         }
-        try systemCall {
-            mayReplace ? rename(hidden.systemPath, path.systemPath) : link(hidden.systemPath, path.systemPath)
+        // Claiming the name with an empty file works where there are no hard links.
+        if !mayReplace { _ = try File(path, flags: O_WRONLY | O_CREAT | O_EXCL, mode: 0o600) }
+        do { try systemCall { rename(hidden.systemPath, path.systemPath) } } catch {
+            if !mayReplace { unlink(path.systemPath) }
+            throw error
         }
     }
 
@@ -110,8 +116,13 @@ package final class AtomicReplacementFile: Sendable {
         let old = try File(path, flags: O_WRONLY | O_NOFOLLOW)
         let size = try file.status.st_size
         try file.sync()
-        if size > 0, direct_reserve(old.descriptor, size) != 0, errno != ENOTSUP { throw SystemError(errno) }
-        if mode != status.st_mode & 0o7777 { fchmod(old.descriptor, mode) }
+        do { if size > 0 { try systemCall { direct_reserve(old.descriptor, size) } } } catch {
+            if !error.isUnsupported { throw error }
+        }
+        do { if mode != status.st_mode & 0o7777 { try systemCall { fchmod(old.descriptor, mode) } } } catch {
+            // A file system without modes has one owner for all files. Any other owner would keep our secret readable.
+            if mode != status.st_mode & 0o777, try status.st_uid != file.status.st_uid { throw error }
+        }
         try copyContents(to: old)
         try systemCall { ftruncate(old.descriptor, size) }
         try old.sync()

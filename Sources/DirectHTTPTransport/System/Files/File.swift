@@ -75,7 +75,10 @@ package final class File: Sendable {
         }
     }
 
-    func sync() throws(SystemError) { try systemCall { fsync(descriptor) } }
+    /// Does nothing on a file system that cannot sync.
+    package func sync() throws(SystemError) {
+        do { try systemCall { fsync(descriptor) } } catch { if !error.isUnsupported { throw error } }
+    }
 
     /// Whoever shares a descriptor may have made it non-blocking.
     private func waiting(for event: Int32, _ call: () -> Int) throws(SystemError) -> Int {
@@ -109,12 +112,22 @@ package final class File: Sendable {
         guard let directory = opendir(path.systemPath) else { throw SystemError(errno) }
         defer { closedir(directory) }
         var names: [String] = []
-        while let entry = readdir(directory) {
+        while true {
+            errno = 0
+            guard let entry = readdir(directory) else {
+                guard errno == 0 else { throw SystemError(errno) }
+                break
+            }
             let offset = MemoryLayout<dirent>.offset(of: \.d_name) ?? 0
             names.append(String(systemText: (UnsafeRawPointer(entry) + offset).assumingMemoryBound(to: CChar.self)))
         }
         return names.filter { $0 != "." && $0 != ".." }.sorted()
     }
+}
+
+extension SystemError {
+    /// The ways in which FAT, FUSE and network mounts say that they lack a call.
+    var isUnsupported: Bool { [ENOSYS, ENOTSUP, EINVAL].contains(number) }
 }
 
 extension String {
