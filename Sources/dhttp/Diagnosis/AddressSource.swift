@@ -79,6 +79,11 @@ extension [AddressSource] {
         return flatMap(\.addresses).filter { seen.insert($0).inserted }
     }
 
+    /// Those that a transfer could use. Given addresses, which took no lookup, rule out all others.
+    func addressesForTransfer(allowsSystem: Bool) -> [IPAddress] {
+        first { $0.latency == nil }?.addresses ?? filter { allowsSystem || $0.name != SystemResolver().name }.addresses
+    }
+
     /// A line for each record, and for each resolver that could not say.
     var recordLines: [String] {
         flatMap { source in

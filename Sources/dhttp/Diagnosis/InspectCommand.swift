@@ -8,6 +8,10 @@ struct InspectCommand {
 
     init(_ arguments: Arguments) throws(Failure) {
         guard !arguments.url.operands.isEmpty else { throw .usage("inspect takes a URL.") }
+        guard
+            arguments.check.texts.isEmpty
+                || !arguments.url.operands.contains(where: { arguments.url.secure($0).isWebSocket })
+        else { throw .usage("A WebSocket has no body for --expect-body.") }
         self.arguments = arguments
         self.arguments.resolving.asksEachServer = true
     }
@@ -18,6 +22,9 @@ struct InspectCommand {
         let requests = try arguments.url.operands.map {
             try maker.request(for: arguments.url.secure($0), upload: arguments.request.uploads.first)
         }
+        guard arguments.inspect.leastDays == nil || requests.contains(where: \.url.isSecure) else {
+            throw Failure.usage("--expires-within needs an https or wss URL.")
+        }
         let configuration = try await arguments.makeConfiguration(for: requests.map(\.url))
         let prober = Prober(configuration: configuration, texts: arguments.check.texts)
         var exitCode: Int32 = 0
@@ -26,11 +33,14 @@ struct InspectCommand {
             if round > 0 { try await Task.sleep(until: due) }
             due = .now + arguments.inspect.interval
             var inspections: [Inspection] = []
-            for request in requests {
+            for (request, operand) in zip(requests, arguments.url.operands) {
                 let sources = try await AddressSource.all(for: request.url, configuration: configuration)
                 var request = request
                 request.options.trust = try sources.policy(adding: configuration.trust.defaultPolicy)
-                let probes = try await probe(sources, with: request, prober)
+                let action: Prober.Action =
+                    !arguments.inspect.sendsRequest
+                    ? .connect : arguments.url.secure(operand).isWebSocket ? .upgrade : .request
+                let probes = try await probe(sources, with: request, action: action, configuration, prober)
                 inspections.append(Inspection(of: request.url, sources: sources, probes: probes, arguments: arguments))
             }
             try write(inspections, isFirstRound: round == 0)
@@ -50,25 +60,39 @@ struct InspectCommand {
         try output.finish()
     }
 
-    private func probe(_ sources: [AddressSource], with request: DirectRequest, _ prober: Prober) async throws
-        -> [Probe]
-    {
+    private func probe(
+        _ sources: [AddressSource], with request: DirectRequest, action: Prober.Action,
+        _ configuration: DirectClient.Configuration, _ prober: Prober
+    ) async throws -> [Probe] {
         let addresses = sources.addresses
         let port = sources.flatMap(\.records).first { $0.target == nil }?.port
-        let sends = arguments.inspect.sendsRequest
+        let verifiesPeer = arguments.verifiesPeer(of: request.url)
+        let host = try Host(name: configuration.routes.destination(for: request.url).host)
+        let allowsSystem = configuration.resolving.allowsSystemResolver(for: host, verifiesPeer: verifiesPeer)
+        let used = sources.addressesForTransfer(allowsSystem: allowsSystem)
         return try await withThrowingTaskGroup(of: Probe.self) { group in
             var probes: [IPAddress: Probe] = [:]
             for (index, address) in addresses.enumerated() {
                 if index >= Self.probesAtOnce, let probe = try await group.next() { probes[probe.address] = probe }
                 let names = sources.filter { $0.addresses.contains(address) }.map(\.name)
+                let isUsed = used.contains(address)
                 group.addTask {
-                    try await prober.probe(
+                    // A handshake that verifies nothing shows nothing, and would hand over a client certificate.
+                    guard isUsed || verifiesPeer else { return Probe(address: address, sources: names, isUsed: false) }
+                    var probe = try await prober.probe(
                         Endpoint(address: address, port: sources[0].latency == nil ? 0 : port ?? 0), from: names,
-                        with: request, sends: sends)
+                        with: request, action: isUsed ? action : .connect)
+                    probe.isUsed = isUsed
+                    return probe
                 }
             }
             for try await probe in group { probes[probe.address] = probe }
             return addresses.compactMap { probes[$0] }
         }
     }
+}
+
+extension Arguments {
+    /// Whether TLS tells the URL's server from an impostor.
+    func verifiesPeer(of url: DirectURL) -> Bool { url.isSecure && !trust.policy.skipsNameCheck }
 }

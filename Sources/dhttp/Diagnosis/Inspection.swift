@@ -24,10 +24,16 @@ struct Inspection {
         self.arguments = arguments
     }
 
-    var exitCode: Int32 { probes.isEmpty ? 6 : probes.lazy.compactMap(fault).first?.exitCode ?? 0 }
+    var exitCode: Int32 { probes.lazy.compactMap(fault).first?.exitCode ?? (probes.contains(where: \.isUsed) ? 0 : 6) }
 
     /// Why an address is bad.
     func fault(of probe: Probe) -> Fault? {
+        guard probe.isUsed || arguments.verifiesPeer(of: url) else {
+            return Fault(
+                code: "unverified", reason: "a transfer would not use it, and no certificate can vouch for it",
+                advice: "It got no request. If it is yours, give it with --ip; --no-system-dns leaves the system out.",
+                exitCode: 6)
+        }
         if let error = probe.failure {
             return Fault(
                 code: error.code.description, reason: error.reason, advice: advice(for: error),
@@ -45,6 +51,7 @@ struct Inspection {
         guard fault(of: probe) == nil else { return [] }
         let peers = probes.filter { fault(of: $0) == nil }.compactMap(\.answer)
         var remarks = [
+            probe.isUsed ? nil : "it got no request, since a transfer would not use it",
             probe.daysLeft.flatMap { $0 < Self.noticeDays ? Self.expiry(in: $0) : nil },
             lacksCertificate(probe) ? "it asks for a client certificate" : nil,
         ].compactMap(\.self)
@@ -74,16 +81,9 @@ struct Inspection {
         probe.tls?.wantsClientCertificate == true && arguments.trust.certificate == nil
     }
 
-    /// Without `--expect-status`, a 4xx that every address gives is about the request, and not about an address.
     private func fault(in answer: Probe.Answer, wantsCertificate: Bool) -> Fault? {
         let status = answer.head.status
-        var check = arguments.check
-        if check.statuses.isEmpty, !wantsCertificate,
-            !probes.contains(where: { $0.answer?.head.status.code ?? 400 < 400 })
-        {
-            check.statuses = [100...499]
-        }
-        switch check.verdict(status: status.code, hasTexts: answer.hasTexts) {
+        switch arguments.check.verdict(status: status.code, hasTexts: answer.hasTexts) {
         case .success: return nil
         case .wrongStatus where wantsCertificate && status.code / 100 == 4:
             return Fault(
@@ -93,7 +93,7 @@ struct Inspection {
         case .wrongStatus:
             return Fault(
                 code: "wrongStatus", reason: "it answers \(status)",
-                advice: "Mend the service there, or remove the record.", exitCode: 22)
+                advice: "Check the URL and the service there. If that is expected, add --expect-status.", exitCode: 22)
         case .wrongBody:
             return Fault(
                 code: "wrongBody", reason: "its body lacks the text of --expect-body",
@@ -122,5 +122,5 @@ struct Inspection {
         }
     }
 
-    private var hasTrustedAddress: Bool { probes.contains { $0.failure == nil } }
+    private var hasTrustedAddress: Bool { probes.contains { $0.failure == nil && $0.metrics != nil } }
 }

@@ -4,7 +4,9 @@ import DirectHTTP
 struct Probe: Sendable {
     let address: IPAddress
     let sources: [String]
-    /// Why a request would not use the address.
+    /// False if a transfer would not take the address from any of its sources, so that it must get no request.
+    var isUsed = true
+    /// Why a request to the address fails.
     var failure: DirectError?
     /// Of a completed handshake, trusted or not.
     var metrics: RequestMetrics?
@@ -17,7 +19,7 @@ struct Probe: Sendable {
     struct Answer: Sendable {
         let head: ResponseHead
         var firstByteTime: Duration?
-        /// SHA-256 in hex. Nil if the body broke.
+        /// SHA-256 in hex. Nil if the body broke, and for a WebSocket.
         var bodyHash: String?
         var hasTexts = false
     }

@@ -3,6 +3,10 @@ import FoundationEssentials
 
 /// Connects to one address at each call, and sends it the request if it is trusted.
 struct Prober: Sendable {
+    enum Action {
+        case connect, request, upgrade
+    }
+
     /// So much of a body is hashed and searched.
     static let maxBodyBytes = 4 << 20
 
@@ -27,7 +31,7 @@ struct Prober: Sendable {
         onlooker = DirectClient(configuration: configuration)
     }
 
-    func probe(_ endpoint: Endpoint, from sources: [String], with given: DirectRequest, sends: Bool) async throws
+    func probe(_ endpoint: Endpoint, from sources: [String], with given: DirectRequest, action: Action) async throws
         -> Probe
     {
         var probe = Probe(address: endpoint.address, sources: sources)
@@ -36,10 +40,10 @@ struct Prober: Sendable {
         // The onlooker's handshakes would have to be as well hidden, and show little that the judge's does not.
         let hidesName = given.options.trust != nil || wantsECH
         do {
-            if sends {
-                try await ask(request, for: &probe)
-            } else {
-                probe.metrics = try await judge.preconnect(for: request)
+            switch action {
+            case .connect: probe.metrics = try await judge.preconnect(for: request)
+            case .request: try await ask(request, for: &probe)
+            case .upgrade: try await upgrade(request, for: &probe)
             }
         } catch let error as DirectError {
             // A fault in the flags says nothing of the address.
@@ -77,6 +81,14 @@ struct Prober: Sendable {
             probe.answer?.hasTexts = search.hasFoundAll
             probe.answer?.bodyHash = String(hex: Digest.sha256.hash(bytes))
         }
+    }
+
+    private func upgrade(_ request: DirectRequest, for probe: inout Probe) async throws {
+        let socket = try await judge.openWebSocket(request)
+        probe.metrics = socket.metrics
+        probe.answer = Probe.Answer(head: socket.head, firstByteTime: socket.metrics.firstByteTime, hasTexts: true)
+        // The verdict is on the handshake alone.
+        try? await socket.close()
     }
 
     func shutdown() async {
