@@ -1,19 +1,20 @@
 extension StreamedBody {
-    private static let defaultLimit = 1 << 20
+    /// As for a collected body, since one event may hold an image or a whole document.
+    private static let defaultLimit = 64 << 20
 
-    /// The body as lines of UTF-8, without their LF, CRLF or CR. A line of more than 1 MiB is an error.
+    /// The body as lines of UTF-8, without their LF, CRLF or CR. A line of more than 64 MiB is an error.
     public var lines: Lines { lines(upTo: Self.defaultLimit) }
 
-    /// The same with another limit, in bytes.
+    /// The body as lines of at most `limit` bytes.
     public func lines(upTo limit: Int) -> Lines { Lines(body: self, limit: limit) }
 
-    /// The body as server-sent events. A line or an event of more than 1 MiB is an error.
+    /// The body as server-sent events. A line or an event of more than 64 MiB is an error.
     ///
     ///     let response = try await client.open(request)
     ///     for try await event in response.body.serverSentEvents { print(event.name, event.data) }
     public var serverSentEvents: ServerSentEvents { serverSentEvents(upTo: Self.defaultLimit) }
 
-    /// The same with another limit, in bytes.
+    /// The body as server-sent events of at most `limit` bytes.
     public func serverSentEvents(upTo limit: Int) -> ServerSentEvents { ServerSentEvents(body: self, limit: limit) }
 
     /// A body's lines, blank ones included. The last needs no ending, unless the body was cut short.

@@ -11,7 +11,7 @@ package struct CookieStore: Sendable {
             self.cookie = cookie
             self.created = created
             self.lastUse = lastUse
-            text = cookie.nameBytes + "=".utf8 + cookie.valueBytes + "; ".utf8
+            text = (cookie.nameBytes.isEmpty ? [] : cookie.nameBytes + "=".utf8) + cookie.valueBytes + "; ".utf8
         }
 
         func isExpired(at now: UnixTime) -> Bool { cookie.expiry ?? .max <= now }

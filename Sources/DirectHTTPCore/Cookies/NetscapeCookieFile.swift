@@ -15,6 +15,8 @@ package enum NetscapeCookieFile {
             let isHTTPOnly = line.prefix(httpOnlyMark.utf8.count).equalsIgnoringCase(httpOnlyMark)
             if isHTTPOnly { line = line.dropFirst(httpOnlyMark.utf8.count) }
             guard let first = line.first, first != UInt8(ascii: "#") else { continue }
+            // A cookie with neither name nor value holds nothing to send or to lose.
+            if line.count(where: { $0 == .tab }) == 4, whole.reversed().starts(with: [.tab, .tab]) { continue }
             guard cookies.count < mostCookies else {
                 throw DirectError(.fileFailed, "it has more than the limit of \(mostCookies) cookies")
             }
@@ -60,9 +62,10 @@ package enum NetscapeCookieFile {
         let cookie = StoredCookie(
             nameBytes: Array(fields[5]), valueBytes: fields.count == 7 ? Array(fields[6]) : [],
             expiry: isSession ? nil : seconds.decimalValue ?? .max, domain: host.bareName,
-            includesSubdomains: includesSubdomains && host.address == nil, path: String(rawBytes: path),
+            includesSubdomains: includesSubdomains && host.address == nil,
+            path: path.isEmpty ? "/" : String(rawBytes: path),
             isSecure: isSecure)
-        guard cookie.isWellFormed, path.first == UInt8(ascii: "/") else {
+        guard cookie.isWellFormed, cookie.path.utf8.first == UInt8(ascii: "/") else {
             throw problem("its domain, path, name or value cannot be used")
         }
         return cookie

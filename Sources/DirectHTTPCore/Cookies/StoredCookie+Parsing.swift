@@ -33,7 +33,7 @@ extension StoredCookie {
             domain: scope.host.bareName, path: givenPath ?? Self.defaultPath(of: scope.url),
             isSecure: attributes["secure"] != nil,
             isHTTPOnly: attributes["httponly"] != nil)
-        guard path.utf8.count <= Self.longestAttribute, isWellFormed, scope.isSecure || !isSecure,
+        guard path.utf8.count <= Self.longestAttribute, !nameBytes.isEmpty, isWellFormed, scope.isSecure || !isSecure,
             keepsPromiseOfName(namesDomain: attributes["domain"] != nil, path: givenPath),
             attributes["domain"].map({ widen(to: $0, from: scope.host, isPublicSuffix: isPublicSuffix) }) ?? true
         else { return nil }

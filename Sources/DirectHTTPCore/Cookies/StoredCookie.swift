@@ -17,7 +17,7 @@ public struct StoredCookie: Sendable, Hashable, CustomStringConvertible, CustomR
     /// Whether a browser would hide it from scripts.
     public internal(set) var isHTTPOnly = false
 
-    /// The name.
+    /// The name. Only a cookie from a file can have an empty name, and is then sent as its bare value.
     public var name: String { String(decoding: nameBytes, as: UTF8.self) }
     /// The value.
     public var value: String { String(decoding: valueBytes, as: UTF8.self) }
@@ -33,7 +33,7 @@ public struct StoredCookie: Sendable, Hashable, CustomStringConvertible, CustomR
     /// Neither a header nor a cookie file could hold a control character, a tab included. A domain with an empty
     /// label would come back from a file as another one: `.co.uk`, which is no public suffix, as `co.uk`.
     var isWellFormed: Bool {
-        !nameBytes.isEmpty && !nameBytes.contains { $0.isOne(of: "=;") } && !valueBytes.contains { ";" ~= $0 }
+        !nameBytes.contains { $0.isOne(of: "=;") } && !valueBytes.contains { ";" ~= $0 }
             && !(nameBytes + valueBytes + path.utf8).contains(where: \.isControl)
             && !domain.utf8.split(separator: UInt8(ascii: "."), omittingEmptySubsequences: false).contains {
                 $0.isEmpty

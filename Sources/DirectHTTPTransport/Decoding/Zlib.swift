@@ -89,12 +89,16 @@ final class ZlibGzip: Decompressor {
     }
 }
 
-/// `deflate`, which should be wrapped as zlib and which many servers send raw. The first two bytes tell.
+/// `deflate`, which should be wrapped as zlib and which many servers send raw. The first two bytes tell. Some cut
+/// off only zlib's header, so its checksum may follow a raw stream.
 final class ZlibDeflate: Decompressor {
     private let inflater = Inflater()
     private var opening: [UInt8] = []
     private var knowsWrapper = false
     private var isZlib = false
+    /// The Adler-32 of a raw stream's output, and how many of its four bytes have followed the stream.
+    private var checksum: uLong = 1
+    private var checksumBytesRead = 0
 
     var isAtEnd: Bool { knowsWrapper && inflater.isAtEnd }
 
@@ -103,6 +107,8 @@ final class ZlibDeflate: Decompressor {
     func reset(windowLimit _: Int) {
         opening = []
         knowsWrapper = false
+        checksum = 1
+        checksumBytesRead = 0
     }
 
     func decode(_ input: inout UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer) throws(DirectError)
@@ -116,15 +122,27 @@ final class ZlibDeflate: Decompressor {
             knowsWrapper = true
         }
         guard !isAtEnd else {
-            guard input.isEmpty else { throw .corrupt("deflate", "data follows its end") }
+            while let byte = input.take(1).first {
+                guard checksumBytesRead < 4, byte == UInt8(truncatingIfNeeded: checksum >> (24 - 8 * checksumBytesRead))
+                else { throw .corrupt("deflate", "what follows its end is not its checksum") }
+                checksumBytesRead += 1
+            }
             return 0
         }
-        guard !opening.isEmpty else { return try inflater.inflate(&input, into: output, coding: "deflate") }
+        guard !opening.isEmpty else { return try inflate(&input, into: output) }
         let (produced, unread) = try opening.withUnsafeBufferPointer { bytes throws(DirectError) in
             var bytes = UnsafeRawBufferPointer(bytes)
-            return (try inflater.inflate(&bytes, into: output, coding: "deflate"), bytes.count)
+            return (try inflate(&bytes, into: output), bytes.count)
         }
         opening.removeFirst(opening.count - unread)
         return produced > 0 || !opening.isEmpty ? produced : try decode(&input, into: output)
+    }
+
+    private func inflate(_ input: inout UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer)
+        throws(DirectError) -> Int
+    {
+        let count = try inflater.inflate(&input, into: output, coding: "deflate")
+        if !isZlib, count > 0 { checksum = adler32(checksum, UnsafeRawBufferPointer(output).cBytes, UInt32(count)) }
+        return count
     }
 }

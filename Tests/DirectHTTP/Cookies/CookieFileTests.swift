@@ -4,11 +4,21 @@ import Testing
 @Suite(.takesTurns) struct CookieFileTests {
     let jar = CookieJar()
 
-    @Test(arguments: [("a.test:8080", "/p"), ("a.test", "\"/p\"")]) func filesOfWgetAndCurlLoad(
+    @Test(arguments: [("a.test:8080", "/p"), ("a.test", "\"/p\""), ("a.test", "")]) func filesOfWgetAndCurlLoad(
         host: String, path: String
     ) throws {
         try jar.load(bytes: "\(host)\tFALSE\t\(path)\tFALSE\t0\tn\tv\n".bytes)
         #expect(jar.cookies(for: try DirectURL("http://a.test:8080/p/q")).map(\.value) == ["v"])
+    }
+
+    @Test func aNamelessCookieIsSentAsItsValueAndSavedAgain() async throws {
+        let line = "a.example.test\tFALSE\t/\tFALSE\t0\t"
+        let contents = "# Netscape HTTP Cookie File\n\n\(line)\tbare\n\(line)n\tv\n"
+        try jar.load(bytes: (contents + line + "\t\n").bytes)
+        let server = try TestServer.answering()
+        _ = try await DirectClient.testing { $0.options.cookieJar = jar }.send(server.request())
+        #expect(server.requests.map { $0.headers["cookie"] } == ["bare; n=v"])
+        #expect(jar.fileContents.text == contents)
     }
 
     @Test func valuesAreBytes() throws {

@@ -50,6 +50,11 @@ import Testing
         try check([UInt8]().deflated(windowBits: windowBits), "deflate", is: [])
     }
 
+    @Test func rawDeflateWithAChecksum() throws {
+        let encoded = Array(text.deflated(windowBits: 15).dropFirst(2))
+        try check(encoded, "deflate", is: text, wholeAt: Set(encoded.count - 4..<encoded.count))
+    }
+
     @Test func stackedCodingsAreUndoneLastFirst() throws {
         try check(text.deflated(windowBits: 15).gzipped, "deflate, identity, gzip", is: text)
         #expect(
