@@ -5,7 +5,7 @@ import FoundationNetworking
 struct DownloadFile: Sendable {
     let location = FileManager.default.temporaryDirectory.appendingPathComponent("DirectHTTP-\(UUID()).download")
 
-    /// The file is closed with the handle's last use.
+    /// After a failure, the file is closed with the handle's last use.
     func create() throws -> FileHandle {
         let descriptor = open(location.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600)
         guard descriptor >= 0 else {
@@ -17,6 +17,13 @@ struct DownloadFile: Sendable {
     func append(_ bytes: [UInt8], to file: FileHandle) async throws {
         try await BlockingWork.files.run {
             do { try file.write(contentsOf: bytes) } catch { throw failure(.cannotWriteToFile, cause: error) }
+        }
+    }
+
+    /// A network file system may report a failed write only now.
+    func close(_ file: FileHandle) async throws {
+        try await BlockingWork.files.run {
+            do { try file.close() } catch { throw failure(.cannotCloseFile, cause: error) }
         }
     }
 

@@ -37,6 +37,7 @@ final class Hops: Sendable {
     }
 
     var url: URL? { current.withLock { $0.url } }
+    var range: String? { current.withLock { $0.value(forHTTPHeaderField: "Range") } }
 
     func first() async throws -> DirectRequest {
         var request = current.withLock { $0 }

@@ -40,6 +40,9 @@ struct Load: Sendable {
         do {
             let (response, data) = try await client.stream(hops.first()) { head, body in
                 let response = try hops.receive(head)
+                if download != nil {
+                    try head.checkRange(hops.range, decodes: client.configuration.options.decodesContent ?? true)
+                }
                 return (response, try await deliver(response, body: body))
             }
             try await link.conclude { owner in
@@ -94,5 +97,6 @@ struct Load: Sendable {
                     totalBytesExpectedToWrite: response.expectedContentLength)
             }
         }
+        try await download.close(file)
     }
 }

@@ -21,7 +21,7 @@ struct ExitStatus {
         ExitStatus(7, "Connecting failed", .connectFailed, .localResourcesExhausted),
         ExitStatus(8, "The reply is not HTTP, or not WebSocket", .invalidResponse, .webSocketFailed),
         ExitStatus(16, "The HTTP/2 connection failed", .http2ConnectionFailed),
-        ExitStatus(18, "The body is cut short, or is a part that was not asked for", .truncatedResponse),
+        ExitStatus(18, "The body is cut short, or is a part that cannot be saved", .truncatedResponse),
         ExitStatus(
             22,
             "The status fails -f, an answer fails inspect, a WebSocket is refused, or no request of a load run succeeded",
@@ -33,7 +33,7 @@ struct ExitStatus {
         ExitStatus(35, "The TLS handshake failed", .handshakeFailed),
         ExitStatus(45, "The interface or source address cannot be used", .bindFailed),
         ExitStatus(47, "There are too many redirects", .tooManyRedirects),
-        ExitStatus(52, "The reply is empty", .emptyReply),
+        ExitStatus(52, "The reply is empty, or a WebSocket left the last line unanswered", .emptyReply),
         ExitStatus(55, "Sending failed", .sendFailed),
         ExitStatus(56, "Receiving failed, or a WebSocket was closed with an error", .receiveFailed, .webSocketClosed),
         ExitStatus(

@@ -3,7 +3,8 @@ extension DirectClient {
     ///
     /// An existing file keeps its mode, owner, attributes and links. A status outside 200 to 299 is an error and
     /// writes nothing, and keeps the answer in its `response`. So is a 206 with any part but the one that `Range`
-    /// asked for. The response that is returned has an empty body.
+    /// asked for, with several parts, or with a compressed part while `decodesContent` is on. The response that is
+    /// returned has an empty body.
     @discardableResult public func download(_ request: DirectRequest, to path: String) async throws -> DirectResponse {
         @Sendable func onDisk<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value {
             do { return try await BlockingWork.files.run(work) } catch let error as SystemError {
@@ -11,7 +12,8 @@ extension DirectClient {
             }
         }
         return try await withCall(for: request) { call in
-            let permit = try await permitForFile(of: request)
+            let settings = Settings(request: request.ownOptions, client: try engine.options)
+            let permit = try await permitForFile(under: settings)
             let file = try await onDisk {
                 defer { permit.release() }
                 return try AtomicReplacementFile(at: path)
@@ -19,7 +21,7 @@ extension DirectClient {
             let rewind = { (try? await onDisk(file.rewind)) == true ? request : nil }
             return try await call.perform(request, rewind: rewind) { head, body in
                 do {
-                    try head.validated().checkRange(askedBy: request)
+                    try head.validated().checkRange(request.headerFields["range"], decodes: settings.decodesContent)
                     for try await chunk in body { try await onDisk { try file.write(chunk) } }
                     try await onDisk { try file.commit() }
                 } catch {
@@ -30,8 +32,7 @@ extension DirectClient {
         }
     }
 
-    private func permitForFile(of request: DirectRequest) async throws -> DescriptorBudget.Permit {
-        let settings = Settings(request: request.ownOptions, client: try engine.options)
+    private func permitForFile(under settings: Settings) async throws -> DescriptorBudget.Permit {
         let limit = min(settings.totalTimeout, settings.queueTimeout.map(Interval.init) ?? .forever)
         return try await DescriptorBudget.shared.permit(
             for: .file, until: .now + limit, standstill: configuration.connections.queueStandstill,
@@ -40,21 +41,26 @@ extension DirectClient {
 }
 
 extension ResponseHead {
-    /// Keeps a fragment from being saved as if it were all that was wanted.
-    package func checkRange(askedBy request: DirectRequest) throws(DirectError) {
+    /// Keeps a 206 from being saved unless its body is just the bytes that were `asked` for in `Range`. A caller who
+    /// `decodes` expects no compressed bytes.
+    package func checkRange(_ asked: String?, decodes: Bool) throws(DirectError) {
         guard status.code == 206 else { return }
-        let asked = request.headerFields["range"]
+        func refusal(_ body: String) -> DirectError {
+            explain(DirectError(.unexpectedStatus, "the server answered 206 with \(body)"))
+        }
+        // Ranges count coded bytes (RFC 9110, section 14.1.2).
+        if decodes, ContentCoding.isNamed(in: headerFields) {
+            throw refusal("a part of a compressed body, which cannot be decompressed on its own")
+        }
         let isSeveral = asked?.contains(",") == true
-        // Each part of such a body says what it is.
-        if isSeveral, headerFields["content-type"]?.asciiLowercased.hasPrefix("multipart/byteranges") == true { return }
-        let numbers = (headerFields.rawValues("content-range").first ?? []).split { $0.isOne(of: " -/") }
+        if isSeveral, headerFields["content-type"]?.asciiLowercased.hasPrefix("multipart/byteranges") == true {
+            throw refusal("several parts, which make no file, so ask for one range at a time")
+        }
+        let numbers = (headerFields.rawValues("content-range").first ?? []).split { $0.isOne(of: " =-/") }
             .dropFirst().map(\.decimalValue)
-        if numbers.count == 3, let first = numbers[0], let last = numbers[1], first <= last,
+        guard numbers.count == 3, let first = numbers[0], let last = numbers[1], first <= last,
             let length = numbers[2] ?? (asked == nil || isSeveral ? nil : last + 1),
             ByteRange.span(of: asked ?? "bytes=0-", length: length) == first..<last + 1
-        {
-            return
-        }
-        throw explain(DirectError(.unexpectedStatus, "the server answered 206 with a part that was not asked for"))
+        else { throw refusal("a part that was not asked for") }
     }
 }

@@ -39,7 +39,8 @@ struct Authenticator: Sendable {
 
     /// The credentials at hand get one try with each scheme.
     mutating func answer(_ head: IncomingHead, to request: DirectRequest) throws(DirectError) -> Answer {
-        guard challenges < Self.maxChallenges, request.body?.canBeSent ?? true else { return .giveUp }
+        guard challenges < Self.maxChallenges else { return .giveUp }
+        let canSendBody = request.body?.canBeSent ?? true
         challenges += 1
         let schemes = AuthenticationScheme.offered(in: head.headers)
         let refused = authorization?[...] ?? request.headerFields.rawValues("authorization").first
@@ -47,10 +48,17 @@ struct Authenticator: Sendable {
             let isOtherScheme = refused?.prefix { $0 != .space } != next.prefix { $0 != .space }
             let isStaleNonce = next.starts(with: "Digest".utf8) && DigestChallenge.best(of: schemes)?.isStale == true
             if isOtherScheme || isStaleNonce {
+                // The 401 would pass for a refusal of credentials that were never tried.
+                guard canSendBody else {
+                    throw DirectError(
+                        .requestBodyFailed, "the 401 needs the request's body again, which could be read only once",
+                        advice: "Use bytes, a file or replayableStream.")
+                }
                 authorization = next
                 return .ready
             }
         }
+        guard canSendBody else { return .giveUp }
         if refused != nil { failures += 1 }
         let response = ResponseHead(head, url: request.url)
         return .ask(AuthenticationChallenge(response: response, schemes: schemes, previousFailureCount: failures))

@@ -21,6 +21,11 @@ package enum ContentCoding: String, CaseIterable, Sendable {
         return value == "gzip" || !names(in: value).isEmpty ? value : nil
     }
 
+    /// Whether the headers name a content coding, known to this build or not.
+    package static func isNamed(in headers: HeaderFields) -> Bool {
+        !names(in: headers["content-encoding"] ?? "").isEmpty
+    }
+
     /// Servers put other labels there too, such as a charset, and mean nothing by them.
     private static let realCodings: Set = [
         "gzip", "x-gzip", "deflate", "br", "zstd", "compress", "x-compress", "dcb", "dcz", "exi", "aes128gcm",

@@ -11,11 +11,11 @@ enum DataArgument: Sendable {
     case encoded(String)
 
     /// Pieces in memory are kept as one, which is cheaper to send.
-    static func body(of pieces: [DataArgument], warn: (String) -> Void) throws -> DirectRequest.Body {
+    static func body(of pieces: [DataArgument]) throws -> DirectRequest.Body {
         var bodies: [DirectRequest.Body] = []
         for piece in pieces {
             let needsSeparator = !piece.isJSON && bodies.contains { $0.length != 0 }
-            for body in (needsSeparator ? [.text("&")] : []) + [try piece.load(warn: warn)] {
+            for body in (needsSeparator ? [.text("&")] : []) + [try piece.load()] {
                 if case .bytes(let earlier)? = bodies.last?.source, case .bytes(let added) = body.source {
                     bodies[bodies.count - 1] = .bytes(earlier + added)
                 } else {
@@ -26,9 +26,9 @@ enum DataArgument: Sendable {
         return bodies.count == 1 ? bodies[0] : .joined(bodies)
     }
 
-    static func query(of pieces: [DataArgument], warn: (String) -> Void) throws -> [UInt8] {
+    static func query(of pieces: [DataArgument]) throws -> [UInt8] {
         guard !pieces.isEmpty else { return [] }
-        guard case .bytes(let bytes) = try body(of: pieces, warn: warn).source, bytes.count <= Input.smallLimit else {
+        guard case .bytes(let bytes) = try body(of: pieces).source, bytes.count <= Input.smallLimit else {
             throw Failure.usage("With -G or --url-query, the data can be at most \(Input.smallLimit.sizeText).")
         }
         return bytes
@@ -38,18 +38,19 @@ enum DataArgument: Sendable {
 
     var isJSON: Bool { if case .json = self { true } else { false } }
 
-    private func load(warn: (String) -> Void) throws -> DirectRequest.Body {
-        // As in curl, a body is never re-encoded.
-        func check(_ start: [UInt8], of path: String) {
-            guard [[0xEF, 0xBB, 0xBF], [0xFF, 0xFE], [0xFE, 0xFF]].contains(where: { start.starts(with: $0) }) else {
-                return
-            }
-            warn("\"\(path)\" is sent with its byte-order mark. Save it as plain UTF-8.")
-        }
+    private static func hasByteOrderMark(_ start: [UInt8]) -> Bool {
+        [[0xEF, 0xBB, 0xBF], [0xFF, 0xFE], [0xFE, 0xFF]].contains { start.starts(with: $0) }
+    }
+
+    /// A server would take the mark for a part of the first name. Text without a mark is sent in whatever encoding it has.
+    private static func withoutByteOrderMark(_ bytes: [UInt8], from path: String) throws(Failure) -> [UInt8] {
+        guard hasByteOrderMark(bytes) else { return bytes }
+        do { return try File.decodeText(bytes) } catch { throw .cannotRead(path, because: error.reason) }
+    }
+
+    private func load() throws -> DirectRequest.Body {
         func contents(of path: String) throws(Failure) -> [UInt8] {
-            let contents = try Input(path).bytes(limit: Input.bodyLimit)
-            check(contents, of: path)
-            return contents
+            try Self.withoutByteOrderMark(try Input(path).bytes(limit: Input.bodyLimit), from: path)
         }
         switch self {
         case .text(let text): return .bytes(text.rawBytes)
@@ -58,8 +59,9 @@ enum DataArgument: Sendable {
         case .json(let value):
             guard let path = value.fileName else { return .bytes(value.rawBytes) }
             let file = try Input(path).body()
-            check(file.start, of: path)
-            return file.body
+            guard Self.hasByteOrderMark(file.start) else { return file.body }
+            guard case .bytes(let bytes) = file.body.source else { return .bytes(try contents(of: path)) }
+            return .bytes(try Self.withoutByteOrderMark(bytes, from: path))
         case .encoded(let value):
             let (name, content) =
                 try value.cut(at: "=").map { ($0, $1.rawBytes) } ?? value.cut(at: "@").map {

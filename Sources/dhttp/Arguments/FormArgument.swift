@@ -52,7 +52,7 @@ struct FormArgument: Sendable {
         }
         try headers.checkForSending()
         let body: DirectRequest.Body =
-            isFromFile ? try .file(Input.path(for: String(rawBytes: content))) : .bytes(content)
+            isFromFile ? try .bufferingPipe(String(rawBytes: content)) : .bytes(content)
         let ownName = isUpload ? content.split(separator: UInt8(ascii: "/")).last.map(Array.init) : nil
         let guessed = [fileName, ownName].compactMap {
             $0?.split(separator: UInt8(ascii: ".")).last.flatMap { Self.types[String(rawBytes: $0).asciiLowercased] }

@@ -24,12 +24,14 @@ extension Login {
 /// Chooses a request's credentials: from the flags, else from its URL, else from netrc.
 struct Logins: Sendable {
     private let scheme: LoginArguments.Scheme?
+    private let netrcPath: String?
     private let netrc: Netrc?
     private var given: Credentials?
 
     init(_ arguments: LoginArguments) throws(Failure) {
         scheme = arguments.scheme
-        netrc = try Self.netrcPath(arguments).map(Self.read)
+        netrcPath = Self.netrcPath(arguments)
+        netrc = try netrcPath.map(Self.read)
         if let token = arguments.token {
             given = .bearer(token)
         } else if let user = arguments.user {
@@ -46,7 +48,7 @@ struct Logins: Sendable {
     }
 
     /// Returns whether they are netrc's, and so for this host alone.
-    func authorize(_ request: inout DirectRequest, isRedirectedElsewhere: Bool = false) -> Bool {
+    func authorize(_ request: inout DirectRequest, isRedirectedElsewhere: Bool = false) throws(Failure) -> Bool {
         if let given, !isRedirectedElsewhere {
             request.options.credentials = given
             return false
@@ -54,9 +56,10 @@ struct Logins: Sendable {
         let parts = request.url.parts
         let user = request.url.hasCredentials ? PercentEncoding.decode(parts.user.utf8) : nil
         let host = request.url.host.filter { $0 != "[" && $0 != "]" }
-        if parts.password.isEmpty,
+        if parts.password.isEmpty, let netrcPath,
             let entry = netrc?.entry(for: host, user: user, allowsDefault: !isRedirectedElsewhere)
         {
+            if let problem = entry.problem { throw Self.failure(problem, line: entry.problemLine, of: netrcPath) }
             request.options.credentials = credentials(
                 Login(user: entry.user ?? user ?? [], password: entry.password ?? []))
             return true
@@ -94,10 +97,14 @@ struct Logins: Sendable {
             }
             try netrc.finish()
         } catch let error as BadLine {
-            throw .cannotRead("Line \(number) of \"\(path)\": \(error.reason).")
+            throw failure(error, line: number, of: path)
         } catch {
             throw Failure(error)
         }
         return netrc
+    }
+
+    private static func failure(_ problem: BadLine, line: Int, of path: String) -> Failure {
+        .cannotRead("Line \(line) of \"\(path)\": \(problem.reason).")
     }
 }

@@ -47,7 +47,7 @@ struct RedirectFollower: Sendable {
         guard next.url.crossesOrigin(from: firstURL) else { return next }
         next.options.requestTarget = nil
         if usesNetrc { next.options.credentials = nil }
-        if next.options.credentials == nil { _ = logins?.authorize(&next, isRedirectedElsewhere: true) }
+        if next.options.credentials == nil { _ = try logins?.authorize(&next, isRedirectedElsewhere: true) }
         return next
     }
 }

@@ -7,23 +7,24 @@ struct RequestMaker: Sendable {
     private let arguments: Arguments
     private let headers: [HeaderArgument]
     private let data: DirectRequest.Body?
+    private let form: DirectRequest.Body?
     private let query: [UInt8]
     private let logins: Logins
 
     init(_ arguments: Arguments) throws {
         let flags = arguments.request
-        let warn = arguments.global.warn
         try flags.check()
         self.arguments = arguments
         headers = try flags.headers.flatMap { try $0.load() }
-        data = flags.hasDataBody ? try DataArgument.body(of: flags.data, warn: warn) : nil
+        data = flags.hasDataBody ? try DataArgument.body(of: flags.data) : nil
+        form = flags.form.isEmpty ? nil : .multipart(try flags.form.map { try $0.makePart() })
         // As in curl, the data of -G takes the place of --url-query's.
         query = try DataArgument.query(
-            of: flags.movesDataToQuery && !flags.data.isEmpty ? flags.data : arguments.url.query, warn: warn)
+            of: flags.movesDataToQuery && !flags.data.isEmpty ? flags.data : arguments.url.query)
         logins = try Logins(arguments.login)
         timeCondition = flags.timeCondition.flatMap(TimeCondition.init)
         if flags.timeCondition != nil, timeCondition == nil {
-            warn("--time-cond is neither a date in GMT nor a file, so there is no condition.")
+            arguments.global.warn("--time-cond is neither a date in GMT nor a file, so there is no condition.")
         }
     }
 
@@ -46,20 +47,20 @@ struct RequestMaker: Sendable {
         request.options.keepsChunkFraming = arguments.output.isRaw
         let logins = removes("authorization") ? nil : logins
         if logins == nil { Logins.removeCredentials(from: &request.url) }
-        let usesNetrc = logins?.authorize(&request) ?? false
+        let usesNetrc = try logins?.authorize(&request) ?? false
         request.options.redirects =
             RedirectFollower(arguments, from: request.url, logins: logins, usesNetrc: usesNetrc).policy
         return request
     }
 
     private func addBody(to request: inout DirectRequest, upload: String?) throws {
-        let form = arguments.request.form
         if let upload {
+            let expectsChallenge = [.digest, .any].contains(arguments.login.scheme)
             request.method = .put
-            request.body = try .file(Input.path(for: upload))
-        } else if data != nil || !form.isEmpty {
+            request.body = try expectsChallenge ? .bufferingPipe(upload) : .file(Input.path(for: upload))
+        } else if let body = data ?? form {
             request.method = .post
-            request.body = try data ?? .multipart(form.map { try $0.makePart() })
+            request.body = body
         }
     }
 

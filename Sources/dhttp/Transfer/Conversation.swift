@@ -7,6 +7,9 @@ final class Conversation: Sendable {
     private let socket: DirectWebSocket
     private let linger: Duration
     private let received = Atomic(0)
+    /// Set from when a line is sent until a message comes.
+    private let awaitsAnswer = Atomic(false)
+    private let hasLingered = Atomic(false)
     private let inputFailure = Mutex<Failure?>(nil)
 
     init(on socket: DirectWebSocket, linger: Duration) {
@@ -21,6 +24,7 @@ final class Conversation: Sendable {
         do {
             for try await message in socket {
                 received.add(1, ordering: .relaxed)
+                awaitsAnswer.store(false, ordering: .relaxed)
                 try output.write(Self.line(for: message, isForTerminal: output.isTerminal))
             }
         } catch {
@@ -29,9 +33,13 @@ final class Conversation: Sendable {
         }
         try await socket.close()
         if let failure = inputFailure.withLock({ $0 }) { throw failure }
-        guard let code = socket.closeCode, ![.normal, .goingAway, .unspecified].contains(code) else { return }
+        if let code = socket.closeCode, ![.normal, .goingAway, .unspecified].contains(code) {
+            let reason = (socket.closeReason ?? "").quoted
+            throw Failure(exitCode: 56, "The server closed the WebSocket with \(code.rawValue) \(reason).")
+        }
+        guard hasLingered.load(ordering: .relaxed), awaitsAnswer.load(ordering: .relaxed) else { return }
         throw Failure(
-            exitCode: 56, "The server closed the WebSocket with \(code.rawValue) \((socket.closeReason ?? "").quoted).")
+            exitCode: 52, "The WebSocket was closed with the last line sent and unanswered. Wait longer with --linger.")
     }
 
     private static func line(for message: DirectWebSocket.Message, isForTerminal: Bool) -> [UInt8] {
@@ -60,6 +68,7 @@ final class Conversation: Sendable {
             while case let count = received.load(ordering: .relaxed), exchange(&seen, with: count) != count {
                 try await Task.sleep(for: min(linger, .seconds(1 << 30)))
             }
+            hasLingered.store(true, ordering: .relaxed)
         } catch {
             guard let failure = error as? Failure else { return }
             inputFailure.withLock { $0 = failure }
@@ -68,6 +77,7 @@ final class Conversation: Sendable {
     }
 
     private func send(_ line: [UInt8]) async throws {
+        awaitsAnswer.store(true, ordering: .relaxed)
         try await socket.send(
             String(validating: line, as: UTF8.self).map(DirectWebSocket.Message.text) ?? .binary(line))
     }

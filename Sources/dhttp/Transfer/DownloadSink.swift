@@ -7,14 +7,18 @@ final class DownloadSink {
     private(set) var path: String?
     /// How much of the resource has been saved, if the download is resumable.
     private(set) var offset: Int?
+    /// A range counts compressed bytes, so `offset` then tells the server nothing.
+    var holdsDecodedBytes = false
     private let flags: OutputArguments
+    private let warn: (String) -> Void
     private let target: OutputArguments.Target
     private var isNamedByServer = false
     private var opened: Output?
     private var written = 0
 
-    init(_ transfer: TransferSpecification, flags: OutputArguments) throws(Failure) {
+    init(_ transfer: TransferSpecification, flags: OutputArguments, warn: @escaping (String) -> Void) throws(Failure) {
         self.flags = flags
+        self.warn = warn
         target = transfer.target
         switch target {
         case .standardOutput, .file("-"): break
@@ -34,12 +38,11 @@ final class DownloadSink {
         }
     }
 
-    /// `-J`
+    /// `-J`. As in curl, the first name counts, even that of a redirect.
     func takeName(from head: ResponseHead) throws(Failure) {
         guard target == .remoteName, flags.usesServersName, opened == nil else { return }
-        let stated = head.headerFields.rawValues("content-disposition").first.flatMap {
-            RemoteName.inContentDisposition(Array($0))
-        }
+        let stated = (head.redirects.map(\.head) + [head]).flatMap { $0.headerFields.rawValues("content-disposition") }
+            .compactMap { RemoteName.inContentDisposition(Array($0)) }.first
         isNamedByServer = stated != nil || !head.redirects.isEmpty
         let path = try file(named: stated ?? RemoteName.inPath(head.url.path.utf8), isFinal: true)
         self.path = path
@@ -67,19 +70,37 @@ final class DownloadSink {
     }
 
     /// Returns whether another try can follow: from `offset` if there is one, and else from the start.
-    func rewind() -> Bool { offset != nil || opened?.rewind() ?? true }
+    func rewind() -> Bool {
+        guard let offset else { return opened?.rewind() ?? true }
+        guard holdsDecodedBytes, offset > 0 else { return true }
+        guard regularFile != nil else { return false }
+        // The file is emptied when it is opened again.
+        opened = nil
+        self.offset = 0
+        return true
+    }
 
     func finish(modified: UnixTime?) throws(Failure) {
         try output().finish()
-        guard flags.keepsServersTime, let modified, let path = regularFile else { return }
+        guard let path = regularFile else { return }
+        // A network file system may report a failed write only now.
+        do throws(SystemError) { if isInPlace { try File(path, flags: O_WRONLY).sync() } } catch {
+            throw .cannotWrite("Cannot write to \"\(path)\": \(error).")
+        }
+        guard flags.keepsServersTime, let modified else { return }
         let time = timespec(tv_sec: modified, tv_nsec: 0)
-        utimensat(AT_FDCWD, path.systemPath, [time, time], 0)
+        if utimensat(AT_FDCWD, path.systemPath, [time, time], 0) != 0 {
+            let error = SystemError(errno)
+            warn("Cannot set the time of \"\(path)\": \(error).")
+        }
     }
 
     /// Only a file that was written in place has to be removed.
     func fail() {
-        guard flags.removesOnError, isInPlace, opened != nil, let path = regularFile else { return }
-        unlink(path.systemPath)
+        guard flags.removesOnError, isInPlace, opened != nil, let path = regularFile, unlink(path.systemPath) != 0
+        else { return }
+        let error = SystemError(errno)
+        warn("Cannot remove \"\(path)\": \(error).")
     }
 
     private var isInPlace: Bool { (offset != nil || flags.writesInPlace) && !isNamedByServer }

@@ -18,14 +18,18 @@ struct Resumption {
         }
         let headers = head.headerFields
         let current = headers["etag"].flatMap { $0.hasPrefix("W/") ? nil : $0 } ?? headers["last-modified"]
+        let decodes = request.options.decodesContent == true
         switch head.status.code {
         case 416 where offset > 0:
-            guard headers["content-range"]?.hasSuffix("/\(offset)") ?? true else {
-                throw refusal("the server's copy is shorter")
+            // Decompressed bytes can outnumber the server's long before they are complete.
+            guard headers["content-range"]?.hasSuffix("/\(offset)") ?? !decodes else {
+                throw refusal("the server's copy is shorter" + (decodes ? ", or is compressed" : ""))
             }
             return false
         case 206:
-            do { try head.checkRange(askedBy: request) } catch { throw refusal("the server sent another range") }
+            do { try head.checkRange(request.headerFields["range"], decodes: decodes) } catch {
+                throw refusal(error.reason)
+            }
             // Not every server obeys `If-Range`.
             guard validator == nil || current == nil || current == validator else {
                 throw refusal("the server's copy has changed")

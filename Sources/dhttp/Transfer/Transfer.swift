@@ -47,7 +47,7 @@ final class Transfer {
         var flags = flags
         // A conversation may never be complete.
         if specification.url.isWebSocket { flags.writesInPlace = true }
-        let sink = try DownloadSink(specification, flags: flags)
+        let sink = try DownloadSink(specification, flags: flags, warn: group.arguments.global.warn)
         self.sink = sink
         request.body = request.body?.throttled(to: pace)
         request.options.retries = pace.makeRetryPolicy(failsOnStatus: flags.onBadStatus != .succeed)
@@ -94,6 +94,8 @@ final class Transfer {
         try sink.takeName(from: head)
         try writeHeads(includes: true)
         if try hasBodyToSave(head, answering: request, in: sink) {
+            sink.holdsDecodedBytes =
+                request.options.decodesContent == true && ContentCoding.isNamed(in: summary.head?.headerFields ?? [:])
             try await copy(body, after: head, to: sink)
             try write(headLines: body.trailers.lines, includes: true)
             try sink.finish(modified: head.lastModified)
@@ -111,7 +113,8 @@ final class Transfer {
         guard summary.head?.status != .notModified else { return false }
         if let offset = sink.offset { return try resumption.accept(head, to: request, from: offset) }
         guard sink.path != nil else { return true }
-        do { try head.checkRange(askedBy: request) } catch { throw Failure(exitCode: 18, error.description) }
+        do { try head.checkRange(request.headerFields["range"], decodes: request.options.decodesContent == true) } catch
+        { throw Failure(exitCode: 18, error.description) }
         return true
     }
 

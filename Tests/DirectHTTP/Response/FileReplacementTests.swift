@@ -91,13 +91,4 @@ import Testing
         }
         #expect(try scratch.read("file").text == (isWritten ? "part" : "earlier"))
     }
-
-    @Test func severalRangesAreWrittenAsTheirMultipartBody() async throws {
-        let server = try TestServer.answering { _ in
-            Answer(206, ["Content-Type": "multipart/byteranges; boundary=x"], body: "parts")
-        }
-        let request = try server.request().with { $0.headerFields["Range"] = "bytes=0-1,5-6" }
-        try await client.download(request, to: scratch["file"])
-        #expect(try scratch.read("file").text == "parts")
-    }
 }

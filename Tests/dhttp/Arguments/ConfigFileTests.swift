@@ -27,7 +27,7 @@ import Testing
         ("-K", "silent\n\nuser me hunter2", "needs double quotes"), ("-K", "\n\nuser \"hunter2", "not closed"),
         ("-K", "\n\nsilent hunter2", "takes no value"), ("-K", "\n\nretry hunter2", "a whole number"),
         ("-K", "\n\naws-sigv4 = hunter2", "flag of curl"), ("-K", "\n\nuser", "needs a value"),
-        ("--netrc-file", "machine a\n\npassword a hunter2", "needs double quotes"),
+        ("--netrc-file", "machine a.test\n\npassword a hunter2", "needs double quotes"),
         ("--netrc-file", "\n\npassword hunter2", "before any machine"),
         ("--netrc-file", "default\n\nlogin", "no value"),
     ])

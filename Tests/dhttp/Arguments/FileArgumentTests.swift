@@ -27,10 +27,12 @@ import Testing
         #expect(result.errors.contains("save it as UTF-8"))
     }
 
-    @Test(arguments: ["-d", "--json"]) func aByteOrderMarkInABodyIsSentWithAWarning(flag: String) async throws {
+    @Test(arguments: [("-d", "é"), ("--json", "é"), ("--data-urlencode", "%C3%A9"), ("--data-binary", nil)])
+    func aByteOrderMarkIsNoPartOfATextBody(flag: String, sent: String?) async throws {
         let server = try TestServer.answering()
-        let result = try await dhttp(flag, "@" + dhttp.scratch.write("body", "\u{FEFF}{}"), server.url())
-        #expect(result.errors.contains("byte-order mark"))
-        #expect(server.requests.map(\.body) == ["\u{FEFF}{}".bytes])
+        for saved in ["\u{FEFF}é".bytes, [0xFF, 0xFE, 0xE9, 0]] {
+            #expect(try await dhttp(flag, "@" + dhttp.scratch.write("body", saved), server.url()).errors == "")
+            #expect(server.requests.last?.body == sent?.bytes ?? saved)
+        }
     }
 }
