@@ -31,7 +31,7 @@ import Glibc
             let items = try configFiles.parser.items(in: words.dropFirst(command.name == nil ? 0 : 1))
             let invocation = try Invocation(configFiles.expand(items))
             let global = invocation.global
-            try NamedFiles(invocation, of: command).check()
+            try NamedFiles(invocation, of: command, configFiles: configFiles.paths).check()
             try global.errorFile.map(Output.redirectErrors)
             showsErrors = global.showsErrors
             if global.wantsHelp {

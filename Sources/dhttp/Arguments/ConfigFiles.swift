@@ -7,7 +7,8 @@ struct ConfigFiles {
     private static let maxBytes = 16 << 20
 
     let parser: FlagParser
-    private var count = 0
+    /// The files that have been read.
+    private(set) var paths: [String] = []
 
     init(parser: FlagParser) { self.parser = parser }
 
@@ -18,8 +19,8 @@ struct ConfigFiles {
                 expanded.append(item)
                 continue
             }
-            count += 1
-            guard count <= Self.maxFiles else {
+            paths.append(setting.value)
+            guard paths.count <= Self.maxFiles else {
                 throw .usage("\(setting.source)--config names over \(Self.maxFiles) files. Does one name itself?")
             }
             expanded += try expand(read(setting.value))

@@ -45,6 +45,9 @@ struct FormArgument: Sendable {
         }
     }
 
+    /// The files that it reads.
+    var paths: [String] { (isFromFile ? [String(rawBytes: content)] : []) + headerSources.compactMap(\.path) }
+
     func makePart() throws -> FormPart {
         var headers = HeaderFields()
         for header in try headerSources.flatMap({ try $0.load(unfolding: true) }) {

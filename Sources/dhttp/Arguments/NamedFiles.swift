@@ -26,7 +26,8 @@ struct NamedFiles {
     private var inputs: [Identity: Set<String>] = [:]
     private var outputs: [(flag: String, path: String)] = []
 
-    init(_ invocation: Invocation, of command: Subcommand) {
+    init(_ invocation: Invocation, of command: Subcommand, configFiles: [String]) {
+        read(configFiles, by: "--config")
         for part in invocation.parts {
             addInputs(of: part)
             addOutputs(of: part)
@@ -50,14 +51,16 @@ struct NamedFiles {
         read(request.data.map(\.path), by: "a data flag")
         read(part.url.query.map(\.path), by: "--url-query")
         read(request.headers.map(\.path), by: "--header")
+        read(request.form.flatMap(\.paths), by: "--form")
         read([request.etagFile], by: "--etag-compare")
         read([part.output.writeOut?.fileName], by: "--write-out")
-        read([part.login.netrcFile], by: "--netrc")
+        read([Logins.netrcPath(part.login)], by: "--netrc")
         read(part.state.cookieFiles, by: "--cookie")
         read([part.resolving.cacheFile], by: "--dns-cache")
         read([part.proxy.anchorFile], by: "--proxy-cacert")
         read([trust.anchorFile ?? environment("CURL_CA_BUNDLE")], by: "--cacert")
         read([trust.pins], by: "--pinnedpubkey")
+        read([trust.certificateFile], by: "--cert")
         read([trust.keyFile], by: "--key")
         read([trust.revocationFile], by: "--crlfile")
         read([trust.logFile], by: "--ct-logs")

@@ -17,6 +17,8 @@ struct TrustArguments: Sendable {
     var verifiedName: String?
     var requiresCloseNotify = true
 
+    var certificateFile: String? { certificate.map { Self.pathAndPassword(in: $0).path } }
+
     var warnings: [String] {
         policy.dangerouslySkipsVerification
             ? ["-k accepts any certificate, so anyone on the path can read and change this traffic."] : []

@@ -80,7 +80,7 @@ struct Logins: Sendable {
         }
     }
 
-    private static func netrcPath(_ arguments: LoginArguments) -> String? {
+    static func netrcPath(_ arguments: LoginArguments) -> String? {
         guard arguments.netrc != nil || arguments.netrcFile != nil else { return nil }
         let path = arguments.netrcFile ?? environment("NETRC") ?? (environment("HOME") ?? "") + "/.netrc"
         return arguments.netrc == .optional && access(path.systemPath, F_OK) != 0 ? nil : path

@@ -22,6 +22,9 @@ import Testing
         ("URL --json @FILE -O --output-dir DIR", "[]"), ("URL --data-urlencode a@FILE --etag-save FILE", "old"),
         ("URL -w @FILE -c FILE", "old"), ("URL -b FILE -o FILE", "# Netscape HTTP Cookie File\n"),
         ("URL --cacert FILE -o FILE", TestCertificate.root.pem), ("URL --netrc-file FILE -o FILE", "default login a"),
+        ("URL -K FILE -o LINK", "silent\n"), ("URL -F a=@FILE -o FILE", "old"),
+        ("URL -F a=b;headers=@FILE -D FILE", "A: b"),
+        ("URL --cert FILE:password -o FILE", TestCertificate.server.pem + TestCertificate.server.keyPEM),
     ])
     func noOutputReplacesAnInput(line: String, contents: String) async throws {
         let result = try await run(line, contents: contents)
