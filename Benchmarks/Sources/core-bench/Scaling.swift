@@ -1,7 +1,7 @@
 import CoreCopy
 import Glibc
 
-/// Work that a peer can size, at a tenth of what the default limits admit and at all of it.
+/// Work that a peer or a caller can size, at a tenth of what the default limits admit and at all of it.
 struct ScalingCase {
     typealias Work = () throws -> Void
 
@@ -26,7 +26,7 @@ func measureScaling() throws {
     let highestRatio = 35.0
     var failed: [String] = []
     print("\n| Input | Parts | µs | Times the cost of a tenth |\n|---|--:|--:|--:|")
-    for item in try parserCases() + fieldCases() + urlCases() {
+    for item in try parserCases() + fieldCases() + urlCases() + poolCases() {
         let small = try leastTime(item.prepare(item.count / 10))
         let large = try leastTime(item.prepare(item.count))
         print("| \(item.name) | \(item.count) | \(Int(large / .microseconds(1))) | \(rounded(large / small)) |")
@@ -190,4 +190,29 @@ private func urlCases() throws -> [ScalingCase] {
             return { guard try url(text, base: base).host == "a.test" else { throw WrongResult() } }
         }
     } + [labels, file]
+}
+
+private func poolCases() -> [ScalingCase] {
+    [false, true].map { hasLimit in
+        let name = "requests with an address each" + (hasLimit ? ", and connections for half of them" : "")
+        return ScalingCase(name, upTo: 2000) { count in
+            let peers = (0..<count).map { Endpoint(address: IPAddress(family: .ipv4, bits: UInt128($0)), port: 443) }
+            return {
+                var pool = PoolState(
+                    maxConnections: hasLimit ? count / 2 : 64, limitsByPeers: !hasLimit, maxWaiters: .max,
+                    expectedCapacity: nil)
+                for peer in peers { _ = pool.enqueue(Demand(peers: [peer])) }
+                var started: ArraySlice<PoolState.Action> = []
+                repeat {
+                    switch started.popFirst() {
+                    case .connect(let id, let wanted): _ = pool.connectSucceeded(id, peer: wanted.peers[0], capacity: 1)
+                    case .assign(_, let connection): pool.released(connection)
+                    default: break
+                    }
+                    while let action = pool.nextAction() { started.append(action) }
+                } while !started.isEmpty
+                guard pool.waiterCount == 0 else { throw WrongResult() }
+            }
+        }
+    }
 }

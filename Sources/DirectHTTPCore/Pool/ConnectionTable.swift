@@ -9,12 +9,7 @@ struct ConnectionTable {
         var load = 0
 
         var hasRoom: Bool { load < capacity }
-
-        @inline(__always) fileprivate mutating func changesRoom(by change: (inout Entry) -> Void) -> Bool {
-            let hadRoom = hasRoom
-            change(&self)
-            return hasRoom != hadRoom
-        }
+        var isIdle: Bool { load == 0 && hasRoom }
     }
 
     private struct Peer {
@@ -27,6 +22,11 @@ struct ConnectionTable {
     private var entries: [Entry?] = []
     private var freeIDs: [ID] = []
     private var peers: [Peer] = []
+    private var peerIndices: [Endpoint: Int] = [:]
+    /// A queue made of two stacks. It has every idle connection, and some that have been taken or closed since. Only
+    /// `anyIdle()` drops those, so that taking a connection need not.
+    private var idleQueue: (front: [ID], back: [ID]) = ([], [])
+    private var isInIdleQueue: [Bool] = []
 
     var count: Int { entries.count - freeIDs.count }
 
@@ -34,57 +34,87 @@ struct ConnectionTable {
 
     mutating func insert(peer endpoint: Endpoint, capacity: Int) -> ID {
         let id = freeIDs.popLast() ?? entries.count
-        if id == entries.count { entries.append(nil) }
+        if id == entries.count {
+            entries.append(nil)
+            isInIdleQueue.append(false)
+        }
         entries[id] = Entry(peer: endpoint, capacity: 0)
-        if !peers.contains(where: { $0.endpoint == endpoint }) { peers.append(Peer(endpoint: endpoint)) }
-        peers[peerIndex(endpoint)].connectionCount += 1
+        let index = peerIndices[endpoint] ?? peers.count
+        if index == peers.count { peers.append(Peer(endpoint: endpoint)) }
+        peerIndices[endpoint] = index
+        peers[index].connectionCount += 1
         update(id) { $0.capacity = capacity }
         return id
     }
 
     mutating func remove(_ id: ID) {
-        guard let entry = entries[id] else { return }
+        guard let peer = entries[id]?.peer, let index = peerIndices[peer] else { return }
         update(id) { $0.capacity = 0 }
         entries[id] = nil
         freeIDs.append(id)
-        let index = peerIndex(entry.peer)
         peers[index].connectionCount -= 1
-        if peers[index].connectionCount == 0 { peers.remove(at: index) }
+        guard peers[index].connectionCount == 0 else { return }
+        peers.swapAt(index, peers.count - 1)
+        peerIndices[peers[index].endpoint] = index
+        peerIndices[peers.removeLast().endpoint] = nil
     }
 
     @inline(__always) mutating func update(_ id: ID, _ change: (inout Entry) -> Void) {
-        guard entries[id]?.changesRoom(by: change) == true, let entry = entries[id] else { return }
-        let index = peers.count == 1 ? 0 : peerIndex(entry.peer)
-        if entry.hasRoom {
+        guard let hadRoom = entries[id]?.hasRoom else { return }
+        change(&entries[id]!)
+        let hasRoom = entries[id]!.hasRoom
+        if entries[id]!.isIdle, !isInIdleQueue[id] {
+            isInIdleQueue[id] = true
+            idleQueue.back.append(id)
+        }
+        guard hasRoom != hadRoom, let index = peers.count == 1 ? 0 : peerIndices[entries[id]!.peer] else { return }
+        if hasRoom {
             peers[index].withRoom.append(id)
-        } else if let position = peers[index].withRoom.lastIndex(of: id) {
-            peers[index].withRoom.remove(at: position)
+        } else if peers[index].withRoom.last == id {
+            peers[index].withRoom.removeLast()
+        } else {
+            peers[index].withRoom.removeAll { $0 == id }
         }
     }
 
-    func withRoom(toAnyOf endpoints: [Endpoint]) -> ID? {
-        for index in peers.indices {
+    @inline(__always) func withRoom(toAnyOf endpoints: [Endpoint]) -> ID? {
+        for index in range(of: endpoints) {
             if let id = peers[index].withRoom.last, endpoints.contains(peers[index].endpoint) { return id }
         }
         return nil
     }
 
     func count(toAnyOf endpoints: [Endpoint]) -> Int {
-        peers.reduce(0) { $0 + (endpoints.contains($1.endpoint) ? $1.connectionCount : 0) }
+        peers(among: endpoints).reduce(0) { $0 + $1.connectionCount }
     }
 
     func freeSlots(toAnyOf endpoints: [Endpoint]) -> Int {
-        peers.lazy.filter { endpoints.contains($0.endpoint) }.flatMap(\.withRoom).reduce(0) { slots, id in
-            slots + (entries[id].map { $0.capacity - $0.load } ?? 0)
+        peers(among: endpoints).flatMap(\.withRoom).compactMap { entries[$0] }.reduce(0) { $0 + $1.capacity - $1.load }
+    }
+
+    func anyIdle(toAnyOf endpoints: [Endpoint]) -> ID? {
+        peers(among: endpoints).flatMap(\.withRoom).first { entries[$0]?.isIdle == true }
+    }
+
+    mutating func anyIdle() -> ID? {
+        while true {
+            if idleQueue.front.isEmpty { while let id = idleQueue.back.popLast() { idleQueue.front.append(id) } }
+            guard let id = idleQueue.front.last, entries[id]?.isIdle != true else { return idleQueue.front.last }
+            isInIdleQueue[idleQueue.front.removeLast()] = false
         }
     }
 
-    func anyIdle(toAnyOf endpoints: [Endpoint]?) -> ID? {
-        for peer in peers where endpoints?.contains(peer.endpoint) ?? true {
-            if let id = peer.withRoom.first(where: { entries[$0]?.load == 0 }) { return id }
-        }
-        return nil
+    private func peers(among endpoints: [Endpoint]) -> LazyFilterSequence<ArraySlice<Peer>> {
+        peers[range(of: endpoints)].lazy.filter { endpoints.contains($0.endpoint) }
     }
 
-    private func peerIndex(_ endpoint: Endpoint) -> Int { peers.firstIndex { $0.endpoint == endpoint } ?? 0 }
+    /// The part of `peers` that can hold these endpoints. Hashing pays only when they are fewer than the peers.
+    @inline(__always) private func range(of endpoints: [Endpoint]) -> Range<Int> {
+        guard endpoints.count < peers.count else { return peers.indices }
+        var (start, end) = (peers.count, 0)
+        for endpoint in endpoints {
+            if let index = peerIndices[endpoint] { (start, end) = (min(start, index), max(end, index + 1)) }
+        }
+        return min(start, end)..<end
+    }
 }

@@ -1,6 +1,6 @@
 /// What a request asks of a connection to its origin. Requests with equal demands wait in one line, whatever their
 /// timeouts.
-package struct Demand: Sendable, Equatable {
+package struct Demand: Sendable, Hashable {
     package enum Freshness: Sendable, Comparable {
         case any
         /// A connection that has carried nothing before.
@@ -28,8 +28,15 @@ package struct Demand: Sendable, Equatable {
     /// The order of the peers does not matter: resolvers rotate their answers.
     package static func == (left: Demand, right: Demand) -> Bool {
         left.freshness == right.freshness && left.service == right.service
-            && (left.peers == right.peers || Set(left.peers) == Set(right.peers))
+            && (left.peers == right.peers || (left.peersHash == right.peersHash && Set(left.peers) == Set(right.peers)))
     }
+
+    package func hash(into hasher: inout Hasher) {
+        hasher.combine(peersHash)
+        hasher.combine(freshness)
+    }
+
+    private var peersHash: Int { peers.reduce(0) { $0 &+ $1.hashValue } }
 }
 
 /// How a new connection is to be opened, beyond what its origin says. A class, to keep every request's demand small.

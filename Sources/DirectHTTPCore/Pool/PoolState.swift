@@ -22,26 +22,29 @@ package struct PoolState {
     private let maxWaiters: Int
     /// How many requests the next connection will probably carry. Until that is known, one connect at a time is made,
     /// since a single HTTP/2 connection may serve everyone.
-    private var expectedCapacity: Int?
+    private var expectedCapacity: Int
     private var connections = ConnectionTable()
-    private var lines: [WaitingLine] = []
+    private var lines = WaitingLines()
+    /// The most waiters that a line has had since nobody waited.
+    private var longestLine = 0
     private var lastID = 0
     private var connectCount = 0
     private var abandonedConnects: [ConnectID] = []
-    /// The line whose connect has just succeeded, which has the first claim on the connection.
-    private var claim: (demand: Demand, connection: ConnectionID)?
+    private var linesWithSurplusConnects: [ObjectIdentifier: WaitingLine] = [:]
+    /// A connection that has just opened goes first to the line that it was opened for.
+    private var justOpened: (connection: ConnectionID, line: WaitingLine)?
     package private(set) var waiterCount = 0
 
     package init(maxConnections: Int, limitsByPeers: Bool = false, maxWaiters: Int, expectedCapacity: Int?) {
         self.limitsByPeers = limitsByPeers
         self.maxConnections = maxConnections
         self.maxWaiters = max(0, maxWaiters)
-        self.expectedCapacity = expectedCapacity
+        self.expectedCapacity = expectedCapacity ?? .max
     }
 
-    package var isEmpty: Bool { connections.count == 0 && lines.isEmpty }
+    package var isEmpty: Bool { connections.count == 0 && lines.byDemand.isEmpty }
     package var connectionCount: Int { connections.count }
-    package var anyIdle: ConnectionID? { connections.anyIdle(toAnyOf: nil) }
+    package var anyIdle: ConnectionID? { mutating get { connections.anyIdle() } }
 
     // MARK: Requests
 
@@ -56,34 +59,36 @@ package struct PoolState {
     /// Nil if too many are waiting already. Those for whom a slot is free or a connection is being opened do not count.
     package mutating func enqueue(_ demand: Demand) -> WaiterID? {
         let queued = waiterCount - connectCount
-        let index = lines.firstIndex { $0.demand == demand } ?? lines.count
-        let canConnect = queued <= 0 && !isAtLimit(index < lines.count ? lines[index] : WaitingLine(demand: demand))
+        let line = lines[demand] ?? WaitingLine(demand: demand)
+        let canConnect = queued <= 0 && !isAtOriginLimit && !isAtPeerLimit(line)
         guard
             queued < maxWaiters || canConnect || queued - connections.freeSlots(toAnyOf: demand.peers) < maxWaiters
         else { return nil }
-        if index == lines.count { lines.append(WaitingLine(demand: demand)) }
-        lastID += 1
-        lines[index].append(lastID)
+        if line.isUnused { lines.insert(line) }
+        let waiter = newID(in: line)
+        line.waiters.append((), as: waiter)
+        longestLine = max(waiterCount == 0 ? 0 : longestLine, line.count)
         waiterCount += 1
-        return lastID
+        update(line)
+        return waiter
     }
 
     package mutating func cancel(_ waiter: WaiterID) {
-        guard let index = lines.indices.first(where: { lines[$0].remove(waiter) }) else { return }
-        waiterCount -= 1
-        guard lines[index].count == 0 else { return }
-        abandonedConnects += lines[index].connects
-        connectCount -= lines.remove(at: index).connects.count
+        guard let line = lines.byID[waiter] else { return }
+        remove(waiter, from: line)
+        if line.count == 0 {
+            abandonedConnects += line.connects
+            for connect in line.connects { _ = endConnect(connect) }
+        }
+        update(line)
     }
 
-    package func connects(for demand: Demand) -> [ConnectID] { lines.first { $0.demand == demand }?.connects ?? [] }
+    package func connects(for demand: Demand) -> [ConnectID] { lines[demand]?.connects ?? [] }
 
-    package func servedCount(for demand: Demand) -> Int { lines.first { $0.demand == demand }?.servedCount ?? 0 }
+    package func servedCount(for demand: Demand) -> Int { lines[demand]?.servedCount ?? 0 }
 
-    /// The oldest of those whom only the limit keeps waiting. It holds once `nextAction` has returned nil.
-    package var oldestBlocked: WaiterID? {
-        oldestLine { wantsConnect($0) && isAtLimit($0) }.flatMap { lines[$0].oldest }
-    }
+    /// The oldest waiter that only the limit keeps waiting. Valid once `nextAction` has returned nil.
+    package var oldestBlocked: WaiterID? { blockedLine?.waiters.oldest }
 
     package func hasConnection(for demand: Demand) -> Bool { connections.count(toAnyOf: demand.peers) > 0 }
 
@@ -91,140 +96,163 @@ package struct PoolState {
 
     package mutating func connectSucceeded(_ connect: ConnectID, peer: Endpoint, capacity: Int) -> ConnectionID {
         let id = connections.insert(peer: peer, capacity: capacity)
-        expectedCapacity = max(1, capacity)
-        if let index = endConnect(connect) {
-            claim = (lines[index].demand, id)
-            removeLineIfUnused(index)
+        expect(max(1, capacity))
+        if let line = endConnect(connect) {
+            justOpened = (id, line)
+            update(line)
         }
+        updateLines(at: peer)
         return id
     }
 
     /// Returns the waiters that fail with the connect: one if the origin is reachable over other connections, and
     /// otherwise all but those for whom a connect is still running.
     package mutating func connectFailed(_ connect: ConnectID) -> [WaiterID] {
-        guard let index = endConnect(connect) else { return [] }
-        let isReachable = hasConnection(for: lines[index].demand)
-        let uncovered = max(0, lines[index].count - lines[index].connects.count)
-        let failed = (0..<(isReachable ? min(1, uncovered) : uncovered)).compactMap { _ in lines[index].popOldest() }
-        waiterCount -= failed.count
-        removeLineIfUnused(index)
-        return failed
+        guard let line = endConnect(connect) else { return [] }
+        let uncovered = max(0, line.count - line.connects.count)
+        let failures = hasConnection(for: line.demand) ? min(1, uncovered) : uncovered
+        defer { update(line) }
+        return (0..<failures).compactMap { _ in removeOldest(from: line) }
+    }
+
+    /// The connects for which `dropIfUnneeded` may have become true since the last call.
+    package mutating func takeSurplusConnects() -> [ConnectID] {
+        exchange(&linesWithSurplusConnects, with: [:]).values.flatMap(\.connects)
     }
 
     /// Drops a connect that has not begun, if its waiters have been served otherwise.
     package mutating func dropIfUnneeded(_ connect: ConnectID) -> Bool {
-        guard let line = lines.first(where: { $0.connects.contains(connect) }), line.connects.count > line.count,
-            let index = endConnect(connect)
-        else { return false }
-        removeLineIfUnused(index)
+        guard let line = lines.byID[connect], line.connects.count > line.count else { return false }
+        _ = endConnect(connect)
+        update(line)
         return true
     }
 
-    package mutating func released(_ connection: ConnectionID) { connections.update(connection) { $0.load -= 1 } }
+    package mutating func released(_ connection: ConnectionID) {
+        connections.update(connection) { $0.load -= 1 }
+        if waiterCount > 0 { updateLines(at: connections[connection]?.peer) }
+    }
 
     package mutating func capacityChanged(_ connection: ConnectionID, to capacity: Int) {
         connections.update(connection) { $0.capacity = capacity }
-        if capacity > 0 { expectedCapacity = capacity }
+        if capacity > 0 { expect(capacity) }
+        updateLines(at: connections[connection]?.peer)
     }
 
     package mutating func closed(_ connection: ConnectionID) {
+        let peer = connections[connection]?.peer
         connections.remove(connection)
-        if claim?.connection == connection { claim = nil }
+        if justOpened?.connection == connection { justOpened = nil }
+        updateLines(at: peer)
     }
 
     // MARK: Decisions
 
     package mutating func nextAction() -> Action? {
         if let connect = abandonedConnects.popLast() { return .abandonConnect(connect) }
-        guard waiterCount > 0 else {
-            claim = nil
-            return nil
-        }
-        return honourClaim() ?? makeRoomForStarvedLine() ?? serveOldest() ?? startConnect()
-    }
-
-    private mutating func honourClaim() -> Action? {
-        guard let (demand, id) = claim else { return nil }
-        guard connections[id]?.hasRoom == true, let index = lines.firstIndex(where: { $0.demand == demand }),
-            let action = assign(from: index, to: id)
-        else {
-            claim = nil
-            return nil
-        }
-        return action
+        if let (id, line) = justOpened, connections[id]?.hasRoom == true, line.count > 0 { return assign(line, to: id) }
+        justOpened = nil
+        return waiterCount == 0 ? nil : evictForBlockedLine() ?? serveOldest() ?? startConnect()
     }
 
     /// At the limit, a line that no connection suits would wait for as long as the others stay busy. So an idle
     /// connection is closed to make room when that line has waited longest, or when nobody else wants the connection.
-    private mutating func makeRoomForStarvedLine() -> Action? {
-        guard let waiting = oldestLine(where: { wantsConnect($0) && !canBeServed($0) && isAtLimit($0) }),
-            let idle = connections.anyIdle(toAnyOf: limitsByPeers ? lines[waiting].demand.peers : nil)
+    private mutating func evictForBlockedLine() -> Action? {
+        guard let line = blockedLine,
+            let idle = limitsByPeers ? connections.anyIdle(toAnyOf: line.demand.peers) : connections.anyIdle()
         else { return nil }
-        if let rival = oldestLine(where: canBeServed) {
-            let line = lines[waiting]
+        if let rival = lines.oldest(.servable)?.waiters.oldest {
             let hasOwn = !line.demand.needsNewConnection && hasConnection(for: line.demand)
-            guard !hasOwn, line.connects.isEmpty, line.oldest ?? .max < lines[rival].oldest ?? .max else { return nil }
+            guard !hasOwn, line.connects.isEmpty, line.waiters.oldest ?? .max < rival else { return nil }
         }
-        connections.remove(idle)
+        closed(idle)
         return .evict(idle)
     }
 
     private mutating func serveOldest() -> Action? {
-        guard let index = oldestLine(where: canBeServed),
-            let id = connections.withRoom(toAnyOf: lines[index].demand.peers)
+        guard let line = lines.oldest(.servable), let id = connections.withRoom(toAnyOf: line.demand.peers)
         else { return nil }
-        return assign(from: index, to: id)
+        return assign(line, to: id)
     }
 
     private mutating func startConnect() -> Action? {
-        guard let index = oldestLine(where: { wantsConnect($0) && !isAtLimit($0) }) else { return nil }
-        lastID += 1
+        guard !isAtOriginLimit, let line = lines.oldest(.needsConnect) else { return nil }
+        let connect = newID(in: line)
+        line.connects.append(connect)
         connectCount += 1
-        lines[index].connects.append(lastID)
-        return .connect(lastID, lines[index].demand)
+        update(line)
+        return .connect(connect, line.demand)
     }
 
-    private mutating func assign(from index: Int, to id: ConnectionID) -> Action? {
-        guard let waiter = lines[index].popOldest() else { return nil }
-        waiterCount -= 1
-        lines[index].servedCount += 1
+    private mutating func assign(_ line: WaitingLine, to id: ConnectionID) -> Action? {
+        guard let waiter = removeOldest(from: line) else { return nil }
+        line.servedCount += 1
         connections.update(id) { $0.load += 1 }
-        removeLineIfUnused(index)
+        update(line)
+        updateLines(at: connections[id]?.peer)
         return .assign(waiter, to: id)
     }
 
-    private func isAtLimit(_ line: WaitingLine) -> Bool {
-        guard limitsByPeers else { return connections.count + connectCount >= maxConnections }
-        return connections.count(toAnyOf: line.demand.peers) + line.connects.count >= maxConnections
+    private var blockedLine: WaitingLine? { lines.oldest(isAtOriginLimit ? .needsConnect : .atPeerLimit) }
+
+    private var isAtOriginLimit: Bool { !limitsByPeers && connections.count + connectCount >= maxConnections }
+
+    private func isAtPeerLimit(_ line: WaitingLine) -> Bool {
+        limitsByPeers && connections.count(toAnyOf: line.demand.peers) + line.connects.count >= maxConnections
     }
 
-    private func canBeServed(_ line: WaitingLine) -> Bool {
-        !line.demand.needsNewConnection && connections.withRoom(toAnyOf: line.demand.peers) != nil
+    /// Nil while the line only waits for the connects that it has.
+    private func status(of line: WaitingLine) -> WaitingLine.Status? {
+        if !line.demand.needsNewConnection, connections.withRoom(toAnyOf: line.demand.peers) != nil { return .servable }
+        let capacity = line.demand.freshness == .exclusive ? 1 : expectedCapacity
+        guard line.connects.count <= (line.count - 1) / capacity else { return nil }
+        return isAtPeerLimit(line) ? .atPeerLimit : .needsConnect
     }
 
-    private func wantsConnect(_ line: WaitingLine) -> Bool {
-        guard line.demand.freshness != .exclusive else { return line.connects.count < line.count }
-        guard let expectedCapacity else { return line.connects.isEmpty }
-        return line.connects.count < (line.count - 1) / expectedCapacity + 1
+    // MARK: Bookkeeping
+
+    /// Must follow every change to what `status` reads.
+    private mutating func update(_ line: WaitingLine) {
+        lines.setStatus(of: line, to: line.count > 0 ? status(of: line) : nil)
+        if line.connects.count > line.count { linesWithSurplusConnects[ObjectIdentifier(line)] = line }
+        if line.isUnused { lines.remove(line) }
     }
 
-    private func oldestLine(where isEligible: (WaitingLine) -> Bool) -> Int? {
-        var found: (index: Int, waiter: WaiterID)?
-        for index in lines.indices {
-            guard let waiter = lines[index].oldest, waiter < found?.waiter ?? .max else { continue }
-            if isEligible(lines[index]) { found = (index, waiter) }
-        }
-        return found?.index
+    private mutating func updateLines(at peer: Endpoint?) {
+        if let line = lines.only { return update(line) }
+        guard let peer, let affected = lines.byPeer[peer] else { return }
+        for line in affected { update(line) }
     }
 
-    private mutating func endConnect(_ connect: ConnectID) -> Int? {
-        guard let index = lines.firstIndex(where: { $0.connects.contains(connect) }) else { return nil }
-        lines[index].connects.removeAll { $0 == connect }
+    private mutating func expect(_ capacity: Int) {
+        let old = exchange(&expectedCapacity, with: capacity)
+        // A line that fits on one connection either way keeps its status.
+        guard old != capacity, min(old, capacity) < longestLine else { return }
+        for line in lines.byDemand.values { update(line) }
+    }
+
+    private mutating func newID(in line: WaitingLine) -> Int {
+        lastID += 1
+        lines.byID[lastID] = line
+        return lastID
+    }
+
+    private mutating func remove(_ waiter: WaiterID, from line: WaitingLine) {
+        line.waiters.remove(waiter)
+        lines.byID[waiter] = nil
+        waiterCount -= 1
+    }
+
+    private mutating func removeOldest(from line: WaitingLine) -> WaiterID? {
+        guard let waiter = line.waiters.oldest else { return nil }
+        remove(waiter, from: line)
+        return waiter
+    }
+
+    private mutating func endConnect(_ connect: ConnectID) -> WaitingLine? {
+        guard let line = lines.byID.removeValue(forKey: connect) else { return nil }
+        line.connects.removeAll { $0 == connect }
         connectCount -= 1
-        return index
-    }
-
-    private mutating func removeLineIfUnused(_ index: Int) {
-        if lines[index].count == 0, lines[index].connects.isEmpty { lines.remove(at: index) }
+        return line
     }
 }

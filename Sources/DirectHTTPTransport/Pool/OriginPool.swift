@@ -160,7 +160,9 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
         repeat {
             while let action = state.nextAction() { perform(action) }
         } while moveBlockedWaiter()
-        for id in admissions.keys where state.dropIfUnneeded(id) { cancelAdmission(id) }
+        for id in state.takeSurplusConnects() where admissions[id] != nil && state.dropIfUnneeded(id) {
+            cancelAdmission(id)
+        }
         isScheduled = false
         if budget.isShort, let idle = state.anyIdle { connections[idle]?.retire() }
         if state.isEmpty, retiring.isEmpty { worker.remove(self) }

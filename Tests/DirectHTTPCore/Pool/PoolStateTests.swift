@@ -63,6 +63,28 @@ import Testing
         #expect((0..<10).count { _ in pool.enqueue(a) != nil } == 1)
     }
 
+    @Test func aConnectIsDroppedOnceItsWaiterHasAnotherConnection() throws {
+        var pool = PoolState(maxConnections: 8, maxWaiters: 8, expectedCapacity: 1)
+        _ = (pool.enqueue(a), pool.enqueue(a), pool.enqueue(b))
+        let connects = pool.drain().compactMap(\.connectID)
+        let connection = pool.connectSucceeded(connects[0], peer: .loopback(1), capacity: 1)
+        _ = (pool.drain(), pool.takeSurplusConnects())
+        pool.released(connection)
+        _ = pool.drain()
+        let surplus = pool.takeSurplusConnects()
+        let dropped = connects.filter { pool.dropIfUnneeded($0) }
+        #expect(surplus == [connects[1]])
+        #expect(dropped == surplus)
+    }
+
+    @Test func whatOneAddressRevealsOfTheProtocolHoldsForTheOthers() throws {
+        var pool = PoolState(maxConnections: 8, maxWaiters: 8, expectedCapacity: nil)
+        _ = (pool.enqueue(a), pool.enqueue(b), pool.enqueue(b), pool.enqueue(b))
+        let connect = try #require(pool.drain().first?.connectID)
+        _ = (pool.connectSucceeded(connect, peer: .loopback(1), capacity: 1), pool.drain())
+        #expect(pool.connects(for: b).count == 3)
+    }
+
     @Test func noOrderOfEventsLosesARequest() { PoolSimulation.run(seeds: 0..<60) }
 }
 

@@ -39,6 +39,16 @@ import Testing
         try await poll { servers.reduce(0) { $0 + $1.listener.open.value.count } == limit ?? 100 }
     }
 
+    @Test(arguments: [nil, 16]) func concurrentRequestsEachReachTheirOwnAddress(limit: Int?) async throws {
+        let port = freePort()
+        let servers = try (1...250).map { try server(address: .loopback($0), port: port) }
+        let client = DirectClient.testing { $0.connections.maxPerOrigin = limit }
+        try await inParallel(servers.count) { _ = try await client.send(servers[$0].request("/\($0)")).validated() }
+        #expect(servers.map { $0.requests.map(\.target) } == servers.indices.map { ["/\($0)"] })
+        #expect(servers.allSatisfy { $0.connectionCount == 1 })
+        try await poll { servers.reduce(0) { $0 + $1.listener.open.value.count } == limit ?? servers.count }
+    }
+
     @Test func aSlowAddressHoldsUpOnlyItsOwnRequests() async throws {
         let port = freePort()
         let (slow, other) = (try server(port: port), try server(address: .loopback(2), port: port))
