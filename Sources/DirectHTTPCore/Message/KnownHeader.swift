@@ -2,7 +2,7 @@
 @usableFromInline package enum KnownHeader: UInt8, Sendable, BitwiseCopyable {
     case other, acceptEncoding, authorization, connection, contentEncoding, contentLength, contentType, cookie, expect
     case host, range, setCookie, te, transferEncoding, userAgent
-    /// The other names that HTTP/2 forbids.
+    /// The other names that HTTP/2 forbids, such as `Keep-Alive` and `Upgrade`.
     case hopByHop
 
     @inlinable package var bit: UInt16 { 1 &<< UInt16(rawValue) }

@@ -106,6 +106,9 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
                 switch event {
                 case .interim(let status): exchange.receiveInterim(status: status)
                 case .head(let head):
+                    if head.headers.contains(known: .hopByHop) {
+                        pooled.limitIdleTimeout(to: head.headers.keepAliveTimeout)
+                    }
                     exchange.receive(head)
                     // A socket that stays open for days must not take up one of the origin's connections.
                     if exchange.isUpgraded { pooled.retire() }
@@ -129,7 +132,7 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
 
     func widenWindow(of exchange: Exchange) { grant(0, to: exchange) }
 
-    /// HTTP/1 has only TCP's keep-alive for that.
+    /// HTTP/1 has no ping, so only TCP keep-alive can notice a dead peer.
     func checkPeer() -> Instant { .never }
 
     private func finish(_ exchange: Exchange, trailers: HeaderFields = HeaderFields(), hasSurplus: Bool = false) {

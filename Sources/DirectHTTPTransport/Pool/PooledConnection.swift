@@ -9,7 +9,7 @@ final class PooledConnection: TimerTarget {
     private let loop: EventLoop
     let info: ConnectionInfo
     private let timeline: ConnectTimeline
-    private let idleTimeout: Interval
+    private var idleTimeout: Interval
     private let retiresAt: Instant
     private var timer = LoopTimer()
     private var load = 0
@@ -103,6 +103,14 @@ final class PooledConnection: TimerTarget {
         if let id = id.take() { pool.retired(id) }
         pool.closed(self)
         pool.worker.report(.closed, to: pool.origin, at: info.remote, connection: info)
+    }
+
+    /// The server has said how long it keeps an idle connection. Zero rules out reuse.
+    func limitIdleTimeout(to limit: Interval) {
+        guard limit > .zero else { return takeNoMore() }
+        guard limit < idleTimeout, id != nil, !isRetired else { return }
+        idleTimeout = limit
+        setTimer()
     }
 
     /// Requests never move the timer. It fires at the earliest possible time and looks at what has happened since.

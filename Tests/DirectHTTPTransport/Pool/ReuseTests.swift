@@ -137,6 +137,36 @@ import Testing
         #expect(try await !client.send(server.request()).metrics.isConnectionReused)
     }
 
+    /// The server never closes, and the client's own `idleTimeout` outlasts the test.
+    @Test(arguments: ["timeout=1", "max=100 ; TimeOut = \"1\""])
+    func anIdleConnectionIsClosedForTheServersKeepAliveTimeout(value: String) async throws {
+        let server = try TestServer.answering { Answer(200, $0.target == "/" ? ["keep-alive": value] : [:]) }
+        let client = DirectClient.testing { $0.connections.idleTimeout = .seconds(10 * patience) }
+        _ = try await client.send(server.request())
+        _ = try await client.send(server.request("/without-the-header"))
+        try await server.waitUntilDisconnected()
+        #expect(try await !client.send(server.request(method: .post)).metrics.isConnectionReused)
+    }
+
+    @Test(arguments: [
+        ("timeout=0", [0, 1, 2]), ("timeout=600, max=0", [0, 1, 2]), ("max=1", [0, 1, 2]),
+        ("timeout=600, max=2", [0, 0, 0]), ("timeout=-1, max=", [0, 0, 0]),
+        ("timeout=99999999999999999999", [0, 0, 0]),
+    ])
+    func keepAliveCanRuleOutReuse(value: String, connections: [Int]) async throws {
+        let server = try TestServer.answering { _ in Answer(200, ["Keep-Alive": value], body: "ok") }
+        let client = DirectClient.testing { $0.connections.maxPerOrigin = 1 }
+        try await inParallel(3) { _ in _ = try await client.send(server.request(method: .post)).validated() }
+        #expect(server.requests.map(\.connection) == connections)
+    }
+
+    @Test func aKeepAliveTimeoutDoesNotLengthenTheIdleTimeout() async throws {
+        let server = try TestServer.answering { _ in Answer(200, ["Keep-Alive": "timeout=86400"]) }
+        let client = DirectClient.testing { $0.connections.idleTimeout = .milliseconds(20) }
+        #expect(try await client.send(server.request()).status == 200)
+        try await server.waitUntilDisconnected()
+    }
+
     @Test(arguments: Wire.allCases) func aBusyConnectionRetiresAtItsAgeWithoutLosingARequest(wire: Wire) async throws {
         let server = try TestServer.answering(wire)
         let client = DirectClient.testing { $0.connections.maxAge = .milliseconds(30) }
