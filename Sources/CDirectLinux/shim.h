@@ -2,10 +2,16 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <time.h>
 #include <unistd.h>
+
+// Whether Swift sees glibc's enum of these depends on which C module a compiler job happens to load first.
+static const int direct_SOCK_STREAM = SOCK_STREAM;
+static const int direct_SOCK_DGRAM = SOCK_DGRAM;
+static const int direct_SOCKET_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC;
 
 static inline int direct_window_size(int descriptor, struct winsize *size) { return ioctl(descriptor, TIOCGWINSZ, size); }
 static inline int direct_unacknowledged(int descriptor) {

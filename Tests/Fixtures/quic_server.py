@@ -48,7 +48,13 @@ class Server(QuicConnectionProtocol):
             http.send_headers(stream, OK)
         elif path == "/rejected-once" and is_first:
             quic.reset_stream(stream, 0x10B)
-        elif path == "/goaway-once" and is_first:
+        elif path in ("/rejected", "/internal-error"):
+            quic.reset_stream(stream, 0x10B if path == "/rejected" else 0x102)
+        elif path == "/misdirected":
+            http.send_headers(stream, [(b":status", b"421")], end_stream=True)
+        elif path == "/silent":
+            pass
+        elif path == "/goaway" or (path == "/goaway-once" and is_first):
             quic.send_stream_data(http._local_control_stream_id, encode_frame(7, bytes([stream])))
         elif path in ("/rejected-late", "/rejected-after-notice") and is_first:
             first_refused = encode_uint_var(stream + 4 if path == "/rejected-late" else 2**62 - 4)

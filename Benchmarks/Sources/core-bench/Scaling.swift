@@ -201,7 +201,7 @@ private func poolCases() -> [ScalingCase] {
                 var pool = PoolState(
                     maxConnections: hasLimit ? count / 2 : 64, limitsByPeers: !hasLimit, maxWaiters: .max,
                     expectedCapacity: nil)
-                for peer in peers { _ = pool.enqueue(Demand(peers: [peer])) }
+                for peer in peers { _ = pool.enqueue(ConnectionRequest(peers: [peer])) }
                 var started: ArraySlice<PoolState.Action> = []
                 repeat {
                     switch started.popFirst() {

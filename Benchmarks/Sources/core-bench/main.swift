@@ -52,7 +52,7 @@ for size in [64, 4096] {
 print("\n| Length | ns to queue and serve a request | ns to set and clear a deadline |\n|--:|--:|--:|")
 for length in [600, 6000, 60_000] {
     let peer = Endpoint(address: try IPAddress("127.0.0.1"), port: 443)
-    let demand = Demand(peers: [peer])
+    let demand = ConnectionRequest(peers: [peer])
     var pool = PoolState(maxConnections: 1, maxWaiters: .max, expectedCapacity: 1)
     for _ in 0..<length { _ = pool.enqueue(demand) }
     guard case .connect(let connect, _) = pool.nextAction() else { throw WrongResult() }

@@ -11,7 +11,11 @@ public struct ClientSnapshot: Sendable {
         /// How many requests in a row it has failed. They are counted only while a name has several addresses.
         public fileprivate(set) var requestFailures = 0
         /// False while requests avoid it.
-        public fileprivate(set) var isHealthy = true
+        public var isHealthy: Bool { problem == nil }
+        /// Why requests avoid it, in words.
+        public fileprivate(set) var problem: String?
+        /// Why new connections to it use TCP where they would have tried QUIC.
+        public fileprivate(set) var quicProblem: String?
     }
 
     /// The pools that have a connection or a waiting request, sorted by origin.
@@ -25,19 +29,16 @@ extension DirectClient {
     public func snapshot() async -> ClientSnapshot {
         guard let engine = startedEngine else { return ClientSnapshot(pools: [], addresses: []) }
         var addresses: [String: ClientSnapshot.Address] = [:]
-        func add(_ records: [PeerFailures], as count: WritableKeyPath<ClientSnapshot.Address, Int>) {
-            for record in records {
-                guard let origin = engine.transport.origin(with: record.route), !origin.trust.generation.isReplaced
-                else { continue }
-                let key = "\(origin.text) \(record.peer)"
-                var address = addresses[key] ?? ClientSnapshot.Address(origin: origin.text, endpoint: record.peer)
-                address[keyPath: count] = max(address[keyPath: count], record.count)
-                if Instant.now < record.restsUntil { address.isHealthy = false }
-                addresses[key] = address
-            }
+        let (paths, now) = engine.transport.health.update { ($0.snapshot(now: $1), $1) }
+        for (origin, route, path) in paths {
+            let key = "\(origin.name) \(route.peer)"
+            var address = addresses[key] ?? ClientSnapshot.Address(origin: origin.name, endpoint: route.peer)
+            address.connectFailures = max(address.connectFailures, path.connectBackoff.count)
+            address.requestFailures = max(address.requestFailures, path.failedRequests)
+            address.problem = address.problem ?? path.problem(now: now)
+            address.quicProblem = address.quicProblem ?? path.quicProblem(now: now)
+            addresses[key] = address
         }
-        add(engine.transport.connectFailures, as: \.connectFailures)
-        add(engine.outliers.all, as: \.requestFailures)
         return ClientSnapshot(
             pools: await engine.transport.snapshots, addresses: addresses.sorted { $0.key < $1.key }.map(\.value))
     }

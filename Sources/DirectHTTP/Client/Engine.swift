@@ -6,7 +6,6 @@ final class Engine: Sendable {
     let transport: Transport
     let background = BackgroundTasks()
     let resolvers: ResolverChain
-    let outliers: Outliers
     /// Fulfilled when the client has shut down, which ends every wait that is not on a loop.
     let closed = Promise<Void>()
     /// One for each loop.
@@ -18,8 +17,8 @@ final class Engine: Sendable {
     let interceptors: [any Interceptor]
     let attemptInterceptors: [any Interceptor]
     let trust: TrustStore
-    /// How long a balanced request tries to connect to its address before it takes any. Nil if none are balanced.
-    private let balancingPatience: Interval?
+    let addressOrder: AddressOrder
+    let raceDelay: Interval
     let options: CopyOnWrite<RequestOptions>
     /// What `options` ask of a connection.
     let connection: ConnectionOptions
@@ -49,34 +48,23 @@ final class Engine: Sendable {
 
         interceptors = configuration.interceptors
         attemptInterceptors = configuration.attemptInterceptors
-        let connections = configuration.connections
-        balancingPatience = connections.addressOrder.balancesRequests ? connections.patienceWithOneAddress : nil
+        addressOrder = configuration.connections.addressOrder
+        raceDelay = Interval(configuration.connections.raceDelay)
         routes = configuration.routes
         addressFilter = configuration.addressFilter
-        transport = try Transport(loopCount: configuration.loopCount, settings: configuration.connections)
+        transport = try Transport(
+            loopCount: configuration.loopCount, settings: configuration.connections, clock: configuration.clock.now)
         destinations = transport.workers.map { _ in DestinationTable() }
         clock = configuration.clock
-        outliers = Outliers(clock: clock.now)
         observer = options.observer
         resolvers = ResolverChain(
             configuration.resolving, clock: clock.now, shutdown: closed, warn: configuration.warningHandler
         ) {
             [weak transport] name, gone in
-            transport?.retireConnections { $0 == name && (gone.contains($1) || gone.contains(Endpoint($1.address))) }
+            transport?.retireConnections {
+                $0.host.text == name && (gone.contains($1.remote) || gone.contains(Endpoint($1.remote.address)))
+            }
         }
-    }
-
-    /// The routes to the peers that one exchange should prefer: not the sick or the tried, and of the rest the one
-    /// whose turn it is. Nil if any will do. It is for routes to several peers.
-    func narrow(_ routes: Routes, for request: DirectRequest, retries: Retries) -> Routes? {
-        let healthy = outliers.narrow(routes, for: request, retries: retries)
-        guard let balancingPatience else { return healthy }
-        var picked = healthy ?? routes
-        guard let lease = transport.pick(from: picked.demand.peers, for: routes.origin) else { return healthy }
-        picked.demand.peers = [lease.peer]
-        picked.patience = min(picked.patience, balancingPatience)
-        picked.lease = lease
-        return picked
     }
 
     /// Whether waiting for this client's calls would wait for the current task.

@@ -24,10 +24,6 @@ struct Attempt: Sendable {
         self.settings = settings
     }
 
-    @inline(__always) func knownRoutes(in engine: Engine) throws(DirectError) -> Routes? {
-        try destination.knownRoutes(to: origin, settings: settings, in: engine)
-    }
-
     /// Puts it under the client's current trust.
     mutating func renew(in engine: Engine) throws(DirectError) {
         destination = Destination(of: request.url, in: engine)

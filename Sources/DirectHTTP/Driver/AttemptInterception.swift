@@ -14,12 +14,8 @@ struct AttemptInterception {
     /// The last interceptor to be entered. It has answered by itself if the network has not.
     private var innermost: Int?
 
-    /// Nil if no interceptor is to see the attempt. `fake` is the one that made up the redirect which led here.
-    init?(of attempt: Attempt, isAtFirstOrigin: Bool, fake: Int?, in engine: Engine) {
-        interceptors = engine.attemptInterceptors.indices.filter {
-            isAtFirstOrigin || $0 == fake || engine.attemptInterceptors[$0].seesEveryOrigin
-        }
-        guard !interceptors.isEmpty else { return nil }
+    init(of attempt: Attempt, by interceptors: [Int], in engine: Engine) {
+        self.interceptors = interceptors
         self.attempt = attempt
         self.engine = engine
         var given = attempt.request.asSent(with: attempt.head)

@@ -90,7 +90,7 @@ struct Call {
             serverMayHaveSeenRequest: serverMayHaveSeenRequest, observation: observation)
         defer {
             retries = driver.retries
-            serverMayHaveSeenRequest = driver.record.serverMayHaveSeenRequest
+            serverMayHaveSeenRequest = driver.router.record.serverMayHaveSeenRequest
         }
         let response = try await driver.run()
         opened = response.body.reader

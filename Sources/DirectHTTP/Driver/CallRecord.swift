@@ -10,8 +10,7 @@ struct CallRecord: Sendable {
     /// Each hop, challenge and retry finds its addresses anew, or needs none.
     mutating func forgetResolving() {
         measured.resolveTime = .zero
-        measured.resolver = nil
-        if !measured.resolverFailures.isEmpty { measured.resolverFailures = [] }
+        measured.routes = nil
     }
 
     @inline(__always) func metrics(from summary: BodySummary) -> RequestMetrics {

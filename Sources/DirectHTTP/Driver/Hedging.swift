@@ -1,42 +1,78 @@
 import Synchronization
 
-/// Runs an attempt and, if it is slow, a hedge beside it. Each has a copy of the driver, in a task of its own.
-enum Hedging {
-    struct Outcome: Sendable {
-        let driver: Driver
+/// Runs an attempt and, if it is slow, a hedge to another address. Each has a router, in a task of its own.
+extension Router {
+    typealias Send = @Sendable (inout Router) async throws -> Reply
+
+    private struct Outcome: Sendable {
+        let router: Router
         let result: Result<Reply, any Error>
         /// False for an error, and for a status that is retried: the other attempt may still do better.
         let isAnswer: Bool
-        var isHedge = false
 
+        var isHedge: Bool { router.excludedPeer != nil }
         /// Where neither is an answer, a response says more than an error, and the first attempt more than its hedge.
-        fileprivate var rank: Int { (isAnswer ? 4 : 0) + ((try? result.get()) == nil ? 0 : 2) + (isHedge ? 0 : 1) }
+        var rank: Int { (isAnswer ? 4 : 0) + ((try? result.get()) == nil ? 0 : 2) + (isHedge ? 0 : 1) }
+
+        init(by router: Router, under retries: Retries, _ send: Send) async {
+            var router = router
+            do { result = .success(try await send(&router)) } catch { result = .failure(error) }
+            self.router = router
+            isAnswer = (try? result.get()).map { !retries.coversByDefault($0.head.status) } ?? false
+        }
     }
 
-    /// `awaitTurn` returns the hedge once it is due and paid for, or nil. The loser is cancelled and freed.
-    static func race(
-        _ first: @escaping @Sendable () async -> Outcome,
-        awaitTurn: @escaping @Sendable () async -> (@Sendable () async -> Outcome)?
-    ) async -> (winner: Outcome?, loser: Outcome?) {
-        let isHedged = Atomic(false)
-        return await withTaskGroup(of: Outcome?.self) { group in
-            group.addTask { await first() }
-            group.addTask { @Sendable in
-                guard let hedge = await awaitTurn() else { return nil }
-                isHedged.store(true, ordering: .relaxed)
-                var outcome = await hedge()
-                outcome.isHedge = true
-                return outcome
+    /// The delay runs from when the attempt's peer is known, since the hedge has to avoid that one. The loser is
+    /// cancelled and freed.
+    mutating func hedge(_ attempt: Attempt, after delay: Interval, under retries: Retries, _ send: @escaping Send)
+        async throws -> Reply
+    {
+        let started = Promise<Started>()
+        let hedged = Mutex<Started?>(nil)
+        let (winner, loser) = await withTaskGroup(of: Outcome?.self) { [self] group in
+            group.addTask {
+                var first = self
+                first.started = started
+                return await Outcome(by: first, under: retries, send)
             }
-            var winner: Outcome?
-            var loser: Outcome?
+            group.addTask { @Sendable in
+                guard let slow = try? await started.value, (try? await engine.clock.sleep(delay)) != nil else {
+                    return nil
+                }
+                var second = self
+                second.excludedPeer = slow.peer
+                guard await second.hasRoute(for: slow), !Task.isCancelled, retries.affordHedge() else { return nil }
+                hedged.withLock { $0 = slow }
+                observation?.report(.hedgeStarted, of: .attempt(attempt), .peer(slow.peer))
+                return await Outcome(by: second, under: retries, send)
+            }
+            var (winner, loser): (Outcome?, Outcome?) = (nil, nil)
             for await case let outcome? in group {
-                if outcome.isAnswer || !isHedged.load(ordering: .relaxed) { group.cancelAll() }
+                if outcome.isAnswer || hedged.withLock({ $0 == nil }) { group.cancelAll() }
                 let wins = winner.map { !$0.isAnswer && $0.rank < outcome.rank } ?? true
                 loser = wins ? exchange(&winner, with: outcome) : outcome
             }
-            try? loser?.result.get().body.close()
             return (winner, loser)
         }
+        guard let winner else { throw DirectError.cancelled }
+        self = winner.router
+        (self.started, excludedPeer) = (nil, nil)
+        guard let loser else { return try winner.result.get() }
+        try? loser.result.get().body.close()
+        record.measured.hedgeCount += 1
+        record.serverMayHaveSeenRequest = true
+        if case .failure(let error as DirectError) = loser.result {
+            report(error, of: attempt, retryDelay: nil)
+            // A wait in our own queue is not the peer's fault.
+            if winner.isHedge, winner.isAnswer, error.code == .cancelled, error.phase != .queue,
+                let slow = hedged.withLock({ $0 })
+            {
+                let end =
+                    error.metrics?.connection.map { ExchangeEnd(.lostToHedge, on: $0, to: slow.origin) }
+                    ?? ExchangeEnd(.lostToHedge, at: slow.peer, isQUIC: false, isFirst: true)
+                RouteFeedback(to: slow.origin, hasOtherPeers: true, in: engine)?.report(end)
+            }
+        }
+        return try winner.result.get()
     }
 }

@@ -1,7 +1,7 @@
 /// Decides whether a call is tried again under a `RetryPolicy`, after how long, and which peers it should then avoid.
 struct Retries: Sendable {
     private var policy: RetryPolicy.Shared?
-    private var origin: RouteKey?
+    private var origin = ""
     /// The last retry went to another address, and is charged only if it fails.
     private var isOnCredit = false
     /// Whether all the call's requests so far could be sent again.
@@ -10,13 +10,13 @@ struct Retries: Sendable {
     private(set) var end: RetryEnd?
     /// The peers that have failed this call.
     private(set) var tried: [Endpoint] = []
-    /// Those that the last attempt could choose from.
-    var peers: [Endpoint] = []
+    /// How many the last attempt could choose from.
+    var peerCount = 0
 
     var hasPolicy: Bool { policy != nil }
 
     /// A hop earns its origin a share of a retry.
-    mutating func beginHop(_ request: DirectRequest, to origin: RouteKey, under policy: RetryPolicy?) {
+    mutating func beginHop(_ request: DirectRequest, to origin: String, under policy: RetryPolicy?) {
         self.policy = policy?.shared
         self.origin = origin
         end = nil
@@ -62,13 +62,8 @@ struct Retries: Sendable {
         return delay
     }
 
-    /// Charges for a hedge, which is to avoid `slow`. False if the budget is spent.
-    mutating func affordHedge(beside slow: Endpoint) -> Bool {
-        if !tried.contains(slow) { tried.append(slow) }
-        // With none left untried, any would do, even the slow one.
-        if peers.allSatisfy(tried.contains) { tried = [slow] }
-        return spend(chargesNow: true)
-    }
+    /// Charges for a hedge. False if the budget is spent.
+    func affordHedge() -> Bool { spend(chargesNow: true) }
 
     private func mayRepeat(_ request: DirectRequest) -> Bool {
         policy?.rule.mayRepeat(request.isIdempotent) ?? request.method.isIdempotent
@@ -99,14 +94,14 @@ struct Retries: Sendable {
     )
         -> Interval?
     {
-        guard let policy, let origin else { return nil }
+        guard let policy else { return nil }
         if exchange(&isOnCredit, with: false) { policy.withBudget(of: origin) { $0.charge() } }
         if let peer, !tried.contains(peer) { tried.append(peer) }
         guard isRepeatable, request.body?.canBeSent ?? true else { return stop(.notRepeatable) }
         guard let delay else { return stop(count < policy.rule.maxRetries ? .retryAfterTooLong : .maxRetries) }
         guard delay < timeLeft else { return stop(.noTimeLeft) }
         // One sick address fails a burst of requests at once, and moving them adds no load to it.
-        let movesOn = peer != nil && peers.contains { !tried.contains($0) }
+        let movesOn = peer != nil && tried.count < peerCount
         guard spend(chargesNow: !movesOn) else { return stop(.budgetSpent) }
         isOnCredit = movesOn
         count += 1
@@ -114,7 +109,7 @@ struct Retries: Sendable {
     }
 
     private func spend(chargesNow: Bool) -> Bool {
-        guard let policy, let origin else { return false }
+        guard let policy else { return false }
         return policy.withBudget(of: origin) { budget in
             guard budget.allowsRetry else { return false }
             if chargesNow { budget.charge() }

@@ -26,7 +26,7 @@ public struct RetryPolicy: Sendable {
         let shouldRetry: (@Sendable (Failure) -> Bool)?
         private let fullBudget: RetryBudget
         /// Only those that are not full, so that requests take no lock while all is well.
-        private let budgets = Mutex(BoundedMap<RouteKey, RetryBudget>(capacity: 4096))
+        private let budgets = Mutex(BoundedMap<String, RetryBudget>(capacity: 4096))
         private let isAnySpent = Atomic(false)
 
         init(
@@ -38,11 +38,11 @@ public struct RetryPolicy: Sendable {
             fullBudget = budget
         }
 
-        func requestMade(to origin: RouteKey) {
+        func requestMade(to origin: String) {
             if isAnySpent.load(ordering: .relaxed) { withBudget(of: origin) { $0.requestMade() } }
         }
 
-        func withBudget<Result: Sendable>(of origin: RouteKey, _ change: (inout RetryBudget) -> Result) -> Result {
+        func withBudget<Result: Sendable>(of origin: String, _ change: (inout RetryBudget) -> Result) -> Result {
             budgets.withLock { budgets in
                 var budget = budgets[origin] ?? fullBudget
                 let result = change(&budget)

@@ -22,8 +22,6 @@
     var attemptTimeout: Interval { chosen(\.attemptTimeout).map(Interval.init) ?? .forever }
     /// Each resolver has a timeout of its own, which suffices by default.
     var lookupTimeout: Interval { chosen(\.connectTimeout).map(Interval.init) ?? .forever }
-    /// The most that one try can take.
-    var timeForAttempt: Interval { min(totalTimeout, attemptTimeout) }
     var continueTimeout: Interval { chosen(\.continueTimeout).map(Interval.init) ?? .seconds(1) }
     var redirects: RedirectPolicy { chosen(\.redirects) ?? .follow() }
     var decodesContent: Bool { chosen(\.decodesContent) ?? true }
@@ -52,6 +50,8 @@
         if let request, isGiven(by: request) { return request }
         return isGiven(by: client) ? client : nil
     }
+
+    var unixSocket: String? { givenRoute?.value.unixSocketPath }
 
     var exchangeOptions: ExchangeOptions {
         var options = ExchangeOptions()

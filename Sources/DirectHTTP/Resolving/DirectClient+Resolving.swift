@@ -50,7 +50,6 @@ extension DirectClient {
     public func networkChanged() {
         guard let engine = try? engine else { return }
         engine.resolvers.networkChanged()
-        engine.outliers.removeAll()
         engine.transport.networkChanged()
     }
 }

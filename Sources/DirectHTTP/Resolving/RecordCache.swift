@@ -8,16 +8,9 @@ final class RecordCache: Sendable {
         let resolver: Int
     }
 
-    struct Service: Sendable {
-        let record: HTTPSRecord
-        /// Those of the target. Nil if the record is for the name's own.
-        let addresses: [Endpoint]?
-        let hints: [Endpoint]
-    }
-
     struct Known: Sendable {
         /// In the order in which to try them.
-        var services: [Service] = []
+        var services: [Lookup.Service] = []
         var failure: DirectError?
         /// Whether the resolver has ever answered. After a failure, `services` is then its last answer.
         var hasAnswered = true
@@ -97,29 +90,6 @@ final class RecordCache: Sendable {
         return entry
     }
 
-    /// What is known after `prepare`. A lookup is awaited only if nothing useful is known, and with `patience`, only
-    /// until it has run that long. Nil if there is no answer yet.
-    func known(_ entry: Entry, patience: Interval?, takesStale: Bool, until deadline: Instant, shutdown: Promise<Void>)
-        async throws -> Known?
-    {
-        guard let (promise, started) = entry.lookup else { return entry.known }
-        if let old = entry.known, takesStale,
-            old.failure == nil ? clock() < old.end + .seconds(60) : patience != nil
-        {
-            return old
-        }
-        let limit = patience.map { started + $0 } ?? .never
-        guard Instant.now < limit else { return entry.known }
-        do {
-            return try await withDeadline(min(limit, deadline), orThrow: .deadlinePassed, shutdown: shutdown) {
-                try await promise.value
-            }
-        } catch let error as DirectError {
-            guard error.code == .timedOut, limit < deadline else { throw error.during(.resolve) }
-            return entry.known
-        }
-    }
-
     /// The ECHConfigLists of the last answer, however old.
     func configLists(for key: Key) -> [[UInt8]] { entries.withLock { $0[key]?.configs?.lists ?? [] } }
 
@@ -168,7 +138,7 @@ final class RecordCache: Sendable {
         let services = answer.records.map { record in
             let found = target(of: record).map { targets[$0].flatMap(\.self) ?? ResolverAnswer(addresses: []) }
             let hints = record.addressHints.filter { !$0.isUnspecified && step.allows($0) && found?.isBlocked != true }
-            return Service(
+            return Lookup.Service(
                 record: record, addresses: found?.endpoints,
                 hints: hints.prefix(ResolverStep.maxAddresses).map(Endpoint.init))
         }

@@ -2,33 +2,26 @@ import Synchronization
 
 /// The resolvers, their cache and the lookups in flight.
 final class ResolverChain: Sendable {
-    typealias Lookup = Promise<ResolverAnswer>
-
-    enum Consultation {
-        case addresses([Endpoint])
-        case pending(Lookup)
-        case resting
-        case failed(DirectError)
+    /// A lookup in flight.
+    struct Pending: Sendable {
+        let answer = Promise<ResolverStep.Outcome>()
+        let started = Instant.now
     }
 
-    /// An answer that can be used without asking the chain, for as long as `isCurrent` says.
-    struct KeptAnswer: Sendable {
-        let candidate: Candidate
-        fileprivate let verifiesPeer: Bool
-        /// Set where the HTTPS records had a say, since what they yield depends on the origin's options.
-        fileprivate let origin: Origin?
-        fileprivate let generation: Int
-        fileprivate let end: Instant
+    enum Consultation {
+        case answer(Lookup.Addresses)
+        case pending(Pending)
+        case inBackoff
     }
 
     private struct Health {
         var failuresInARow = 0
-        var restsUntil = Instant.zero
+        var backoffEnd = Instant.zero
     }
 
     private struct State {
         var cache: AnswerCache
-        var inFlight: [AnswerCache.Key: Lookup] = [:]
+        var inFlight: [AnswerCache.Key: Pending] = [:]
         var health: [Health]
     }
 
@@ -44,7 +37,7 @@ final class ResolverChain: Sendable {
     private let state: Mutex<State>
     /// Counts the changes of the cache, under its lock.
     private let generation = Atomic(0)
-    private let clock: @Sendable () -> Instant
+    let clock: @Sendable () -> Instant
     private let file: AnswerFile?
     private let onDeparture: @Sendable (_ name: String, Set<Endpoint>) -> Void
 
@@ -78,25 +71,40 @@ final class ResolverChain: Sendable {
     }
 
     /// Starts a lookup if one is needed and none is running.
-    func consult(_ key: AnswerCache.Key, on route: RouteKey, ignoringRest: Bool = false)
-        -> Consultation
-    {
+    func consult(_ key: AnswerCache.Key, effort: Lookup.Effort) -> Consultation {
         let now = clock()
-        let (consultation, started): (Consultation, Lookup?) = state.withLock { state in
-            let isResting = now < state.health[key.resolver].restsUntil && !ignoringRest
-            switch state.cache.advice(for: key, on: route, now: now) {
+        let (consultation, started): (Consultation, Pending?) = state.withLock { state in
+            let isInBackoff = now < state.health[key.resolver].backoffEnd && effort != .insistent
+            switch state.cache.advice(for: key, now: now) {
             case .pass(let error):
-                return (.failed(error), nil)
+                return (.answer(Lookup.Addresses([], failure: error)), nil)
             case .use(let addresses, let refresh):
-                return (.addresses(addresses), refresh && !isResting ? Self.begin(key, in: &state) : nil)
+                let started = refresh && !isInBackoff ? Self.begin(key, in: &state) : nil
+                let (refreshAt, expires) = state.cache.lifetime(of: key)
+                var answer = Lookup.Addresses(addresses)
+                answer.validUntil = refreshAt
+                if now >= expires, let pending = state.inFlight[key] {
+                    guard effort == .cached else { return (.pending(pending), started) }
+                    answer.state = .refreshing
+                }
+                return (.answer(answer), started)
             case .lookUp:
-                guard !isResting else { return (.resting, nil) }
+                guard !isInBackoff else { return (.inBackoff, nil) }
                 let started = Self.begin(key, in: &state)
-                return (state.inFlight[key].map(Consultation.pending) ?? .resting, started)
+                return (state.inFlight[key].map(Consultation.pending) ?? .inBackoff, started)
             }
         }
         if let started { lookUp([key.name: started], with: key.resolver) }
         return consultation
+    }
+
+    /// Changes with the cache.
+    var version: Int { generation.load(ordering: .relaxed) }
+
+    /// The answer of that resolver has given no connection.
+    func refreshSoon(_ host: Host, from resolver: String) {
+        guard let index = names.firstIndex(of: resolver) else { return }
+        changeCache { $0.refreshSoon(AnswerCache.Key(name: host.text, resolver: index), now: $1) }
     }
 
     func withCache<Result: Sendable>(_ body: (AnswerCache, _ now: Instant) -> Result) -> Result {
@@ -104,7 +112,7 @@ final class ResolverChain: Sendable {
         return state.withLock { body($0.cache, now) }
     }
 
-    func changeCache<Result: Sendable>(_ body: (inout AnswerCache, _ now: Instant) -> Result) -> Result {
+    private func changeCache<Result: Sendable>(_ body: (inout AnswerCache, _ now: Instant) -> Result) -> Result {
         let now = clock()
         return change { body(&$0.cache, now) }
     }
@@ -116,88 +124,54 @@ final class ResolverChain: Sendable {
         }
     }
 
-    /// For the first candidate of a search. Nil if it is due for a refresh, or has failed on some route.
-    func keep(_ candidate: Candidate, for origin: Origin, recordsEnd: Instant?) -> KeptAnswer? {
-        withCache { cache, now in
-            cache.end(ofUsing: candidate.addresses, for: candidate.key, now: now).map {
-                KeptAnswer(
-                    candidate: candidate, verifiesPeer: origin.verifiesPeer, origin: recordsEnd == nil ? nil : origin,
-                    generation: generation.load(ordering: .relaxed), end: min($0, recordsEnd ?? .never))
-            }
-        }
-    }
-
-    func isCurrent(_ answer: KeptAnswer, for origin: Origin) -> Bool {
-        answer.generation == generation.load(ordering: .relaxed) && answer.verifiesPeer == origin.verifiesPeer
-            && (answer.origin == nil || answer.origin === origin) && clock() < answer.end
-    }
-
-    /// Whether any resolver but the system's serves a host.
-    func hasOwnResolver(for host: Host) -> Bool {
-        host.address == nil && steps.contains { $0.serves(host) && !($0.resolver is SystemResolver) }
-    }
-
-    /// Whether the step at `index` may be asked for a host.
-    func mayAsk(_ index: Int, for host: Host, verifiesPeer: Bool) -> Bool {
-        guard index < configuration.chain.count else {
-            return allowsSystemResolver(for: host, verifiesPeer: verifiesPeer)
-        }
-        // A block over cleartext may be forged, which is what the later resolvers were added for.
-        return steps[index].serves(host) && !(0..<index).contains { isBlocked(host, by: $0) && !steps[$0].revealsNames }
-    }
-
-    /// Also says whether a proxy may look the host up in the system's place.
-    func allowsSystemResolver(for host: Host, verifiesPeer: Bool) -> Bool {
-        configuration.allowsSystemResolver(for: host, verifiesPeer: verifiesPeer)
-            && !configuration.chain.indices.contains { isBlocked(host, by: $0) }
-    }
-
-    func isBlocked(_ host: Host, by resolver: Int) -> Bool {
-        state.withLock { $0.cache.isBlocked(AnswerCache.Key(name: host.text, resolver: resolver)) }
-    }
-
     func prepareRecords(_ key: RecordCache.Key, insists: Bool) -> RecordCache.Entry {
         records.prepare(key, insists: insists) { self.scheduleSave() }
     }
 
-    /// Each resolver gets the hosts for which the earlier ones have no addresses, unless the host is to be hidden.
+    /// Looks up what the first request to each host would, in batches.
     func preresolve(_ hosts: [Host], ech: (Host) -> ECHPolicy) async {
-        func hostsWithConfigs() -> Set<Host> {
-            Set(records.allConfigs.filter { !$0.configs.lists.isEmpty }.map(\.key.host))
-        }
-        for start in stride(from: 0, to: hosts.count, by: Self.batchSize) {
-            var open = Array(hosts[start...].prefix(Self.batchSize))
-            for index in steps.indices {
-                var asked = open.filter { mayAsk(index, for: $0, verifiesPeer: true) }
-                if index > 0, steps[index].revealsNames, !asked.isEmpty {
-                    let hidden = hostsWithConfigs()
-                    asked.removeAll { hidden.contains($0) && ech($0).usesConfigs }
-                }
-                let keys = asked.map { AnswerCache.Key(name: $0.text, resolver: index) }
-                // Requests will not use these addresses without the records.
-                let needsRecords = records.hasRecords(index) && !steps[index].revealsNames
-                let recordLookups = asked.filter { needsRecords && ech($0).usesConfigs }.compactMap {
-                    prepareRecords(RecordCache.Key(host: $0, port: 443, resolver: index), insists: true).lookup?.promise
-                }
-                let now = clock()
-                let (started, awaited) = state.withLock { state in
-                    var started: [String: Lookup] = [:]
-                    for key in keys {
-                        guard case .lookUp = state.cache.advice(for: key, now: now) else { continue }
-                        if let lookup = Self.begin(key, in: &state) { started[key.name] = lookup }
-                    }
-                    return (started, keys.compactMap { state.inFlight[$0] })
-                }
-                if !started.isEmpty { lookUp(started, with: index) }
-                for lookup in awaited { _ = try? await lookup.value }
-                for lookup in recordLookups { _ = try? await lookup.value }
-                guard !Task.isCancelled else { return }
-                open.removeAll { ech($0).mode >= .preferred && asked.contains($0) }
-                open.removeAll { host in
-                    withCache { $0.lastResort(for: AnswerCache.Key(name: host.text, resolver: index), now: $1) } != nil
+        for first in stride(from: 0, to: hosts.count, by: Self.batchSize) {
+            // The port is not known yet, so a config for any port keeps the name from cleartext fallbacks.
+            let configs = Dictionary(records.allConfigs.map { ($0.key.host, $0.configs.lists) }, uniquingKeysWith: +)
+            var open = hosts[first...].prefix(Self.batchSize).map {
+                (host: $0, search: search(for: $0, port: 443, verifiesPeer: true, ech: ech($0)))
+            }
+            while !open.isEmpty {
+                for index in open.indices { open[index].search.configLists += configs[open[index].host] ?? [] }
+                let asked = open.compactMap { entry in entry.search.nextLookup.map { (entry, $0) } }
+                for pending in start(asked.map { ($0.host, $1) }) { _ = try? await pending.answer.value }
+                open = []
+                for (var entry, lookup) in asked {
+                    guard
+                        let result = try? await result(
+                            of: lookup, for: entry.host, port: 443, verifiesPeer: true, until: .never)
+                    else { return }
+                    entry.search.learn(result, from: lookup)
+                    open.append(entry)
                 }
             }
         }
+    }
+
+    /// Starts the lookups side by side, and returns those of addresses that are in flight.
+    private func start(_ lookups: [(host: Host, lookup: Lookup)]) -> [Pending] {
+        for (host, lookup) in lookups where lookup.needsRecords && lookup.wantsRecords {
+            _ = prepareRecords(RecordCache.Key(host: host, port: 443, resolver: lookup.resolver), insists: true)
+        }
+        let keys = lookups.filter { $1.kind == .addresses(.cached) }.map {
+            AnswerCache.Key(name: $0.text, resolver: $1.resolver)
+        }
+        let now = clock()
+        let (batches, inFlight) = state.withLock { state in
+            var batches: [Int: [String: Pending]] = [:]
+            for key in keys {
+                guard case .lookUp = state.cache.advice(for: key, now: now) else { continue }
+                if let pending = Self.begin(key, in: &state) { batches[key.resolver, default: [:]][key.name] = pending }
+            }
+            return (batches, keys.compactMap { state.inFlight[$0] })
+        }
+        for (resolver, batch) in batches { lookUp(batch, with: resolver) }
+        return inFlight
     }
 
     func networkChanged() {
@@ -221,22 +195,22 @@ final class ResolverChain: Sendable {
 
     // MARK: Looking up
 
-    private static func begin(_ key: AnswerCache.Key, in state: inout State) -> Lookup? {
+    private static func begin(_ key: AnswerCache.Key, in state: inout State) -> Pending? {
         guard state.inFlight[key] == nil else { return nil }
-        state.inFlight[key] = Lookup()
+        state.inFlight[key] = Pending()
         return state.inFlight[key]
     }
 
     /// Runs detached: the lookup belongs to all who wait for it, and outlives any that is cancelled.
-    private func lookUp(_ lookups: [String: Lookup], with index: Int) {
+    private func lookUp(_ lookups: [String: Pending], with index: Int) {
         Task.detached { [self] in
             let results = await steps[index].lookUp(Array(lookups.keys))
             record(results, of: lookups, with: index)
-            for (host, result) in results { lookups[host]?.fulfil(with: result.mapError { $0 }) }
+            for (host, result) in results { lookups[host]?.answer.fulfil(with: .success(result)) }
         }
     }
 
-    private func record(_ results: [String: ResolverStep.Outcome], of lookups: [String: Lookup], with index: Int) {
+    private func record(_ results: [String: ResolverStep.Outcome], of lookups: [String: Pending], with index: Int) {
         let now = clock()
         let changes = change { state in
             var changes: [(key: AnswerCache.Key, departed: Set<Endpoint>)] = []
@@ -245,7 +219,7 @@ final class ResolverChain: Sendable {
             for (host, result) in results {
                 let key = AnswerCache.Key(name: host, resolver: index)
                 // After a change of network, the answer is from the old one.
-                guard state.inFlight[key] === lookups[host] else { continue }
+                guard state.inFlight[key]?.answer === lookups[host]?.answer else { continue }
                 state.inFlight[key] = nil
                 switch result {
                 case .success(let answer):
@@ -264,7 +238,7 @@ final class ResolverChain: Sendable {
             } else if hasFailure {
                 state.health[index].failuresInARow += 1
                 if state.health[index].failuresInARow > 1 {
-                    state.health[index].restsUntil = now + Interval(steps[index].restPeriod)
+                    state.health[index].backoffEnd = now + Interval(steps[index].restPeriod)
                 }
             }
             return changes

@@ -1,40 +1,51 @@
 import Synchronization
 
-/// The routes that an exchange may take: those to one origin through any of some peers.
-struct Routes {
-    let origin: Origin
-    var demand: Demand
-    /// Caps the connect timeout, where another resolver's addresses would need time too.
-    var patience = Interval.forever
-    /// The resolver's answer that the peers are from, if they were not given.
-    var candidate: ResolverChain.Candidate?
-    /// Set if the one peer was picked to balance the load.
-    var lease: PeerLease?
-}
-
 /// What a loop knows of one scheme, host and port, so that a request to it parses, matches and looks up nothing.
 final class Destination: Sendable {
-    private final class Answer: Sendable {
-        let kept: ResolverChain.KeptAnswer
-        let way: ServicePlan.Way
+    /// How the last plan under some conditions began.
+    private final class FirstStep: Sendable {
+        let conditions: Conditions
+        let routes: Routes
 
-        init(_ kept: ResolverChain.KeptAnswer, way: ServicePlan.Way) {
-            self.kept = kept
-            self.way = way
+        init(_ routes: Routes, under conditions: Conditions) {
+            self.conditions = conditions
+            self.routes = routes
+        }
+    }
+
+    /// All that a plan's first step depends on, but for the time.
+    struct Conditions: Equatable, Sendable {
+        private let origin: Int
+        private let endpoints: [Endpoint]?
+        private let addresses: [IPAddress]?
+        private let unixSocket: String?
+        private let family: IPAddress.Family?
+        private let answers: Int
+        var health: Int
+
+        @inline(__always) init(_ origin: Origin, _ settings: Settings, in engine: Engine) {
+            let given = settings.givenRoute
+            self.origin = origin.id.digest
+            endpoints = given?.value.endpoints
+            addresses = given?.value.addresses
+            unixSocket = given?.value.unixSocketPath
+            family = settings.addressFamily
+            answers = engine.resolvers.version
+            health = engine.transport.health.version
         }
     }
 
     private struct State {
         /// The most recent first. There is one for each set of connection options in use.
         var origins: [Origin] = []
-        var answer: Answer?
-        var proxyNeedingName: Proxy?
+        var firstSteps: [FirstStep] = []
     }
 
     private static let maxOrigins = 4
 
     let host: Host
-    let key: RouteKey
+    /// The scheme and the authority.
+    let name: String
     /// Where the route map sends it.
     let target: Host
     let targetPort: UInt16
@@ -54,7 +65,7 @@ final class Destination: Sendable {
         port = url.port
         authority = url.authority
         isSecure = url.isSecure
-        key = RouteKey(DestinationTable.Key(authority: authority, isSecure: isSecure))
+        name = (isSecure ? "https://" : "http://") + authority
         trust = try? engine.trust.table.profile(for: host, isSecure: isSecure, override: nil)
         let mapped = engine.routes.destination(for: host, port: port)
         target = mapped.host
@@ -64,12 +75,6 @@ final class Destination: Sendable {
             Origin(host: url.parsedHost, port: url.port, isSecure: url.isSecure, trust: $0, options: engine.connection)
         }
         state = Mutex(State(origins: usualOrigin.map { [$0] } ?? []))
-    }
-
-    /// The proxy that has refused a tunnel to the host's addresses.
-    var proxyNeedingName: Proxy? {
-        get { state.withLock { $0.proxyNeedingName } }
-        set { state.withLock { $0.proxyNeedingName = newValue } }
     }
 
     var isDiverted: Bool { target != host || targetPort != port }
@@ -103,74 +108,59 @@ final class Destination: Sendable {
         }
     }
 
-    /// Nil if a `RouteFinder` must look: there is a proxy, or no answer at hand that this request may use.
-    func knownRoutes(to origin: Origin, settings: Settings, in engine: Engine) throws(DirectError) -> Routes? {
-        if let path = settings.givenRoute.flatMap(Self.socketPath) {
+    /// Nil if it takes a plan: there is a choice to make or something to look up, and no step is kept for it.
+    func firstStep(to origin: Origin, settings: Settings, in engine: Engine) -> Routes? {
+        let rule = AddressRule(family: settings.addressFamily, filter: engine.addressFilter?.allows)
+        // One given address leaves only the choice of QUIC, which is worth a report once anything has failed.
+        let hasNoChoice = origin.proxy == nil && !origin.ech.needsRecord && givenCount(settings) == 1
+        if hasNoChoice, !origin.mayUseQUIC || engine.transport.health.version == 0 {
+            guard let peers = try? givenPeers(settings, in: engine), rule.allows(peers[0]) else { return nil }
+            return Routes(ConnectionRequest(peers: peers))
+        }
+        let conditions = Conditions(origin, settings, in: engine)
+        guard let step = state.withLock({ $0.firstSteps.first { $0.conditions == conditions } }),
+            engine.clock.now() < step.routes.validUntil,
+            // The filter is the caller's closure, and may have changed its mind.
+            engine.addressFilter == nil || step.routes.request.peers.allSatisfy(rule.allows)
+        else { return nil }
+        return step.routes
+    }
+
+    func keep(_ routes: Routes, under conditions: Conditions) {
+        state.withLock { state in
+            state.firstSteps = [FirstStep(routes, under: conditions)] + state.firstSteps.prefix(Self.maxOrigins - 1)
+        }
+    }
+
+    private func givenCount(_ settings: Settings) -> Int? {
+        guard let given = settings.givenRoute else { return fixedPeers?.count }
+        return given.value.unixSocketPath != nil ? 1 : given.value.endpoints?.count ?? given.value.addresses?.count
+    }
+
+    /// Nil if the resolvers are to be asked.
+    func givenPeers(_ settings: Settings, in engine: Engine) throws(DirectError) -> [Endpoint]? {
+        if let path = settings.unixSocket {
             guard engine.addressFilter == nil else {
                 throw DirectError(
                     .addressRefused, "a client with an address filter uses no Unix socket", phase: .resolve)
             }
-            return Routes(origin: origin, demand: Demand(peers: [try .unixSocket(at: path)]))
+            return [try .unixSocket(at: path)]
         }
-        if settings.usesProxies, case .some = try settings.proxies?.proxy(for: self) { return nil }
-        if let peers = givenPeers(settings) {
-            return origin.needsECHRecord ? nil : try routes(to: origin, at: peers, settings: settings, in: engine)
-        }
-        guard let answer = state.withLock({ $0.answer }), engine.resolvers.isCurrent(answer.kept, for: origin),
-            answer.way.hints != nil || !origin.needsECHRecord,
-            let peers = try? allowed(answer.way.peers, settings: settings, in: engine)
-        else { return nil }
-        let candidate = answer.kept.candidate
-        return Routes(
-            origin: origin, demand: Demand(peers: peers, service: answer.way.hints),
-            patience: candidate.hasFallbackResolver ? settings.timeForAttempt.half : .forever, candidate: candidate)
-    }
-
-    private static func socketPath(in options: CopyOnWrite<RequestOptions>) -> String? { options.value.unixSocketPath }
-
-    /// Nil if the resolvers are to be asked.
-    func givenPeers(_ settings: Settings) -> [Endpoint]? {
-        guard let given = settings.givenRoute else { return fixedPeers }
-        return given.value.endpoints.map(peers(at:))
-            ?? given.value.addresses?.map { Endpoint(address: $0, port: targetPort) }
-    }
-
-    func peers(at endpoints: [Endpoint]) -> [Endpoint] { endpoints.map { $0.defaulting(toPort: targetPort) } }
-
-    func keep(_ answer: ResolverChain.KeptAnswer, way: ServicePlan.Way) {
-        state.withLock { $0.answer = Answer(answer, way: way) }
-    }
-
-    func routes(to origin: Origin, at peers: [Endpoint], settings: Settings, in engine: Engine) throws(DirectError)
-        -> Routes
-    {
-        Routes(origin: origin, demand: Demand(peers: try allowed(peers, settings: settings, in: engine)))
-    }
-
-    /// Every address of a server passes here, on every hop.
-    private func allowed(_ peers: [Endpoint], settings: Settings, in engine: Engine) throws(DirectError) -> [Endpoint] {
-        guard peers.allSatisfy({ $0.socketPath == nil }) else {
+        let given = settings.givenRoute
+        let peers =
+            given?.value.endpoints?.map { $0.defaulting(toPort: targetPort) }
+            ?? given?.value.addresses?.map { Endpoint(address: $0, port: targetPort) } ?? fixedPeers
+        guard peers?.allSatisfy({ $0.socketPath == nil }) != false else {
             throw DirectError(
                 .invalidAddress, "a Unix socket cannot be an endpoint", advice: "Set options.unixSocketPath.")
         }
-        var peers = peers
-        if let family = settings.addressFamily { peers.removeAll { $0.address.family != family } }
-        guard !peers.isEmpty else {
-            let kind = settings.addressFamily.map { $0 == .ipv4 ? "IPv4 " : "IPv6 " } ?? ""
-            throw DirectError(.nameNotResolved, "there is no \(kind)address to connect to", phase: .resolve)
-        }
-        let allowed = engine.addressFilter.map { filter in peers.filter { filter.allows($0.address) } } ?? peers
-        guard !allowed.isEmpty else {
-            let list = peers.prefix(8).map(\.address.description).joined(separator: ", ")
-            throw DirectError(.addressRefused, "the address filter refuses \(list)", phase: .resolve)
-        }
-        return allowed
+        return peers
     }
 }
 
 /// The destinations of one loop. Each loop has its own, so that they share no lock.
 final class DestinationTable: Sendable {
-    fileprivate struct Key: Hashable {
+    private struct Key: Hashable {
         let authority: String
         let isSecure: Bool
     }

@@ -37,11 +37,23 @@ public struct DirectError: Error, Sendable {
         public let endpoint: Endpoint
         /// Why it failed.
         public let error: DirectError
+        /// Whether it was tried over QUIC. TCP to the same address is an attempt of its own.
+        public let isQUIC: Bool
+        /// The address of the proxy that was asked for a tunnel, if any.
+        public let proxy: Endpoint?
 
         /// Pairs an address with its failure.
-        public init(endpoint: Endpoint, error: DirectError) {
-            self.endpoint = endpoint
+        public init(endpoint: Endpoint, error: DirectError) { self.init(Route(to: endpoint), error: error) }
+
+        init(_ route: Route, error: DirectError) {
+            endpoint = route.peer
+            isQUIC = route.isQUIC
+            proxy = route.proxy
             self.error = error
+        }
+
+        package var route: String {
+            "\(endpoint)" + (isQUIC ? " over QUIC" : "") + (proxy.map { " through \($0)" } ?? "")
         }
     }
 
@@ -70,10 +82,8 @@ public struct DirectError: Error, Sendable {
         var underlyingError: (any Error)?
         var certificates: [PeerCertificate] = []
         var response: Response?
-        var loss: ResendRule.Loss?
         var tunnelStatus: Int?
         var isAboutName = false
-        var isTrustReplaced = false
     }
 
     /// Every function that can throw one reserves room for it, also when all goes well.
@@ -136,12 +146,8 @@ public struct DirectError: Error, Sendable {
         get { details.value.tunnelStatus ?? attempts.last?.error.tunnelStatus }
         set { details.value.tunnelStatus = newValue }
     }
-    package var loss: ResendRule.Loss? {
-        get { details.value.loss }
-        set { details.value.loss = newValue }
-    }
 
-    /// Whether a resolver or proxy that failed so is working, and only will not serve what it was asked for.
+    /// Whether a resolver that failed so is working, and only will not serve what it was asked for.
     package var isAboutName: Bool { details.value.isAboutName || code == .nameNotResolved }
 
     package func aboutName() -> DirectError {
@@ -174,15 +180,6 @@ public struct DirectError: Error, Sendable {
         DirectError(.clientShutDown, "the client was shut down", advice: "Make a new client.")
     }
 
-    /// Only the driver sees it, and sends the request again.
-    package static var trustReplaced: DirectError {
-        var error = DirectError(.connectFailed, "the trust configuration was replaced", phase: .queue)
-        error.details.value.isTrustReplaced = true
-        return error
-    }
-
-    package var isTrustReplaced: Bool { details.value.isTrustReplaced }
-
     package func during(_ phase: Phase) -> DirectError {
         var error = self
         error.phase = phase
@@ -196,9 +193,12 @@ extension DirectError: CustomStringConvertible {
 
     package var summary: String {
         var text = (name.map { "\($0): " } ?? "") + reason
-        if attempts.count == 1 { text += " (at \(attempts[0].endpoint))" }
+        if attempts.count == 1 { text += " (at \(attempts[0].route))" }
         if attempts.count > 1 {
-            text += " (tried \(attempts.map { "\($0.endpoint): \($0.error.reason)" }.joined(separator: "; ")))"
+            text += " (tried \(attempts.map { "\($0.route): \($0.error.reason)" }.joined(separator: "; ")))"
+        }
+        if let skipped = metrics?.skippedRoutes, !skipped.isEmpty, metrics?.connection == nil {
+            text += " (passed over \(skipped.map(\.description).joined(separator: "; ")))"
         }
         return text
     }

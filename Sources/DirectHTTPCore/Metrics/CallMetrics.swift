@@ -1,8 +1,7 @@
 /// What the driver measures of a call, beyond its last exchange. `RequestMetrics` says what each means.
 package struct CallMetrics: Sendable {
     package var resolveTime = Interval.zero
-    package var resolver: String?
-    package var resolverFailures: [DirectError.ResolverFailure] = []
+    package var routes: RouteReport?
     package var resendCount = 0
     package var retryCount = 0
     package var hedgeCount = 0

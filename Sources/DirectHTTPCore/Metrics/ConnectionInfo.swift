@@ -1,3 +1,5 @@
+import Synchronization
+
 /// Facts about a connection, shared by all the requests that it carries.
 public final class ConnectionInfo: Sendable {
     /// What the TLS handshake settled on.
@@ -55,6 +57,7 @@ public final class ConnectionInfo: Sendable {
     public let failedAttempts: [DirectError.Attempt]
     /// The proxy's answer to CONNECT.
     package let tunnelStatus: Int?
+    private let isAnswered = Atomic(false)
 
     package init(
         remote: Endpoint, proxy: Endpoint?, local: Endpoint?, version: ProtocolVersion, tls: TLS?,
@@ -68,6 +71,12 @@ public final class ConnectionInfo: Sendable {
         self.tls = tls
         self.failedAttempts = failedAttempts
     }
+
+    /// Whether `noteResponse` has been called.
+    package var hasAnswered: Bool { isAnswered.load(ordering: .relaxed) }
+
+    /// Returns whether it is the connection's first.
+    package func noteResponse() -> Bool { !hasAnswered && !isAnswered.exchange(true, ordering: .relaxed) }
 }
 
 /// What became of Encrypted Client Hello on a connection.

@@ -5,9 +5,11 @@ public struct RequestMetrics: Sendable {
     private let totalInterval: Interval
 
     /// The resolver whose addresses were used. Nil if they were given.
-    public var resolver: String? { call.resolver }
+    public var resolver: String? { call.routes?.resolver }
     /// The resolvers that were passed over before it, and why.
-    public var resolverFailures: [DirectError.ResolverFailure] { call.resolverFailures }
+    public var resolverFailures: [DirectError.ResolverFailure] { call.routes?.resolverFailures ?? [] }
+    /// The addresses that were passed over or kept for last, and why. There are 16 at most.
+    public var skippedRoutes: [SkippedRoute] { call.routes?.skipped ?? [] }
     /// What part the cache had. Nil without a cache.
     public var cacheStatus: CacheStatus? { call.cacheStatus }
     /// The connection that carried the exchange, once there was one.

@@ -10,7 +10,7 @@ package struct PoolState {
 
     package enum Action: Equatable {
         case assign(WaiterID, to: ConnectionID)
-        case connect(ConnectID, Demand)
+        case connect(ConnectID, ConnectionRequest)
         case abandonConnect(ConnectID)
         /// Close this idle connection to make room. It has already left the pool.
         case evict(ConnectionID)
@@ -49,20 +49,20 @@ package struct PoolState {
     // MARK: Requests
 
     /// The hot path: takes a slot on a connection if nobody has to be overtaken for it.
-    package mutating func takeConnection(for demand: Demand) -> ConnectionID? {
-        guard waiterCount == 0, !demand.needsNewConnection, let id = connections.withRoom(toAnyOf: demand.peers)
+    package mutating func takeConnection(for request: ConnectionRequest) -> ConnectionID? {
+        guard waiterCount == 0, !request.needsNewConnection, let id = connections.withRoom(toAnyOf: request.peers)
         else { return nil }
         connections.update(id) { $0.load += 1 }
         return id
     }
 
     /// Nil if too many are waiting already. Those for whom a slot is free or a connection is being opened do not count.
-    package mutating func enqueue(_ demand: Demand) -> WaiterID? {
+    package mutating func enqueue(_ request: ConnectionRequest) -> WaiterID? {
         let queued = waiterCount - connectCount
-        let line = lines[demand] ?? WaitingLine(demand: demand)
+        let line = lines[request] ?? WaitingLine(request: request)
         let canConnect = queued <= 0 && !isAtOriginLimit && !isAtPeerLimit(line)
         guard
-            queued < maxWaiters || canConnect || queued - connections.freeSlots(toAnyOf: demand.peers) < maxWaiters
+            queued < maxWaiters || canConnect || queued - connections.freeSlots(toAnyOf: request.peers) < maxWaiters
         else { return nil }
         if line.isUnused { lines.insert(line) }
         let waiter = newID(in: line)
@@ -83,14 +83,14 @@ package struct PoolState {
         update(line)
     }
 
-    package func connects(for demand: Demand) -> [ConnectID] { lines[demand]?.connects ?? [] }
+    package func connects(for request: ConnectionRequest) -> [ConnectID] { lines[request]?.connects ?? [] }
 
-    package func servedCount(for demand: Demand) -> Int { lines[demand]?.servedCount ?? 0 }
+    package func servedCount(for request: ConnectionRequest) -> Int { lines[request]?.servedCount ?? 0 }
 
     /// The oldest waiter that only the limit keeps waiting. Valid once `nextAction` has returned nil.
     package var oldestBlocked: WaiterID? { blockedLine?.waiters.oldest }
 
-    package func hasConnection(for demand: Demand) -> Bool { connections.count(toAnyOf: demand.peers) > 0 }
+    package func hasConnection(for request: ConnectionRequest) -> Bool { connections.count(toAnyOf: request.peers) > 0 }
 
     // MARK: Connections
 
@@ -110,7 +110,7 @@ package struct PoolState {
     package mutating func connectFailed(_ connect: ConnectID) -> [WaiterID] {
         guard let line = endConnect(connect) else { return [] }
         let uncovered = max(0, line.count - line.connects.count)
-        let failures = hasConnection(for: line.demand) ? min(1, uncovered) : uncovered
+        let failures = hasConnection(for: line.request) ? min(1, uncovered) : uncovered
         defer { update(line) }
         return (0..<failures).compactMap { _ in removeOldest(from: line) }
     }
@@ -159,10 +159,10 @@ package struct PoolState {
     /// connection is closed to make room when that line has waited longest, or when nobody else wants the connection.
     private mutating func evictForBlockedLine() -> Action? {
         guard let line = blockedLine,
-            let idle = limitsByPeers ? connections.anyIdle(toAnyOf: line.demand.peers) : connections.anyIdle()
+            let idle = limitsByPeers ? connections.anyIdle(toAnyOf: line.request.peers) : connections.anyIdle()
         else { return nil }
         if let rival = lines.oldest(.servable)?.waiters.oldest {
-            let hasOwn = !line.demand.needsNewConnection && hasConnection(for: line.demand)
+            let hasOwn = !line.request.needsNewConnection && hasConnection(for: line.request)
             guard !hasOwn, line.connects.isEmpty, line.waiters.oldest ?? .max < rival else { return nil }
         }
         closed(idle)
@@ -170,7 +170,7 @@ package struct PoolState {
     }
 
     private mutating func serveOldest() -> Action? {
-        guard let line = lines.oldest(.servable), let id = connections.withRoom(toAnyOf: line.demand.peers)
+        guard let line = lines.oldest(.servable), let id = connections.withRoom(toAnyOf: line.request.peers)
         else { return nil }
         return assign(line, to: id)
     }
@@ -181,7 +181,7 @@ package struct PoolState {
         line.connects.append(connect)
         connectCount += 1
         update(line)
-        return .connect(connect, line.demand)
+        return .connect(connect, line.request)
     }
 
     private mutating func assign(_ line: WaitingLine, to id: ConnectionID) -> Action? {
@@ -198,13 +198,15 @@ package struct PoolState {
     private var isAtOriginLimit: Bool { !limitsByPeers && connections.count + connectCount >= maxConnections }
 
     private func isAtPeerLimit(_ line: WaitingLine) -> Bool {
-        limitsByPeers && connections.count(toAnyOf: line.demand.peers) + line.connects.count >= maxConnections
+        limitsByPeers && connections.count(toAnyOf: line.request.peers) + line.connects.count >= maxConnections
     }
 
     /// Nil while the line only waits for the connects that it has.
     private func status(of line: WaitingLine) -> WaitingLine.Status? {
-        if !line.demand.needsNewConnection, connections.withRoom(toAnyOf: line.demand.peers) != nil { return .servable }
-        let capacity = line.demand.freshness == .exclusive ? 1 : expectedCapacity
+        if !line.request.needsNewConnection, connections.withRoom(toAnyOf: line.request.peers) != nil {
+            return .servable
+        }
+        let capacity = line.request.freshness == .exclusive ? 1 : expectedCapacity
         guard line.connects.count <= (line.count - 1) / capacity else { return nil }
         return isAtPeerLimit(line) ? .atPeerLimit : .needsConnect
     }

@@ -8,13 +8,13 @@ final class WaitingLine {
         case atPeerLimit
     }
 
-    let demand: Demand
+    let request: ConnectionRequest
     var waiters = TicketQueue<Void>()
     var connects: [PoolState.ConnectID] = []
     var servedCount = 0
     fileprivate var heapEntry: (status: Status, handle: TimerHandle)?
 
-    init(demand: Demand) { self.demand = demand }
+    init(request: ConnectionRequest) { self.request = request }
 
     var count: Int { waiters.count }
     var isUnused: Bool { count == 0 && connects.isEmpty }
@@ -22,7 +22,7 @@ final class WaitingLine {
 
 /// A pool's lines, indexed so that no event has to visit them all: every request may have an address of its own.
 struct WaitingLines {
-    private(set) var byDemand: [Demand: WaitingLine] = [:]
+    private(set) var byDemand: [ConnectionRequest: WaitingLine] = [:]
     private(set) var byPeer: [Endpoint: [WaitingLine]] = [:]
     /// By the IDs of their waiters and connects, which come from one counter.
     var byID: [Int: WaitingLine] = [:]
@@ -31,7 +31,7 @@ struct WaitingLines {
     /// One for each status. The ID of a line's oldest waiter serves as its time.
     private var heaps: [DeadlineHeap] = Array(repeating: DeadlineHeap(), count: 3)
 
-    subscript(demand: Demand) -> WaitingLine? { only?.demand == demand ? only : byDemand[demand] }
+    subscript(request: ConnectionRequest) -> WaitingLine? { only?.request == request ? only : byDemand[request] }
 
     func oldest(_ status: WaitingLine.Status) -> WaitingLine? {
         let time = heaps[status.rawValue].earliest
@@ -39,14 +39,14 @@ struct WaitingLines {
     }
 
     mutating func insert(_ line: WaitingLine) {
-        byDemand[line.demand] = line
-        for peer in line.demand.peers { byPeer[peer, default: []].append(line) }
+        byDemand[line.request] = line
+        for peer in line.request.peers { byPeer[peer, default: []].append(line) }
         only = byDemand.count == 1 ? line : nil
     }
 
     mutating func remove(_ line: WaitingLine) {
-        byDemand[line.demand] = nil
-        for peer in line.demand.peers {
+        byDemand[line.request] = nil
+        for peer in line.request.peers {
             byPeer[peer]?.removeAll { $0 === line }
             if byPeer[peer]?.isEmpty == true { byPeer[peer] = nil }
         }

@@ -20,6 +20,8 @@ package struct TunnelHandshake {
     private var state: State
     /// What an HTTP proxy answered, once it has.
     package private(set) var status: Int?
+    /// Whether the proxy's rules have refused a tunnel to an address.
+    package private(set) var isAddressRefused = false
 
     package init(through proxy: Proxy, to host: Host, port: UInt16) {
         self.proxy = proxy
@@ -125,12 +127,12 @@ package struct TunnelHandshake {
     }
 
     /// Many proxies' rules know only names.
-    private func refusal(_ predicate: String, isByRule: Bool) -> DirectError {
+    private mutating func refusal(_ predicate: String, isByRule: Bool) -> DirectError {
         guard isByRule, host.address != nil else { return failure(predicate) }
+        isAddressRefused = true
         return failure(
             predicate, advice: "It may allow tunnels only to names. If so, give no address and set no address filter."
         )
-        .aboutName()
     }
 
     private func failure(_ predicate: String, advice: String? = nil) -> DirectError {

@@ -28,21 +28,9 @@ package struct AnswerCache: Sendable {
         var denial: String?
         /// Whether the addresses are from a version of the saved file that kept nothing of HTTPS records.
         var predatesRecords = false
-        /// Oldest first.
-        var outages: [Outage] = []
     }
 
-    /// Why none of the addresses gave a connection on one route, and until when others are preferred there.
-    private struct Outage {
-        let route: RouteKey
-        let error: DirectError
-        let count: Int
-        let until: Instant
-    }
-
-    private static let maxOutages = 16
     private static let pauseAfterFailure = Interval.seconds(1)
-    private static let backoffResetAfter = Interval.seconds(300)
 
     private var entries: BoundedMap<Key, Entry>
     private let settings: AnswerCacheConfiguration
@@ -54,30 +42,23 @@ package struct AnswerCache: Sendable {
         staleWhileRefreshing = Interval(settings.staleWhileRefreshing)
     }
 
-    package mutating func advice(for key: Key, on route: @autoclosure () -> RouteKey? = nil, now: Instant) -> Advice {
+    package mutating func advice(for key: Key, now: Instant) -> Advice {
         guard let entry = entries.use(key) else { return .lookUp }
         let isPaused = now < entry.failure?.until ?? .zero
         if let addresses = entry.addresses {
             if addresses.isEmpty, now < entry.expires { return .pass(.noAddresses(entry.denial)) }
             if !addresses.isEmpty, now < entry.expires + staleWhileRefreshing {
-                guard let outage = entry.outages.first(where: { now < $0.until && $0.route == route() }) else {
-                    return .use(addresses, refresh: now >= entry.refreshAt && !isPaused)
-                }
-                if now < entry.expires { return .pass(outage.error) }
+                return .use(addresses, refresh: now >= entry.refreshAt && !isPaused)
             }
         }
         return isPaused ? entry.failure.map { .pass($0.error) } ?? .lookUp : .lookUp
     }
 
-    /// Until when `advice` will be to use these addresses as they are, on any route, unless the cache is changed.
-    package func end(ofUsing addresses: [Endpoint], for key: Key, now: Instant) -> Instant? {
-        guard let entry = entries[key], entry.addresses == addresses, now < entry.refreshAt,
-            entry.outages.allSatisfy({ $0.until <= now })
-        else { return nil }
-        return entry.refreshAt
+    package func lifetime(of key: Key) -> (refreshAt: Instant, expires: Instant) {
+        entries[key].map { ($0.refreshAt, $0.expires) } ?? (.zero, .zero)
     }
 
-    /// Addresses that are stale, or that failed lately, for when no resolver has better ones. Long stale ones may
+    /// Stale addresses, for when no resolver has better ones. Long stale ones may
     /// have a new owner by now.
     package func lastResort(for key: Key, allowsLongStale: Bool = true, now: Instant) -> [Endpoint]? {
         let staleness = min(Interval(settings.staleIfFailing), allowsLongStale ? .forever : staleWhileRefreshing)
@@ -96,15 +77,11 @@ package struct AnswerCache: Sendable {
     > {
         let longest = answer.endpoints.isEmpty ? settings.maxNegativeLifetime : settings.maxLifetime
         let lifetime = Interval(min(max(answer.lifetime, settings.minLifetime), longest))
-        let earlier = entries[key]
-        var entry = Entry(
+        let before = Set(entries[key]?.addresses ?? [])
+        entries[key] = Entry(
             addresses: answer.endpoints, refreshAt: now + lifetime.scaled(by: 0.75), expires: now + lifetime,
             denial: answer.serviceCode)
-        let before = Set(earlier?.addresses ?? [])
-        let after = Set(answer.endpoints)
-        if before == after { entry.outages = earlier?.outages ?? [] }
-        entries[key] = entry
-        return before.subtracting(after)
+        return before.subtracting(answer.endpoints)
     }
 
     package mutating func lookupFailed(_ error: DirectError, for key: Key, now: Instant) {
@@ -113,25 +90,9 @@ package struct AnswerCache: Sendable {
         entries[key] = entry
     }
 
-    /// None of `addresses` gave a trusted connection. Without effect if the answer has changed since.
-    package mutating func markUnreachable(
-        _ addresses: [Endpoint], on route: RouteKey, because error: DirectError, for key: Key, now: Instant
-    ) {
-        guard var entry = entries[key], Set(entry.addresses ?? []) == Set(addresses),
-            case let last = entry.outages.first(where: { $0.route == route }), now >= last?.until ?? .zero
-        else { return }
-        // Successes are not reported, to keep them cheap. A long quiet after the last rest stands for one.
-        let count = (last.flatMap { now < $0.until + Self.backoffResetAfter ? $0.count : nil } ?? 0) + 1
-        // The answer may be a hijacker's, whose lifetime is not to be waited out.
-        entry.refreshAt = min(entry.refreshAt, now)
-        let outage = Outage(
-            route: route, error: error, count: count, until: now + AddressHealth.rest(afterFailures: count))
-        entry.outages = entry.outages.filter { $0.route != route }.suffix(Self.maxOutages - 1) + [outage]
-        entries[key] = entry
-    }
-
-    package mutating func markReachable(_ key: Key, on route: RouteKey) {
-        entries[key]?.outages.removeAll { $0.route == route }
+    /// For an answer whose addresses give no connection. It may be a hijacker's, whose lifetime is not to be waited out.
+    package mutating func refreshSoon(_ key: Key, now: Instant) {
+        if let due = entries[key]?.refreshAt { entries[key]?.refreshAt = min(due, now + .seconds(10)) }
     }
 
     package mutating func removeAll() { entries.removeAll() }

@@ -7,6 +7,8 @@ package struct ResendRule {
         case unprocessed(connectionMadeProgress: Bool)
         /// A connection that had been used before ended without a byte of this response.
         case staleConnection
+        /// QUIC, or the target of an HTTPS record, has failed where TCP to the name's own address may work.
+        case alternativeFailed
         /// The connection broke over a response that was, or may have been, another request's.
         case sharedConnectionBroke
         /// A 421: this connection is the wrong one for the name.
@@ -17,7 +19,7 @@ package struct ResendRule {
 
     package enum Decision: Equatable {
         case giveUp
-        case resend(Demand.Freshness)
+        case resend(ConnectionRequest.Freshness)
     }
 
     package static let budget = 3
@@ -44,7 +46,7 @@ package struct ResendRule {
             return spend(on: .any)
         case .http1Required:
             return spend(on: .new)
-        case .staleConnection:
+        case .staleConnection, .alternativeFailed:
             return isIdempotent ? spend(on: .new) : .giveUp
         case .sharedConnectionBroke:
             // The second time it gets a connection to itself, where only its own response can break it.
@@ -56,7 +58,7 @@ package struct ResendRule {
         }
     }
 
-    private mutating func spend(on connection: Demand.Freshness) -> Decision {
+    private mutating func spend(on connection: ConnectionRequest.Freshness) -> Decision {
         guard spent < Self.budget else { return .giveUp }
         spent += 1
         return .resend(connection)

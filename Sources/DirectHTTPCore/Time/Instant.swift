@@ -64,6 +64,13 @@ extension Interval: CustomStringConvertible {
 }
 
 extension Interval {
+    package static func + (left: Interval, right: Interval) -> Interval { (Instant.zero + left + right) - .zero }
+
+    /// Zero at least. What never ends stays so.
+    @inlinable package static func - (left: Interval, right: Interval) -> Interval {
+        left == .forever ? left : Interval(nanoseconds: left.nanoseconds - right.nanoseconds)
+    }
+
     package var half: Interval { self == .forever ? self : Interval(nanoseconds: nanoseconds / 2) }
     package var quarter: Interval { half.half }
 }

@@ -1,14 +1,14 @@
 /// Turns single questions into a name's answer, over whatever carries them.
 struct DNSLookup: Sendable {
     /// How long the second family is awaited once the first has addresses.
-    let patience: Duration
+    let retryDelay: Duration
     let ask: @Sendable (DNSQuestion) async throws -> DNSReply
 
     func answer(for host: String) async throws -> ResolverAnswer {
         guard let name = DomainName(host) else { return .none }
         var answers: [IPAddress.Family: ResolverAnswer] = [:]
         var failure: (any Error)?
-        // Nil is the end of patience: some networks drop every AAAA query.
+        // Nil is the end of the delay: some networks drop every AAAA query.
         await withThrowingTaskGroup(of: (IPAddress.Family, ResolverAnswer)?.self) { group in
             defer { group.cancelAll() }
             for family in [IPAddress.Family.ipv4, .ipv6] {
@@ -20,7 +20,7 @@ struct DNSLookup: Sendable {
                     answers[family] = answer
                     guard isFirst, !answer.addresses.isEmpty else { continue }
                     group.addTask {
-                        try await Task.sleep(for: Interval(patience).duration)
+                        try await Task.sleep(for: Interval(retryDelay).duration)
                         return nil
                     }
                 } catch {

@@ -20,7 +20,7 @@ public struct DNSResolver: HTTPSRecordResolver, BuiltInResolver {
         service = endpoints.dropFirst().map(\.description)
         let loop = try EventLoop()
         let rotation = Rotation<Endpoint>(retryDelay: options.retryDelay)
-        lookup = DNSLookup(patience: options.retryDelay) { question in
+        lookup = DNSLookup(retryDelay: options.retryDelay) { question in
             let asked = Mutex<Set<Endpoint>>([])
             return try await rotation.ask(endpoints, rounds: Self.rounds) { server in
                 // Some gateways drop a query that has EDNS, so later rounds go without.

@@ -22,7 +22,7 @@ public struct DoHResolver: HTTPSRecordResolver, BuiltInResolver {
     package let server: ServiceServer
     private let format: Format
     private let client: ServiceClient
-    private let patience: Duration
+    private let retryDelay: Duration
 
     /// With `addresses`, the URL's host is never looked up. The path and query, which may hold a token, are never shown.
     public init(
@@ -37,17 +37,17 @@ public struct DoHResolver: HTTPSRecordResolver, BuiltInResolver {
         server = ServiceServer(url: url, addresses: addresses)
         self.format = format
         client = try ServiceClient(options)
-        patience = options.retryDelay
+        retryDelay = options.retryDelay
     }
 
     /// Asks for the addresses of both families.
     public func resolve(_ host: String) async throws -> ResolverAnswer {
-        try await DNSLookup(patience: patience, ask: ask).answer(for: host)
+        try await DNSLookup(retryDelay: retryDelay, ask: ask).answer(for: host)
     }
 
     /// Asks for the HTTPS records, and follows their aliases.
     public func httpsRecords(for host: String, port: UInt16) async throws -> HTTPSAnswer {
-        try await DNSLookup(patience: patience, ask: ask).httpsRecords(for: host, port: port)
+        try await DNSLookup(retryDelay: retryDelay, ask: ask).httpsRecords(for: host, port: port)
     }
 
     package var service: [String] { [server.identity] }

@@ -1,15 +1,13 @@
 import DirectHTTPCore
 
-/// Opens one connection. `RoutePlanner` decides; this runs a connector for each route that it picks.
+/// Opens one connection. `HappyEyeballs` decides; this runs a connector for each route that it starts.
 final class ConnectRace: TimerTarget {
-    typealias Completion = (Result<(NewConnection, ConnectionInfo), DirectError>) -> Void
+    typealias Completion = (Result<(NewConnection, ConnectionInfo), ExchangeFailure>) -> Void
 
     private let origin: Origin
     private let worker: Worker
-    private let proxies: [Endpoint]
-    private let hints: ServiceHints?
-    private var planner: RoutePlanner
-    private var connectors: [any Connector] = []
+    private var race: HappyEyeballs
+    private var connectors: [Route: any Connector] = [:]
     /// For the first socket. Later ones cannot wait, and are over the budget only until one of them wins.
     private var permit: DescriptorBudget.Permit?
     /// A Unix socket whose backlog was full. It is tried again until the time is up.
@@ -18,149 +16,153 @@ final class ConnectRace: TimerTarget {
     private var completion: Completion?
 
     init(
-        to origin: Origin, demand: Demand, timeout: Interval, permit: DescriptorBudget.Permit, worker: Worker,
-        completion: @escaping Completion
-    ) {
+        to origin: Origin, for request: ConnectionRequest, timeout: Interval, permit: DescriptorBudget.Permit,
+        worker: Worker, completion: @escaping Completion
+    ) throws(DirectError) {
+        let settings = worker.shared.settings
+        let protocols = try origin.protocols(to: request.peers)
+        let ech = try ECHOffer(config: request.hints?.ech, under: origin.ech)
+        let routes = worker.shared.health.update {
+            $0.routes(
+                for: request, to: origin.id, protocols: protocols, order: settings.addressOrder, ech: ech, now: $1)
+        }
+        race = HappyEyeballs(
+            routes: routes, delay: Interval(settings.raceDelay), quicHeadStart: Interval(settings.http3HeadStart),
+            timeout: timeout, now: .now)
         self.permit = permit
         self.origin = origin
         self.worker = worker
         self.completion = completion
-        proxies = demand.proxies
-        hints = demand.service
-        let now = Instant.now
-        let settings = worker.shared.settings
-        worker.shared.origins.withLock { $0[origin.key] = origin }
-        let peers = worker.shared.health.withLock {
-            $0.arrange(demand.peers, by: settings.addressOrder, route: origin.key, now: now)
-        }
-        planner = RoutePlanner(peers: peers, stagger: Interval(settings.raceDelay), timeout: timeout, now: now)
     }
 
-    var phase: DirectError.Phase { connectors.contains { $0.phase == .tls } ? .tls : .connect }
-    var started: Instant { planner.started }
-    var timeout: Interval { planner.timeout }
+    var phase: DirectError.Phase { connectors.values.contains { $0.phase == .tls } ? .tls : .connect }
+    var started: Instant { race.started }
+    var timeout: Interval { race.timeout }
 
-    /// For a more patient waiter. The timer finds the new deadline when it fires.
-    func allow(_ timeout: Interval) { planner.timeout = max(planner.timeout, timeout) }
+    /// For a waiter with a longer timeout. The timer finds the new deadline when it fires.
+    func allow(_ timeout: Interval) { race.timeout = max(race.timeout, timeout) }
 
-    func attempts(ifEndedBy error: DirectError) -> [DirectError.Attempt] {
-        planner.failures
-            + connectors.map { DirectError.Attempt(endpoint: $0.route.peer, error: $0.unfinished(error.code)) }
+    /// How each route stands when a waiter gives up. If its time ran out, that is remembered of the silent ones.
+    func failures(forWaiterEndedBy code: DirectError.Code) -> [RouteFailure] {
+        let silent = race.running.map { unfinished($0, code) }
+        if code == .timedOut { silent.forEach(remember) }
+        return race.failures + silent
     }
 
     func advance() {
-        while completion != nil, let action = planner.next(now: .now) {
+        while completion != nil, let action = race.next(now: .now, progress: progress) {
             switch action {
-            case .connect(let peer):
-                do { start(Route(origin: origin, peer: peer, ech: try ECHOffer(for: origin, hints: hints))) } catch {
-                    finish(.failure(error))
-                }
-            case .expire:
-                if let (route, error) = postponed.take() { record(error.during(.connect), at: route.peer) }
-                for connector in connectors {
-                    connector.abandon()
-                    record(connector.unfinished(.timedOut).connectTimedOut(after: timeout), at: connector.route.peer)
-                }
-            case .lost(let error):
-                finish(.failure(error))
+            case .connect(let route): start(route, as: route)
+            case .abandon(let route):
+                var failure = unfinished(route, .timedOut)
+                if .now >= started + timeout { failure.error = failure.error.connectTimedOut(after: timeout) }
+                record(failure)
+            case .lost:
+                finish(.failure(ExchangeFailure(.combining(race.failures.map(\.attempt)), afterTrying: race.failures)))
             }
         }
         guard completion != nil else { return }
-        timer.set(at: postponed == nil ? planner.wakeTime : .now + .milliseconds(5), for: self, on: worker.loop)
+        timer.set(at: postponed == nil ? race.wakeTime : .now + .milliseconds(5), for: self, on: worker.loop)
     }
 
     func timerFired() {
-        if let route = postponed.take()?.route { start(route) }
+        if let route = postponed.take()?.route { start(route, as: route) }
         advance()
     }
 
     func abandon() {
         completion = nil
         timer.cancel(on: worker.loop)
-        for connector in exchange(&connectors, with: []) { connector.abandon() }
+        for connector in exchange(&connectors, with: [:]).values { connector.abandon() }
     }
 
-    private func start(_ route: Route) {
-        let completion: Connector.Completion = { result in
-            switch result {
-            case .success(let connection):
-                self.won(connection, at: route.peer)
-            case .failure(let error):
-                if let retry = error.underlyingError as? ECHRetry { return self.restart(route, with: retry.offer) }
-                self.record(error, at: route.peer)
-                self.advance()
-            }
-        }
+    private var progress: (Route) -> HappyEyeballs.Progress {
+        { [connectors] in connectors[$0]?.progress ?? .connecting }
+    }
+
+    /// `route` differs from the race's `entry` once the server has given other ECH configs.
+    private func start(_ route: Route, as entry: Route) {
         do {
-            let permit = permit.take() ?? DescriptorBudget.shared.charge(.connection)
-            connectors.append(try makeConnector(for: route, permit: permit, completion: completion))
+            connectors[entry] = try makeConnector(for: route) { result in
+                switch result {
+                case .success(let connection): self.won(connection, on: entry)
+                case .failure(let error): self.failed(entry, error)
+                }
+            }
         } catch  where error.underlyingError is Socket.FullBacklog {
-            postponed = (route, error)
+            postponed = (entry, error.during(.connect))
         } catch {
-            record(error.during(.connect), at: route.peer)
+            record(
+                RouteFailure(entry, error.code == .localResourcesExhausted ? .local : .refused, error.during(.connect)))
         }
     }
 
-    private func makeConnector(
-        for route: Route, permit: DescriptorBudget.Permit, completion: @escaping Connector.Completion
-    ) throws(DirectError) -> any Connector {
-        let protocols = origin.options.protocols
+    private func makeConnector(for route: Route, completion: @escaping Connector.Completion) throws(DirectError)
+        -> any Connector
+    {
+        let permit = permit.take() ?? DescriptorBudget.shared.charge(.connection)
         #if HTTP3
-            if origin.mayUseQUIC, route.peer.socketPath == nil {
-                if !protocols.allowsTCP {
-                    return try QUICConnector(route.overQUIC, permit: permit, worker: worker, completion: completion)
-                }
-                if worker.shared.triesQUIC(on: route, isOffered: protocols.http3 == .tried || hints?.offersQUIC == true)
-                {
-                    return try ProtocolRace(route, permit: permit, worker: worker, completion: completion)
-                }
+            if route.isQUIC {
+                return try QUICConnector(route, to: origin, permit: permit, worker: worker, completion: completion)
             }
         #endif
-        guard protocols.allowsTCP else {
-            throw DirectError(
-                .invalidConfiguration,
-                "HTTP/3 needs https and TLS 1.3, and cannot be used with a proxy, a Unix socket or a WebSocket",
-                advice: "Allow other versions as well.")
-        }
         guard let proxy = origin.proxy?.origin else {
-            return try TCPConnector(route, proxies: proxies, permit: permit, worker: worker, completion: completion)
+            return try TCPConnector(route, to: origin, permit: permit, worker: worker, completion: completion)
         }
         return try TLSProxyConnector(
-            route, proxyOrigin: proxy, proxies: proxies, permit: permit, worker: worker, completion: completion)
+            route, to: origin, through: proxy, permit: permit, worker: worker, completion: completion)
     }
 
-    private func restart(_ route: Route, with offer: ECHOffer) {
-        connectors.removeAll { $0.route.peer == route.peer }
-        var route = route
-        route.ech = offer
-        start(route)
-        advance()
-    }
-
-    private func record(_ error: DirectError, at peer: Endpoint) {
-        connectors.removeAll { $0.route.peer == peer }
-        planner.failed(peer, error, now: .now)
-        worker.report(.failed, to: origin, at: peer, error: error)
-        guard error.code != .localResourcesExhausted else { return }
-        worker.shared.health.withLock { $0.failed(origin.key, at: peer, now: .now) }
-    }
-
-    private func won(_ connection: NewConnection, at peer: Endpoint) {
-        for slower in connectors.prefix(while: { $0.route.peer != peer }) {
-            slower.abandon()
-            record(slower.unfinished(.timedOut), at: slower.route.peer)
+    private func failed(_ entry: Route, _ error: DirectError) {
+        defer { advance() }
+        let connector = connectors[entry]
+        if let offer = connector?.nextECHOffer {
+            var route = entry
+            route.ech = offer
+            return start(route, as: entry)
         }
-        worker.shared.health.withLock { $0.succeeded(origin.key, at: peer, in: .now - connection.timeline.started) }
+        let cause: RouteFailure.Cause =
+            error.code == .localResourcesExhausted
+            ? .local : connector?.isAddressRefusedByProxy == true ? .addressNotAllowed : .refused
+        record(RouteFailure(entry, cause, entry.ech.explaining(error)))
+    }
+
+    private func unfinished(_ route: Route, _ code: DirectError.Code) -> RouteFailure {
+        let error = connectors[route]?.unfinished(code) ?? postponed?.error
+        return RouteFailure(
+            route, .silent(for: .now - started),
+            error ?? DirectError(code, "connecting did not finish", phase: .connect))
+    }
+
+    private func record(_ failure: RouteFailure) {
+        connectors.removeValue(forKey: failure.route)?.abandon()
+        race.failed(failure, now: .now)
+        worker.report(.failed, to: origin, at: failure.route.peer, error: failure.error)
+        remember(failure)
+    }
+
+    private func remember(_ failure: RouteFailure) {
+        worker.shared.health.update {
+            $0.connectFailed(failure, to: origin.id, allowsTCP: origin.options.protocols.allowsTCP, now: $1)
+        }
+    }
+
+    private func won(_ connection: NewConnection, on route: Route) {
+        for overtaken in race.running.prefix(while: { $0 != route }) { record(unfinished(overtaken, .timedOut)) }
+        worker.shared.health.update {
+            $0.connected(route, to: origin.id, in: .now - connection.timeline.started, now: $1)
+        }
         let info = ConnectionInfo(
-            remote: peer, proxy: origin.proxy.map { _ in connection.firstHop }, local: connection.carrier.localEndpoint,
-            version: connection.version, tls: connection.tls, failedAttempts: planner.failures,
+            remote: route.peer, proxy: origin.proxy.map { _ in route.firstHop },
+            local: connection.carrier.localEndpoint,
+            version: connection.version, tls: connection.tls, failedAttempts: race.failures.map(\.attempt),
             tunnelStatus: connection.tunnelStatus)
         var connection = connection
         connection.timeline.started = started
         finish(.success((connection, info)))
     }
 
-    private func finish(_ result: Result<(NewConnection, ConnectionInfo), DirectError>) {
+    private func finish(_ result: Result<(NewConnection, ConnectionInfo), ExchangeFailure>) {
         let completion = completion
         abandon()
         completion?(result)
@@ -168,7 +170,7 @@ final class ConnectRace: TimerTarget {
 }
 
 extension DirectError {
-    func connectTimedOut(after timeout: Interval) -> DirectError {
+    package func connectTimedOut(after timeout: Interval) -> DirectError {
         var error = self
         error.reason += " within \(timeout)"
         error.advice = "If the network is that slow, raise options.connectTimeout."

@@ -4,8 +4,12 @@ import DirectHTTPCore
 protocol Connector: AnyObject {
     typealias Completion = (Result<NewConnection, DirectError>) -> Void
 
-    var route: Route { get }
     var phase: DirectError.Phase { get }
+    var isJudging: Bool { get }
+    /// After a failure, what the server has said to offer in place of the route's ECH config.
+    var nextECHOffer: ECHOffer? { get }
+    /// After a failure, whether the proxy's rules were the cause.
+    var isAddressRefusedByProxy: Bool { get }
 
     /// The error for giving up now.
     func unfinished(_ code: DirectError.Code) -> DirectError
@@ -13,13 +17,15 @@ protocol Connector: AnyObject {
     func abandon()
 }
 
+extension Connector {
+    var progress: HappyEyeballs.Progress { isJudging ? .judging : phase == .tls ? .handshaking : .connecting }
+}
+
 /// A connection that is ready to join a pool.
 struct NewConnection {
     let carrier: any Carrier
     let version: ProtocolVersion
     let tls: ConnectionInfo.TLS?
-    /// The peer, or the proxy in front of it.
-    let firstHop: Endpoint
     var timeline: ConnectTimeline
     var tunnelStatus: Int?
 }

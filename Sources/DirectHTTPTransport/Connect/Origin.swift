@@ -7,13 +7,12 @@ package final class Origin: Sendable, Hashable {
     package let host: Host
     package let isSecure: Bool
     package let proxy: ProxyHop?
-    package let key: RouteKey
-    let port: UInt16
+    package let id: OriginID
+    package let port: UInt16
     package let trust: TrustProfile
     package let options: ConnectionOptions
-    /// Whether no connection may be opened before the HTTPS record has been looked up.
-    package let needsECHRecord: Bool
-    let mayUseQUIC: Bool
+    package let ech: ECHPolicy
+    package let mayUseQUIC: Bool
 
     package init(
         host: Host, port: UInt16, isSecure: Bool, trust: TrustProfile, options: ConnectionOptions,
@@ -25,17 +24,16 @@ package final class Origin: Sendable, Hashable {
         self.trust = trust
         self.options = options
         self.proxy = proxy
-        needsECHRecord = isSecure && trust.policy.echInForce.needsRecord
+        // ECH needs TLS 1.3. Where nobody has asked for it, it yields to a limit that somebody has.
+        let ech = trust.policy.echInForce
+        self.ech = isSecure && (ech.mode != .automatic || options.maximumTLSVersion == .tls13) ? ech : .off
         mayUseQUIC =
             isSecure && proxy == nil && options.protocols.allowsHTTP3 && !options.carriesWebSockets
             && options.maximumTLSVersion == .tls13
-        key = RouteKey { hasher in
-            hasher.combine(host)
-            hasher.combine(port)
-            hasher.combine(isSecure)
+        id = OriginID("\(isSecure ? "https" : "http")://\(host.text):\(port)") { hasher in
             hasher.combine(ObjectIdentifier(trust))
             hasher.combine(options)
-            hasher.combine(proxy)
+            hasher.combine(proxy?.proxy)
         }
     }
 
@@ -54,8 +52,22 @@ package final class Origin: Sendable, Hashable {
     /// Whether only the holder of the name's certificate can answer.
     package var verifiesPeer: Bool { isSecure && !trust.policy.skipsNameCheck }
 
-    /// Such as `https://api.example.com:443`.
-    package var text: String { "\(isSecure ? "https" : "http")://\(host.text):\(port)" }
+    /// The versions of HTTP that a connection to one of `peers` can have.
+    func protocols(to peers: [Endpoint]) throws(DirectError) -> ProtocolPreference {
+        guard ech.mode < .preferred || options.maximumTLSVersion == .tls13 else {
+            throw DirectError(
+                .invalidConfiguration, "ECH was asked for, and it needs TLS 1.3",
+                advice: "Allow TLS 1.3, or turn ECH off.")
+        }
+        if mayUseQUIC, peers.first?.socketPath == nil { return options.protocols }
+        guard options.protocols.allowsTCP else {
+            throw DirectError(
+                .invalidConfiguration,
+                "HTTP/3 needs https and TLS 1.3, and cannot be used with a proxy, a Unix socket or a WebSocket",
+                advice: "Allow other versions as well.")
+        }
+        return options.protocols.withoutHTTP3
+    }
 
     var verifiedName: Host { options.verifiedName ?? host }
 
@@ -71,15 +83,5 @@ package final class Origin: Sendable, Hashable {
                 && left.isSecure == right.isSecure && left.options == right.options && left.proxy == right.proxy)
     }
 
-    package func hash(into hasher: inout Hasher) { hasher.combine(key) }
-}
-
-/// One way to reach a server: the peer, and the origin's proxy hop, source and TLS settings.
-struct Route: Hashable {
-    let origin: Origin
-    let peer: Endpoint
-    var ech = ECHOffer.none
-    var isQUIC = false
-
-    var overQUIC: Route { Route(origin: origin, peer: peer, ech: ech, isQUIC: true) }
+    package func hash(into hasher: inout Hasher) { hasher.combine(id) }
 }

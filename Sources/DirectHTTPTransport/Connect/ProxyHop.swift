@@ -12,9 +12,9 @@ package struct ProxyHop: Sendable, Hashable {
     }
 
     package let proxy: Proxy
-    package let purpose: Purpose
+    package var purpose: Purpose
     /// The proxy as a TLS server. Nil if it is reached in cleartext.
-    let origin: Origin?
+    package let origin: Origin?
 
     package init(_ proxy: Proxy, origin: Origin?, purpose: Purpose) {
         self.proxy = proxy

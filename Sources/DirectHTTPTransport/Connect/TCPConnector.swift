@@ -2,13 +2,12 @@ import DirectHTTPCore
 
 /// Takes one route from `connect` to a trusted channel. No other code hands a channel to a protocol, which is why no
 /// request byte can leave before trust is settled.
-final class TCPConnector: Connector, ChannelDelegate, TimerTarget {
-    let route: Route
+final class TCPConnector: Connector, ChannelDelegate {
+    let channel: Channel
+    private let verifier: Verifier
+    private let route: Route
+    private let origin: Origin
     private let worker: Worker
-    private(set) var channel: Channel
-    /// Where the socket goes: the peer itself, or each of a proxy's addresses until one accepts.
-    private var firstHops: ArraySlice<Endpoint>
-    private var hopTimer = LoopTimer()
     private var tunnel: TunnelHandshake?
     private var tunnelStatus: Int?
     private let started = Instant.now
@@ -16,69 +15,31 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget {
     private var connected: Instant?
     private var session: TLSSession?
     private var unreadInput: [UInt8] = []
-    private lazy var verifier = Verifier(for: route, on: worker.loop)
 
-    private var origin: Origin { route.origin }
-
-    init(
-        _ route: Route, proxies: [Endpoint], permit: DescriptorBudget.Permit, worker: Worker,
+    convenience init(
+        _ route: Route, to origin: Origin, permit: DescriptorBudget.Permit, worker: Worker,
         completion: @escaping Completion
     ) throws(DirectError) {
-        self.route = route
-        self.worker = worker
-        self.completion = completion
-        firstHops = proxies.isEmpty ? [route.peer] : proxies[...]
-        channel = try Self.connect(toFirstOf: &firstHops, origin: route.origin, permit: permit, worker: worker)
-        watchFirstHop()
+        let socket = try Socket.connecting(
+            to: route.firstHop, options: origin.options, keepAlive: worker.shared.settings.keepAlive, permit: permit)
+        self.init(
+            route, to: origin, over: try Channel(socket, loop: worker.loop), worker: worker, completion: completion)
     }
 
-    /// Goes on from a channel that already reaches the proxy.
-    init(_ route: Route, over channel: Channel, to proxy: Endpoint, worker: Worker, completion: @escaping Completion) {
+    /// `channel` leads to the route's first hop.
+    init(_ route: Route, to origin: Origin, over channel: Channel, worker: Worker, completion: @escaping Completion) {
         self.route = route
+        self.origin = origin
         self.worker = worker
         self.completion = completion
         self.channel = channel
-        firstHops = [proxy]
-        watchFirstHop()
-    }
-
-    /// A proxy's addresses take turns instead of racing, so each is given longer than a head start.
-    private func watchFirstHop() {
+        verifier = Verifier(for: route, to: origin, on: worker.loop)
         channel.delegate = self
-        let patience = worker.shared.settings.patienceWithOneAddress
-        hopTimer.set(at: firstHops.count > 1 ? .now + patience : .never, for: self, on: worker.loop)
     }
 
-    func timerFired() { tryNextHop() }
-
-    private func tryNextHop() {
-        let permit = DescriptorBudget.shared.charge(.connection)
-        channel.close()
-        firstHops.removeFirst()
-        perform { () throws(DirectError) in
-            channel = try Self.connect(toFirstOf: &firstHops, origin: origin, permit: permit, worker: worker)
-            watchFirstHop()
-        }
-    }
-
-    private static func connect(
-        toFirstOf hops: inout ArraySlice<Endpoint>, origin: Origin, permit: DescriptorBudget.Permit, worker: Worker
-    )
-        throws(DirectError) -> Channel
-    {
-        while true {
-            do {
-                let socket = try Socket.connecting(
-                    to: hops[hops.startIndex], options: origin.options, keepAlive: worker.shared.settings.keepAlive,
-                    permit: permit)
-                return try Channel(socket, loop: worker.loop)
-            } catch {
-                guard hops.count > 1 else { throw error }
-                hops.removeFirst()
-            }
-        }
-    }
-
+    var isJudging: Bool { verifier.isWaiting }
+    var nextECHOffer: ECHOffer? { verifier.nextECHOffer }
+    var isAddressRefusedByProxy: Bool { tunnel?.isAddressRefused == true }
     var phase: DirectError.Phase { connected == nil ? .connect : .tls }
 
     func unfinished(_ code: DirectError.Code) -> DirectError {
@@ -90,7 +51,6 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget {
     func abandon() {
         guard completion.take() != nil else { return }
         verifier.cancel()
-        hopTimer.cancel(on: worker.loop)
         channel.close()
     }
 
@@ -98,7 +58,6 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget {
 
     func channelBecameWritable() {
         guard connected == nil, tunnel == nil else { return }
-        hopTimer.cancel(on: worker.loop)
         tunnel = origin.proxy?.handshake(for: route.peer)
         if let tunnel { tunnel.opening.withUnsafeBytes(channel.write) } else { reachedServer() }
     }
@@ -117,7 +76,8 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget {
         connected = .now
         guard origin.isSecure else { return succeed(origin.options.protocols.allowsHTTP1 ? .http11 : .http2, tls: nil) }
         perform { () throws(DirectError) in
-            session = try TLSSession(for: route, shared: worker.shared, output: worker.loop.buffers.encrypted)
+            session = try TLSSession(
+                for: route, to: origin, shared: worker.shared, output: worker.loop.buffers.encrypted)
             try continueHandshake()
         }
     }
@@ -133,8 +93,6 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget {
         switch end {
         case _ where tunnel != nil:
             fail(DirectError(.proxyFailed, "the proxy closed the connection before the tunnel was open"))
-        case _ where connected == nil && firstHops.count > 1:
-            tryNextHop()
         case .broken(let error, _) where connected == nil:
             fail(error.explained(.connectFailed, origin.proxy.map { "connect to the proxy \($0.proxy)" } ?? "connect"))
         case .broken(let error, _):
@@ -169,8 +127,7 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget {
             channel.secure(with: session)
             succeed(version, tls: session.summary(peer: trusted))
         case (.needsIdentity, nil), (.finished, nil), (.rejectedECH, _):
-            let peer = origin.proxy == nil ? firstHops[firstHops.startIndex] : route.peer
-            try verifier.judge(session, after: step, at: peer) { [self] failure in
+            try verifier.judge(session, after: step) { [self] failure in
                 if let failure { return fail(failure) }
                 channel.resumeReading()
                 perform { () throws(DirectError) in try take(step, of: session) }
@@ -197,11 +154,10 @@ final class TCPConnector: Connector, ChannelDelegate, TimerTarget {
         channel.putBack(unreadInput)
         let connected = connected ?? .now
         let timeline = ConnectTimeline(started: started, connected: connected, ready: tls == nil ? connected : .now)
-        let firstHop = firstHops[firstHops.startIndex]
         completion.take()?(
             .success(
                 NewConnection(
-                    carrier: channel, version: version, tls: tls, firstHop: firstHop, timeline: timeline,
+                    carrier: channel, version: version, tls: tls, timeline: timeline,
                     tunnelStatus: tunnelStatus)))
     }
 

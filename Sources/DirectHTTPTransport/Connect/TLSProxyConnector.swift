@@ -2,26 +2,25 @@ import DirectHTTPCore
 
 /// Connects to a proxy as to any TLS server, and then goes on through it as through a proxy in cleartext.
 final class TLSProxyConnector: Connector {
-    let route: Route
+    private let origin: Origin
     /// First that to the proxy, then that to the server.
     private var current: TCPConnector?
     private var isPastProxy = false
 
     init(
-        _ route: Route, proxyOrigin: Origin, proxies: [Endpoint], permit: DescriptorBudget.Permit, worker: Worker,
+        _ route: Route, to origin: Origin, through proxy: Origin, permit: DescriptorBudget.Permit, worker: Worker,
         completion: @escaping Completion
     ) throws(DirectError) {
-        self.route = route
-        let toProxy = Route(origin: proxyOrigin, peer: proxies.first ?? route.peer)
+        self.origin = origin
         do {
-            current = try TCPConnector(toProxy, proxies: proxies, permit: permit, worker: worker) { [self] result in
+            current = try TCPConnector(Route(to: route.firstHop), to: proxy, permit: permit, worker: worker) {
+                [self] result in
                 do throws(DirectError) {
-                    let proxy = try result.mapError(blamingProxy).get()
+                    _ = try result.mapError(blamingProxy).get()
                     guard let outer = current?.channel else { throw unfinished(.connectFailed) }
                     let channel = try Channel(NestedStream(in: outer), loop: worker.loop)
                     isPastProxy = true
-                    current = TCPConnector(
-                        route, over: channel, to: proxy.firstHop, worker: worker, completion: completion)
+                    current = TCPConnector(route, to: origin, over: channel, worker: worker, completion: completion)
                 } catch {
                     completion(.failure(error))
                 }
@@ -32,6 +31,9 @@ final class TLSProxyConnector: Connector {
     }
 
     var phase: DirectError.Phase { current?.phase ?? .connect }
+    var isJudging: Bool { current?.isJudging == true }
+    var nextECHOffer: ECHOffer? { current?.nextECHOffer }
+    var isAddressRefusedByProxy: Bool { current?.isAddressRefusedByProxy == true }
 
     func unfinished(_ code: DirectError.Code) -> DirectError {
         let error = current?.unfinished(code) ?? DirectError(code, "connecting did not finish", phase: .connect)
@@ -42,7 +44,7 @@ final class TLSProxyConnector: Connector {
 
     private func blamingProxy(_ error: DirectError) -> DirectError {
         var error = error
-        if let proxy = route.origin.proxy?.proxy { error.reason = "at the proxy \(proxy), \(error.reason)" }
+        if let proxy = origin.proxy?.proxy { error.reason = "at the proxy \(proxy), \(error.reason)" }
         return error
     }
 }

@@ -8,26 +8,29 @@ final class Verifier: @unchecked Sendable {
     typealias Resume = (DirectError?) -> Void
 
     private(set) var trusted: TrustedPeer?
+    /// What to offer on a new connection, after the holder of the public name has rejected ECH.
+    private(set) var nextECHOffer: ECHOffer?
     private let route: Route
+    private let origin: Origin
     private let loop: EventLoop
     private var waiting: (task: Task<Void, Never>, resume: Resume)?
 
     var isWaiting: Bool { waiting != nil }
 
-    init(for route: Route, on loop: EventLoop) {
+    init(for route: Route, to origin: Origin, on loop: EventLoop) {
+        self.origin = origin
         self.route = route
         self.loop = loop
     }
 
     /// Sets `trusted`, throws, or begins to wait. After a wait without an error, it is to be called again unless
     /// `trusted` is set.
-    func judge(_ session: TLSSession, after step: TLSSession.Step, at endpoint: Endpoint, resume: @escaping Resume)
+    func judge(_ session: TLSSession, after step: TLSSession.Step, resume: @escaping Resume)
         throws(DirectError)
     {
         if case .rejectedECH(let configs) = step {
             return try judgeRejection(of: session, retryConfigs: configs, resume: resume)
         }
-        let origin = route.origin
         guard origin.trust.isLoaded else { return wait(for: origin.trust.load, then: resume) { $1 } }
         let verdict =
             session.resumedPeer.map(Verdict.init(accepting:))
@@ -36,7 +39,7 @@ final class Verifier: @unchecked Sendable {
             trusted = try verdict.trustedPeer(after: .useDefault)
             return
         }
-        let challenge = verdict.challenge(name: origin.verifiedName.bareName, endpoint: endpoint)
+        let challenge = verdict.challenge(name: origin.verifiedName.bareName, endpoint: route.peer)
         wait(
             for: { await handler.decide(challenge) }, then: resume,
             settle: { verifier, decision in
@@ -56,7 +59,7 @@ final class Verifier: @unchecked Sendable {
         throws(DirectError)
     {
         guard let name = route.ech.config?.publicName else { throw DirectError(.echFailed, "the server rejected ECH") }
-        let policy = route.origin.trust.policy
+        let policy = origin.trust.policy
         let profile = TrustProfile(policy: policy.withAnchorsOnly, exceptions: [])
         guard profile.isLoaded else { return wait(for: profile.load, then: resume) { $1 } }
         if let failure = profile.judge(session.evidence, for: name, serverName: name.bareName).failure {
@@ -66,8 +69,8 @@ final class Verifier: @unchecked Sendable {
             error.certificates = failure.certificates
             throw error
         }
-        let retry = ECHRetry(offer: try route.ech.successor(given: retryConfigs, under: policy.echInForce))
-        throw DirectError(.echFailed, "the server rejected ECH", underlyingError: retry)
+        nextECHOffer = try route.ech.successor(given: retryConfigs, under: origin.ech)
+        throw DirectError(.echFailed, "the server rejected ECH")
     }
 
     /// For work that must not hold up the loop.

@@ -9,8 +9,12 @@ extension Exchange {
         _ = await waitForNews { home.loop.run(self, mayRunInline: !hasBody && head.method.isIdempotent) }
     }
 
-    /// There is none after a preconnect.
-    package func takeHead() throws(DirectError) -> IncomingHead? { try mailbox.takeHead() }
+    /// Goes on waiting after `.connected`.
+    package func awaitHead() async { _ = await waitForNews {} }
+
+    package func takeOutcome() -> ExchangeOutcome { mailbox.takeOutcome() }
+
+    package var failure: DirectError? { mailbox.failure }
 }
 
 extension Exchange: BodySource {

@@ -22,7 +22,7 @@ extension Exchange {
         other.loop.run(self, mayRunInline: false)
     }
 
-    func checkPatience(in pool: OriginPool, now: Instant) {
+    func checkQueueTimeout(in pool: OriginPool, now: Instant) {
         let connectEnd = pool.connectDeadline(of: self, waitingSince: created)
         guard now < connectEnd ?? .never else {
             return abort(

@@ -5,7 +5,7 @@ extension Exchange {
     /// Progress never moves the timer. It fires four times in a silence timeout and looks at what has happened since.
     func timerFired() {
         let now = worker.loop.now
-        if now < options.deadline, case .waiting(let pool, _) = state { return checkPatience(in: pool, now: now) }
+        if now < options.deadline, case .waiting(let pool, _) = state { return checkQueueTimeout(in: pool, now: now) }
         guard now < options.deadline, case .carried(let connection) = state else { return abort(.deadlinePassed) }
         if let bodyHeldUntil, now >= bodyHeldUntil { resumeUpload() }
         let isStarved = upload?.isStarved == true

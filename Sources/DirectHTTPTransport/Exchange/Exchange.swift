@@ -18,7 +18,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     }
 
     let head: OutgoingHead
-    let demand: Demand
+    let needs: ConnectionRequest
     let options: ExchangeOptions
     /// The loop that the caller talks to. It passes messages on if the exchange has moved.
     let home: Worker
@@ -49,7 +49,6 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     var unreadBytes = 0
     var window = ReceiveWindow(limit: 0)
     var lease: WindowLease?
-    private var peerLease: PeerLease?
     /// What the timer saw when it last fired, which it does only for exchanges that take long.
     var lastLook: Look?
     /// Set once the server has accepted a WebSocket. Timeouts and the loop's counts were about the handshake.
@@ -59,17 +58,17 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     var streamID: Int32 = 0
 
     package init(
-        _ head: OutgoingHead, body: UploadSource?, to origin: Origin, demand: Demand, options: ExchangeOptions,
-        on worker: Worker, peerLease: PeerLease? = nil, onUpload: (@Sendable (Int) -> Void)? = nil
+        _ head: OutgoingHead, body: UploadSource?, to origin: Origin, needing needs: ConnectionRequest,
+        options: ExchangeOptions,
+        on worker: Worker, onUpload: (@Sendable (Int) -> Void)? = nil
     ) {
         self.head = head
         self.body = body
         self.origin = origin
-        self.demand = demand
+        self.needs = needs
         self.options = options
         home = worker
         self.worker = worker
-        self.peerLease = peerLease
         self.onUpload = onUpload
     }
 
@@ -95,7 +94,6 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         lastProgress = started
         window = ReceiveWindow(limit: connection.maxWindow)
         mayBeStale = isReused || timeline.ready < created
-        options.chosenPeer?.fulfil(with: .success(info.remote))
         metrics.connection = info
         metrics.isConnectionReused = isReused
         if !isReused {
@@ -103,6 +101,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
             metrics.tlsTime = timeline.ready - max(created, timeline.connected)
         }
         metrics.queueTime = started - (created + metrics.connectTime + metrics.tlsTime)
+        if options.reportsConnection { worker.loop.wake(mailbox.connected(metrics)) }
         if head.expectsContinue { bodyHeldUntil = started + options.continueTimeout }
         setTimer(peerCheck: body?.isStreamed == true ? connection.checkPeer() : .never)
     }
@@ -166,11 +165,8 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
             if head.status.isSuccessful { resumeUpload() } else { bodyHeldUntil = .never }
         }
         if self.head.isWebSocket, head.acceptsWebSocket {
-            stopCounting(after: nil)
+            stopCounting()
             isUpgraded = true
-        }
-        if !metrics.isConnectionReused, origin.mayUseQUIC, let peer = metrics.connection?.remote {
-            worker.readAltSvc(of: head, from: origin, at: peer)
         }
         mailbox.stage(head, spares: worker.spareBodies)
     }
@@ -225,11 +221,9 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
 
     /// Ends the exchange from our side, wherever it is.
     func abort(_ error: DirectError) {
-        var error = error
         switch state {
         case .waiting(let pool, let waiter):
-            pool.withdraw(waiter, because: &error)
-            fail(error)
+            fail(pool.withdraw(waiter, because: error))
         case .carried(let connection):
             fail(error)
             connection.abandon(self, timedOut: error.code == .timedOut)
@@ -249,47 +243,46 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     func connectionLost(_ error: DirectError) {
         guard case .carried(let connection) = state else { return }
         guard !isOnlyUploading else { return finish() }
-        var error = error
-        if metrics.bytesReceived == 0, error.phase != .tls {
-            if !connection.hasSent(self) {
-                error.loss = .unprocessed(connectionMadeProgress: mayBeStale)
-            } else if mayBeStale {
-                error.loss = .staleConnection
-            }
+        guard metrics.bytesReceived == 0, error.phase != .tls else { return fail(error) }
+        guard connection.hasSent(self) else {
+            return fail(error, loss: .unprocessed(connectionMadeProgress: mayBeStale))
         }
-        fail(error)
+        fail(error, loss: mayBeStale ? .staleConnection : nil)
     }
 
     /// For the pool or connection that holds the exchange and is letting go of it.
-    func fail(_ error: DirectError) {
-        var error = error
-        if case .carried(let connection) = state, error.phase != .tls {
-            error.phase = status == nil ? .request : .body
-            if case .unprocessed = error.loss {} else { error.serverMayHaveSeenRequest = connection.hasSent(self) }
+    func fail(_ error: DirectError, loss: ResendRule.Loss? = nil) {
+        fail(ExchangeFailure(error, loss.map { .lost($0) } ?? .other))
+    }
+
+    func fail(_ failure: ExchangeFailure) {
+        var failure = failure
+        if case .carried(let connection) = state, failure.error.phase != .tls {
+            failure.error.phase = status == nil ? .request : .body
+            if case .unprocessed = failure.loss {
+            } else {
+                failure.error.serverMayHaveSeenRequest = connection.hasSent(self)
+            }
         } else if metrics.connection == nil {
             metrics.queueTime = .now - created
         }
-        guard leave(after: error) else { return }
-        error.metrics = RequestMetrics(metrics)
-        worker.loop.wake(mailbox.fail(error, metrics))
+        guard leave(after: failure.error) else { return }
+        failure.error.metrics = RequestMetrics(metrics)
+        worker.loop.wake(mailbox.fail(failure, metrics))
     }
 
     private func leave(after error: DirectError?) -> Bool {
         if case .ended = state { return false }
-        if !isUpgraded { stopCounting(after: error) }
+        if !isUpgraded { stopCounting() }
         state = .ended
-        peerLease = nil
         upload.take()?.stop(on: worker.loop)
         link.take()?.ended(after: error ?? .webSocketLost)
         return true
     }
 
-    private func stopCounting(after error: DirectError?) {
+    private func stopCounting() {
         if case .new = state {} else { worker.loop.exchangeCount -= 1 }
         worker.exchangeEnded(at: origin)
-        if let recorder = options.peerRecorder, let peer = metrics.connection?.remote {
-            recorder.exchangeEnded(at: peer, of: origin, status: status, error: error)
-        }
         timer.cancel(on: worker.loop)
     }
 }

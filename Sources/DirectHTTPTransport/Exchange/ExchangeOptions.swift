@@ -1,10 +1,5 @@
 import DirectHTTPCore
 
-/// Is told on the loop how each exchange that had a connection ended.
-package protocol PeerRecorder: AnyObject, Sendable {
-    func exchangeEnded(at peer: Endpoint, of origin: Origin, status: Int?, error: DirectError?)
-}
-
 /// The limits and timeouts of one exchange.
 package struct ExchangeOptions: Sendable {
     package var limits = ResponseLimits()
@@ -16,9 +11,10 @@ package struct ExchangeOptions: Sendable {
     package var requiresCloseNotify = true
     package var decodesContent = false
     package var keepsChunkFraming = false
-    package var peerRecorder: (any PeerRecorder)?
-    /// Is fulfilled when the exchange has a connection.
-    package var chosenPeer: Promise<Endpoint>?
+    /// The caller is woken when there is a connection, and not only for the head.
+    package var reportsConnection = false
+    /// Whether the request could be resent even if it was processed. Only QUIC asks.
+    package var canBeSentTwice = false
     /// The caller will want the whole body.
     package var isCollected = false
     /// The exchange ends as soon as there is a connection, having sent nothing.

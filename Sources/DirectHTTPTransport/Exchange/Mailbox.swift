@@ -23,7 +23,8 @@ struct Mailbox: ~Copyable, Sendable {
         /// Whether the memory of `bytes` has been in use before.
         var isMapped = false
         var summary = BodySummary()
-        var failure: DirectError?
+        var failure: ExchangeFailure?
+        var hasNewConnection = false
         var reader: Reader?
         /// Set once the reader wants the whole body.
         var collectionLimit: Int?
@@ -36,7 +37,7 @@ struct Mailbox: ~Copyable, Sendable {
         var hasEnded: Bool { summary.endedAt != nil }
         var hasNews: Bool {
             if case .some = head { return true }
-            return hasEnded || bytes.count > (collectionLimit == nil ? 0 : reportedCount)
+            return hasEnded || hasNewConnection || bytes.count > (collectionLimit == nil ? 0 : reportedCount)
         }
     }
 
@@ -81,10 +82,14 @@ struct Mailbox: ~Copyable, Sendable {
     var bytes: [UInt8] { state.withLock { $0.bytes } }
 
     func takeAll() -> (bytes: [UInt8], failure: DirectError?) {
-        state.withLock { (exchange(&$0.bytes, with: []), $0.failure) }
+        state.withLock { (exchange(&$0.bytes, with: []), $0.failure?.error) }
     }
 
-    /// This and the next two return the reader if it must now be woken.
+    /// This and the next three return the reader if it must now be woken.
+    func connected(_ metrics: ExchangeMetrics) -> Reader? {
+        update { ($0.summary.metrics, $0.hasNewConnection) = (metrics, true) }
+    }
+
     func publish(_ metrics: ExchangeMetrics, grantSize: Int) -> Reader? {
         update { state in
             state.summary.metrics = metrics
@@ -101,10 +106,10 @@ struct Mailbox: ~Copyable, Sendable {
         }
     }
 
-    func fail(_ error: DirectError, _ metrics: ExchangeMetrics) -> Reader? {
+    func fail(_ failure: ExchangeFailure, _ metrics: ExchangeMetrics) -> Reader? {
         state.withLock { state in
-            state.failure = error
-            if error.loss != nil { state.head = nil }
+            state.failure = failure
+            if failure.loss != nil { state.head = nil }
         }
         return finish(metrics, trailers: HeaderFields())
     }
@@ -120,6 +125,8 @@ struct Mailbox: ~Copyable, Sendable {
 
     var summary: BodySummary { state.withLock { $0.summary } }
 
+    var failure: DirectError? { state.withLock { $0.failure?.error } }
+
     func wakeOnNews(_ reader: Reader) {
         let answer: Wakening? = state.withLock { state in
             guard state.reader == nil else { return .refused }
@@ -131,14 +138,14 @@ struct Mailbox: ~Copyable, Sendable {
     }
 
     /// A head comes before a later failure, so the outcome does not depend on how the bytes were split.
-    func takeHead() throws(DirectError) -> IncomingHead? {
+    func takeOutcome() -> ExchangeOutcome {
         var head: IncomingHead?
         let failure = state.withLock { state in
             swap(&head, &state.head)
+            state.hasNewConnection = false
             return state.failure
         }
-        if let failure, case .none = head { throw failure }
-        return head
+        return head.map { .head($0) } ?? failure.map { .failed($0) } ?? .connected
     }
 
     func take() throws -> Taken {
@@ -146,7 +153,7 @@ struct Mailbox: ~Copyable, Sendable {
             guard !state.isClosed else { throw DirectError.bodyClosed }
             guard state.collectionLimit == nil else { throw DirectError.secondReader }
             guard !state.bytes.isEmpty else {
-                if let failure = state.failure { throw failure }
+                if let failure = state.failure { throw failure.error }
                 return state.hasEnded ? .end : .nothingYet
             }
             state.bodyLength = nil
@@ -157,7 +164,7 @@ struct Mailbox: ~Copyable, Sendable {
         }
     }
 
-    func failUnstarted(_ error: DirectError) { _ = fail(error, ExchangeMetrics()) }
+    func failUnstarted(_ error: DirectError) { _ = fail(ExchangeFailure(error), ExchangeMetrics()) }
 
     func takeIfWhole(upTo limit: Int) -> [UInt8]? {
         state.withLock { state in
@@ -171,7 +178,7 @@ struct Mailbox: ~Copyable, Sendable {
         try state.withLock { state in
             guard !state.isClosed else { throw DirectError.bodyClosed }
             guard max(state.bytes.count, state.bodyLength ?? 0) <= limit else { throw DirectError.bodyTooLarge(limit) }
-            if let failure = state.failure { throw failure }
+            if let failure = state.failure { throw failure.error }
             if state.hasEnded {
                 state.collectionLimit = nil
                 return .whole(exchange(&state.bytes, with: []))

@@ -16,7 +16,7 @@ package enum UploadSource: Sendable {
     /// its own, and may start only after the exchange has ended.
     case producer(begin: @Sendable () -> Produce)
 
-    var isStreamed: Bool { if case .producer = self { true } else { false } }
+    package var isStreamed: Bool { if case .producer = self { true } else { false } }
 
     package func write(to sink: any BodySink) async throws {
         switch self {

@@ -254,10 +254,9 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         let streamless = exchange(&unconfirmed, with: []) + (awaitingSettings.take() ?? [])
         for exchange in exchange(&streams, with: StreamTable()).exchanges + streamless {
             if let protocolFailure, !exchange.isOnlyUploading {
-                var error = DirectError(
+                let error = DirectError(
                     .http2ConnectionFailed, "the server broke the HTTP/2 protocol (\(protocolFailure))")
-                if wasShared, exchange !== culprit { error.loss = .sharedConnectionBroke }
-                exchange.fail(error)
+                exchange.fail(error, loss: wasShared && exchange !== culprit ? .sharedConnectionBroke : nil)
             } else if let code = peerGoAway?.code, code != .none {
                 // Streams up to the last one of a GOAWAY may have been processed, whatever its code.
                 if code == .http1Required { _ = pooled.fallBackToHTTP1() }
@@ -374,7 +373,9 @@ extension HTTP2Connection: HTTP2SessionDelegate {
         } else if let exchange = entry.exchange {
             let isRefusal = (code == .refusedStream || code == .http1Required) && exchange.status == nil
             exchange.fail(
-                isRefusal ? refusal(code) : DirectError(.http2StreamFailed, "the server reset the stream with \(code)"))
+                isRefusal
+                    ? refusal(code)
+                    : ExchangeFailure(DirectError(.http2StreamFailed, "the server reset the stream with \(code)")))
             pooled.exchangeLeft()
         }
         pooled.slotFreed()
@@ -414,26 +415,24 @@ extension HTTP2Connection: HTTP2SessionDelegate {
         exchange.finish(trailers: trailers)
     }
 
-    private func refusal(_ reason: HTTP2ErrorCode) -> DirectError {
+    private func refusal(_ reason: HTTP2ErrorCode) -> ExchangeFailure {
         if reason == .http1Required || peerGoAway?.code == .http1Required {
-            var error = DirectError(
+            let error = DirectError(
                 .http2StreamFailed, "the server requires HTTP/1.1 for this request", advice: "Allow HTTP/1.1 as well.")
-            if pooled.fallBackToHTTP1() { error.loss = .http1Required }
-            return error
+            return ExchangeFailure(error, pooled.fallBackToHTTP1() ? .lost(.http1Required) : .other)
         }
         var error = DirectError(.http2StreamFailed, "the server refused the stream")
         if let (lastStream, code) = peerGoAway {
             if code != .none {
                 error = DirectError(.http2ConnectionFailed, "the server ended the connection with \(code)")
             }
-            error.loss = .unprocessed(connectionMadeProgress: lastStream > 0)
-            return error
+            return ExchangeFailure(
+                error, .lost(.unprocessed(connectionMadeProgress: hasAnswered || (1..<Int32.max).contains(lastStream))))
         }
         let wasOverLimit = streams.count >= capacity && capacity > 0
         if !wasOverLimit { refusalsInARow += 1 }
         if refusalsInARow > 1 { pooled.retire() }
-        error.loss = .unprocessed(connectionMadeProgress: hasAnswered || wasOverLimit)
-        return error
+        return ExchangeFailure(error, .lost(.unprocessed(connectionMadeProgress: hasAnswered || wasOverLimit)))
     }
 
     private func markUnpublished(_ exchange: Exchange) {

@@ -9,7 +9,7 @@
         private var sendsBatches = true
 
         init(to peer: Endpoint, options: ConnectionOptions, permit: DescriptorBudget.Permit) throws(DirectError) {
-            socket = try .connecting(to: peer, kind: SOCK_DGRAM, options: options, keepAlive: nil, permit: permit)
+            socket = try .connecting(to: peer, kind: .datagram, options: options, keepAlive: nil, permit: permit)
             socket.set(UDP_GRO, at: SOL_UDP, to: 1)
             for buffer in [SO_RCVBUF, SO_SNDBUF] { socket.set(buffer, at: SOL_SOCKET, to: 4 << 20) }
             // RFC 9000, section 14: a datagram must not be fragmented.

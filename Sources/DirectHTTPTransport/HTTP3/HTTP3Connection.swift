@@ -91,7 +91,6 @@
                 return pooled.release()
             }
             guard let stream = stream(of: exchange), cancel(stream) != nil, timedOut else { return }
-            if acknowledged == 0 { pooled.avoidQUIC() }
             // No request is given to it until the server shows that it is still there.
             isProbing = true
             pooled.setCapacity(0)
@@ -118,7 +117,7 @@
             }
             var started = 0
             // Some firewalls let only the first packets through. What cannot be resent waits to see, as over TCP.
-            while started < waiting.count, quic.isConfirmed || waiting[started].canBeSentTwice,
+            while started < waiting.count, quic.isConfirmed || waiting[started].options.canBeSentTwice,
                 let id = quic.openStream(isRequest: true)
             {
                 let exchange = waiting[started]
@@ -285,31 +284,30 @@
         /// An exchange that has not seen the end of its response has failed, whatever the code says.
         private func end(_ exchange: Exchange, code: HTTP3ErrorCode) {
             guard !exchange.isOnlyUploading else { return exchange.finish() }
-            var error = DirectError(.http3StreamFailed, "the server reset the stream with \(code)")
+            var loss: ResendRule.Loss?
             if exchange.status == nil, code == .requestRejected {
                 // When its time for shutting down runs out, nginx also says this of requests that it has begun.
-                error.loss = hasGoneAway ? .staleConnection : .unprocessed(connectionMadeProgress: hasAnswered)
+                loss = hasGoneAway ? .staleConnection : .unprocessed(connectionMadeProgress: hasAnswered)
                 pooled.retire()
             } else if exchange.status == nil, code == .versionFallback, pooled.fallBackToHTTP1() {
-                error.loss = .http1Required
+                loss = .http1Required
             }
-            exchange.fail(error)
+            exchange.fail(DirectError(.http3StreamFailed, "the server reset the stream with \(code)"), loss: loss)
         }
 
         /// GOAWAY.
         func serverTakesNoStreams(from first: Int64) {
             // The highest number is only a notice that a shutdown is coming (RFC 9114, section 5.2).
             hasGoneAway = first < 1 << 62 - 4
-            var error = DirectError(.http3StreamFailed, "the server refused the stream")
-            error.loss = .unprocessed(connectionMadeProgress: hasAnswered || (hasGoneAway && first > 0))
+            let error = DirectError(.http3StreamFailed, "the server refused the stream")
             retire(refusingWith: error)
             for stream in orderedStreams where stream.id >= first && stream.exchange?.status == nil {
-                cancel(stream)?.fail(error)
+                cancel(stream)?.fail(
+                    error, loss: .unprocessed(connectionMadeProgress: hasAnswered || (hasGoneAway && first > 0)))
             }
         }
 
         func streamsRanOut() {
-            if !hasAnswered { pooled.avoidQUIC() }
             retire(refusingWith: DirectError(.http3StreamFailed, "the server allows no more streams"))
         }
 
@@ -318,11 +316,10 @@
             let error = DirectError(
                 .receiveFailed, "the server stopped acknowledging QUIC packets",
                 advice: "A firewall may be dropping UDP. Allow HTTP/2 or HTTP/1.1 as well.")
-            pooled.avoidQUIC()
             retire(refusingWith: error)
             for stream in orderedStreams {
                 guard let exchange = stream.exchange, exchange.metrics.bytesReceived == 0,
-                    exchange.canBeSentTwice || (!hasSent(exchange) && exchange.body?.isStreamed != true)
+                    exchange.options.canBeSentTwice || (!hasSent(exchange) && exchange.body?.isStreamed != true)
                 else { continue }
                 cancel(stream)?.quicLost(error)
             }
@@ -330,11 +327,9 @@
 
         /// Takes no more requests, and gives back those that have no stream yet.
         private func retire(refusingWith error: DirectError) {
-            var error = error
-            error.loss = error.loss ?? .unprocessed(connectionMadeProgress: hasAnswered)
             pooled.retire()
             for exchange in exchange(&waiting, with: []) {
-                exchange.fail(error)
+                exchange.fail(error, loss: .unprocessed(connectionMadeProgress: hasAnswered))
                 pooled.release()
             }
         }
@@ -358,7 +353,6 @@
             guard !exchange(&isClosed, with: true) else { return }
             publishingTimer.cancel(on: loop)
             quic.close(code: session.failure?.code ?? HTTP3ErrorCode.none)
-            if !hasAnswered, error != nil || session.failure != nil { pooled.avoidQUIC() }
             pooled.leavePool()
             let exchanges = exchanges
             (streams, recent, waiting, unpublished) = ([:], nil, [], [])
@@ -370,13 +364,10 @@
     }
 
     extension Exchange {
-        fileprivate var canBeSentTwice: Bool { head.method.isIdempotent && body?.isStreamed != true }
-
         /// Even a new connection may be at fault where TCP would work, so an unanswered request counts as lost by it.
         fileprivate func quicLost(_ error: DirectError) {
-            var error = error
-            if status == nil, error.phase != .tls { error.loss = .staleConnection }
-            connectionLost(error)
+            guard status == nil, error.phase != .tls, metrics.bytesSent > 0 else { return connectionLost(error) }
+            fail(error, loss: .staleConnection)
         }
     }
 #endif

@@ -3,26 +3,29 @@
 
     /// Takes one route to a trusted QUIC connection. Only whoever is handed that opens a stream, and there is no 0-RTT.
     final class QUICConnector: Connector {
-        let route: Route
         private let worker: Worker
         private let session: QUICSession
         private let verifier: Verifier
         private let started = Instant.now
         private var completion: Completion?
 
-        init(_ route: Route, permit: DescriptorBudget.Permit, worker: Worker, completion: @escaping Completion)
+        init(
+            _ route: Route, to origin: Origin, permit: DescriptorBudget.Permit, worker: Worker,
+            completion: @escaping Completion
+        )
             throws(DirectError)
         {
-            self.route = route
             self.worker = worker
             self.completion = completion
-            verifier = Verifier(for: route, on: worker.loop)
-            session = try QUICSession(for: route, permit: permit, worker: worker)
+            verifier = Verifier(for: route, to: origin, on: worker.loop)
+            session = try QUICSession(for: route, to: origin, permit: permit, worker: worker)
             session.onHandshake = { [self] in handshakeReached($0) }
         }
 
         var phase: DirectError.Phase { session.firstAnswer == nil ? .connect : .tls }
         var isJudging: Bool { verifier.isWaiting }
+        var nextECHOffer: ECHOffer? { verifier.nextECHOffer }
+        var isAddressRefusedByProxy: Bool { false }
 
         func unfinished(_ code: DirectError.Code) -> DirectError {
             let step =
@@ -66,10 +69,10 @@
                 completion.take()?(
                     .success(
                         NewConnection(
-                            carrier: session, version: .http3, tls: tls.summary(peer: trusted), firstHop: route.peer,
+                            carrier: session, version: .http3, tls: tls.summary(peer: trusted),
                             timeline: timeline)))
             case (.needsIdentity, nil), (.finished, nil), (.rejectedECH, _):
-                try verifier.judge(tls, after: step, at: route.peer) { [self] failure in
+                try verifier.judge(tls, after: step) { [self] failure in
                     handshakeReached(failure.map { .failure($0) } ?? .success(step))
                 }
                 try take(step)

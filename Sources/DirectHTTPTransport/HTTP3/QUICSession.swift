@@ -37,15 +37,15 @@
         /// What fits IPv6's least MTU. A path's MTU can fall at any time, and neither ngtcp2 nor most servers notice.
         private static let largestDatagram: UInt64 = 1280 - 48
 
-        init(for route: Route, permit: DescriptorBudget.Permit, worker: Worker) throws(DirectError) {
+        init(for route: Route, to origin: Origin, permit: DescriptorBudget.Permit, worker: Worker) throws(DirectError) {
             let settings = worker.shared.settings
             loop = worker.loop
             watchdog = QUICWatchdog(
                 pingAfter: max(Interval(settings.http2PingAfter), .milliseconds(1)),
                 pingTimeout: Interval(settings.http2PingTimeout), lastReceived: .now)
             do {
-                tls = try TLSSession(for: route, shared: worker.shared, output: loop.buffers.encrypted)
-                socket = try DatagramSocket(to: route.peer, options: route.origin.options, permit: permit)
+                tls = try TLSSession(for: route, to: origin, shared: worker.shared, output: loop.buffers.encrypted)
+                socket = try DatagramSocket(to: route.peer, options: origin.options, permit: permit)
             } catch {
                 reference.deallocate()
                 throw error

@@ -7,7 +7,7 @@ public struct ConnectionConfiguration: Sendable {
     public var maxPerOrigin: Int?
     /// The most requests that may wait for a connection to one origin.
     public var maxWaitingRequests = 65_536
-    /// How long a connection is kept unused.
+    /// How long a connection is kept unused. A server's `Keep-Alive` header can shorten it.
     public var idleTimeout = Duration.seconds(55)
     /// When a connection stops taking requests, however busy. Each retires up to a fifth earlier, at random, so
     /// that they do not all reconnect at once.
@@ -42,8 +42,6 @@ public struct ConnectionConfiguration: Sendable {
     var streamWindow: Int { http2StreamWindow.clamped(to: 16 << 10...Int(Int32.max)) }
     var connectionWindow: Int { http2ConnectionWindow.clamped(to: 64 << 10...Int(Int32.max)) }
     package var connectionLimit: Int { maxPerOrigin ?? 64 }
-    /// For an address that is tried alone while others wait their turn.
-    package var patienceWithOneAddress: Interval { max(Interval(raceDelay).scaled(by: 4), .milliseconds(100)) }
 
     /// The defaults.
     public init() {}

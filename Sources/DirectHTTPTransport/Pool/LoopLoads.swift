@@ -32,5 +32,5 @@ final class LoopLoads: Sendable {
 
     init(loopCount: Int) { rows = (0..<256).map { Row(loopCount: loopCount, first: $0 % loopCount) } }
 
-    func row(for origin: Origin) -> Row { rows[origin.key.bucket(of: rows.count)] }
+    func row(for origin: Origin) -> Row { rows[Int(origin.id.digest.magnitude % UInt(rows.count))] }
 }

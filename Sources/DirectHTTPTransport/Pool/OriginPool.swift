@@ -17,9 +17,12 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
     private var admissions: [PoolState.ConnectID: Int] = [:]
     private var isBlocked = false
     /// The host may free descriptors at any time, and tells nobody.
-    private var squeezeTimer = LoopTimer()
+    private var descriptorTimer = LoopTimer()
     /// The longest `connectTimeout` since the pool last had no waiter.
-    private var patience = Interval.zero
+    private var connectTimeout = Interval.zero
+
+    private static let trustReplaced = ExchangeFailure(
+        DirectError(.connectFailed, "the trust configuration was replaced"), .trustReplaced)
 
     init(origin: Origin, worker: Worker) {
         self.origin = origin
@@ -34,57 +37,57 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
     // MARK: Requests
 
     func acquire(for exchange: Exchange) {
-        if let id = state.takeConnection(for: exchange.demand) { return connections[id]?.carry(exchange) ?? () }
+        if let id = state.takeConnection(for: exchange.needs) { return connections[id]?.carry(exchange) ?? () }
         defer { scheduleActions() }
-        guard !origin.trust.generation.isReplaced else { return exchange.fail(.trustReplaced) }
-        guard let waiter = state.enqueue(exchange.demand) else {
+        guard !origin.trust.generation.isReplaced else { return exchange.fail(Self.trustReplaced) }
+        guard let waiter = state.enqueue(exchange.needs) else {
             let error = DirectError(
                 .queueFull, "too many requests are waiting for a connection",
                 advice: "Send fewer at once, or raise connections.maxWaitingRequests or connections.maxPerOrigin.")
             return exchange.fail(error.during(.queue))
         }
-        patience = max(waiters.isEmpty ? .zero : patience, exchange.options.connectTimeout)
-        for id in state.connects(for: exchange.demand) { races[id]?.allow(exchange.options.connectTimeout) }
+        connectTimeout = max(waiters.isEmpty ? .zero : connectTimeout, exchange.options.connectTimeout)
+        for id in state.connects(for: exchange.needs) { races[id]?.allow(exchange.options.connectTimeout) }
         waiters[waiter] = exchange
         exchange.waits(in: self, as: waiter)
     }
 
-    /// When a waiter gives up on a race that goes on for more patient ones. Nil while it is only queueing, or the race
+    /// When a waiter gives up on a race that goes on for ones with longer timeouts. Nil while it is only queueing, or the race
     /// will end in time by itself.
     func connectDeadline(of exchange: Exchange, waitingSince start: Instant) -> Instant? {
         guard let race = oldestRace(for: exchange), race.timeout > exchange.options.connectTimeout,
-            !state.hasConnection(for: exchange.demand)
+            !state.hasConnection(for: exchange.needs)
         else { return nil }
         return max(start, race.started) + exchange.options.connectTimeout
     }
 
     /// Whether a waiter is held up by other requests, and not by the server being slow to connect.
     func isQueueing(_ exchange: Exchange) -> Bool {
-        oldestRace(for: exchange) == nil || state.hasConnection(for: exchange.demand)
+        oldestRace(for: exchange) == nil || state.hasConnection(for: exchange.needs)
     }
 
     /// Changes while the waiter's queue moves.
     func servedCount(for exchange: Exchange) -> Int {
-        state.servedCount(for: exchange.demand) + (admissions.isEmpty ? 0 : DescriptorBudget.shared.grantCount)
+        state.servedCount(for: exchange.needs) + (admissions.isEmpty ? 0 : DescriptorBudget.shared.grantCount)
     }
 
     private func oldestRace(for exchange: Exchange) -> ConnectRace? {
-        state.connects(for: exchange.demand).lazy.compactMap { self.races[$0] }.first
+        state.connects(for: exchange.needs).lazy.compactMap { self.races[$0] }.first
     }
 
     /// Takes a waiter out, and completes `error` with how far connecting had come.
-    func withdraw(_ waiter: PoolState.WaiterID, because error: inout DirectError) {
-        guard let exchange = waiters.removeValue(forKey: waiter) else { return }
+    func withdraw(_ waiter: PoolState.WaiterID, because error: DirectError) -> ExchangeFailure {
+        guard let exchange = waiters.removeValue(forKey: waiter) else { return ExchangeFailure(error) }
         // A wait that was too long for the queue says nothing against the addresses.
         let race = error.phase == .queue ? nil : oldestRace(for: exchange)
-        error.phase = race?.phase ?? .queue
-        error.attempts = race?.attempts(ifEndedBy: error) ?? []
+        var error = error.during(race?.phase ?? .queue)
         if error.code == .timedOut, race == nil {
             let limit = admissions.isEmpty ? "connections.maxPerOrigin" : "the limit on open files (ulimit -n)"
             error.advice = "The request was queueing behind others: raise \(limit). \(error.advice ?? "")"
         }
         state.cancel(waiter)
         scheduleActions()
+        return ExchangeFailure(error, afterTrying: race?.failures(forWaiterEndedBy: error.code) ?? [])
     }
 
     // MARK: Connections
@@ -112,24 +115,26 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
         scheduleActions()
     }
 
-    func retireConnections(where matches: (Endpoint) -> Bool) {
-        for case let pooled? in connections where matches(pooled.info.remote) { pooled.retire() }
+    func retireConnections(where matches: (ConnectionInfo) -> Bool) {
+        for case let pooled? in connections where matches(pooled.info) { pooled.retire() }
     }
 
     /// The waiters start again under the new trust, and no connection is opened under the old.
     func drainIfTrustIsReplaced() {
         guard origin.trust.generation.isReplaced else { return }
-        stopWaiting(because: .trustReplaced)
+        stopWaiting(because: Self.trustReplaced.error, kind: .trustReplaced)
         retireConnections { _ in true }
     }
 
     func close() {
-        stopWaiting(because: .shutDown)
+        stopWaiting(because: .shutDown, kind: .other)
         for pooled in connections + Array(retiring.values) { pooled?.connection?.close(failingWith: .shutDown) }
     }
 
-    private func stopWaiting(because error: DirectError) {
-        for (_, exchange) in waiters.sorted(by: { $0.key < $1.key }) { exchange.abort(error) }
+    private func stopWaiting(because error: DirectError, kind: ExchangeFailure.Kind) {
+        for (waiter, exchange) in waiters.sorted(by: { $0.key < $1.key }) {
+            exchange.fail(ExchangeFailure(withdraw(waiter, because: error).error, kind))
+        }
         for (id, race) in exchange(&races, with: [:]) {
             race.abandon()
             _ = state.connectFailed(id)
@@ -139,7 +144,7 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
 
     var snapshot: PoolSnapshot {
         PoolSnapshot(
-            origin: origin.text, waitingRequests: waiters.count, openingConnections: races.count,
+            origin: origin.id.name, waitingRequests: waiters.count, openingConnections: races.count,
             connections: (connections + Array(retiring.values)).compactMap { $0?.snapshot })
     }
 
@@ -172,8 +177,8 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
         switch action {
         case .assign(let waiter, let id):
             if let exchange = waiters.removeValue(forKey: waiter) { connections[id]?.carry(exchange) }
-        case .connect(let id, let demand):
-            admit(id, for: demand)
+        case .connect(let id, let request):
+            admit(id, for: request)
         case .abandonConnect(let id):
             cancelAdmission(id)
             races.removeValue(forKey: id)?.abandon()
@@ -201,13 +206,13 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
     // MARK: Connecting
 
     /// The connect timeout starts only when there is a descriptor.
-    private func admit(_ id: PoolState.ConnectID, for demand: Demand) {
-        let isFirst = !state.hasConnection(for: demand) && state.connects(for: demand).first == id
+    private func admit(_ id: PoolState.ConnectID, for request: ConnectionRequest) {
+        let isFirst = !state.hasConnection(for: request) && state.connects(for: request).first == id
         let use: DescriptorBudget.Use = isFirst ? .firstConnection : .connection
-        if let permit = DescriptorBudget.shared.take(use) { return connect(id, for: demand, with: permit) }
+        if let permit = DescriptorBudget.shared.take(use) { return connect(id, for: request, with: permit) }
         admissions[id] = DescriptorBudget.shared.wait(for: use) { [self] permit in
             worker.loop.submit { [self] in
-                if admissions.removeValue(forKey: id) != nil { connect(id, for: demand, with: permit) }
+                if admissions.removeValue(forKey: id) != nil { connect(id, for: request, with: permit) }
             }
         }
     }
@@ -216,25 +221,35 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
         if let ticket = admissions.removeValue(forKey: id) { DescriptorBudget.shared.cancel(ticket) }
     }
 
-    private func connect(_ id: PoolState.ConnectID, for demand: Demand, with permit: DescriptorBudget.Permit) {
-        if Socket.isTableFull, let end = DescriptorBudget.shared.squeeze() {
-            squeezeTimer.set(at: end, for: self, on: worker.loop)
+    private func connect(
+        _ id: PoolState.ConnectID, for request: ConnectionRequest, with permit: DescriptorBudget.Permit
+    ) {
+        if Socket.isTableFull, let end = DescriptorBudget.shared.lowerLimit() {
+            descriptorTimer.set(at: end, for: self, on: worker.loop)
             permit.release()
-            return admit(id, for: demand)
+            return admit(id, for: request)
         }
-        let race = ConnectRace(to: origin, demand: demand, timeout: patience, permit: permit, worker: worker) {
-            self.connectEnded(id, $0)
+        do {
+            let race = try ConnectRace(
+                to: origin, for: request, timeout: connectTimeout, permit: permit, worker: worker
+            ) {
+                self.connectEnded(id, $0)
+            }
+            races[id] = race
+            race.advance()
+        } catch {
+            connectEnded(id, .failure(ExchangeFailure(error)))
         }
-        races[id] = race
-        race.advance()
     }
 
     func timerFired() {
-        squeezeTimer.cancel(on: worker.loop)
+        descriptorTimer.cancel(on: worker.loop)
         DescriptorBudget.shared.serveWaiters()
     }
 
-    func connectEnded(_ connect: PoolState.ConnectID, _ result: Result<(NewConnection, ConnectionInfo), DirectError>) {
+    func connectEnded(
+        _ connect: PoolState.ConnectID, _ result: Result<(NewConnection, ConnectionInfo), ExchangeFailure>
+    ) {
         races[connect] = nil
         switch result {
         case .success(let (connection, info)):
@@ -247,8 +262,8 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
             worker.report(.opened, to: origin, at: info.remote, connection: info)
             // At once: a server that speaks first or hangs up must fail a request, or we would reconnect for ever.
             runOnLoop()
-        case .failure(let error):
-            for waiter in state.connectFailed(connect) { waiters.removeValue(forKey: waiter)?.fail(error) }
+        case .failure(let failure):
+            for waiter in state.connectFailed(connect) { waiters.removeValue(forKey: waiter)?.fail(failure) }
             scheduleActions()
         }
     }

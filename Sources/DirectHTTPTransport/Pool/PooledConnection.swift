@@ -45,7 +45,7 @@ final class PooledConnection: TimerTarget {
             release()
             return exchange.finish()
         }
-        if exchange.demand.freshness == .exclusive { takeNoMore() }
+        if exchange.needs.freshness == .exclusive { takeNoMore() }
         connection.start(exchange)
     }
 
@@ -88,13 +88,10 @@ final class PooledConnection: TimerTarget {
     func fallBackToHTTP1() -> Bool {
         let origin = pool.origin
         guard origin.options.protocols.allowsHTTP1 else { return false }
-        pool.worker.shared.http1Origins.withLock { $0[origin.key] = true }
+        pool.worker.shared.health.update { $0.http1Required(by: origin.id, now: $1) }
         retire()
         return true
     }
-
-    /// QUIC came through the handshake and no further, so the next connections to the address use TCP if they may.
-    func avoidQUIC() { pool.worker.shared.quic.withLock { $0.failed(at: info.remote, now: loop.now) } }
 
     /// The connection is closed, or lives on outside the pool.
     func leavePool() {

@@ -7,16 +7,12 @@ package final class Transport: Sendable {
         let settings: ConnectionConfiguration
         let tls: TLSContexts
         let sessions = SessionCache()
-        let health = Mutex(AddressHealth())
-        /// Gives the records of `health` their names.
-        let origins = Mutex(BoundedMap<RouteKey, Origin>(capacity: 1024))
-        /// The origins that have answered HTTP_1_1_REQUIRED.
-        let http1Origins = Mutex(BoundedMap<RouteKey, Bool>(capacity: 1024))
-        let quic = Mutex(QUICDirectory())
+        let health: SharedRouteHealth
         /// Nil with one loop.
         let loads: LoopLoads?
 
-        init(_ settings: ConnectionConfiguration, loopCount: Int) {
+        init(_ settings: ConnectionConfiguration, loopCount: Int, health: SharedRouteHealth) {
+            self.health = health
             loads = loopCount > 1 ? LoopLoads(loopCount: loopCount) : nil
             self.settings = settings
             tls = TLSContexts(keyLog: settings.keyLog)
@@ -24,12 +20,16 @@ package final class Transport: Sendable {
     }
 
     package let workers: [Worker]
+    package let health: SharedRouteHealth
     private let turn = Atomic<UInt>(0)
 
     /// There are never more loops than connections per origin, so that each loop's share is at least one.
-    package init(loopCount: Int, settings: ConnectionConfiguration) throws(DirectError) {
+    package init(loopCount: Int, settings: ConnectionConfiguration, clock: @escaping @Sendable () -> Instant = { .now })
+        throws(DirectError)
+    {
+        health = SharedRouteHealth(clock: clock)
         let count = min(loopCount, settings.connectionLimit)
-        let shared = Shared(settings, loopCount: count)
+        let shared = Shared(settings, loopCount: count, health: health)
         workers = try (0..<count).map { index throws(DirectError) in
             func share(of total: Int) -> Int { total / count + (index < total % count ? 1 : 0) }
             return Worker(
@@ -57,30 +57,16 @@ package final class Transport: Sendable {
         return workers.first { $0.loop.isCurrent } ?? workers[row.leastLoaded]
     }
 
-    /// One of `peers` for a request, by the address order. Nil if all are resting.
-    package func pick(from peers: [Endpoint], for origin: Origin) -> PeerLease? {
-        let shared = workers[0].shared
-        let peer = shared.health.withLock {
-            $0.pick(from: peers, by: shared.settings.addressOrder, route: origin.key, now: .now)
-        }
-        return peer.map { PeerLease(peer: $0, route: origin.key, shared: shared) }
-    }
-
     /// The connections that match finish their requests and take no more.
-    package func retireConnections(where matches: @escaping @Sendable (_ host: String, _ peer: Endpoint) -> Bool) {
-        for worker in workers {
-            worker.withEachPool { pool in pool.retireConnections { matches(pool.origin.host.text, $0) } }
-        }
+    package func retireConnections(where matches: @escaping @Sendable (Origin, ConnectionInfo) -> Bool) {
+        for worker in workers { worker.withEachPool { pool in pool.retireConnections { matches(pool.origin, $0) } } }
     }
 
+    /// What has been learnt was about origins under the old trust.
     package func trustWasReplaced() {
+        health.update { health, _ in health.removeAll() }
         for worker in workers { worker.withEachPool { $0.drainIfTrustIsReplaced() } }
     }
-
-    package var connectFailures: [PeerFailures] { workers[0].shared.health.withLock { $0.all } }
-
-    /// Nil for one that has not connected lately.
-    package func origin(with key: RouteKey) -> Origin? { workers[0].shared.origins.withLock { $0[key] } }
 
     /// One for each origin, of all loops and options together.
     package var snapshots: [PoolSnapshot] {
@@ -92,8 +78,7 @@ package final class Transport: Sendable {
     }
 
     package func networkChanged() {
-        workers[0].shared.health.withLock { $0 = AddressHealth() }
-        workers[0].shared.quic.withLock { $0 = QUICDirectory() }
+        health.update { health, _ in health.removeAll() }
         retireConnections { _, _ in true }
     }
 

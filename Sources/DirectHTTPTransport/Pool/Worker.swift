@@ -92,7 +92,7 @@ package final class Worker: @unchecked Sendable {
     ) {
         guard let observer = shared.settings.observer else { return }
         let event = ConnectionEvent(
-            kind: kind, origin: origin.text, endpoint: peer, connection: connection, error: error)
+            kind: kind, origin: origin.id.name, endpoint: peer, connection: connection, error: error)
         loop.submit { observer(event) }
     }
 

@@ -40,7 +40,7 @@ package final class DescriptorBudget: Sendable {
         /// Nil for a quarter of the limit, up to 1,024.
         var hostShare: Int?
         /// How many connections there were when the host had taken all other descriptors.
-        var squeeze: (connections: Int, until: Instant)?
+        var loweredLimit: (connections: Int, until: Instant)?
         var queues = Use.allCases.map { _ in TicketQueue<Grant>() }
         var lastTicket = 0
         var grantCount = 0
@@ -58,7 +58,9 @@ package final class DescriptorBudget: Sendable {
             let hostShare = hostShare ?? min(limit / 4, 1024)
             guard use != .shortLived else { return held < limit - hostShare }
             if use.isConnection {
-                if let squeeze, Instant.now < squeeze.until, connections >= squeeze.connections { return false }
+                if let loweredLimit, Instant.now < loweredLimit.until, connections >= loweredLimit.connections {
+                    return false
+                }
                 // Files that wait for their requests must not keep those from running.
                 if connections < max(1, limit / 16) { return true }
             }
@@ -149,11 +151,11 @@ package final class DescriptorBudget: Sendable {
 
     /// The host has filled the table. For a second, new connections only take over from those that close.
     /// Returns when that ends, or nil if there is none to wait for but the caller's own, which it has not opened.
-    func squeeze() -> Instant? {
+    func lowerLimit() -> Instant? {
         state.withLock { state in
             guard state.connections > 1 else { return nil }
-            state.squeeze = (state.connections - 1, .now + .seconds(1))
-            return state.squeeze?.until
+            state.loweredLimit = (state.connections - 1, .now + .seconds(1))
+            return state.loweredLimit?.until
         }
     }
 

@@ -1,3 +1,4 @@
+import CDirectLinux
 import DirectHTTPCore
 import Glibc
 
@@ -8,7 +9,7 @@ package enum SystemLookup {
 
     package static func addresses(of name: String) throws(DirectError) -> [IPAddress] {
         var hints = addrinfo()
-        hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
+        hints.ai_socktype = direct_SOCK_STREAM
         var list: UnsafeMutablePointer<addrinfo>?
         errno = 0
         let result = getaddrinfo(name, nil, &hints, &list)

@@ -23,22 +23,29 @@ final class SessionCache: Sendable {
         let peer: TrustedPeer
     }
 
-    private static let ticketsPerRoute = 8
-
-    private let entries = Mutex(BoundedMap<Route, [Entry]>(capacity: 512))
-
-    func store(_ entry: Entry, for route: Route) {
-        entries.withLock { $0[route] = ($0[route] ?? []).suffix(Self.ticketsPerRoute - 1) + [entry] }
+    private struct Key: Hashable {
+        let origin: Origin
+        let route: Route
     }
 
-    func take(for route: Route, now: Date = Date()) -> Entry? {
-        entries.withLock { entries in
-            var usable = (entries[route] ?? []).filter {
+    private static let ticketsPerRoute = 8
+
+    private let entries = Mutex(BoundedMap<Key, [Entry]>(capacity: 512))
+
+    func store(_ entry: Entry, for route: Route, to origin: Origin) {
+        let key = Key(origin: origin, route: route)
+        entries.withLock { $0[key] = ($0[key] ?? []).suffix(Self.ticketsPerRoute - 1) + [entry] }
+    }
+
+    func take(for route: Route, to origin: Origin, now: Date = Date()) -> Entry? {
+        let key = Key(origin: origin, route: route)
+        return entries.withLock { entries in
+            var usable = (entries[key] ?? []).filter {
                 now < $0.peer.validUntil && SSL_SESSION_is_resumable($0.ticket.pointer) == 1
             }
             let entry = usable.last
             if entry?.ticket.isSingleUse == true { usable.removeLast() }
-            entries[route] = usable.isEmpty ? nil : usable
+            entries[key] = usable.isEmpty ? nil : usable
             return entry
         }
     }

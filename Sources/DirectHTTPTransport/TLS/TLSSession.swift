@@ -18,6 +18,7 @@ final class TLSSession {
 
     let ssl: OpaquePointer
     private let route: Route
+    private let origin: Origin
     private let shared: Transport.Shared
     private let output: OutputBuffer
     private var input = UnsafeRawBufferPointer.empty
@@ -36,11 +37,12 @@ final class TLSSession {
     private var hasRefusedRenegotiation = false
     private var hasFailed = false
 
-    init(for route: Route, shared: Transport.Shared, output: OutputBuffer) throws(DirectError) {
-        let context = try shared.tls.context(for: route.origin.trust.exceptions)
+    init(for route: Route, to origin: Origin, shared: Transport.Shared, output: OutputBuffer) throws(DirectError) {
+        let context = try shared.tls.context(for: origin.trust.exceptions)
         guard let ssl = SSL_new(context.pointer) else { throw .tlsSetUp }
         self.ssl = ssl
         self.route = route
+        self.origin = origin
         self.shared = shared
         self.output = output
         if !route.isQUIC {
@@ -51,14 +53,14 @@ final class TLSSession {
         }
         SSL_set_connect_state(ssl)
         guard SSL_set_ex_data(ssl, Self.ownerIndex, Unmanaged.passUnretained(self).toOpaque()) == 1,
-            configure(for: route.origin)
+            configure()
         else {
             throw .tlsSetUp
         }
-        try offerGroups(under: route.origin.trust.policy.postQuantum ?? .automatic)
+        try offerGroups(under: origin.trust.policy.postQuantum ?? .automatic)
         try route.ech.apply(to: ssl)
         if route.ech.config != nil { echRejection = ECHRejection(watching: ssl) }
-        offered = resumesSessions ? shared.sessions.take(for: route) : nil
+        offered = resumesSessions ? shared.sessions.take(for: route, to: origin) : nil
         // If the session is not taken, the handshake is a full one and the server is judged anew.
         if let offered { SSL_set_session(ssl, offered.ticket.pointer) }
     }
@@ -70,7 +72,7 @@ final class TLSSession {
     }
 
     /// With ECH, OpenSSL 4.0 writes a ticket in a way that other servers refuse.
-    private var resumesSessions: Bool { route.origin.options.resumesSessions && route.ech.config == nil }
+    private var resumesSessions: Bool { origin.options.resumesSessions && route.ech.config == nil }
 
     private func offerGroups(under policy: PostQuantumPolicy) throws(DirectError) {
         let lists = policy == .required ? ["X25519MLKEM768"] : TLSContexts.classicGroups
@@ -81,10 +83,9 @@ final class TLSSession {
         throw DirectError(.invalidConfiguration, "this OpenSSL lacks \(lists[0])", advice: "Use OpenSSL 3.5 or later.")
     }
 
-    private func configure(for origin: Origin) -> Bool {
+    private func configure() -> Bool {
         let policy = origin.trust.policy
-        let needsHTTP1 = shared.http1Origins.withLock { $0.use(origin.key) } != nil
-        let protocols = route.isQUIC ? .http3Only : needsHTTP1 ? .http1Only : origin.options.protocols
+        let protocols = route.isQUIC ? .http3Only : route.isHTTP1Only ? .http1Only : origin.options.protocols
         if origin.options.identity != nil, protocols.allowsHTTP1 { SSL_set_post_handshake_auth(ssl, 1) }
         let isLegacy = origin.trust.exceptions.contains(.oldTLSVersions) && policy.minimumTLSVersion == .tls12
         // A server of TLS 1.2 could use neither, and would show its certificate to all.
@@ -149,7 +150,7 @@ final class TLSSession {
     /// Answers the server's request with our certificate, or with none.
     func presentIdentity() throws(DirectError) {
         hasAnsweredCertificateRequest = true
-        guard let identity = route.origin.options.identity else { return }
+        guard let identity = origin.options.identity else { return }
         guard SSL_use_certificate(ssl, identity.chain[0].pointer) == 1,
             SSL_use_PrivateKey(ssl, identity.key.pointer) == 1,
             identity.chain.dropFirst().allSatisfy({ direct_SSL_add1_chain_cert(ssl, $0.pointer) == 1 })
@@ -184,7 +185,7 @@ final class TLSSession {
             earlyTicket = ticket
             return
         }
-        if resumesSessions { shared.sessions.store(.init(ticket: ticket, peer: peer), for: route) }
+        if resumesSessions { shared.sessions.store(.init(ticket: ticket, peer: peer), for: route, to: origin) }
     }
 
     var applicationProtocol: String? {
@@ -198,7 +199,7 @@ final class TLSSession {
         var summary = ConnectionInfo.TLS(
             version: OpenSSL.text(SSL_get_version(ssl)) ?? "",
             cipher: OpenSSL.text(SSL_CIPHER_standard_name(SSL_get_current_cipher(ssl))) ?? "",
-            serverName: route.origin.serverName, applicationProtocol: applicationProtocol,
+            serverName: origin.serverName, applicationProtocol: applicationProtocol,
             isResumed: SSL_session_reused(ssl) == 1
         ) { peer.chain.map(\.facts) }
         summary.ech = route.ech.outcome
@@ -292,7 +293,7 @@ final class TLSSession {
         // OpenSSL sends no certificate, and chooses no signature, if the server takes none that the key can make.
         var signature: Int32 = 0
         let offer: TLSFailure.Offer =
-            route.origin.options.identity.map {
+            origin.options.identity.map {
                 SSL_get_signature_type_nid(ssl, &signature) == 1 ? .sent : .unfit(keyKind: $0.chain[0].keyKind)
             } ?? .none
         // TLS 1.3 finishes the handshake before the server has judged us, so its refusal is the first thing read.

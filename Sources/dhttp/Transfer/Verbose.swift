@@ -18,6 +18,7 @@ struct Verbose {
 
     func show(_ request: DirectRequest?, metrics: RequestMetrics?, response: ResponseHead?) {
         for failure in metrics?.resolverFailures ?? [] { note("Passed over \(failure.resolver): \(failure.error)") }
+        for route in metrics?.skippedRoutes ?? [] { note("Passed over \(route)") }
         if let request, let metrics, let connection = metrics.connection {
             show(connection, metrics: metrics)
             let target = request.options.requestTarget ?? request.url.target
@@ -31,7 +32,7 @@ struct Verbose {
 
     private func show(_ connection: ConnectionInfo, metrics: RequestMetrics) {
         guard !metrics.isConnectionReused else { return note("Reusing the connection to \(connection.remote)") }
-        for attempt in connection.failedAttempts { note("\(attempt.endpoint) failed: \(attempt.error.reason)") }
+        for attempt in connection.failedAttempts { note("\(attempt.route) failed: \(attempt.error.reason)") }
         note(
             "Connected to \(connection.remote)" + (connection.proxy.map { " through the proxy \($0)" } ?? "")
                 + (metrics.resolver.map { ", an address from \($0)" } ?? ""))

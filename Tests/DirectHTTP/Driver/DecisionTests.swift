@@ -14,7 +14,7 @@ import Testing
 
     @Test func aRetryNeedsTimeAndBudget() {
         var retries = Retries()
-        retries.beginHop(request, to: RouteKey(0), under: RetryPolicy(budgetShare: 0, budgetReserve: 1))
+        retries.beginHop(request, to: "https://a.test", under: RetryPolicy(budgetShare: 0, budgetReserve: 1))
         let busy = head(503, ["Retry-After": "2"])
         #expect(retries.delay(after: busy, from: nil, to: request, timeLeft: .seconds(2)) == nil)
         #expect(retries.end == .noTimeLeft)

@@ -99,7 +99,7 @@ private struct RetrySimulation: Simulation {
     /// Returns how long it is until the request is sent again, or nil if it has ended.
     private mutating func send(_ request: inout Request) throws -> Interval? {
         if request.timesSent == 0 {
-            request.retries.beginHop(try request.asSent, to: RouteKey(0), under: policy)
+            request.retries.beginHop(try request.asSent, to: "https://a.test", under: policy)
             requestCount += 1
         }
         let fate = random.pick(fates)

@@ -84,20 +84,18 @@ import Testing
     @Test func waitingRequests() throws {
         let limit = DirectClient.Configuration().connections.maxWaitingRequests
         var pool = PoolState(maxConnections: 1, maxWaiters: limit, expectedCapacity: 1)
-        let demand = Demand(peers: [Endpoint(address: .loopback, port: 1)])
+        let demand = ConnectionRequest(peers: [Endpoint(address: .loopback, port: 1)])
         _ = (pool.enqueue(demand), pool.nextAction())
         #expect((0..<70_000).firstIndex { _ in pool.enqueue(demand) == nil } == 65_536)
     }
 
     @Test func connectingOnAFakeClock() {
-        var race = RoutePlanner(
-            peers: [Endpoint(address: .loopback, port: 1)], stagger: .zero,
+        let route = Route(to: Endpoint(address: .loopback, port: 1))
+        var race = HappyEyeballs(
+            routes: [route], delay: .zero, quicHeadStart: .zero,
             timeout: Settings(client: CopyOnWrite(RequestOptions())).connectTimeout, now: .zero)
-        _ = race.next(now: .zero)
-        #expect(race.next(now: .zero + .milliseconds(9999)) == nil)
-        guard case .expire = race.next(now: .zero + .seconds(10)) else {
-            return #expect(Bool(false), "10 s have passed")
-        }
+        let actions = [0, 9999, 10_000].map { race.next(now: .zero + .milliseconds($0)) { _ in .connecting } }
+        #expect(actions == [.connect(route), nil, .abandon(route)])
     }
 
     /// Scaled down. A busy machine can only make a timeout late, so it is the early one that is looked for.

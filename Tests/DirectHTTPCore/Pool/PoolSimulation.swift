@@ -25,10 +25,10 @@ struct PoolSimulation: Simulation {
     private let maxWaiters: Int
     private let maxCapacity: Int
     private var pool: PoolState
-    private var demands: [Demand] = []
+    private var allNeeds: [ConnectionRequest] = []
     private var unfinished: Set<Int> = []
     private var waiters: [PoolState.WaiterID: Int] = [:]
-    private var connects: [PoolState.ConnectID: Demand] = [:]
+    private var connects: [PoolState.ConnectID: ConnectionRequest] = [:]
     private var endedConnects: Set<PoolState.ConnectID> = []
     private var connections: [PoolState.ConnectionID: Connection] = [:]
 
@@ -75,17 +75,17 @@ struct PoolSimulation: Simulation {
     }
 
     private mutating func arrive() throws {
-        let request = demands.count
-        let demand = Demand(
+        let request = allNeeds.count
+        let needs = ConnectionRequest(
             peers: random.pick(Self.routes),
             freshness: random.pick([.any, .any, .any, .any, .new, .exclusive]))
-        demands.append(demand)
+        allNeeds.append(needs)
         unfinished.insert(request)
-        if let id = pool.takeConnection(for: demand) {
+        if let id = pool.takeConnection(for: needs) {
             try check(waiters.isEmpty, "a newcomer overtakes nobody")
             try carry(request, on: id, isJustOpened: false)
             seen.insert(.servedAtOnce)
-        } else if let waiter = pool.enqueue(demand) {
+        } else if let waiter = pool.enqueue(needs) {
             try check(waiters.updateValue(request, forKey: waiter) == nil, "each waiter has a number of its own")
             try check(waiters.count <= maxWaiters + maxConnections * maxCapacity, "the queue keeps its limit")
         } else {
@@ -95,22 +95,22 @@ struct PoolSimulation: Simulation {
     }
 
     private mutating func succeedConnect() throws {
-        guard let (connect, demand) = endConnect() else { return }
-        let connection = Connection(peer: random.pick(demand.peers), capacity: random.number(in: 1...maxCapacity))
+        guard let (connect, needs) = endConnect() else { return }
+        let connection = Connection(peer: random.pick(needs.peers), capacity: random.number(in: 1...maxCapacity))
         let id = pool.connectSucceeded(connect, peer: connection.peer, capacity: connection.capacity)
         try check(connections.updateValue(connection, forKey: id) == nil, "each connection has a number of its own")
         try act(justOpened: id)
     }
 
     private mutating func failConnect() throws {
-        guard let (connect, demand) = endConnect() else { return }
+        guard let (connect, needs) = endConnect() else { return }
         for waiter in pool.connectFailed(connect) {
-            try check(waiters[waiter].map { demands[$0] } == demand, "a connect fails only those it was for")
+            try check(waiters[waiter].map { allNeeds[$0] } == needs, "a connect fails only those it was for")
             try finish(waiters.removeValue(forKey: waiter), .failedWithConnect)
         }
     }
 
-    private mutating func endConnect() -> (PoolState.ConnectID, Demand)? {
+    private mutating func endConnect() -> (PoolState.ConnectID, ConnectionRequest)? {
         guard let connect = random.key(of: connects) else { return nil }
         endedConnects.insert(connect)
         return connects.removeValue(forKey: connect).map { (connect, $0) }
@@ -153,9 +153,9 @@ struct PoolSimulation: Simulation {
             switch action {
             case .assign(let waiter, let id):
                 try assign(waiter, to: id, isJustOpened: id == justOpened)
-            case .connect(let id, let demand):
-                try check(waiters.values.contains { demands[$0] == demand }, "a connect is for someone")
-                connects[id] = demand
+            case .connect(let id, let needs):
+                try check(waiters.values.contains { allNeeds[$0] == needs }, "a connect is for someone")
+                connects[id] = needs
             case .abandonConnect(let id):
                 try check(
                     connects.removeValue(forKey: id) != nil || endedConnects.contains(id), "a connect is abandoned once"
@@ -169,9 +169,9 @@ struct PoolSimulation: Simulation {
             try check(connections.count + connects.count <= maxConnections, "the connections keep their limit")
         }
         try check(pool.waiterCount == waiters.count, "the pool knows who waits")
-        for demand in waiters.values.map({ demands[$0] }) where demand.freshness == .any {
+        for needs in waiters.values.map({ allNeeds[$0] }) where needs.freshness == .any {
             let isSlotFree = connections.values.contains {
-                $0.requests.count < $0.capacity && demand.peers.contains($0.peer)
+                $0.requests.count < $0.capacity && needs.peers.contains($0.peer)
             }
             try check(!isSlotFree, "nobody waits beside a free slot")
         }
@@ -186,20 +186,21 @@ struct PoolSimulation: Simulation {
             return try check(false, "only waiters are served")
         }
         try check(
-            !waiters.values.contains { $0 < request && demands[$0] == demands[request] }, "equals are served in order")
+            !waiters.values.contains { $0 < request && allNeeds[$0] == allNeeds[request] }, "equals are served in order"
+        )
         try carry(request, on: id, isJustOpened: isJustOpened)
         seen.insert(.servedAfterWaiting)
     }
 
     private mutating func carry(_ request: Int, on id: PoolState.ConnectionID, isJustOpened: Bool) throws {
         guard let connection = connections[id] else { return try check(false, "only open connections are used") }
-        let demand = demands[request]
-        try check(demand.peers.contains(connection.peer), "a request goes only to a peer that it allows")
+        let needs = allNeeds[request]
+        try check(needs.peers.contains(connection.peer), "a request goes only to a peer that it allows")
         try check(connection.requests.count < connection.capacity, "a connection keeps its capacity")
-        try check(demand.freshness == .any || isJustOpened, "a request that needs a new connection gets one")
+        try check(needs.freshness == .any || isJustOpened, "a request that needs a new connection gets one")
         connections[id]!.requests.append(request)
         connections[id]!.isUsed = true
-        guard demand.freshness == .exclusive else { return }
+        guard needs.freshness == .exclusive else { return }
         try check(!connection.isUsed, "an exclusive connection has carried nothing else")
         seen.insert(.servedExclusively)
         try retire(id)

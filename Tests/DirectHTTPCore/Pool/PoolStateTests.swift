@@ -2,8 +2,8 @@ import DirectHTTPCore
 import Testing
 
 @Suite(.takesTurns) struct PoolStateTests {
-    let a = Demand(peers: [.loopback(1)])
-    let b = Demand(peers: [.loopback(2)])
+    let a = ConnectionRequest(peers: [.loopback(1)])
+    let b = ConnectionRequest(peers: [.loopback(2)])
 
     @Test func oneConnectIsMadeUntilTheProtocolIsKnown() throws {
         var pool = PoolState(maxConnections: 8, maxWaiters: 8, expectedCapacity: nil)

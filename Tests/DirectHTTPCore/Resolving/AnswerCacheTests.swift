@@ -210,17 +210,4 @@ import Testing
         #expect(cache.answers.count <= 32)
         #expect(cache.answers.contains { $0.key.name == "499.test" })
     }
-
-    @Test(arguments: [(11, 20), (1000, 10)]) func onlyFailuresInARowLengthenTheRest(second: Int, rest: Int) {
-        var cache = AnswerCache(AnswerCacheConfiguration())
-        cache.store(ResolverAnswer(addresses: [.loopback], lifetime: .seconds(3600)), for: key, now: at(0))
-        for time in [0, second] {
-            cache.markUnreachable(
-                [Endpoint(IPAddress.loopback)], on: RouteKey(1), because: .cancelled, for: key, now: at(time))
-        }
-        let isUsed = [rest - 1, rest].map {
-            if case .use = cache.advice(for: key, on: RouteKey(1), now: at(second + $0)) { true } else { false }
-        }
-        #expect(isUsed == [false, true])
-    }
 }

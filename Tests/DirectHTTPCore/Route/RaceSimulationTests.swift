@@ -5,7 +5,7 @@ import Testing
     @Test func noTimingOfAttemptsUpsetsARace() { RaceSimulation.run(seeds: 0..<1500) }
 }
 
-/// Addresses that answer, fail or stay silent around a `RoutePlanner`, on a clock whose timers may be late.
+/// Addresses that answer, fail or stay silent around a `HappyEyeballs`, on a clock whose timers may be late.
 private struct RaceSimulation: Simulation {
     enum Event: CaseIterable {
         case firstWon, laterWon, allFailed, expired, expiredWithAddressesLeft, startedEarlyAfterFailure, overlapped
@@ -13,7 +13,7 @@ private struct RaceSimulation: Simulation {
     }
 
     private struct Attempt {
-        let address: Endpoint
+        let address: Route
         let end: Instant
         let succeeds: Bool
     }
@@ -24,12 +24,12 @@ private struct RaceSimulation: Simulation {
 
     private(set) var seen: Set<Event> = []
     private var random: SeededGenerator
-    private let addresses: [Endpoint]
+    private let addresses: [Route]
     private let stagger: Interval
     private let deadline: Instant
-    private var race: RoutePlanner
+    private var race: HappyEyeballs
     private var now = Instant.zero
-    private var started: [Endpoint] = []
+    private var started: [Route] = []
     private var running: [Attempt] = []
     private var lastStart = Instant.zero
     private var hasFailureSinceStart = false
@@ -38,11 +38,11 @@ private struct RaceSimulation: Simulation {
 
     init(seed: Int) {
         random = SeededGenerator(seed: seed)
-        addresses = (1...random.number(in: 1...6)).map { .loopback(UInt8($0)) }
+        addresses = (1...random.number(in: 1...6)).map { Route(to: .loopback(UInt8($0))) }
         stagger = .milliseconds(random.pick([0, 50, 250, 250]))
         let timeout = Interval.milliseconds(random.pick([0, 300, 1000, 10_000]))
         deadline = now + timeout
-        race = RoutePlanner(peers: addresses, stagger: stagger, timeout: timeout, now: now)
+        race = HappyEyeballs(routes: addresses, delay: stagger, quicHeadStart: .zero, timeout: timeout, now: now)
     }
 
     mutating func run() throws {
@@ -68,26 +68,26 @@ private struct RaceSimulation: Simulation {
             }
             try advance()
         }
-        try check(race.next(now: .never) == nil, "a lost race is over")
+        try check(race.next(now: .never) { _ in .connecting } == nil, "a lost race is over")
     }
 
     private mutating func advance() throws {
-        while let action = race.next(now: now) {
+        while let action = race.next(now: now, progress: { _ in .connecting }) {
             try check(!isLost, "a race is lost only once")
             switch action {
             case .connect(let address):
                 try start(address)
-            case .expire:
+            case .abandon(let address):
                 try check(now >= deadline && !running.isEmpty, "attempts expire only at the deadline")
                 seen.insert(started.count < addresses.count ? .expiredWithAddressesLeft : .expired)
-                for attempt in running { fail(attempt.address, DirectError(.timedOut, "silent", phase: .connect)) }
-            case .lost(let error):
-                try lose(error)
+                fail(address, DirectError(.timedOut, "silent", phase: .connect))
+            case .lost:
+                try lose(.combining(race.failures.map(\.attempt)))
             }
         }
     }
 
-    private mutating func start(_ address: Endpoint) throws {
+    private mutating func start(_ address: Route) throws {
         try check(address == addresses.dropFirst(started.count).first, "each address is started once, in order")
         if !started.isEmpty {
             try check(now < deadline, "only the first address is started without time")
@@ -104,16 +104,16 @@ private struct RaceSimulation: Simulation {
         fail(address, Self.failures[0])
     }
 
-    private mutating func fail(_ address: Endpoint, _ error: DirectError) {
+    private mutating func fail(_ address: Route, _ error: DirectError) {
         running.removeAll { $0.address == address }
         hasFailureSinceStart = true
         if error.code == .certificateExpired { sawBadCertificate = true }
-        race.failed(address, error, now: now)
+        race.failed(RouteFailure(address, .refused, error), now: now)
     }
 
     private mutating func lose(_ error: DirectError) throws {
         isLost = true
-        let reported = error.attempts.map(\.endpoint)
+        let reported = error.attempts.map { Route(to: $0.endpoint) }
         try check(running.isEmpty, "no attempt outlives a lost race")
         try check(now >= deadline || started == addresses, "a race is lost only when addresses or time run out")
         try check(reported.count == started.count && Set(reported) == Set(started), "each attempt is reported once")

@@ -9,51 +9,74 @@ import Testing
 
     func at(_ milliseconds: Int) -> Instant { Instant.zero + .milliseconds(milliseconds) }
 
-    @Test func familiesAlternate() {
-        #expect(RoutePlanner.interleave([one, two, two, three, six]) == [one, six, two, three])
+    let origin = OriginID("a")
+    let refusal = DirectError(.connectFailed, "refused", phase: .connect)
+
+    func order(_ peers: [Endpoint], by order: AddressOrder = .inOrder, in health: inout RouteHealth, at time: Int = 0)
+        -> [Endpoint]
+    {
+        health.routes(
+            for: ConnectionRequest(peers: peers), to: origin, protocols: .tcpOnly, order: order, ech: .none,
+            now: at(time)
+        ).map(\.peer)
     }
 
-    @Test func attemptsStartADelayApartOrAtOnceAfterAFailure() {
-        var race = RoutePlanner(
-            peers: [one, two, three], stagger: .milliseconds(250), timeout: .seconds(1), now: at(0))
-        func started(at time: Int) -> Endpoint? {
-            if case .connect(let address) = race.next(now: at(time)) { address } else { nil }
-        }
-        #expect([started(at: 0), started(at: 249), started(at: 250), started(at: 260)] == [one, nil, two, nil])
-        race.failed(two, DirectError(.certificateExpired, "", phase: .tls), now: at(260))
-        #expect(started(at: 260) == three)
-        #expect(race.wakeTime == at(1000))
+    @Test func familiesAlternate() {
+        var health = RouteHealth()
+        #expect(order([one, two, two, three, six], in: &health) == [one, six, two, three])
+    }
 
-        guard case .expire = race.next(now: at(1000)) else { return #expect(Bool(false), "the deadline passed") }
-        for address in [one, three] { race.failed(address, DirectError(.timedOut, "", phase: .connect), now: at(1000)) }
-        guard case .lost(let error) = race.next(now: at(1000)) else { return #expect(Bool(false), "all have failed") }
+    @Test func routesStartADelayApartOrAtOnceAfterAFailure() {
+        let routes = [one, two, three].map { Route(to: $0) }
+        var race = HappyEyeballs(
+            routes: routes, delay: .milliseconds(250), quicHeadStart: .zero, timeout: .seconds(1), now: at(0))
+        func next(at time: Int) -> HappyEyeballs.Action? { race.next(now: at(time)) { _ in .connecting } }
+        #expect([0, 249, 250, 260].map(next) == [.connect(routes[0]), nil, .connect(routes[1]), nil])
+        race.failed(RouteFailure(routes[1], .refused, DirectError(.certificateExpired, "", phase: .tls)), now: at(260))
+        #expect(next(at: 260) == .connect(routes[2]))
+        #expect(race.wakeTime == at(1000))
+        for route in [routes[0], routes[2]] {
+            #expect(next(at: 1000) == .abandon(route))
+            race.failed(RouteFailure(route, .refused, DirectError(.timedOut, "", phase: .connect)), now: at(1000))
+        }
+        #expect(next(at: 1000) == .lost)
+        let error = DirectError.combining(race.failures.map(\.attempt))
         #expect(error.code == .certificateExpired)
         #expect(error.attempts.map(\.endpoint) == [two, one, three])
     }
 
-    @Test func aFailedAddressRestsAndIsThenTriedFirstAgain() {
-        var health = AddressHealth()
-        func order(_ name: String, at time: Int) -> [Endpoint] {
-            health.arrange([one, two], by: .inOrder, route: RouteKey(name), now: at(time))
+    @Test func quicHasAHeadStartThatOurOwnJudgingExtends() {
+        let tcp = Route(to: one)
+        var quic = tcp
+        quic.isQUIC = true
+        var race = HappyEyeballs(
+            routes: [quic, tcp], delay: .seconds(5), quicHeadStart: .milliseconds(100), timeout: .seconds(9), now: at(0)
+        )
+        #expect(race.next(now: at(0)) { _ in .connecting } == .connect(quic))
+        #expect(race.next(now: at(100)) { _ in .judging } == nil)
+        #expect(race.next(now: at(200)) { _ in .handshaking } == .connect(tcp))
+        race.failed(RouteFailure(tcp, .refused, refusal), now: at(200))
+        #expect(race.next(now: at(200)) { _ in .handshaking } == nil)
+        #expect(race.next(now: at(200)) { _ in .connecting } == .abandon(quic))
+    }
+
+    @Test(arguments: [(10, 20), (1000, 10)]) func onlyFailuresInARowLengthenTheBackoff(second: Int, backoff: Int) {
+        var health = RouteHealth()
+        for time in [0, 1, second] {
+            health.connectFailed(
+                RouteFailure(Route(to: one), .refused, refusal), to: origin, allowsTCP: true, now: at(time * 1000))
         }
-        health.failed(RouteKey("a"), at: one, now: at(0))
-        #expect(order("a", at: 9999) == [two, one])
-        #expect(order("b", at: 1) == [one, two])
-        #expect(order("a", at: 10_000) == [one, two])
-        health.failed(RouteKey("a"), at: one, now: at(10_000))
-        #expect(order("a", at: 29_999) == [two, one])
-        #expect(order("a", at: 30_000) == [one, two])
+        let end = (second + backoff) * 1000
+        #expect(order([one, two], in: &health, at: end - 1) == [two, one])
+        #expect(order([one, two], in: &health, at: end) == [one, two])
     }
 
     @Test func theOrderCanPreferTheFastestOrSpread() {
-        var health = AddressHealth()
-        health.succeeded(RouteKey("a"), at: one, in: .milliseconds(90))
-        health.succeeded(RouteKey("a"), at: two, in: .milliseconds(10))
-        let fastest = health.arrange([one, two, three], by: .fastest, route: RouteKey("a"), now: at(0))
-        #expect(fastest == [three, two, one])
-        let firsts = (0..<6).map { _ in
-            health.arrange([one, two, three], by: .spread, route: RouteKey("b"), now: at(0))[0]
-        }
+        var health = RouteHealth()
+        health.connected(Route(to: one), to: origin, in: .milliseconds(90), now: at(0))
+        health.connected(Route(to: two), to: origin, in: .milliseconds(10), now: at(0))
+        #expect(order([one, two, three], by: .fastest, in: &health) == [three, two, one])
+        let firsts = (0..<6).map { _ in order([one, two, three], by: .spread, in: &health)[0] }
         #expect(firsts == [one, two, three, one, two, three])
     }
 

@@ -1,4 +1,4 @@
-import DirectHTTP
+import DirectHTTPResolvers
 import Testing
 
 @testable import dhttp
@@ -79,13 +79,16 @@ import Testing
     }
 
     @Test func preresolvingAsksNoFallbackForAHiddenName() async throws {
-        let (first, fallback) = (Noting(name: "first"), Noting(name: "fallback"))
+        let (first, dns) = (Noting(name: "first"), try ScriptedDNSServer { [WireDNS.usualReply(to: $0)] })
+        let fallback = try DNSResolver(servers: [dns.address], options: .testing)
+        let ech = try await ECHPolicy.required(configs: ECHKey().base64)
         let client = try DirectClient.resolving(with: first, fallback) {
-            try $0.trust.setPolicy(.changing { $0.ech = .required }, for: "hidden.test")
+            try $0.trust.setPolicy(.changing { $0.ech = ech }, for: "hidden.test")
         }
         try await client.preresolve(["hidden.test", "open.test"])
         #expect(first.asked.value.sorted() == ["hidden.test", "open.test"])
-        #expect(fallback.asked.value == ["open.test"])
+        #expect(dns.queries.value.contains { $0.bytes.contains("open".bytes) })
+        #expect(!dns.queries.value.contains { $0.bytes.contains("hidden".bytes) })
     }
 
     @Test func inspectStopsIfAnAwaitedRecordFails() async throws {

@@ -16,6 +16,7 @@ enum HTTP1Target: FuzzTarget {
 
         require((200...999).contains(head.status.code), "a final status is not interim")
         head.headers.requireReceivable(within: limits)
+        _ = head.headers.keepAliveTimeout
         let rewritten = "\(head.version) \(head.status.code)\r\n".bytes + head.headers.wireForm
         requireEqual(ParsedResponse([rewritten], answeringHead: isHead).head, head, "a head survives being written")
         let codings = head.headers.tokens("transfer-encoding").filter { $0 != "identity" }

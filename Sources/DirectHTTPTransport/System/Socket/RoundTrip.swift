@@ -49,7 +49,7 @@ package final class RoundTrip: Watcher, TimerTarget, @unchecked Sendable {
         unsent = ArraySlice(carrier == .tcp ? length + message : message)
         do {
             let socket = try Socket.connecting(
-                to: endpoint, kind: carrier == .tcp ? SOCK_STREAM : SOCK_DGRAM, options: options, keepAlive: nil,
+                to: endpoint, kind: carrier == .tcp ? .stream : .datagram, options: options, keepAlive: nil,
                 permit: permit)
             self.socket = socket
             do { try socket.watch(for: self, on: loop) } catch {

@@ -7,12 +7,14 @@ struct Socket: ByteStream {
     /// The kernel does not wait for a Unix socket's server to make room, as it does for TCP.
     struct FullBacklog: Error {}
 
+    enum Kind { case stream, datagram }
+
     let descriptor: Int32
     private let permit: DescriptorBudget.Permit
 
     /// Starts to connect. The socket becomes writable when that has ended, one way or the other.
     static func connecting(
-        to endpoint: Endpoint, kind: __socket_type = SOCK_STREAM, options: ConnectionOptions, keepAlive: TCPKeepAlive?,
+        to endpoint: Endpoint, kind: Kind = .stream, options: ConnectionOptions, keepAlive: TCPKeepAlive?,
         permit: DescriptorBudget.Permit
     ) throws(DirectError) -> Socket {
         let socket = Socket(descriptor: try open(kind, for: endpoint), permit: permit)
@@ -21,7 +23,7 @@ struct Socket: ByteStream {
                 throw SystemError(EMFILE).explained(.connectFailed, "open a socket")
             }
             if endpoint.socketPath == nil {
-                if kind == SOCK_STREAM { socket.tune(keepAlive) }
+                if kind == .stream { socket.tune(keepAlive) }
                 try socket.bind(options, family: endpoint.address.family)
             }
             try socket.connect(to: endpoint)
@@ -83,8 +85,8 @@ struct Socket: ByteStream {
         }
     }
 
-    private static func open(_ kind: __socket_type, for endpoint: Endpoint) throws(DirectError) -> Int32 {
-        let type = Int32(kind.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
+    private static func open(_ kind: Kind, for endpoint: Endpoint) throws(DirectError) -> Int32 {
+        let type = (kind == .stream ? direct_SOCK_STREAM : direct_SOCK_DGRAM) | direct_SOCKET_FLAGS
         return try attempt("open a socket") { Glibc.socket(endpoint.socketDomain, type, 0) }
     }
 
@@ -98,7 +100,7 @@ struct Socket: ByteStream {
 
     /// Connecting a datagram socket sends nothing, and takes no TCP port.
     private static func hasSourceAddress(for endpoint: Endpoint) -> Bool {
-        guard let probe = try? open(SOCK_DGRAM, for: endpoint) else { return false }
+        guard let probe = try? open(.datagram, for: endpoint) else { return false }
         defer { Glibc.close(probe) }
         return endpoint.withSocketAddress { Glibc.connect(probe, $0, $1) } == 0
     }

@@ -18,10 +18,11 @@ final class Caller {
     private var head: IncomingHead?
     private var body: [UInt8] = []
     private var failure: DirectError?
+    private var loss: ResendRule.Loss?
     private var endedAt: Instant?
     private var isCollecting = false
 
-    init(_ input: inout Input, origin: Origin, demand: Demand, worker: Worker) {
+    init(_ input: inout Input, origin: Origin, needs: ConnectionRequest, worker: Worker) {
         let method = input.choice([RequestMethod.get, .post, .head])
         let size = input.choice([0, 5, 20_000, 140_000])
         upload = Array(Self.uploadBytes.prefix(method == .post ? size : 0))
@@ -34,7 +35,8 @@ final class Caller {
         var options = ExchangeOptions()
         options.limits = input.choice([ResponseLimits(), .tight])
         exchange = Exchange(
-            head, body: method == .post ? .bytes(upload) : nil, to: origin, demand: demand, options: options, on: worker
+            head, body: method == .post ? .bytes(upload) : nil, to: origin, needing: needs, options: options,
+            on: worker
         )
     }
 
@@ -44,9 +46,14 @@ final class Caller {
     func read(collecting: Bool = false) {
         if let endedAt { return require(exchange.summary.endedAt == endedAt, "an exchange ends once") }
         do {
-            if let head = try exchange.mailbox.takeHead() {
+            switch exchange.takeOutcome() {
+            case .connected: break
+            case .head(let head):
                 require(self.head == nil, "a response has one head")
                 self.head = head
+            case .failed(let failure):
+                loss = failure.loss
+                throw failure.error
             }
             if head != nil { try collecting || isCollecting ? collect() : take() }
         } catch {
@@ -96,7 +103,7 @@ final class Caller {
         for headers in [head?.headers ?? [:], trailers] { headers.requireReceivable(within: limits) }
         require((200...999).contains(head?.status.code ?? 200), "a final status is not interim")
         if let failure {
-            if case .unprocessed = failure.loss {
+            if case .unprocessed = loss {
                 require(head == nil, "an answered request is not sent again")
             } else if failure.metrics != nil {
                 require(failure.serverMayHaveSeenRequest || !sent.hasHeaders, "a request that left may have been seen")

@@ -26,7 +26,7 @@ final class PoolRig {
             .success(
                 (
                     NewConnection(
-                        carrier: carrier, version: version, tls: nil, firstHop: Self.peer, timeline: timeline), info
+                        carrier: carrier, version: version, tls: nil, timeline: timeline), info
                 )))
     }
 
@@ -44,7 +44,8 @@ final class PoolRig {
         func chosen() -> Caller? { callers.isEmpty ? nil : input.choice(callers) }
         switch Unicode.Scalar(step) {
         case "q" where callers.count < 8 && isPooled:
-            let caller = Caller(&input, origin: Self.origin, demand: Demand(peers: [Self.peer]), worker: pool.worker)
+            let caller = Caller(
+                &input, origin: Self.origin, needs: ConnectionRequest(peers: [Self.peer]), worker: pool.worker)
             callers.append(caller)
             caller.exchange.runOnLoop()
         case "r": chosen()?.read()

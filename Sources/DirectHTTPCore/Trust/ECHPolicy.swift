@@ -1,4 +1,3 @@
-import DirectHTTPCore
 import FoundationEssentials
 
 /// Whether the server's name is hidden with Encrypted Client Hello (RFC 9849). All but `.automatic` and `.off` need the
@@ -65,16 +64,4 @@ public struct ECHPolicy: Sendable, Hashable {
             .invalidConfiguration, "ECH was asked for, and this build has none",
             advice: "Build with the trait ECH, which needs OpenSSL 4, as make build-full does.")
     }
-}
-
-/// Whether the key exchange is X25519MLKEM768, which a quantum computer is not expected to break.
-public struct PostQuantumPolicy: Sendable, Hashable {
-    let strictness: Int
-
-    /// It is not offered, which keeps the ClientHello within one packet.
-    public static let off = PostQuantumPolicy(strictness: 0)
-    /// It is offered if OpenSSL has it, as 3.5 and later do. The default.
-    public static let automatic = PostQuantumPolicy(strictness: 1)
-    /// Nothing else is offered.
-    public static let required = PostQuantumPolicy(strictness: 2)
 }
