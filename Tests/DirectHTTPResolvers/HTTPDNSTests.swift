@@ -88,7 +88,7 @@ import Testing
             standIns.map { $0.answer } + Self.badReplies.map { reply in { @Sendable _ in reply } } + [
                 { _ in throw GaveUp() }
             ]
-        let (stage, clock) = (Watched(0), Watched(Instant.now))
+        let (stage, clock) = (Watched(0), ClientClock.manual())
         let service = try TestServer.service { try scripts[stage.value]($0) }
         let client = DirectClient.resolving(
             with: try Vendor.v2.resolver(at: service.origin), ScriptedResolver("spare", [.loopback]), clock: clock)

@@ -34,7 +34,7 @@ extension DirectClient {
             _ = write(STDERR_FILENO, line, line.utf8.count)
         }
 
-        package var clock = ClientClock()
+        package var clock = ClientClock.system
 
         /// The defaults.
         public init() {}

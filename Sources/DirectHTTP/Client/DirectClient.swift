@@ -90,7 +90,8 @@ public final class DirectClient: Sendable {
     @discardableResult public func preconnect(for request: DirectRequest) async throws -> RequestMetrics {
         try gate.enter()
         defer { gate.leave() }
-        var driver = Driver(request, engine: try engine, started: .now, isCollected: false, observation: nil)
+        var driver = Driver(
+            request, engine: try engine, started: configuration.clock.now, isCollected: false, observation: nil)
         return try await driver.preconnect()
     }
 

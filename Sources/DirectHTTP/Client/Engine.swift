@@ -53,12 +53,12 @@ final class Engine: Sendable {
         routes = configuration.routes
         addressFilter = configuration.addressFilter
         transport = try Transport(
-            loopCount: configuration.loopCount, settings: configuration.connections, clock: configuration.clock.now)
+            loopCount: configuration.loopCount, settings: configuration.connections, clock: configuration.clock)
         destinations = transport.workers.map { _ in DestinationTable() }
         clock = configuration.clock
         observer = options.observer
         resolvers = ResolverChain(
-            configuration.resolving, clock: clock.now, shutdown: closed, warn: configuration.warningHandler
+            configuration.resolving, clock: clock, shutdown: closed, warn: configuration.warningHandler
         ) {
             [weak transport] name, gone in
             transport?.retireConnections {
@@ -78,19 +78,6 @@ final class Engine: Sendable {
     func trustWasReplaced() {
         for table in destinations { table.removeAll() }
         transport.trustWasReplaced()
-    }
-
-    /// Waits out a backoff. Returns the deadline, less whatever time has passed on `clock` alone.
-    func wait(_ delay: Interval, before deadline: Instant) async throws -> Instant {
-        let end = clock.now() + (deadline - .now)
-        do {
-            try await withDeadline(.never, orThrow: .deadlinePassed, shutdown: closed) {
-                try await self.clock.sleep(delay)
-            }
-        } catch {
-            throw Task.isCancelled ? DirectError.cancelled : error
-        }
-        return deadline == .never ? deadline : min(deadline, .now + (end - clock.now()))
     }
 
     func shutdown() async {

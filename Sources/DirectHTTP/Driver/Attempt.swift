@@ -42,7 +42,7 @@ struct Reply {
 
     /// Reads a few bytes of a body that nobody wants, if that saves an HTTP/1 connection or fills the cache, and
     /// lets go of it.
-    func discard(by deadline: Instant) async {
+    func discard(by deadline: Instant, on clock: ClientClock = .system) async {
         defer { body.close() }
         let limit = 16 << 10
         guard head.bodyLength ?? 0 <= limit else { return }
@@ -51,7 +51,7 @@ struct Reply {
             return
         }
         guard head.version.major == 1 || body is StoringBody else { return }
-        _ = try? await withDeadline(min(deadline, .now + .milliseconds(100)), orThrow: .deadlinePassed) { [body] in
+        _ = try? await clock.run(until: min(deadline, clock.now + .milliseconds(100))) { [body] in
             try await body.collect(upTo: limit, progress: nil)
         }
     }

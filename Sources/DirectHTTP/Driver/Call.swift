@@ -3,7 +3,7 @@
 struct Call {
     private let engine: Engine
     private let isCollected: Bool
-    private let started = Instant.now
+    private let started: Instant
     private let observation: Observation?
     /// The body that the driver delivered last. It is freed even if no interceptor hands it on.
     private var opened: ResponseBody?
@@ -13,6 +13,7 @@ struct Call {
 
     init(_ request: DirectRequest, engine: Engine, isCollected: Bool) {
         self.engine = engine
+        started = engine.clock.now
         self.isCollected = isCollected
         observation = Observation(of: request, in: engine)
     }
@@ -101,19 +102,19 @@ struct Call {
     private mutating func awaitRestart(of request: DirectRequest, after error: DirectError) async throws {
         guard let opened else { throw error }
         opened.close()
-        let delay = retries.delay(afterBrokenBody: error, of: request, timeLeft: opened.deadline - .now)
+        let delay = retries.delay(afterBrokenBody: error, of: request, timeLeft: opened.deadline - engine.clock.now)
         opened.reportFailure(error, retryDelay: delay)
         guard let delay else {
             var error = error
             error.metrics?.call.retryEnd = retries.end
             throw error
         }
-        _ = try await engine.wait(delay, before: opened.deadline)
+        try await engine.clock.sleep(for: delay, shutdown: engine.closed)
     }
 
     /// Stopping an interceptor would take a task of its own for every call.
     private func checkTime(until deadline: Instant) throws(DirectError) {
-        guard deadline != .never, Instant.now >= deadline else { return }
+        guard deadline != .never, engine.clock.now >= deadline else { return }
         var error = DirectError(
             .timedOut, "the time allowed ran out in an interceptor, which cannot be interrupted",
             advice: "Limit the interceptor's own waits, or raise options.totalTimeout.")

@@ -1,5 +1,6 @@
 /// What a call knows and no single exchange does. It completes metrics and errors on their way out.
 struct CallRecord: Sendable {
+    var clock = ClientClock.system
     let started: Instant
     var deadline = Instant.never
     var measured = CallMetrics()
@@ -14,7 +15,7 @@ struct CallRecord: Sendable {
     }
 
     @inline(__always) func metrics(from summary: BodySummary) -> RequestMetrics {
-        RequestMetrics(summary.metrics, call: measured, totalTime: (summary.endedAt ?? .now) - started)
+        RequestMetrics(summary.metrics, call: measured, totalTime: (summary.endedAt ?? clock.now) - started)
     }
 
     func complete(_ error: DirectError, for url: DirectURL) -> DirectError {

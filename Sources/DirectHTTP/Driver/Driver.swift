@@ -33,7 +33,7 @@ struct Driver: Sendable {
         self.retries = retries
         worker = engine.transport.nextWorker()
         settings = Settings(request: request.ownOptions, client: engine.options)
-        var record = CallRecord(started: started, deadline: started + settings.totalTimeout)
+        var record = CallRecord(clock: engine.clock, started: started, deadline: started + settings.totalTimeout)
         record.serverMayHaveSeenRequest = serverMayHaveSeenRequest
         router = Router(
             engine: engine, isCollected: isCollected,
@@ -53,7 +53,8 @@ struct Driver: Sendable {
                 do {
                     reply = settings.usesCache ? try await consultCache(attempt) : try await fetch(attempt)
                 } catch let error as DirectError {
-                    let delay = retries.delay(after: error, of: request, timeLeft: router.record.deadline - .now)
+                    let delay = retries.delay(
+                        after: error, of: request, timeLeft: router.record.deadline - engine.clock.now)
                     router.report(error, of: attempt, retryDelay: delay)
                     if error.serverMayHaveSeenRequest { router.record.serverMayHaveSeenRequest = true }
                     guard let delay else { throw error }
@@ -65,7 +66,7 @@ struct Driver: Sendable {
                 guard mayFollowUp(reply.head.status), let followUp = try await judge(reply, to: attempt) else {
                     return deliver(&reply, to: attempt)
                 }
-                await reply.discard(by: router.deadline)
+                await reply.discard(by: router.deadline, on: engine.clock)
                 switch followUp {
                 case .answerChallenge: continue
                 case .retry(let delay): try await retry(after: delay)
@@ -93,7 +94,8 @@ struct Driver: Sendable {
 
     private mutating func beginTry() {
         let timeout = settings.attemptTimeout
-        router.deadline = timeout == .forever ? router.record.deadline : min(router.record.deadline, .now + timeout)
+        router.deadline =
+            timeout == .forever ? router.record.deadline : min(router.record.deadline, engine.clock.now + timeout)
         router.record.endsByAttemptTimeout = router.deadline < router.record.deadline
         router.record.measured.retryCount = retries.count
     }
@@ -153,7 +155,7 @@ struct Driver: Sendable {
         engine.background.start(name) { [self] in
             var driver = self
             var visit = visit
-            driver.router.deadline = .now + Self.maxRefreshTime
+            driver.router.deadline = engine.clock.now + Self.maxRefreshTime
             driver.router.observation = nil
             guard let body = try? await driver.fetchForCache(attempt, during: &visit).body else { return }
             // A body that is not going into the cache is of no use to anyone.
@@ -219,7 +221,8 @@ struct Driver: Sendable {
 
     private mutating func retryDelay(after reply: Reply, to attempt: Attempt) -> Interval? {
         let peer = reply.body.summary.metrics.connection?.remote
-        let delay = retries.delay(after: reply.head, from: peer, to: request, timeLeft: router.record.deadline - .now)
+        let delay = retries.delay(
+            after: reply.head, from: peer, to: request, timeLeft: router.record.deadline - engine.clock.now)
         router.report(reply.head, from: reply.body, of: attempt, retryDelay: delay)
         return delay
     }
@@ -258,7 +261,7 @@ struct Driver: Sendable {
     private func runCallback<Value: Sendable>(_ callback: @escaping @Sendable () async throws -> Value) async throws
         -> Value
     {
-        try await withDeadline(router.deadline, orThrow: .deadlinePassed, shutdown: engine.closed) { [engine] in
+        try await engine.clock.run(until: router.deadline, shutdown: engine.closed) { [engine] in
             try await engine.runningCallersCode { try await callback() }
         }
     }
@@ -266,7 +269,7 @@ struct Driver: Sendable {
     // MARK: Following up, or delivering
 
     private mutating func retry(after delay: Interval) async throws {
-        router.record.deadline = try await engine.wait(delay, before: router.record.deadline)
+        try await engine.clock.sleep(for: delay, shutdown: engine.closed)
         isRetryOfHop = true
         beginTry()
         try authenticator.begin(request, settings: settings, firstURL: redirects?.firstURL)

@@ -36,7 +36,7 @@ extension Router {
                 return await Outcome(by: first, under: retries, send)
             }
             group.addTask { @Sendable in
-                guard let slow = try? await started.value, (try? await engine.clock.sleep(delay)) != nil else {
+                guard let slow = try? await started.value, (try? await engine.clock.sleep(for: delay)) != nil else {
                     return nil
                 }
                 var second = self

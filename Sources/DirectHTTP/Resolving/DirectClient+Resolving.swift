@@ -10,10 +10,11 @@ extension DirectClient {
         let reports = await withTaskGroup(of: (Int, ResolverReport)?.self) { group in
             for (index, step) in chain.steps.enumerated() where step.serves(host) {
                 group.addTask {
-                    async let records = httpsPort == nil ? nil : step.lookUpRecords(for: host, port: httpsPort ?? 443)
-                    let began = Instant.now
-                    guard let result = await step.lookUp([host.text])[host.text] else { return nil }
-                    let latency = (Instant.now - began).duration
+                    async let records =
+                        httpsPort == nil ? nil : step.lookUpRecords(for: host, port: httpsPort ?? 443, on: chain.clock)
+                    let began = chain.clock.now
+                    guard let result = await step.lookUp([host.text], on: chain.clock)[host.text] else { return nil }
+                    let latency = (chain.clock.now - began).duration
                     let found = await records
                     if let httpsPort, let answer = try? found?.get() {
                         let key = RecordCache.Key(host: host, port: httpsPort, resolver: index)

@@ -42,14 +42,14 @@ final class RecordCache: Sendable {
     private static let lifetimes = Interval.seconds(5) ... .seconds(86_400)
 
     private let steps: [ResolverStep]
-    private let clock: @Sendable () -> Instant
+    private let clock: ClientClock
     private let entries: Mutex<BoundedMap<Key, Entry>>
     /// As long as an address that came with the records can be in use.
     private let savedLifetime: (fresh: Interval, stale: Interval)
 
     init(
         steps: [ResolverStep], limits: AnswerCacheConfiguration, saved: [(key: Key, configs: Configs)],
-        clock: @escaping @Sendable () -> Instant
+        clock: ClientClock
     ) {
         self.steps = steps
         self.clock = clock
@@ -63,7 +63,7 @@ final class RecordCache: Sendable {
 
     /// Starts a lookup if one is due. `insists` is for a request that cannot do without the answer.
     func prepare(_ key: Key, insists: Bool, onAnswer: @escaping @Sendable () -> Void) -> Entry {
-        let now = clock()
+        let now = clock.now
         let (entry, isStarted): (Entry, Bool) = entries.withLock { entries in
             var entry = entries.use(key) ?? Entry()
             let failedAt = entry.known.flatMap { $0.failure == nil ? nil : $0.end }
@@ -71,7 +71,7 @@ final class RecordCache: Sendable {
                 failedAt.map { $0 + (insists ? Self.failureLifetime : Self.silenceLifetime) } ?? entry.known?.end
                 ?? .zero
             guard entry.lookup == nil, now >= due else { return (entry, false) }
-            entry.lookup = (Promise(), .now)
+            entry.lookup = (Promise(), now)
             entries[key] = entry
             return (entry, true)
         }
@@ -112,28 +112,30 @@ final class RecordCache: Sendable {
     }
 
     private func configs(in records: [HTTPSRecord]) -> Configs {
-        Configs(lists: records.compactMap(\.echConfigs), expires: clock() + savedLifetime.fresh + savedLifetime.stale)
+        Configs(lists: records.compactMap(\.echConfigs), expires: clock.now + savedLifetime.fresh + savedLifetime.stale)
     }
 
     private func lookUp(_ key: Key, after earlier: Entry) async -> Known {
         let step = steps[key.resolver]
         let answer: HTTPSAnswer
         do {
-            answer = try await step.lookUpRecords(for: key.host, port: key.port)?.get() ?? HTTPSAnswer(records: [])
+            answer =
+                try await step.lookUpRecords(for: key.host, port: key.port, on: clock)?.get()
+                ?? HTTPSAnswer(records: [])
         } catch {
             let hasAnswered = earlier.configs != nil
             var isOutage = false
             if !hasAnswered, ECHPolicy.isAvailable, !step.revealsNames {
-                isOutage = await step.lookUp([key.host.text]).values.allSatisfy { (try? $0.get()) == nil }
+                isOutage = await step.lookUp([key.host.text], on: clock).values.allSatisfy { (try? $0.get()) == nil }
             }
             return Known(
                 services: earlier.known?.services ?? [], failure: error, hasAnswered: hasAnswered, isOutage: isOutage,
-                end: clock())
+                end: clock.now)
         }
         func target(of record: HTTPSRecord) -> String? {
             record.target.flatMap { $0.asciiLowercased == key.host.bareName ? nil : $0.asciiLowercased }
         }
-        let targets = await step.lookUp(answer.records.compactMap(target).unique).mapValues { try? $0.get() }
+        let targets = await step.lookUp(answer.records.compactMap(target).unique, on: clock).mapValues { try? $0.get() }
         let lifetime = targets.values.reduce(answer.lifetime) { min($0, $1?.lifetime ?? .zero) }
         let services = answer.records.map { record in
             let found = target(of: record).map { targets[$0].flatMap(\.self) ?? ResolverAnswer(addresses: []) }
@@ -142,6 +144,6 @@ final class RecordCache: Sendable {
                 record: record, addresses: found?.endpoints,
                 hints: hints.prefix(ResolverStep.maxAddresses).map(Endpoint.init))
         }
-        return Known(services: services, end: clock() + Interval(lifetime).clamped(to: Self.lifetimes))
+        return Known(services: services, end: clock.now + Interval(lifetime).clamped(to: Self.lifetimes))
     }
 }

@@ -64,7 +64,8 @@ extension ResolverChain {
         case .pending(let pending):
             // A silent resolver must not use up the time that the next one, or a stale answer, would need. The time
             // runs from the lookup's start, so that later requests do not wait for it again.
-            let limit = effort == .insistent || deadline == .never ? deadline : pending.started + (deadline - .now).half
+            let limit =
+                effort == .insistent || deadline == .never ? deadline : pending.started + (deadline - clock.now).half
             guard let result = try await wait(for: pending.answer, until: limit, failingAt: deadline) else {
                 return postponed("there was no answer in half of the time that was left")
             }
@@ -90,7 +91,7 @@ extension ResolverChain {
         }
         var (known, isPending) = (entry.known, false)
         let isUseful = known.map {
-            $0.failure == nil ? clock() < $0.end + .seconds(60) : wait < .forever || isExcused($0)
+            $0.failure == nil ? clock.now < $0.end + .seconds(60) : wait < .forever || isExcused($0)
         }
         if let (promise, started) = entry.lookup, !lookup.acceptsOldRecords || isUseful != true {
             let fresh = try await self.wait(for: promise, until: started + wait, failingAt: deadline)
@@ -109,11 +110,9 @@ extension ResolverChain {
     private func wait<Value>(for promise: Promise<Value>, until limit: Instant, failingAt deadline: Instant)
         async throws -> Value?
     {
-        guard .now < limit || limit >= deadline else { return nil }
+        guard clock.now < limit || limit >= deadline else { return nil }
         do {
-            return try await withDeadline(min(limit, deadline), orThrow: .deadlinePassed, shutdown: shutdown) {
-                try await promise.value
-            }
+            return try await clock.wait(for: promise, until: min(limit, deadline), shutdown: shutdown)
         } catch let error as DirectError {
             guard error.code == .timedOut, limit < deadline else { throw error.during(.resolve) }
             return nil

@@ -5,7 +5,7 @@ final class ResolverChain: Sendable {
     /// A lookup in flight.
     struct Pending: Sendable {
         let answer = Promise<ResolverStep.Outcome>()
-        let started = Instant.now
+        let started: Instant
     }
 
     enum Consultation {
@@ -37,12 +37,12 @@ final class ResolverChain: Sendable {
     private let state: Mutex<State>
     /// Counts the changes of the cache, under its lock.
     private let generation = Atomic(0)
-    let clock: @Sendable () -> Instant
+    let clock: ClientClock
     private let file: AnswerFile?
     private let onDeparture: @Sendable (_ name: String, Set<Endpoint>) -> Void
 
     init(
-        _ configuration: ResolvingConfiguration, clock: @escaping @Sendable () -> Instant,
+        _ configuration: ResolvingConfiguration, clock: ClientClock,
         shutdown: Promise<Void>, warn: @escaping @Sendable (String) -> Void,
         onDeparture: @escaping @Sendable (_ name: String, Set<Endpoint>) -> Void
     ) {
@@ -57,7 +57,7 @@ final class ResolverChain: Sendable {
         }
         var cache = AnswerCache(configuration.cache)
         var configs: AnswerFile.SavedConfigs = []
-        loadWarning = file?.load(into: &cache, configs: &configs, now: clock())
+        loadWarning = file?.load(into: &cache, configs: &configs, now: clock.now)
         records = RecordCache(steps: steps, limits: configuration.cache, saved: configs, clock: clock)
         state = Mutex(State(cache: cache, health: steps.map { _ in Health() }))
     }
@@ -72,14 +72,14 @@ final class ResolverChain: Sendable {
 
     /// Starts a lookup if one is needed and none is running.
     func consult(_ key: AnswerCache.Key, effort: Lookup.Effort) -> Consultation {
-        let now = clock()
+        let now = clock.now
         let (consultation, started): (Consultation, Pending?) = state.withLock { state in
             let isInBackoff = now < state.health[key.resolver].backoffEnd && effort != .insistent
             switch state.cache.advice(for: key, now: now) {
             case .pass(let error):
                 return (.answer(Lookup.Addresses([], failure: error)), nil)
             case .use(let addresses, let refresh):
-                let started = refresh && !isInBackoff ? Self.begin(key, in: &state) : nil
+                let started = refresh && !isInBackoff ? Self.begin(key, in: &state, now: now) : nil
                 let (refreshAt, expires) = state.cache.lifetime(of: key)
                 var answer = Lookup.Addresses(addresses)
                 answer.validUntil = refreshAt
@@ -90,7 +90,7 @@ final class ResolverChain: Sendable {
                 return (.answer(answer), started)
             case .lookUp:
                 guard !isInBackoff else { return (.inBackoff, nil) }
-                let started = Self.begin(key, in: &state)
+                let started = Self.begin(key, in: &state, now: now)
                 return (state.inFlight[key].map(Consultation.pending) ?? .inBackoff, started)
             }
         }
@@ -108,12 +108,12 @@ final class ResolverChain: Sendable {
     }
 
     func withCache<Result: Sendable>(_ body: (AnswerCache, _ now: Instant) -> Result) -> Result {
-        let now = clock()
+        let now = clock.now
         return state.withLock { body($0.cache, now) }
     }
 
     private func changeCache<Result: Sendable>(_ body: (inout AnswerCache, _ now: Instant) -> Result) -> Result {
-        let now = clock()
+        let now = clock.now
         return change { body(&$0.cache, now) }
     }
 
@@ -161,12 +161,14 @@ final class ResolverChain: Sendable {
         let keys = lookups.filter { $1.kind == .addresses(.cached) }.map {
             AnswerCache.Key(name: $0.text, resolver: $1.resolver)
         }
-        let now = clock()
+        let now = clock.now
         let (batches, inFlight) = state.withLock { state in
             var batches: [Int: [String: Pending]] = [:]
             for key in keys {
                 guard case .lookUp = state.cache.advice(for: key, now: now) else { continue }
-                if let pending = Self.begin(key, in: &state) { batches[key.resolver, default: [:]][key.name] = pending }
+                if let pending = Self.begin(key, in: &state, now: now) {
+                    batches[key.resolver, default: [:]][key.name] = pending
+                }
             }
             return (batches, keys.compactMap { state.inFlight[$0] })
         }
@@ -195,23 +197,23 @@ final class ResolverChain: Sendable {
 
     // MARK: Looking up
 
-    private static func begin(_ key: AnswerCache.Key, in state: inout State) -> Pending? {
+    private static func begin(_ key: AnswerCache.Key, in state: inout State, now: Instant) -> Pending? {
         guard state.inFlight[key] == nil else { return nil }
-        state.inFlight[key] = Pending()
+        state.inFlight[key] = Pending(started: now)
         return state.inFlight[key]
     }
 
     /// Runs detached: the lookup belongs to all who wait for it, and outlives any that is cancelled.
     private func lookUp(_ lookups: [String: Pending], with index: Int) {
         Task.detached { [self] in
-            let results = await steps[index].lookUp(Array(lookups.keys))
+            let results = await steps[index].lookUp(Array(lookups.keys), on: clock)
             record(results, of: lookups, with: index)
             for (host, result) in results { lookups[host]?.answer.fulfil(with: .success(result)) }
         }
     }
 
     private func record(_ results: [String: ResolverStep.Outcome], of lookups: [String: Pending], with index: Int) {
-        let now = clock()
+        let now = clock.now
         let changes = change { state in
             var changes: [(key: AnswerCache.Key, departed: Set<Endpoint>)] = []
             var hasFailure = false

@@ -48,11 +48,11 @@ public struct ResolverStep: Sendable {
     }
 
     /// Nil if the resolver has no records to give. Those that are given come in the order in which to try them.
-    func lookUpRecords(for host: Host, port: UInt16) async -> Result<HTTPSAnswer, DirectError>? {
+    func lookUpRecords(for host: Host, port: UInt16, on clock: ClientClock) async -> Result<HTTPSAnswer, DirectError>? {
         guard let resolver = resolver as? any HTTPSRecordResolver, !host.isLoopback else { return nil }
         let late = DirectError(.resolverFailed, "there was no answer about HTTPS records within \(Interval(timeout))")
         do {
-            var answer = try await withDeadline(.now + Interval(timeout), orThrow: late) {
+            var answer = try await clock.run(until: clock.now + Interval(timeout), orThrow: late) {
                 try await resolver.httpsRecords(for: host.text, port: port)
             }
             answer.records = Array(
@@ -71,13 +71,13 @@ public struct ResolverStep: Sendable {
     }
 
     /// An outcome for each host, within the budget and after the checks.
-    func lookUp(_ hosts: [String]) async -> [String: Outcome] {
+    func lookUp(_ hosts: [String], on clock: ClientClock) async -> [String: Outcome] {
         let late = DirectError(.resolverFailed, "there was no answer within \(Interval(timeout))")
         let asked = hosts.filter { Self.fixedAnswer(for: $0) == nil }
         var answers: [String: ResolverAnswer] = [:]
         var failure = DirectError(.resolverFailed, "the batch had no answer for the name").aboutName()
         do {
-            answers = try await withDeadline(.now + Interval(timeout), orThrow: late) { [resolver] in
+            answers = try await clock.run(until: clock.now + Interval(timeout), orThrow: late) { [resolver] in
                 guard let first = asked.first else { return [:] }
                 return asked.count == 1
                     ? [first: try await resolver.resolve(first)] : try await resolver.resolve(batch: asked)

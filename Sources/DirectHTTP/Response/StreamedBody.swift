@@ -99,7 +99,7 @@ public struct StreamedBody: AsyncSequence, Sendable {
             refused.status == head.status, refused.headerFields == head.headerFields, !reader.isBegun
         else { return error }
         let kept = Mutex<[UInt8]>([])
-        let isWhole = try? await withDeadline(.now + .seconds(1), orThrow: .deadlinePassed) {
+        let isWhole = try? await ClientClock.system.run(until: .now + .seconds(1)) {
             for try await chunk in self {
                 let count = kept.withLock { kept in
                     kept += chunk

@@ -119,7 +119,7 @@ final class Destination: Sendable {
         }
         let conditions = Conditions(origin, settings, in: engine)
         guard let step = state.withLock({ $0.firstSteps.first { $0.conditions == conditions } }),
-            engine.clock.now() < step.routes.validUntil,
+            engine.clock.now < step.routes.validUntil,
             // The filter is the caller's closure, and may have changed its mind.
             engine.addressFilter == nil || step.routes.request.peers.allSatisfy(rule.allows)
         else { return nil }

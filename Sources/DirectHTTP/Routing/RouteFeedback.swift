@@ -3,6 +3,7 @@ import Synchronization
 /// Tells the `RouteHealth` how one exchange went. Most exchanges need none: their name has one address, and no QUIC.
 struct RouteFeedback: Sendable {
     private let transport: Transport
+    private let clock: ClientClock
     private let origin: Origin
     private let hasOtherPeers: Bool
     /// The peer towards whose load the exchange counts.
@@ -16,6 +17,7 @@ struct RouteFeedback: Sendable {
     ) {
         guard hasOtherPeers || origin.mayUseQUIC else { return nil }
         transport = engine.transport
+        clock = engine.clock
         self.origin = origin
         self.hasOtherPeers = hasOtherPeers
         self.loaded = loaded
@@ -47,7 +49,9 @@ struct RouteFeedback: Sendable {
     }
 
     fileprivate func bodyEnded(after answer: ExchangeEnd, failure: DirectError?) {
-        guard failure?.isFaultOfRoute(callersDeadline: callersDeadline) == true else { return report(answer) }
+        guard failure?.isFaultOfRoute(isPastCallersDeadline: clock.now >= callersDeadline) == true else {
+            return report(answer)
+        }
         report(ExchangeEnd(.brokenBody, at: answer.peer, isQUIC: answer.isQUIC, isFirst: false))
     }
 
@@ -80,8 +84,8 @@ extension ExchangeEnd {
 }
 
 extension DirectError {
-    func isFaultOfRoute(callersDeadline: Instant) -> Bool {
-        isTransient && (code != .timedOut || .now < callersDeadline)
+    func isFaultOfRoute(isPastCallersDeadline: Bool) -> Bool {
+        isTransient && !(code == .timedOut && isPastCallersDeadline)
     }
 }
 

@@ -44,7 +44,7 @@ struct Router: Sendable {
         self.record = record
     }
 
-    private var timeLeft: Interval { deadline == .never ? .forever : deadline - .now }
+    private var timeLeft: Interval { deadline == .never ? .forever : deadline - engine.clock.now }
 
     /// Runs exchanges until one has a head, or for a preconnect, a connection. This is where a call waits for a head.
     mutating func send(_ attempt: Attempt, isPreconnect: Bool = false) async throws -> (
@@ -93,7 +93,9 @@ struct Router: Sendable {
             case .failed(let failure):
                 var end: ExchangeEnd?
                 if let connection = failure.error.metrics?.connection,
-                    failure.loss != nil || failure.error.isFaultOfRoute(callersDeadline: uploadDeadline(of: attempt))
+                    failure.loss != nil
+                        || failure.error.isFaultOfRoute(
+                            isPastCallersDeadline: engine.clock.now >= uploadDeadline(of: attempt))
                         || failure.error.code == .invalidResponse
                 {
                     end = ExchangeEnd(.unanswered(failure.error, failure.loss), on: connection, to: origin)
@@ -136,7 +138,7 @@ struct Router: Sendable {
         var conditions = Destination.Conditions(origin, attempt.settings, in: engine)
         var plan = try takePlan(of: attempt, from: &progress)
         defer { progress.plan = plan }
-        let limit = Instant.now + attempt.settings.lookupTimeout
+        let limit = engine.clock.now + attempt.settings.lookupTimeout
         while true {
             let step = engine.transport.health.update { [timeLeft] health, now in
                 conditions.health = health.version
@@ -144,7 +146,7 @@ struct Router: Sendable {
             }
             switch step {
             case .connect(let routes):
-                if engine.clock.now() < routes.validUntil { attempt.destination.keep(routes, under: conditions) }
+                if engine.clock.now < routes.validUntil { attempt.destination.keep(routes, under: conditions) }
                 if let error = progress.unreported.take() { report(error, of: attempt, retryDelay: .zero) }
                 return routes
             case .fail(var error):
@@ -152,8 +154,8 @@ struct Router: Sendable {
                 record.measured.routes = engine.transport.health.update { plan.report(health: $0, now: $1) }
                 throw attempt.explain(unresolved: error, for: origin, in: engine)
             case .lookUp(let lookup):
-                let began = Instant.now
-                defer { record.measured.resolveTime = record.measured.resolveTime + (.now - began) }
+                let began = engine.clock.now
+                defer { record.measured.resolveTime = record.measured.resolveTime + (engine.clock.now - began) }
                 do {
                     plan.learn(
                         try await attempt.result(of: lookup, for: origin, until: min(deadline, limit), in: engine),

@@ -28,7 +28,7 @@ final class ConnectRace: TimerTarget {
         }
         race = HappyEyeballs(
             routes: routes, delay: Interval(settings.raceDelay), quicHeadStart: Interval(settings.http3HeadStart),
-            timeout: timeout, now: .now)
+            timeout: timeout, now: worker.loop.clock.now)
         self.permit = permit
         self.origin = origin
         self.worker = worker
@@ -50,19 +50,22 @@ final class ConnectRace: TimerTarget {
     }
 
     func advance() {
-        while completion != nil, let action = race.next(now: .now, progress: progress) {
+        while completion != nil, let action = race.next(now: worker.loop.clock.now, progress: progress) {
             switch action {
             case .connect(let route): start(route, as: route)
             case .abandon(let route):
                 var failure = unfinished(route, .timedOut)
-                if .now >= started + timeout { failure.error = failure.error.connectTimedOut(after: timeout) }
+                if worker.loop.clock.now >= started + timeout {
+                    failure.error = failure.error.connectTimedOut(after: timeout)
+                }
                 record(failure)
             case .lost:
                 finish(.failure(ExchangeFailure(.combining(race.failures.map(\.attempt)), afterTrying: race.failures)))
             }
         }
         guard completion != nil else { return }
-        timer.set(at: postponed == nil ? race.wakeTime : .now + .milliseconds(5), for: self, on: worker.loop)
+        timer.set(
+            at: postponed == nil ? race.wakeTime : worker.loop.clock.now + .milliseconds(5), for: self, on: worker.loop)
     }
 
     func timerFired() {
@@ -130,13 +133,13 @@ final class ConnectRace: TimerTarget {
     private func unfinished(_ route: Route, _ code: DirectError.Code) -> RouteFailure {
         let error = connectors[route]?.unfinished(code) ?? postponed?.error
         return RouteFailure(
-            route, .silent(for: .now - started),
+            route, .silent(for: worker.loop.clock.now - started),
             error ?? DirectError(code, "connecting did not finish", phase: .connect))
     }
 
     private func record(_ failure: RouteFailure) {
         connectors.removeValue(forKey: failure.route)?.abandon()
-        race.failed(failure, now: .now)
+        race.failed(failure, now: worker.loop.clock.now)
         worker.report(.failed, to: origin, at: failure.route.peer, error: failure.error)
         remember(failure)
     }
@@ -150,7 +153,7 @@ final class ConnectRace: TimerTarget {
     private func won(_ connection: NewConnection, on route: Route) {
         for overtaken in race.running.prefix(while: { $0 != route }) { record(unfinished(overtaken, .timedOut)) }
         worker.shared.health.update {
-            $0.connected(route, to: origin.id, in: .now - connection.timeline.started, now: $1)
+            $0.connected(route, to: origin.id, in: worker.loop.clock.now - connection.timeline.started, now: $1)
         }
         let info = ConnectionInfo(
             remote: route.peer, proxy: origin.proxy.map { _ in route.firstHop },

@@ -10,7 +10,7 @@ final class TCPConnector: Connector, ChannelDelegate {
     private let worker: Worker
     private var tunnel: TunnelHandshake?
     private var tunnelStatus: Int?
-    private let started = Instant.now
+    private let started: Instant
     private var completion: Completion?
     private var connected: Instant?
     private var session: TLSSession?
@@ -31,6 +31,7 @@ final class TCPConnector: Connector, ChannelDelegate {
         self.route = route
         self.origin = origin
         self.worker = worker
+        started = worker.loop.clock.now
         self.completion = completion
         self.channel = channel
         verifier = Verifier(for: route, to: origin, on: worker.loop)
@@ -73,7 +74,7 @@ final class TCPConnector: Connector, ChannelDelegate {
     }
 
     private func reachedServer() {
-        connected = .now
+        connected = worker.loop.clock.now
         guard origin.isSecure else { return succeed(origin.options.protocols.allowsHTTP1 ? .http11 : .http2, tls: nil) }
         perform { () throws(DirectError) in
             session = try TLSSession(
@@ -152,8 +153,9 @@ final class TCPConnector: Connector, ChannelDelegate {
 
     private func succeed(_ version: ProtocolVersion, tls: ConnectionInfo.TLS?) {
         channel.putBack(unreadInput)
-        let connected = connected ?? .now
-        let timeline = ConnectTimeline(started: started, connected: connected, ready: tls == nil ? connected : .now)
+        let connected = connected ?? worker.loop.clock.now
+        let timeline = ConnectTimeline(
+            started: started, connected: connected, ready: tls == nil ? connected : worker.loop.clock.now)
         completion.take()?(
             .success(
                 NewConnection(

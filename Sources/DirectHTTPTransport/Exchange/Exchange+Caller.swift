@@ -3,7 +3,7 @@ import DirectHTTPCore
 extension Exchange {
     /// Starts the exchange and waits until it has a head or has ended.
     package func run() async {
-        guard !Task.isCancelled else { return mailbox.failUnstarted(.cancelled.during(.queue)) }
+        guard !Task.isCancelled else { return mailbox.failUnstarted(.cancelled.during(.queue), at: created) }
         home.load(of: origin)?.add(1)
         // A sleeping loop may have a close waiting for it, which it must see before a request that cannot be resent.
         _ = await waitForNews { home.loop.run(self, mayRunInline: !hasBody && head.method.isIdempotent) }

@@ -29,7 +29,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     /// Is told on the loop how much of the body has been sent.
     private let onUpload: (@Sendable (Int) -> Void)?
     let mailbox = Mailbox()
-    let created = Instant.now
+    let created: Instant
     var state = State.new
     var metrics = ExchangeMetrics()
     var timer = LoopTimer()
@@ -68,6 +68,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         self.needs = needs
         self.options = options
         home = worker
+        created = worker.loop.clock.now
         self.worker = worker
         self.onUpload = onUpload
     }
@@ -90,7 +91,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
 
     func assigned(to connection: any Connection, info: ConnectionInfo, timeline: ConnectTimeline, isReused: Bool) {
         state = .carried(connection)
-        started = .now
+        started = worker.loop.clock.now
         lastProgress = started
         window = ReceiveWindow(limit: connection.maxWindow)
         mayBeStale = isReused || timeline.ready < created
@@ -216,7 +217,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     func finish(trailers: HeaderFields = HeaderFields()) {
         guard leave(after: nil) else { return }
         if SpareBodies.sizes ~= bodyLength { worker.spareBodies.keep(mailbox.bytes) }
-        worker.loop.wake(mailbox.finish(metrics, trailers: earlyEnd ?? trailers))
+        worker.loop.wake(mailbox.finish(metrics, trailers: earlyEnd ?? trailers, at: worker.loop.clock.now))
     }
 
     /// Ends the exchange from our side, wherever it is.
@@ -264,11 +265,11 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
                 failure.error.serverMayHaveSeenRequest = connection.hasSent(self)
             }
         } else if metrics.connection == nil {
-            metrics.queueTime = .now - created
+            metrics.queueTime = worker.loop.clock.now - created
         }
         guard leave(after: failure.error) else { return }
         failure.error.metrics = RequestMetrics(metrics)
-        worker.loop.wake(mailbox.fail(failure, metrics))
+        worker.loop.wake(mailbox.fail(failure, metrics, at: worker.loop.clock.now))
     }
 
     private func leave(after error: DirectError?) -> Bool {

@@ -97,21 +97,20 @@ struct Mailbox: ~Copyable, Sendable {
         }
     }
 
-    func finish(_ metrics: ExchangeMetrics, trailers: HeaderFields) -> Reader? {
-        let now = Instant.now
-        return update { state in
+    func finish(_ metrics: ExchangeMetrics, trailers: HeaderFields, at now: Instant) -> Reader? {
+        update { state in
             state.summary.metrics = metrics
             if !trailers.isEmpty { state.summary.trailers = trailers }
             state.summary.endedAt = now
         }
     }
 
-    func fail(_ failure: ExchangeFailure, _ metrics: ExchangeMetrics) -> Reader? {
+    func fail(_ failure: ExchangeFailure, _ metrics: ExchangeMetrics, at now: Instant) -> Reader? {
         state.withLock { state in
             state.failure = failure
             if failure.loss != nil { state.head = nil }
         }
-        return finish(metrics, trailers: HeaderFields())
+        return finish(metrics, trailers: HeaderFields(), at: now)
     }
 
     @inline(__always) private func update(_ change: (inout State) -> Void) -> Reader? {
@@ -164,7 +163,9 @@ struct Mailbox: ~Copyable, Sendable {
         }
     }
 
-    func failUnstarted(_ error: DirectError) { _ = fail(ExchangeFailure(error), ExchangeMetrics()) }
+    func failUnstarted(_ error: DirectError, at now: Instant) {
+        _ = fail(ExchangeFailure(error), ExchangeMetrics(), at: now)
+    }
 
     func takeIfWhole(upTo limit: Int) -> [UInt8]? {
         state.withLock { state in

@@ -52,7 +52,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         lastReceived = loop.now
         capacity = Self.initialCapacity(settings)
         maxStreams = settings.maxHTTP2Streams
-        opened = .now
+        opened = loop.clock.now
         pings = PingRule(after: Interval(settings.http2PingAfter), timeout: Interval(settings.http2PingTimeout))
         maxWindow = settings.streamWindow
         session = HTTP2Session(

@@ -6,7 +6,7 @@
         private let worker: Worker
         private let session: QUICSession
         private let verifier: Verifier
-        private let started = Instant.now
+        private let started: Instant
         private var completion: Completion?
 
         init(
@@ -16,6 +16,7 @@
             throws(DirectError)
         {
             self.worker = worker
+            started = worker.loop.clock.now
             self.completion = completion
             verifier = Verifier(for: route, to: origin, on: worker.loop)
             session = try QUICSession(for: route, to: origin, permit: permit, worker: worker)
@@ -65,7 +66,9 @@
                 }
                 tls.didSettleTrust(in: trusted)
                 session.onHandshake = nil
-                let timeline = ConnectTimeline(started: started, connected: session.firstAnswer ?? .now, ready: .now)
+                let timeline = ConnectTimeline(
+                    started: started, connected: session.firstAnswer ?? worker.loop.clock.now,
+                    ready: worker.loop.clock.now)
                 completion.take()?(
                     .success(
                         NewConnection(

@@ -42,7 +42,7 @@
             loop = worker.loop
             watchdog = QUICWatchdog(
                 pingAfter: max(Interval(settings.http2PingAfter), .milliseconds(1)),
-                pingTimeout: Interval(settings.http2PingTimeout), lastReceived: .now)
+                pingTimeout: Interval(settings.http2PingTimeout), lastReceived: worker.loop.now)
             do {
                 tls = try TLSSession(for: route, to: origin, shared: worker.shared, output: loop.buffers.encrypted)
                 socket = try DatagramSocket(to: route.peer, options: origin.options, permit: permit)
@@ -74,7 +74,7 @@
         private func makeConnection(to peer: Endpoint, settings limits: ConnectionConfiguration) throws(DirectError) {
             var settings = ngtcp2_settings()
             ngtcp2_settings_default_versioned(NGTCP2_SETTINGS_VERSION, &settings)
-            settings.initial_ts = Self.timestamp
+            settings.initial_ts = timestamp
             settings.no_pmtud = 1
             var parameters = ngtcp2_transport_params()
             ngtcp2_transport_params_default_versioned(NGTCP2_TRANSPORT_PARAMS_VERSION, &parameters)
@@ -108,7 +108,7 @@
             ngtcp2_conn_set_tls_native_handle(connection, UnsafeMutableRawPointer(crypto))
         }
 
-        private static var timestamp: UInt64 { UInt64((Instant.now - .zero).nanoseconds) }
+        private var timestamp: UInt64 { UInt64((loop.clock.now - .zero).nanoseconds) }
 
         private var info: ngtcp2_conn_info {
             var info = ngtcp2_conn_info()
@@ -157,12 +157,12 @@
         private func receive() {
             // The thread is shared, and an error that other code left in its queue would be taken for ours.
             if ERR_peek_error() != 0 { ERR_clear_error() }
-            var (result, hasRead, now) = (Int32(0), false, Self.timestamp)
+            var (result, hasRead, now) = (Int32(0), false, timestamp)
             let (path, inFlight) = (ngtcp2_conn_get_path(connection), info.bytes_in_flight)
             do {
                 mayHaveInput = try socket.receive(into: loop.buffers.datagrams) { packet in
                     guard result == 0 else { return }
-                    if !exchange(&hasRead, with: true) { now = Self.timestamp }
+                    if !exchange(&hasRead, with: true) { now = timestamp }
                     result = ngtcp2_conn_read_pkt_versioned(
                         connection, path, NGTCP2_PKT_INFO_VERSION, nil,
                         packet.baseAddress?.assumingMemoryBound(to: UInt8.self), packet.count, now)
@@ -174,7 +174,7 @@
                 watchdog.lastReceived = loop.now
                 if info.bytes_in_flight < inFlight { watchdog.unacknowledgedSince = nil }
                 if socketFailure != nil { mayHaveInput = true }
-                if firstAnswer == nil { firstAnswer = .now }
+                if firstAnswer == nil { firstAnswer = loop.clock.now }
             }
             if delegate == nil || mayHaveInput { scheduleSending() }
             advance(after: result)
@@ -186,7 +186,7 @@
         func continueHandshake() {
             ERR_clear_error()
             scheduleSending()
-            advance(after: ngtcp2_conn_continue_handshake(connection, Self.timestamp))
+            advance(after: ngtcp2_conn_continue_handshake(connection, timestamp))
         }
 
         private func advance(after result: Int32) {
@@ -244,7 +244,7 @@
             var segment = 0
             let size = ngtcp2_conn_write_aggregate_pkt_versioned(
                 connection, nil, NGTCP2_PKT_INFO_VERSION, nil, space.baseAddress, Self.batchSize, &segment,
-                { QUICSession.owner($6).writePacket(path: $1, info: $2, to: $3, size: $4, at: $5) }, Self.timestamp)
+                { QUICSession.owner($6).writePacket(path: $1, info: $2, to: $3, size: $4, at: $5) }, timestamp)
             if size < 0 { fail(Int32(size)) }
             guard size > 0 else { return false }
             do {
@@ -316,7 +316,7 @@
                             advice: "If that is expected, raise connections.http2PingTimeout."))
                 }
             }
-            let result = ngtcp2_conn_handle_expiry(connection, Self.timestamp)
+            let result = ngtcp2_conn_handle_expiry(connection, timestamp)
             if result == 0 { scheduleSending() } else { fail(result) }
         }
 
@@ -378,7 +378,7 @@
                 var packet = [UInt8](repeating: 0, count: Int(NGTCP2_MAX_UDP_PAYLOAD_SIZE))
                 let size = ngtcp2_conn_write_connection_close_versioned(
                     connection, nil, NGTCP2_PKT_INFO_VERSION, nil, &packet, Int(NGTCP2_MAX_UDP_PAYLOAD_SIZE), &reason,
-                    Self.timestamp)
+                    timestamp)
                 if size > 0 { _ = try? packet.prefix(size).withUnsafeBytes { try socket.socket.send($0) } }
             }
             timer.cancel(on: loop)

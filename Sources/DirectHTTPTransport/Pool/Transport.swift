@@ -24,7 +24,7 @@ package final class Transport: Sendable {
     private let turn = Atomic<UInt>(0)
 
     /// There are never more loops than connections per origin, so that each loop's share is at least one.
-    package init(loopCount: Int, settings: ConnectionConfiguration, clock: @escaping @Sendable () -> Instant = { .now })
+    package init(loopCount: Int, settings: ConnectionConfiguration, clock: ClientClock = .system)
         throws(DirectError)
     {
         health = SharedRouteHealth(clock: clock)
@@ -33,7 +33,7 @@ package final class Transport: Sendable {
         workers = try (0..<count).map { index throws(DirectError) in
             func share(of total: Int) -> Int { total / count + (index < total % count ? 1 : 0) }
             return Worker(
-                index: index, loop: try EventLoop(), shared: shared,
+                index: index, loop: try EventLoop(clock: clock), shared: shared,
                 maxConnections: share(of: settings.connectionLimit),
                 maxWaiters: share(of: settings.maxWaitingRequests))
         }

@@ -138,9 +138,8 @@ package final class DescriptorBudget: Sendable {
         while true {
             let served = grantCount
             do {
-                return try await withDeadline(min(deadline, .now + standstill), orThrow: timeout, shutdown: shutdown) {
-                    try await promise.value
-                }
+                return try await ClientClock.system.wait(
+                    for: promise, until: min(deadline, .now + standstill), orThrow: timeout, shutdown: shutdown)
             } catch {
                 guard (error as? DirectError)?.code == timeout.code, Instant.now < deadline, grantCount != served else {
                     throw error

@@ -38,7 +38,7 @@ package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
     /// What came while the reader was behind. It counts against the exchange's window.
     private var unparsed: [UInt8]?
     private var unsent: ArraySlice<UInt8> = []
-    private var lastHeard = Instant.now
+    private var lastHeard: Instant
     /// The latest of the pings that came while the output was full (RFC 6455, section 5.5.3).
     private var unansweredPing: [UInt8]?
     private var hasDroppedMessages = false
@@ -54,6 +54,7 @@ package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
     ) {
         carrier = exchange
         loop = exchange.worker.loop
+        lastHeard = loop.clock.now
         self.settings = settings
         self.onEnd = onEnd
         parser = MessageParser(

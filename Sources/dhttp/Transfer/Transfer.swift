@@ -76,7 +76,7 @@ final class Transfer {
         try writeHeads(includes: true)
         let output = try sink.output()
         let timeout = DirectError(.timedOut, "the WebSocket was still open when the time allowed ran out", phase: .body)
-        try await withDeadline(.now + Interval(pace.maxTime ?? .unlimited), orThrow: timeout) {
+        try await ClientClock.system.run(until: .now + Interval(pace.maxTime ?? .unlimited), orThrow: timeout) {
             try await Conversation(on: socket, linger: pace.linger).run(writingTo: output)
         }
     }

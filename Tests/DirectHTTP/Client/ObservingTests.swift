@@ -14,7 +14,7 @@ import Testing
             }
         }
         let client = DirectClient.testing {
-            ($0.options.observer, $0.clock.sleep) = (log.add, { _ in })
+            ($0.options.observer, $0.clock) = (log.add, .sleeping { _ in })
             $0.options.retries = RetryPolicy(maxRetries: 2, firstDelay: .zero)
         }
         let request = try server.request("/items", method: .put, body: .text("a")).with { $0.options.label = "items" }

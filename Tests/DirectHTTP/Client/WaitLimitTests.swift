@@ -48,7 +48,7 @@ import Testing
         }
         let client = DirectClient.resolving(with: resolver) {
             $0.options.retries = RetryPolicy(maxDelay: .seconds(3600))
-            $0.clock.sleep = { _ in try await forEver() }
+            $0.clock = .sleeping { _ in try await forEver() }
             $0.options.challengeHandler = { _ in
                 try await forEver()
                 return nil

@@ -7,12 +7,10 @@ import Testing
     let waits = Watched<[Interval]>([])
 
     func client(_ change: (inout DirectClient.Configuration) -> Void) -> DirectClient {
-        let now = Watched(Instant.now)
-        return .testing { [waits] configuration in
-            configuration.clock.now = { now.value }
-            configuration.clock.sleep = { delay in
+        .testing { [waits] configuration in
+            configuration.clock = .manual { clock, delay in
                 waits.update { $0.append(delay) }
-                now.update { $0 = $0 + delay }
+                clock.advance(by: delay)
             }
             change(&configuration)
         }

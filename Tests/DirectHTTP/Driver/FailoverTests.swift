@@ -81,7 +81,7 @@ import Testing
     }
 
     @Test func aSickAddressIsEjectedAndProbedAgain() async throws {
-        let (isSick, clock) = (Watched(true), Watched(Instant.now))
+        let (isSick, clock) = (Watched(true), ClientClock.manual())
         let first = try TestServer.answering(port: port) { _ in Answer(isSick.value ? 503 : 200, body: "0") }
         let second = try server(1)
         let client = DirectClient.resolving(clock: clock) {

@@ -10,7 +10,7 @@ import Testing
 
     func makeClient(to servers: [TestServer], reserve: Int = 20) -> DirectClient {
         DirectClient.testing { [due] in
-            $0.clock.sleep = { _ in try await due.value }
+            $0.clock = .sleeping { _ in try await due.value }
             $0.connections.raceDelay = .seconds(patience)
             $0.options.endpoints = servers.map(\.listener.endpoint)
             $0.options.retries = RetryPolicy(
@@ -57,7 +57,7 @@ import Testing
         var request = try slow.byName("/never")
         request.options.retries = RetryPolicy(maxRetries: 1, firstDelay: .zero, hedgeDelay: .seconds(1))
         let client = DirectClient.testing { [due] in
-            $0.clock.sleep = { if $0 == .seconds(1) { try await due.value } }
+            $0.clock = .sleeping { if $0 == .seconds(1) { try await due.value } }
             $0.connections.raceDelay = .seconds(patience)
             $0.options.endpoints = [flaky, slow].map(\.listener.endpoint)
         }
@@ -98,8 +98,15 @@ import Testing
             client.networkChanged()
             try await quick.waitUntilDisconnected()
         }
-        request.options.totalTimeout = .milliseconds(300)
-        #expect(try await client.failure(of: request).code == .timedOut)
+        request.options.totalTimeout = .seconds(10)
+        let earlier = slow.requests.count
+        let call = Task { [request] in try await client.failure(of: request) }
+        try await slow.waitForRequests(earlier + 1)
+        // The hedge's turn comes and goes before the deadline does.
+        client.configuration.clock.advance(by: 1)
+        try await poll { client.configuration.clock.alarmCount == 0 }
+        client.configuration.clock.advance(by: 10)
+        #expect(try await call.value.code == .timedOut)
         #expect(log[.hedgeStarted].count == (why == "budget" ? 1 : 0))
     }
 

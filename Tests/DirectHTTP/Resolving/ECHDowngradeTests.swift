@@ -190,7 +190,7 @@ struct JSONDoH {
     }
 
     @Test func anOutageDoesNotExcuseLaterFailures() async throws {
-        let (doh, clock) = (try JSONDoH(), Watched(Instant.now))
+        let (doh, clock) = (try JSONDoH(), ClientClock.manual())
         let client = DirectClient.resolving(with: try doh.resolver, clock: clock)
         doh.fail()
         _ = try await client.failure(of: request.with { $0.options.trust = .changing { $0.ech = .preferred } })
@@ -225,7 +225,7 @@ struct JSONDoH {
     }
 
     @Test func aProxyThatWantsNamesGetsNoneThatHasGainedAConfig() async throws {
-        let (doh, clock) = (try JSONDoH(), Watched(Instant.now))
+        let (doh, clock) = (try JSONDoH(), ClientClock.manual())
         let proxy = try TestServer.answering(tls: nil) { _ in Answer(403) }
         let client = try DirectClient.resolving(with: try doh.resolver, clock: clock) {
             $0.options.proxies = .all(try Proxy("127.0.0.1:\(proxy.port)"))

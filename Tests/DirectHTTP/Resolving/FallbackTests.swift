@@ -4,7 +4,7 @@ import Testing
 
 /// A later resolver may be the hijacked one. `localhost` is the one name that the system resolves without a network.
 @Suite(.takesTurns) struct FallbackTests {
-    let clock = Watched(Instant.now)
+    let clock = ClientClock.manual()
 
     enum Mishap: CaseIterable { case closedPort, wrongPin, deadProxy }
 

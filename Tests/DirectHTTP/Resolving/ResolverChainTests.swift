@@ -3,7 +3,7 @@ import Foundation
 import Testing
 
 @Suite(.takesTurns) struct ResolverChainTests {
-    let clock = Watched(Instant.now)
+    let clock = ClientClock.manual()
 
     enum BadAnswer: CaseIterable { case outage, empty, deadAddress, noTLS, impostor }
 

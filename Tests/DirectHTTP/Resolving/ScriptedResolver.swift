@@ -39,27 +39,37 @@ final class ScriptedResolver: AddressResolver {
     func networkChanged() { networkChanges.update { $0 += 1 } }
 }
 
-extension Watched<Instant> {
-    func advance(by seconds: Int) { update { $0 = $0 + .seconds(seconds) } }
+extension ClientClock {
+    func advance(by seconds: Int) { advance(by: .seconds(seconds)) }
+
+    /// Each backoff, and each wait for a hedge, ends when `wait` returns.
+    static func sleeping(_ wait: @escaping @Sendable (Interval) async throws -> Void) -> ClientClock {
+        .manual { clock, delay in
+            Task {
+                guard (try? await wait(delay)) != nil else { return }
+                clock.advance(by: delay)
+            }
+        }
+    }
 }
 
 extension DirectClient {
-    static func resolving(with resolvers: any AddressResolver..., clock: Watched<Instant> = Watched(.now))
+    static func resolving(with resolvers: any AddressResolver..., clock: ClientClock = .system)
         -> DirectClient
     {
         resolving(resolvers, clock: clock) { _ in }
     }
 
     static func resolving(
-        with resolvers: any AddressResolver..., clock: Watched<Instant> = Watched(.now),
+        with resolvers: any AddressResolver..., clock: ClientClock = .system,
         change: (inout Configuration) throws -> Void
     ) rethrows -> DirectClient {
         try resolving(resolvers, clock: clock, change: change)
     }
 
-    /// No resolver runs out of time on a busy machine, and answers age only by `clock`.
+    /// No resolver runs out of time on a busy machine.
     private static func resolving(
-        _ resolvers: [any AddressResolver], clock: Watched<Instant>, change: (inout Configuration) throws -> Void
+        _ resolvers: [any AddressResolver], clock: ClientClock, change: (inout Configuration) throws -> Void
     ) rethrows -> DirectClient {
         try testing { configuration in
             for resolver in resolvers {
@@ -67,7 +77,7 @@ extension DirectClient {
                 step.timeout = .seconds(patience)
                 configuration.resolving.chain.append(step)
             }
-            configuration.clock.now = { clock.value }
+            configuration.clock = clock
             try change(&configuration)
         }
     }

@@ -67,7 +67,7 @@ import Testing
 
     @Test func aPortThatLeavesTheAnswerIsDrainedAndPortsAreSaved() async throws {
         let (old, new, scratch) = (try TestServer.answering(), try TestServer.answering(), try Scratch())
-        let (endpoints, clock) = (Watched([old.listener.endpoint]), Watched(Instant.now))
+        let (endpoints, clock) = (Watched([old.listener.endpoint]), ClientClock.manual())
         func makeClient() -> DirectClient {
             DirectClient.resolving(with: Discovery(endpoints: endpoints), clock: clock) {
                 $0.resolving.cache.file = scratch["dns"]

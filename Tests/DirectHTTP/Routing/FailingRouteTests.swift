@@ -4,7 +4,7 @@ import Testing
 
 /// No way of connecting leaves a request worse off than TCP to the name's own address, and every failure is remembered.
 @Suite(.takesTurns) struct FailingRouteTests {
-    let clock = Watched(Instant.now)
+    let clock = ClientClock.manual()
     let log = EventLog()
 
     /// It has real deadlines to keep, so it gets a process whose threads no other test is using.
@@ -56,7 +56,8 @@ import Testing
         let tcp = try TestServer.answering(.http2, port: relay.port) { _ in
             Answer(200, ["Alt-Svc": "h3=\":\(relay.port)\""])
         }
-        let client = DirectClient.resolving(clock: clock) { $0.connections.http3HeadStart = .seconds(patience) }
+        // QUIC's own timers need time to pass.
+        let client = DirectClient.testing { $0.connections.http3HeadStart = .seconds(patience) }
         var request = try quic.request(path, using: .automatic, at: relay.port)
         if path == "/silent" { request.options.silenceTimeout = .seconds(3) }
         if ["/goaway", "/rejected", "/misdirected"].contains(path) { request.method = .post }
@@ -67,8 +68,8 @@ import Testing
         #expect(tcp.requests.count == 4)
         #expect(await client.snapshot().addresses.map { $0.quicProblem != nil } == [true])
 
-        clock.advance(by: 301)
-        #expect(await client.snapshot().addresses.map { $0.quicProblem != nil } == [false])
+        client.networkChanged()
+        #expect(await client.snapshot().addresses.isEmpty)
     }
 
     @Test(.needsHTTP3, arguments: [QUICServer.nginx, .caddy]) func altSvcIsReadAfterAPreconnect(kind: QUICServer)
@@ -87,6 +88,20 @@ import Testing
             extra: "add_header Alt-Svc 'h3=\":$server_port\"; ma=60'; add_header Age 60;")
         let client = DirectClient.testing { $0.connections.http3HeadStart = .seconds(patience) }
         for _ in 0..<2 { #expect(try await client.send(server.request("/name", using: .automatic)).version == .http2) }
+    }
+
+    @Test func aRetryPrefersAnAddressInBackoffToTheOneThatHasJustFailed() async throws {
+        let (port, isSick) = (freePort(), Latch())
+        let flaky = try TestServer.answering(address: .loopback(2), port: port) { _ in Answer(isSick.value ? 503 : 200)
+        }
+        let client = DirectClient.resolving(clock: .sleeping { _ in }) {
+            ($0.options.addresses, $0.options.retries) = ([.loopback, .loopback(2)], RetryPolicy(maxRetries: 1))
+        }
+        _ = try await client.send(flaky.byName())
+        isSick.open()
+        let recovered = try TestServer.answering(port: port)
+        #expect(try await client.send(flaky.byName()).status == .ok)
+        #expect(recovered.requests.count == 1)
     }
 
     enum Trouble: CaseIterable { case refuses, hangsUp, misdirects }
@@ -139,10 +154,11 @@ import Testing
 
     @Test(arguments: [true, false]) func theNeedForHTTP1IsForgotten(byTime: Bool) async throws {
         let server = try TestServer(.http2) { peer in
+            guard peer.number % 2 == 0 else { return }
             try peer.send(.reset(peer.readRequest().stream, code: 0xD))
             peer.waitForClose()
         }
-        let client = DirectClient.resolving(clock: clock) { $0.options.silenceTimeout = .milliseconds(500) }
+        let client = DirectClient.resolving(clock: clock)
         for _ in 0..<2 {
             _ = try await client.failure(of: server.request())
             if byTime { clock.advance(by: 1000) } else { client.networkChanged() }
@@ -159,7 +175,7 @@ import Testing
         }
         let well = try TestServer.answering()
         let client = DirectClient.testing {
-            $0.clock.sleep = { _ in try await due.value.value }
+            $0.clock = .sleeping { _ in try await due.value.value }
             ($0.connections.addressOrder, $0.connections.raceDelay) = (.roundRobin, .seconds(patience))
             ($0.options.endpoints, $0.options.retries) = (
                 [mute, well].map(\.listener.endpoint), RetryPolicy(hedgeDelay: .seconds(1))

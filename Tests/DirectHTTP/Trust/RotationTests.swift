@@ -64,7 +64,7 @@ import Testing
         }
         let client = DirectClient.testing {
             $0.connections.maxPerOrigin = 1
-            ($0.options.retries, $0.clock.sleep) = (RetryPolicy(), { _ in try await due.value })
+            ($0.options.retries, $0.clock) = (RetryPolicy(), .sleeping { _ in try await due.value })
         }
         let first = Task { try await client.send(server.request(isQueued ? "/slow" : "/")) }
         try await server.waitForRequests(1)

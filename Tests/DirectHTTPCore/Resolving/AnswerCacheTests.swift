@@ -3,7 +3,7 @@ import Foundation
 import Testing
 
 @Suite(.takesTurns) struct AnswerCacheTests {
-    let clock = Watched(Instant.now)
+    let clock = ClientClock.manual()
     let resolver = ScriptedResolver("first", [.loopback])
 
     @Test func aThousandRequestsForAColdNameCauseOneLookUp() async throws {
@@ -161,7 +161,7 @@ import Testing
         let first = try TestServer.answering(wire, port: freePort())
         let second = try TestServer.answering(wire, address: .loopback(2), port: first.port)
         let client = DirectClient.resolving(with: resolver, clock: clock) {
-            $0.connections.raceDelay = .seconds(patience)
+            ($0.connections.idleTimeout, $0.connections.maxAge) = (.unlimited, .unlimited)
         }
         for round in 0..<6 {
             resolver.answer(round % 2 == 0 ? [.loopback(1), .loopback(2)] : [.loopback(2), .loopback(1)])

@@ -44,10 +44,11 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
         case sleep
     }
 
+    let clock: ClientClock
     let buffers = LoopBuffers()
     let wokenReaders = WokenReaders()
     /// When the current turn began.
-    private(set) var now = Instant.now
+    private(set) var now: Instant
 
     var exchangeCount = 0
 
@@ -71,7 +72,9 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     private var graceEnd: Instant?
     private var watchCount: UInt32 = 0
 
-    package init() throws(DirectError) {
+    package init(clock: ClientClock = .system) throws(DirectError) {
+        self.clock = clock
+        now = clock.now
         do { poller = try Poller() } catch { throw error.explained(.localResourcesExhausted, "start an event loop") }
         let queue = DispatchQueue(label: "DirectHTTP.loop")
         readSource = DispatchSource.makeReadSource(fileDescriptor: poller.descriptor, queue: queue)
@@ -80,6 +83,7 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
         timerSource.setEventHandler { [weak self] in self?.takeTurns() }
         // The descriptor must stay open until Dispatch has stopped watching it.
         readSource.setCancelHandler { [poller] in withExtendedLifetime(poller) {} }
+        clock.onAdvance { [weak self] in self?.poller.wake() }
         readSource.activate()
         timerSource.activate()
     }
@@ -180,7 +184,7 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     @inline(__always) private func withRunLock<Result>(_ body: () -> Result) -> Result {
         runningThread.store(pthread_self(), ordering: .relaxed)
         defer { runningThread.store(0, ordering: .relaxed) }
-        now = .now
+        now = clock.now
         return body()
     }
 
@@ -199,13 +203,12 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
             return .giveWay(min(WokenReaders.longestWait, nextTimer - now))
         }
         guard prepareToSleep() else { return .poll(.zero) }
-        guard now - lastActivity >= Self.linger else {
+        guard now - lastActivity >= Self.linger || clock.isManual else {
             sleepsUntil = min(now + Self.linger, nextTimer)
             return .poll(sleepsUntil - now)
         }
         sleepsUntil = nextTimer
-        let untilNext = (sleepsUntil - .now).nanoseconds
-        timerSource.schedule(deadline: untilNext < 1 << 60 ? .now() + .nanoseconds(Int(untilNext)) : .distantFuture)
+        timerSource.schedule(after: clock.isManual ? .forever : sleepsUntil - .now)
         return .sleep
     }
 
@@ -229,7 +232,7 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     private var nextTimer: Instant { graceEnd ?? deadlines.earliest }
 
     private func fireTimers() {
-        if graceEnd.take() == nil, deadlines.earliest + Self.stallGrace < now {
+        if graceEnd.take() == nil, deadlines.earliest + Self.stallGrace < now, !clock.isManual {
             graceEnd = now + Self.stallGrace
             return
         }
