@@ -23,7 +23,7 @@ struct Failure: Error {
         case let error as DirectError:
             self.init(
                 exitCode: ExitStatus.code(for: error),
-                error.descriptionWithoutAdvice + (error.commandAdvice.map { " " + $0 } ?? ""))
+                error.summary + "." + (error.commandAdvice.map { " " + $0 } ?? ""))
         default:
             self.init(exitCode: 1, "\(error)")
         }
@@ -33,37 +33,40 @@ struct Failure: Error {
 }
 
 extension DirectError {
-    var descriptionWithoutAdvice: String { String(description.dropLast(advice.map { $0.count + 1 } ?? 0)) }
-
-    /// The library's advice names Swift options. Here it must name flags.
+    /// The advice, with a flag in place of the Swift option.
     var commandAdvice: String? {
         switch code {
-        case .timedOut where advice?.contains("--") == true: advice
-        case .timedOut where advice?.contains("silence") == true: "Allow more time with -m or --speed-time."
-        case .timedOut where !attempts.isEmpty: "Allow more time with --connect-timeout or -m."
-        case .timedOut: "Allow more time with -m."
-        case .tooManyRedirects: "If that is no loop, raise --max-redirs."
-        case .redirectRefused where advice?.contains("downgrade") == true: "To follow it, add --allow-downgrade."
-        case .nameNotResolved where advice?.contains("allowsUnsafeFallback") == true:
+        case .timedOut where advice == nil: "Allow more time with --connect-timeout or -m."
+        // The general advice is about the pool's limits, which have no flags.
+        case .timedOut where phase == .queue: setting?.flagAdvice
+        default: advice(endingWith: setting?.flagAdvice)
+        }
+    }
+}
+
+extension DirectError.Setting {
+    /// Nil if no flag changes the setting.
+    fileprivate var flagAdvice: String? {
+        switch self {
+        case .totalTimeout, .attemptTimeout: "Allow more time with -m."
+        case .connectTimeout: "Allow more time with --connect-timeout."
+        case .silenceTimeout: "Allow more time with -m or --speed-time."
+        case .maxRedirects: "If that is no loop, raise --max-redirs."
+        case .allowsDowngrade: "To follow it, add --allow-downgrade."
+        case .decodesContent: "To get the bytes as they came, drop --compressed."
+        case .requiresCloseNotify: "To accept such a body, add --no-close-notify."
+        case .addresses: "Check the name, or give its address with --ip."
+        case .allowsUnsafeFallback:
             "The system resolver is no fallback from DoH, over http or with -k. Use --ip, or --unsafe-dns-fallback."
-        case .truncatedResponse where advice != nil: "To accept such a body, add --no-close-notify."
-        case .invalidConfiguration where advice?.contains("allowsCleartextToken") == true:
-            "Use https, or add --httpdns-cleartext."
-        case .nameNotResolved: "Check the name, or give its address with --ip."
-        case .clientCertificateRequired: "Give one with --cert."
-        case .certificateSelfSigned, .certificateUnknownRoot:
-            advice?.replacing("make it a trust anchor", with: "trust it with --cacert")
-        case .redirectRefused, .requestBodyFailed, .bodyTooLarge: nil
-        default:
-            // Other exceptions to the baseline have no flag.
-            advice?.contains("options.") == true
-                ? nil
-                : advice?.replacing(
-                    #/allow \.(oldTLSVersions|noForwardSecrecy|noSecureRenegotiation) for this name/#,
-                    with: "add --legacy-tls"
-                ).replacing(
-                    #/, or allow \.\w+ for this name/#, with: ""
-                ).replacing("..", with: ".")
+        case .allowsCleartextToken: "Use https, or add --httpdns-cleartext."
+        case .anchors: "If you trust the issuer, give its certificate with --cacert."
+        case .identity: "Give one with --cert."
+        case .ech: "To send the name in the clear, use --ech false."
+        case .oldTLSVersions, .noForwardSecrecy, .noSecureRenegotiation: "To accept that, add --legacy-tls."
+        case .queueTimeout, .maxHeadBytes, .maxHeaderFields, .maxInterimResponses, .maxChunkLineBytes, .maxBodyBytes,
+            .maxContentCodings, .maxZstdWindowBytes, .http2PingTimeout, .maxWaitingRequests, .answerTimeout,
+            .maxMessageBytes, .replayableBody, .weakKeys, .weakSignatures, .otherKeyUsage:
+            nil
         }
     }
 }

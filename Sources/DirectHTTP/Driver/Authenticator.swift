@@ -52,7 +52,7 @@ struct Authenticator: Sendable {
                 guard canSendBody else {
                     throw DirectError(
                         .requestBodyFailed, "the 401 needs the request's body again, which could be read only once",
-                        advice: "Use bytes, a file or replayableStream.")
+                        setting: .replayableBody)
                 }
                 authorization = next
                 return .ready

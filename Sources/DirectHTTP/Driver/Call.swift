@@ -117,7 +117,7 @@ struct Call {
         guard deadline != .never, engine.clock.now >= deadline else { return }
         var error = DirectError(
             .timedOut, "the time allowed ran out in an interceptor, which cannot be interrupted",
-            advice: "Limit the interceptor's own waits, or raise options.totalTimeout.")
+            advice: "Limit the interceptor's own waits.", setting: .totalTimeout)
         error.serverMayHaveSeenRequest = serverMayHaveSeenRequest
         throw error
     }

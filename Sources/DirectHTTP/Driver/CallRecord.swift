@@ -24,7 +24,7 @@ struct CallRecord: Sendable {
         var error = error
         error.name = url.parsedHost.bareName
         error.metrics = metrics(from: summary)
-        if endsByAttemptTimeout { error.advice?.replace("totalTimeout", with: "attemptTimeout") }
+        if endsByAttemptTimeout, error.setting == .totalTimeout { error.setting = .attemptTimeout }
         if serverMayHaveSeenRequest { error.serverMayHaveSeenRequest = true }
         return error
     }

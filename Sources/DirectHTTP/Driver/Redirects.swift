@@ -23,7 +23,7 @@ struct Redirects: Sendable {
         guard history.count < limit else {
             throw DirectError(
                 .tooManyRedirects, "there were more than \(limit) redirects",
-                advice: "If that is no loop, raise the limit in options.redirects.")
+                setting: .maxRedirects)
         }
         var next = DirectRequest(
             method: rule.method, url: rule.url, headerFields: rule.headers, body: rule.keepsBody ? request.body : nil)
@@ -49,13 +49,13 @@ struct Redirects: Sendable {
         guard next.url.isSecure || !url.isSecure || policy.allowsDowngrade else {
             throw DirectError(
                 .redirectRefused, "the redirect leads from https to http (\(next.url.host))",
-                advice: "To follow it all the same, allow downgrades in options.redirects.")
+                setting: .allowsDowngrade)
         }
         guard next.body?.canBeSent ?? true else {
             throw DirectError(
                 .redirectRefused,
                 "the \(status.code) redirect needs the request's body again, which could be read only once",
-                advice: "Use bytes, a file or replayableStream.")
+                setting: .replayableBody)
         }
     }
 }

@@ -7,7 +7,7 @@ extension DirectRequest.Body {
         guard isReplayable else {
             throw DirectError(
                 .requestBodyFailed, "the request's body can be read only once, so it cannot be collected",
-                advice: "Use bytes, a file or replayableStream.")
+                setting: .replayableBody)
         }
         guard length ?? 0 <= limit else { throw Collector.tooLarge(limit) }
         let collector = Collector(limit: limit)

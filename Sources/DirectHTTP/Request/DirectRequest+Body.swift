@@ -32,7 +32,7 @@ extension DirectRequest {
                 return { _ in
                     throw DirectError(
                         .requestBodyFailed, "the request's body can be read only once, and has been",
-                        advice: "Use bytes, a file or replayableStream.")
+                        setting: .replayableBody)
                 }
             }
         }

@@ -77,11 +77,10 @@ extension Attempt {
         let resolving = engine.resolvers.configuration
         if error.code == .proxyNotResolved, let proxy = origin.proxy?.proxy {
             error.reason = "for the proxy \(proxy), \(error.reason)"
-        } else if error.code == .nameNotResolved, error.advice != nil, resolving.usesSystemResolver,
+        } else if error.setting == .addresses, resolving.usesSystemResolver,
             !resolving.allowsSystemResolver(for: destination.target, verifiesPeer: origin.verifiesPeer)
         {
-            error.advice? +=
-                " The system resolver is no fallback from DoH or for an unverified server, unless resolving.allowsUnsafeFallback is set."
+            error.setting = .allowsUnsafeFallback
         }
         return error
     }

@@ -164,7 +164,7 @@ struct Router: Sendable {
                     record.measured.routes = engine.transport.health.update { plan.report(health: $0, now: $1) }
                     if error.code == .timedOut, limit < deadline {
                         let reason = "the lookup did not finish within \(attempt.settings.lookupTimeout)"
-                        error = DirectError.limit(.timedOut, reason, "connectTimeout").during(.resolve)
+                        error = DirectError.limit(.timedOut, reason, .connectTimeout).during(.resolve)
                     }
                     error.serverMayHaveSeenRequest = progress.mayHaveBeenSeen
                     throw error

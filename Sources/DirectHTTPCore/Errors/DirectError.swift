@@ -73,7 +73,8 @@ public struct DirectError: Error, Sendable {
     private struct Details {
         let code: Code
         var reason: String
-        var advice: String?
+        var generalAdvice: String?
+        var setting: Setting?
         var phase: Phase
         var name: String?
         var attempts: [Attempt] = []
@@ -98,8 +99,17 @@ public struct DirectError: Error, Sendable {
     }
     /// What to do about it, where there is something to say.
     public var advice: String? {
-        get { details.value.advice }
-        set { details.value.advice = newValue }
+        get { advice(endingWith: setting?.advice) }
+        set { (generalAdvice, setting) = (newValue, nil) }
+    }
+    /// The part of the advice that is not about `setting`.
+    package var generalAdvice: String? {
+        get { details.value.generalAdvice }
+        set { details.value.generalAdvice = newValue }
+    }
+    package var setting: Setting? {
+        get { details.value.setting }
+        set { details.value.setting = newValue }
     }
     /// How far the request had come.
     public var phase: Phase {
@@ -162,18 +172,31 @@ public struct DirectError: Error, Sendable {
         underlyingError: (any Error)? = nil
     ) {
         details = CopyOnWrite(
-            Details(code: code, reason: reason, advice: advice, phase: phase, underlyingError: underlyingError))
+            Details(code: code, reason: reason, generalAdvice: advice, phase: phase, underlyingError: underlyingError))
     }
 
-    /// A limit was passed; `option` is the member of the request's options that sets it.
-    package static func limit(_ code: Code, _ reason: String, _ option: String) -> DirectError {
-        DirectError(code, reason, advice: "If that is expected, raise options.\(option).")
+    package init(
+        _ code: Code, _ reason: String, advice: String? = nil, setting: Setting?, phase: Phase = .setup,
+        underlyingError: (any Error)? = nil
+    ) {
+        self.init(code, reason, advice: advice, phase: phase, underlyingError: underlyingError)
+        self.setting = setting
+    }
+
+    package static func limit(_ code: Code, _ reason: String, _ setting: Setting) -> DirectError {
+        DirectError(code, reason, setting: setting)
+    }
+
+    /// The advice, with `sentence` as what it says of the setting.
+    package func advice(endingWith sentence: String?) -> String? {
+        let sentences = [generalAdvice, sentence].compactMap(\.self)
+        return sentences.isEmpty ? nil : sentences.joined(separator: " ")
     }
 
     package static var cancelled: DirectError { DirectError(.cancelled, "the request was cancelled") }
 
     package static var deadlinePassed: DirectError {
-        .limit(.timedOut, "the request did not finish in the time allowed", "totalTimeout")
+        .limit(.timedOut, "the request did not finish in the time allowed", .totalTimeout)
     }
 
     package static var shutDown: DirectError {

@@ -8,18 +8,18 @@ package struct ResponseLimits: Sendable {
     package init() {}
 
     package var headTooLarge: DirectError {
-        .limit(.headTooLarge, "the response's head or trailers are longer than \(headBytes) bytes", "maxHeadBytes")
+        .limit(.headTooLarge, "the response's head or trailers are longer than \(headBytes) bytes", .maxHeadBytes)
     }
 
     package var tooManyHeaders: DirectError {
-        .limit(.headTooLarge, "the response has more than \(headers) headers or trailers", "maxHeaderFields")
+        .limit(.headTooLarge, "the response has more than \(headers) headers or trailers", .maxHeaderFields)
     }
 
     package var tooManyInterimResponses: DirectError {
-        .limit(.invalidResponse, "more than \(interimResponses) interim (1xx) responses came", "maxInterimResponses")
+        .limit(.invalidResponse, "more than \(interimResponses) interim (1xx) responses came", .maxInterimResponses)
     }
 
     var chunkLineTooLong: DirectError {
-        .limit(.invalidResponse, "a chunk-size line is longer than \(chunkLineBytes) bytes", "maxChunkLineBytes")
+        .limit(.invalidResponse, "a chunk-size line is longer than \(chunkLineBytes) bytes", .maxChunkLineBytes)
     }
 }

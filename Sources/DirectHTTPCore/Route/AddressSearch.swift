@@ -123,7 +123,7 @@ package struct AddressSearch: Sendable {
         return .fail(
             DirectError(
                 .echFailed, "the ECH configs could not be looked up: \(failure.reason)",
-                advice: "Try again, or turn ECH off to send the name in the clear.", phase: .resolve,
+                advice: "Try again.", setting: .ech, phase: .resolve,
                 underlyingError: failure))
     }
 
@@ -225,7 +225,7 @@ package struct AddressSearch: Sendable {
             failures.isEmpty ? "no resolver serves it" : failures.map { "\($0): \($1.summary)" }.joined(separator: "; ")
         return DirectError(
             isForProxy ? .proxyNotResolved : .nameNotResolved, "the name could not be resolved (\(causes))",
-            advice: isForProxy ? nil : "Check the name, or give its addresses.", phase: .resolve,
+            setting: isForProxy ? nil : .addresses, phase: .resolve,
             underlyingError: failures.first?.1)
     }
 }

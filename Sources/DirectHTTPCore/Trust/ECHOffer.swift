@@ -53,7 +53,7 @@ package enum ECHOffer: Sendable, Hashable {
         guard let config, error.code == .handshakeFailed || error.code == .echFailed else { return error }
         var error = error
         if error.code == .handshakeFailed { error.reason += ", after an ECH hello for \(config.publicName.text)" }
-        error.advice = "If this address does not serve the name's ECH config, turn ECH off for the name."
+        (error.generalAdvice, error.setting) = ("This address may not serve the name's ECH config.", .ech)
         return error
     }
 }

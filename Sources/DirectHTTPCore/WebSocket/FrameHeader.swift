@@ -96,7 +96,7 @@ package struct WebSocketFault: Error, Equatable {
     package var error: DirectError {
         closeCode == 1009
             ? DirectError(
-                .bodyTooLarge, reason, advice: "If that is expected, raise the socket's maxMessageBytes.", phase: .body)
+                .bodyTooLarge, reason, setting: .maxMessageBytes, phase: .body)
             : DirectError(.webSocketFailed, "the server broke the WebSocket protocol: \(reason)", phase: .body)
     }
 }

@@ -147,7 +147,9 @@ public final class AlibabaResolver: AddressResolver, BatchService, BuiltInResolv
         let error = DirectError(
             .resolverFailed, "the service answered \(code)", advice: Self.refusals[code],
             underlyingError: ServiceError(code: code, status: response.status.code))
-        guard error.advice == nil else { throw Refusal(error: code == "InvalidHost" ? error.aboutName() : error) }
+        guard Self.refusals[code] == nil else {
+            throw Refusal(error: code == "InvalidHost" ? error.aboutName() : error)
+        }
         throw error
     }
 

@@ -62,7 +62,7 @@ public struct TencentResolver: AddressResolver, BatchService, BuiltInResolver {
         guard mode.cipher != nil || !exposesToken || options.allowsCleartextToken else {
             throw DirectError(
                 .invalidConfiguration, "Tencent's token would go to an http endpoint in clear",
-                advice: "Use https, or set allowsCleartextToken in the resolver's options.")
+                setting: .allowsCleartextToken)
         }
         self.mode = mode
         self.clientAddress = clientAddress

@@ -176,7 +176,7 @@ extension DirectError {
     package func connectTimedOut(after timeout: Interval) -> DirectError {
         var error = self
         error.reason += " within \(timeout)"
-        error.advice = "If the network is that slow, raise options.connectTimeout."
+        (error.generalAdvice, error.setting) = (nil, .connectTimeout)
         return error
     }
 }

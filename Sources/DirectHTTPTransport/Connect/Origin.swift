@@ -57,7 +57,7 @@ package final class Origin: Sendable, Hashable {
         guard ech.mode < .preferred || options.maximumTLSVersion == .tls13 else {
             throw DirectError(
                 .invalidConfiguration, "ECH was asked for, and it needs TLS 1.3",
-                advice: "Allow TLS 1.3, or turn ECH off.")
+                advice: "Allow TLS 1.3.", setting: .ech)
         }
         if mayUseQUIC, peers.first?.socketPath == nil { return options.protocols }
         guard options.protocols.allowsTCP else {

@@ -53,15 +53,14 @@ package enum ContentCoding: String, CaseIterable, Sendable {
     package static func stack(of value: String, limit: Int) throws(DirectError) -> [ContentCoding] {
         let names = names(in: value)
         guard names.count <= limit else {
-            throw .limit(.decodingFailed, "the response has more than \(limit) content codings", "maxContentCodings")
+            throw .limit(.decodingFailed, "the response has more than \(limit) content codings", .maxContentCodings)
         }
         return try names.reversed().map { name throws(DirectError) in
             if let coding = ContentCoding(rawValue: name == "x-gzip" ? "gzip" : name) { return coding }
-            let remedy = ["br": "Build with the Brotli trait, or set", "zstd": "Build with the Zstd trait, or set"][
-                name]
+            let trait = ["br": "Brotli", "zstd": "Zstd"][name]
             throw DirectError(
                 .decodingFailed, "the content coding \(name.quoted) is not supported",
-                advice: "\(remedy ?? "Set") options.decodesContent to false to get the bytes as they came.")
+                advice: trait.map { "It needs a build with the \($0) trait." }, setting: .decodesContent)
         }
     }
 

@@ -45,7 +45,7 @@
             let result = ZSTD_decompressStream(context, &destination, &source)
             guard ZSTD_getErrorCode(result) != ZSTD_error_frameParameter_windowTooLarge else {
                 throw .limit(
-                    .decodingFailed, "the zstd window is larger than \(windowLimit) bytes", "maxZstdWindowBytes")
+                    .decodingFailed, "the zstd window is larger than \(windowLimit) bytes", .maxZstdWindowBytes)
             }
             guard ZSTD_isError(result) == 0 else { throw .corrupt("zstd", String(cString: ZSTD_getErrorName(result))) }
             header += input.take(source.pos).prefix(Self.longestHeader - header.count)

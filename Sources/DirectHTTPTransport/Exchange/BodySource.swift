@@ -54,7 +54,7 @@ extension DirectError {
     package static func bodyTooLarge(_ limit: Int) -> DirectError {
         DirectError(
             .bodyTooLarge, "the body is larger than \(limit) bytes",
-            advice: "Raise options.maxBodyBytes, or stream the response.", phase: .body)
+            setting: .maxBodyBytes, phase: .body)
     }
 
     package static var secondReader: DirectError {

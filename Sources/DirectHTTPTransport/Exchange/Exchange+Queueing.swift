@@ -34,7 +34,7 @@ extension Exchange {
         lastLook = .queue(served: served)
         guard now < queueEnd || !isQueueing else {
             let reason = options.queueTimeout.map { "within \($0)" } ?? "for \(worker.shared.settings.queueStandstill)"
-            return abort(.limit(.timedOut, "no connection became free \(reason)", "queueTimeout").during(.queue))
+            return abort(.limit(.timedOut, "no connection became free \(reason)", .queueTimeout).during(.queue))
         }
         setTimerWhileWaiting(from: now, noLaterThan: connectEnd ?? .never)
     }

@@ -12,7 +12,7 @@ extension Exchange {
         let hasProgress = peerTookMore(on: connection) || isStarved || unreadBytes >= window.size / 2
         if hasProgress { madeProgress() }
         guard hasProgress || now < lastProgress + options.silenceTimeout else {
-            return abort(.limit(.timedOut, "the server was silent for \(options.silenceTimeout)", "silenceTimeout"))
+            return abort(.limit(.timedOut, "the server was silent for \(options.silenceTimeout)", .silenceTimeout))
         }
         setTimer(peerCheck: body?.isStreamed == true && upload?.awaitsSource != false ? connection.checkPeer() : .never)
     }

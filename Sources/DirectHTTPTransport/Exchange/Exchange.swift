@@ -201,7 +201,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         guard options.requiresCloseNotify, !(isDecoded && metrics.bodyBytesReceived > 0) else { return }
         throw DirectError(
             .truncatedResponse, "the body has no length and ended without TLS close_notify, so it may have been cut",
-            advice: "To accept such bodies, set options.requiresCloseNotify to false.")
+            setting: .requiresCloseNotify)
     }
 
     /// Whether the response is whole and only the upload is left.

@@ -157,7 +157,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         tearDown(
             DirectError(
                 .receiveFailed, "the server did not answer a PING within \(pings.timeout)",
-                advice: "If that is expected, raise connections.http2PingTimeout."))
+                setting: .http2PingTimeout))
     }
 
     // MARK: The channel

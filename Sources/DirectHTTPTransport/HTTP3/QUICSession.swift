@@ -313,7 +313,7 @@
                     return end(
                         DirectError(
                             .receiveFailed, "the server did not answer a PING within \(watchdog.pingTimeout)",
-                            advice: "If that is expected, raise connections.http2PingTimeout."))
+                            setting: .http2PingTimeout))
                 }
             }
             let result = ngtcp2_conn_handle_expiry(connection, timestamp)

@@ -43,7 +43,7 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
         guard let waiter = state.enqueue(exchange.needs) else {
             let error = DirectError(
                 .queueFull, "too many requests are waiting for a connection",
-                advice: "Send fewer at once, or raise connections.maxWaitingRequests or connections.maxPerOrigin.")
+                setting: .maxWaitingRequests)
             return exchange.fail(error.during(.queue))
         }
         connectTimeout = max(waiters.isEmpty ? .zero : connectTimeout, exchange.options.connectTimeout)
@@ -83,7 +83,7 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
         var error = error.during(race?.phase ?? .queue)
         if error.code == .timedOut, race == nil {
             let limit = admissions.isEmpty ? "connections.maxPerOrigin" : "the limit on open files (ulimit -n)"
-            error.advice = "The request was queueing behind others: raise \(limit). \(error.advice ?? "")"
+            error.generalAdvice = "The request was queueing behind others: raise \(limit)."
         }
         state.cancel(waiter)
         scheduleActions()

@@ -41,35 +41,36 @@ enum TLSFailure {
             case .none:
                 DirectError(
                     .clientCertificateRequired, "the server requires a client certificate",
-                    advice: "Set an identity for this name.", phase: .tls)
+                    setting: .identity, phase: .tls)
             }
         }
         if reason == SSL_R_UNSAFE_LEGACY_RENEGOTIATION_DISABLED {
             return DirectError(
                 code, "the server lacks secure renegotiation (RFC 5746)",
-                advice: "Update the server, or allow .noSecureRenegotiation for this name.")
+                advice: "The server needs an update.", setting: .noSecureRenegotiation)
         }
         guard code == .handshakeFailed else { return DirectError(code, "the TLS connection failed: \(text)") }
         if reason == SSL_R_WRONG_SIGNATURE_TYPE || reason == SSL_R_EE_KEY_TOO_SMALL {
             return DirectError(code, "the server signed the handshake in a way that the baseline forbids (\(text))")
         }
-        return DirectError(code, "the TLS handshake failed: \(text)", advice: advice(for: reason))
+        let (advice, setting) = advice(for: reason)
+        return DirectError(code, "the TLS handshake failed: \(text)", advice: advice, setting: setting)
     }
 
-    private static func advice(for reason: Int32) -> String? {
+    private static func advice(for reason: Int32) -> (String?, DirectError.Setting?) {
         switch reason {
         case SSL_R_WRONG_VERSION_NUMBER, SSL_R_PACKET_LENGTH_TOO_LONG:
-            "The server does not seem to speak TLS on this port."
+            ("The server does not seem to speak TLS on this port.", nil)
         case SSL_R_UNSUPPORTED_PROTOCOL, SSL_AD_REASON_OFFSET + SSL_AD_PROTOCOL_VERSION:
-            "The server lacks the policy's minimum TLS version. For one below 1.2, allow .oldTLSVersions for this name."
+            ("The server lacks the minimum TLS version, and may have only one below 1.2.", .oldTLSVersions)
         case SSL_AD_REASON_OFFSET + SSL_AD_HANDSHAKE_FAILURE, SSL_AD_REASON_OFFSET + SSL_AD_INSUFFICIENT_SECURITY:
-            "The server may want another SNI, or lack forward secrecy; for that, allow .noForwardSecrecy for this name."
+            ("The server may want another SNI, or lack forward secrecy.", .noForwardSecrecy)
         case SSL_AD_REASON_OFFSET + SSL_AD_UNRECOGNIZED_NAME:
-            "The server at this address does not serve the name that was sent as SNI."
+            ("The server at this address does not serve the name that was sent as SNI.", nil)
         case SSL_AD_REASON_OFFSET + SSL_AD_NO_APPLICATION_PROTOCOL:
-            "The server speaks none of the HTTP versions offered."
+            ("The server speaks none of the HTTP versions offered.", nil)
         default:
-            nil
+            (nil, nil)
         }
     }
 }

@@ -220,6 +220,6 @@ package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
         abort(
             DirectError(
                 .timedOut, "the server did not answer a \(frame) within \(settings.answerTimeout)",
-                advice: "If that is expected, raise the socket's answerTimeout.", phase: .body))
+                setting: .answerTimeout, phase: .body))
     }
 }

@@ -78,7 +78,7 @@ final class Recorder: @unchecked Sendable {
             }
         }
         // Without its advice, which is about the flags of a transfer.
-        var text: String { error?.descriptionWithoutAdvice ?? Failure(thrown).message }
+        var text: String { error.map { $0.summary + "." } ?? Failure(thrown).message }
         firstFailure = firstFailure ?? Failure(exitCode: Failure(thrown).exitCode, text)
         // Leaving out a timeout would hide the slowest requests, and a quick refusal would flatter the rest.
         let isTimed = error?.code == .timedOut

@@ -75,7 +75,9 @@ final class Transfer {
         summary.metrics = socket.metrics
         try writeHeads(includes: true)
         let output = try sink.output()
-        let timeout = DirectError(.timedOut, "the WebSocket was still open when the time allowed ran out", phase: .body)
+        let timeout = DirectError(
+            .timedOut, "the WebSocket was still open when the time allowed ran out", setting: .totalTimeout,
+            phase: .body)
         try await ClientClock.system.run(until: .now + Interval(pace.maxTime ?? .unlimited), orThrow: timeout) {
             try await Conversation(on: socket, linger: pace.linger).run(writingTo: output)
         }

@@ -258,7 +258,7 @@ import Testing
         let client = DirectClient.resolving(with: RecordResolver([HTTPSRecord(echConfigs: key.list)]))
         let error = try await client.failure(of: server.byName())
         #expect(error.reason.contains("ECH"))
-        #expect(error.advice?.contains("turn ECH off") == true)
+        #expect(error.advice?.contains("ech to .off") == true)
     }
 
     @Test func anErrorAndTheCommandSayWhatWasTriedAndPassedOver() async throws {

@@ -162,7 +162,7 @@ import Testing
         let result = try await dhttp(["inspect", selfSigned.url(), "--ip", "127.0.0.1"])
         #expect(result.status == 60)
         #expect(result.text.contains("No address is good"))
-        #expect(result.text.contains("\n  If it is yours, trust it with --cacert."))
+        #expect(result.text.contains("\n  If you trust the issuer, give its certificate with --cacert."))
         #expect(try await dhttp(["inspect", selfSigned.url()]).status == 6)
         #expect(selfSigned.requests.isEmpty)
     }

@@ -11,7 +11,7 @@ enum Baseline {
             guard hasStrongKey(certificate, isLenient: exceptions.contains(.weakKeys)) else {
                 throw DirectError(
                     .certificateWeak, "\(which) has a weak key (\(certificate.keyKind) \(certificate.keyBits))",
-                    advice: "Reissue it with RSA 2048 or EC 256, or allow .weakKeys for this name.")
+                    advice: "It should be reissued with RSA 2048 or EC 256.", setting: .weakKeys)
             }
             // An anchor is trusted for being one, not for its signature.
             guard
@@ -20,7 +20,7 @@ enum Baseline {
             else {
                 throw DirectError(
                     .certificateWeak, "\(which) has a weak signature (\(certificate.signatureAlgorithm))",
-                    advice: "Reissue it with SHA-256, or allow .weakSignatures for this name.")
+                    advice: "It should be reissued with SHA-256.", setting: .weakSignatures)
             }
         }
     }

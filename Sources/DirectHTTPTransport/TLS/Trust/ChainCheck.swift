@@ -97,12 +97,12 @@ struct ChainCheck {
         case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
             return DirectError(
                 .certificateSelfSigned, "the server's certificate is self-signed",
-                advice: "If it is yours, make it a trust anchor.")
+                setting: .anchors)
         case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY where isLeaf && culprit.namesIssuerLocation:
             return DirectError(
                 .certificateMissingIntermediate,
                 "the server did not send the certificate of its issuer, \(culprit.issuer.quoted)",
-                advice: "Have the server send its full chain, or make that issuer a trust anchor.")
+                advice: "The server should send its full chain.", setting: .anchors)
         case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY, X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT,
             X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN, X509_V_ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE:
             return unknownRoot(culprit, isLeaf: isLeaf)
@@ -118,19 +118,18 @@ struct ChainCheck {
         case X509_V_ERR_INVALID_PURPOSE:
             return DirectError(
                 .certificateInvalid, "the key usage of \(which) does not include serving TLS",
-                advice: "Reissue it with serverAuth, or allow .otherKeyUsage for this name.")
+                advice: "It should be reissued with serverAuth.", setting: .otherKeyUsage)
         default:
             return DirectError(.certificateInvalid, "\(which) is not valid: \(detail)")
         }
     }
 
     private func unknownRoot(_ top: Certificate, isLeaf: Bool) -> DirectError {
-        var advice =
-            "If that is your own authority, make it a trust anchor; otherwise the connection may be intercepted."
-        if isLeaf { advice += " If it is an intermediate, the server must send it." }
+        var advice = "The connection may be intercepted."
+        if isLeaf { advice += " If that issuer is an intermediate, the server must send it." }
         if let problem = anchors.systemProblem { advice = "The system's roots are missing: \(problem)." }
         return DirectError(
             .certificateUnknownRoot, "the certificate chain ends at \(top.issuer.quoted), which is not trusted",
-            advice: advice)
+            advice: advice, setting: .anchors)
     }
 }
