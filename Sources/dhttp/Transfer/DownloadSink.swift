@@ -7,6 +7,8 @@ final class DownloadSink {
     private(set) var path: String?
     /// How much of the resource has been saved, if the download is resumable.
     private(set) var offset: Int?
+    /// The last bytes of those.
+    private(set) var tail: [UInt8] = []
     /// A range counts compressed bytes, so `offset` then tells the server nothing.
     var holdsDecodedBytes = false
     private let flags: OutputArguments
@@ -35,6 +37,11 @@ final class DownloadSink {
                 throw Failure(exitCode: 33, "--continue-at is \(start), and the file has \(size) bytes. Use -C -.")
             }
             offset = start
+        }
+        guard let path, size > 0, offset == size else { return }
+        let count = min(size, Resumption.overlapBytes)
+        do { tail = try File(path, flags: O_RDONLY).read(upTo: count, at: size - count) } catch {
+            throw .cannotRead(path, because: "\(error)")
         }
     }
 
@@ -67,6 +74,7 @@ final class DownloadSink {
         try output.write(bytes)
         written += bytes.count
         offset? += bytes.count
+        if offset != nil { tail = (tail + bytes.suffix(Resumption.overlapBytes)).suffix(Resumption.overlapBytes) }
     }
 
     /// Returns whether another try can follow: from `offset` if there is one, and else from the start.
@@ -77,6 +85,7 @@ final class DownloadSink {
         // The file is emptied when it is opened again.
         opened = nil
         self.offset = 0
+        tail = []
         return true
     }
 

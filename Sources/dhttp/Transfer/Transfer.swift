@@ -55,7 +55,7 @@ final class Transfer {
         request.options.observer = { [weak observer] in observer?.observe($0) }
         guard !specification.url.isWebSocket else { return try await converse(after: request, into: sink) }
         func nextTry() -> DirectRequest {
-            resumption.ask(from: sink.offset ?? 0, in: &request)
+            resumption.ask(from: sink.offset ?? 0, after: sink.tail, in: &request)
             return request
         }
         let rewind = { sink.rewind() ? nextTry() : nil }
@@ -113,7 +113,7 @@ final class Transfer {
         if group.maker.timeCondition?.isMet(by: head) == false { summary.head?.status = .notModified }
         // The file that the caller has is still good.
         guard summary.head?.status != .notModified else { return false }
-        if let offset = sink.offset { return try resumption.accept(head, to: request, from: offset) }
+        if sink.offset != nil { return try resumption.accept(head, to: request) }
         guard sink.path != nil else { return true }
         do { try head.checkRange(request.headerFields["range"], decodes: request.options.decodesContent == true) } catch
         { throw Failure(exitCode: 18, error.description) }
@@ -124,13 +124,18 @@ final class Transfer {
         let tooLarge = Failure(exitCode: 63, "The body is larger than --max-filesize (\(flags.maxBodyBytes) bytes).")
         let length = group.arguments.request.isHead ? nil : head.headerFields["content-length"].flatMap { Int($0) }
         var room = flags.maxBodyBytes
-        guard length ?? 0 <= room else { throw tooLarge }
+        guard (length ?? 0) - resumption.repeatedBytes <= room else { throw tooLarge }
         let throttle = Throttle(group.arguments.pace)
-        for try await chunk in body {
-            guard chunk.count <= room else { throw tooLarge }
-            room -= chunk.count
-            if let throttle { try await throttle.pass(chunk) { try sink.write($0) } } else { try sink.write(chunk) }
+        func save(_ chunk: [UInt8]) throws {
+            let bytes = try resumption.newBytes(in: chunk)
+            guard bytes.count <= room else { throw tooLarge }
+            room -= bytes.count
+            if !bytes.isEmpty { try sink.write(bytes) }
         }
+        for try await chunk in body {
+            if let throttle { try await throttle.pass(chunk, to: save) } else { try save(chunk) }
+        }
+        if !group.arguments.request.isHead { try resumption.checkEnd() }
     }
 
     /// Only once the body is saved, or the next run would take a download that broke for current.

@@ -47,9 +47,8 @@ import Testing
 
     @Test func aBare416DoesNotProveADecompressedFileComplete() async throws {
         let server = try TestServer.answering { _ in Answer(416) }
-        let path = try dhttp.scratch.write("file", "abc")
-        #expect(try await dhttp("--compressed", "-C-", "-o", path, server.url()).status == 33)
-        #expect(try await dhttp("-C-", "-o", path, server.url()).status == 0)
+        #expect(try await dhttp("--compressed", "-C3", server.url()).status == 33)
+        #expect(try await dhttp("-C3", server.url()).status == 0)
     }
 
     @Test(

@@ -8,13 +8,14 @@ import Testing
     let dhttp = CommandRunner()
     let contents = sampleJSON(records: 2000)
 
-    /// Sends at most `share` bytes of what is asked for, and then hangs up or waits for the client to.
+    /// Sends at most `share` new bytes of what is asked for, and then hangs up or waits for the client to.
     func startServer(share: Int, stalls: Bool) throws -> TestServer {
         try TestServer(tls: nil) { [contents] peer in
             let start = try peer.readRequest().headers["range"].flatMap { Int($0.dropFirst(6).dropLast()) } ?? 0
             let range = "Content-Range: bytes \(start)-\(contents.count - 1)/\(contents.count)\r\n"
             try peer.write("HTTP/1.1 \(start == 0 ? "200 OK\r\n" : "206 Partial\r\n" + range)ETag: \"1\"\r\n")
-            try peer.write("Content-Length: \(contents.count - start)\r\n\r\n" + contents[start...].prefix(share).text)
+            let part = contents[start...].prefix(share + (start == 0 ? 0 : Resumption.overlapBytes))
+            try peer.write("Content-Length: \(contents.count - start)\r\n\r\n" + part.text)
             if stalls { peer.waitForClose() }
         }
     }
@@ -71,7 +72,7 @@ import Testing
     }
 
     @Test(arguments: [
-        (200, ""), (206, "bytes 0-5/6"), (206, "bytes 4-9/10"), (206, ""), (416, "bytes */2"), (302, ""), (503, ""),
+        (200, ""), (206, "bytes 3-8/9"), (206, "bytes 4-9/10"), (206, ""), (416, "bytes */2"), (302, ""), (503, ""),
     ])
     func nothingButTheRestIsAppended(status: Int, range: String) async throws {
         let server = try TestServer.answering { _ in Answer(status, ["Content-Range": range], body: "abcdef") }
