@@ -18,6 +18,14 @@ final class AnswerFile: Sendable {
         let expires: Int64
         /// True for an answer that was first saved in version 1 or 2, which have no `records`.
         var predatesRecords: Bool?
+        /// The checks that it has passed: its step's `expectedAlias`, and `maxPlausibleLifetime` in seconds.
+        let alias: String?
+        let maxLifetime: Int64?
+
+        func hasPassedChecks(of step: ResolverStep) -> Bool {
+            (step.expectedAlias == nil || step.expectedAlias == alias)
+                && maxLifetime ?? .max <= step.maxPlausibleLifetime?.components.seconds ?? .max
+        }
     }
 
     /// What a name's HTTPS records said about ECH.
@@ -87,8 +95,10 @@ final class AnswerFile: Sendable {
             let addresses = answer.addresses.prefix(ResolverStep.maxAddresses)
                 .compactMap { IPAddress(parsing: $0).map(Endpoint.init) ?? (try? Endpoint($0)) }
                 .filter { !$0.address.isUnspecified }
-            // The run that saved the answer may have allowed other networks.
-            guard !addresses.isEmpty, addresses.map(\.address).allSatisfy(steps[resolver].allows) else { continue }
+            // The run that saved the answer may have had other checks.
+            guard !addresses.isEmpty, addresses.map(\.address).allSatisfy(steps[resolver].allows),
+                answer.hasPassedChecks(of: steps[resolver])
+            else { continue }
             let key = AnswerCache.Key(name: answer.name.asciiLowercased, resolver: resolver)
             cache.restore(
                 addresses, for: key, expires: Instant(nanoseconds: now.nanoseconds + remaining),
@@ -171,7 +181,8 @@ final class AnswerFile: Sendable {
             Answer(
                 name: key.name, resolver: sources[key.resolver].name, service: sources[key.resolver].service,
                 addresses: addresses.map(\.description), expires: Self.unixTime(of: expires, now: now),
-                predatesRecords: cache.predatesRecords(key) ? true : nil)
+                predatesRecords: cache.predatesRecords(key) ? true : nil, alias: steps[key.resolver].expectedAlias,
+                maxLifetime: steps[key.resolver].maxPlausibleLifetime?.components.seconds)
         }
     }
 
