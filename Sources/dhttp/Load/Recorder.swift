@@ -84,7 +84,12 @@ final class Recorder: @unchecked Sendable {
         let isTimed = error?.code == .timedOut
         count(choice, isFailure: true) { tally in
             tally.errors[kind, default: Tally.Errors(count: 0, example: text.shortened)].count += 1
-            if isTimed { tally.record(latency: times.latency, serviceTime: times.ended - started, isSuccess: false) }
+            if isTimed {
+                tally.record(latency: times.latency, serviceTime: times.ended - started, isSuccess: false)
+            } else {
+                tally.errorLatency = tally.errorLatency ?? Histogram()
+                tally.errorLatency?.record(times.latency)
+            }
             for hop in hops + [error?.metrics].compactMap(\.self) { tally.record(traffic: hop) }
             if isClosedLoop { tally.sendingEnd = times.ended }
         }

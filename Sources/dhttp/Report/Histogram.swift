@@ -74,6 +74,9 @@ struct BucketCounts<let precision: Int>: Sendable, Equatable {
         return max
     }
 
+    /// How many samples are over `limit` for certain.
+    func count(over limit: Int) -> Int { buckets.reduce(0) { $0 + ($1.value > limit ? $1.count : 0) } }
+
     /// A tail of fewer than ten samples is chance.
     func hasEnoughSamples(forPercentile percent: Double) -> Bool { Double(count) * (100 - percent) >= 1000 }
 

@@ -33,6 +33,8 @@ struct Tally: Codable, Sendable, Equatable {
     var otherLatency = Histogram()
     /// Of both, from the actual start.
     var serviceTime = Histogram()
+    /// From the intended start, of the errors other than timeouts. Earlier releases did not keep it.
+    var errorLatency: Histogram?
     /// In a closed loop, how long requests were waiting without any of them ending. Earlier releases did not keep it.
     var responseGaps: Histogram?
     /// The end of the time that its rate is over.
@@ -76,6 +78,7 @@ struct Tally: Codable, Sendable, Equatable {
             && [bytesSent, bytesReceived].allSatisfy((0...Self.maxBytes).contains)
             && latency.count == responses + (errors[DirectError.Code.timedOut.description]?.count ?? 0)
             && serviceTime.count == latency.count && responseGaps?.count ?? 0 <= outcomes
+            && errorLatency?.count ?? 0 <= errorCount
     }
 
     private static let maxBytes = 1 << 61
@@ -84,6 +87,10 @@ struct Tally: Codable, Sendable, Equatable {
         if responseGaps != nil || other.responseGaps != nil {
             responseGaps = gaps
             responseGaps?.add(other.gaps)
+        }
+        if let times = other.errorLatency {
+            errorLatency = errorLatency ?? Histogram()
+            errorLatency?.add(times)
         }
         statuses.merge(other.statuses, uniquingKeysWith: +)
         // The lesser example is kept, so that the order of merging does not show.

@@ -49,6 +49,12 @@ enum Threshold: Sendable {
     private static func unmeasured(in tally: Tally, of report: LoadReport, percent: Double, limit: Int) -> String? {
         let unsent = tally.unsent + tally.localErrors
         guard unsent == 0 else { return "\(unsent.counting("request")) not sent" }
+        // Only the slow errors are added, since quick ones would flatter the rest.
+        let late = tally.errorLatency?.count(over: limit) ?? 0
+        let latency = tally.latency
+        if late > 0, Double(latency.count + late) * percent > Double(latency.count - latency.count(over: limit)) * 100 {
+            return "\(late.counting("request")) failed after more than \(limit.timeText)"
+        }
         // A closed loop sends nothing while it waits, so a long stall is only a few samples.
         guard report.runs.contains(where: \.stages.isEmpty),
             tally.gaps.shareOfTime(waitingOver: limit) > 1 - percent / 100

@@ -24,6 +24,23 @@ import Testing
         #expect(errors.contains("stalled"))
     }
 
+    @Test(arguments: [true, false]) func anOpenLoopDoesNotPassOverAStallThatEndsInAReset(stalls: Bool) async throws {
+        let server = try TestServer(tls: nil) { peer in
+            let request = try peer.readRequest()
+            guard request.target == "/5" else {
+                return try peer.send(Answer(200, ["Connection": "close"]), to: request)
+            }
+            // The delay is the fault under test.
+            if stalls { usleep(2_500_000) }
+            peer.socket.reset()
+        }
+        let (report, status, errors) = try await dhttp.load(
+            server.url("/{{$counter}}"), "-n 10 -c 10 --rate 100 -X POST --max-p99 2s")
+        #expect(report.total.errorCount == 1)
+        #expect(status == (stalls ? 99 : 0))
+        #expect(errors.contains("1 request failed after") == stalls)
+    }
+
     @Test func aStallShowsInAReportThatHasNoGaps() async throws {
         let stalled = LoadReport(id: "", latencies: ["a": times(1000, of: 1000) + [1_500_000]])
         #expect(try await report("--max-p99 100ms", on: stalled).status == 99)
