@@ -9,27 +9,7 @@ extension DirectClient {
         guard host.address == nil else { return [] }
         let reports = await withTaskGroup(of: (Int, ResolverReport)?.self) { group in
             for (index, step) in chain.steps.enumerated() where step.serves(host) {
-                group.addTask {
-                    async let records =
-                        httpsPort == nil ? nil : step.lookUpRecords(for: host, port: httpsPort ?? 443, on: chain.clock)
-                    let began = chain.clock.now
-                    guard let result = await step.lookUp([host.text], on: chain.clock)[host.text] else { return nil }
-                    let latency = (chain.clock.now - began).duration
-                    let found = await records
-                    if let httpsPort, let answer = try? found?.get() {
-                        let key = RecordCache.Key(host: host, port: httpsPort, resolver: index)
-                        chain.records.storeConfigs(of: answer, for: key)
-                    }
-                    if let answer = try? result.get() {
-                        chain.store(answer, for: AnswerCache.Key(name: host.text, resolver: index))
-                    }
-                    return (
-                        index,
-                        ResolverReport(
-                            resolver: chain.names[index], result: result, latency: latency, httpsRecords: found,
-                            isConfidential: step.isConfidential)
-                    )
-                }
+                group.addTask { await chain.report(of: index, on: host, httpsPort: httpsPort).map { (index, $0) } }
             }
             return await group.reduce(into: [(Int, ResolverReport)]()) { if let report = $1 { $0.append(report) } }
         }

@@ -119,7 +119,7 @@ extension ResolverChain {
         }
     }
 
-    private func configLists(of host: Host, port: UInt16) -> [[UInt8]] {
+    func configLists(of host: Host, port: UInt16) -> [[UInt8]] {
         steps.indices.flatMap { records.configLists(for: RecordCache.Key(host: host, port: port, resolver: $0)) }
     }
 }

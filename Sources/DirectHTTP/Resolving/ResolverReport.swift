@@ -8,5 +8,21 @@ public struct ResolverReport: Sendable {
     public let latency: Duration
     /// Its HTTPS records, if a port was given and it knows of such.
     public internal(set) var httpsRecords: Result<HTTPSAnswer, DirectError>?
-    package let isConfidential: Bool
+}
+
+extension ResolverChain {
+    /// Asks one resolver, whatever the cache holds, and stores its answers.
+    func report(of index: Int, on host: Host, httpsPort: UInt16?) async -> ResolverReport? {
+        let step = steps[index]
+        async let lookup = httpsPort == nil ? nil : step.lookUpRecords(for: host, port: httpsPort ?? 443, on: clock)
+        let began = clock.now
+        guard let result = await step.lookUp([host.text], on: clock)[host.text] else { return nil }
+        let latency = (clock.now - began).duration
+        let found = await lookup
+        if let httpsPort, let answer = try? found?.get() {
+            records.storeConfigs(of: answer, for: RecordCache.Key(host: host, port: httpsPort, resolver: index))
+        }
+        if let answer = try? result.get() { store(answer, for: AnswerCache.Key(name: host.text, resolver: index)) }
+        return ResolverReport(resolver: names[index], result: result, latency: latency, httpsRecords: found)
+    }
 }

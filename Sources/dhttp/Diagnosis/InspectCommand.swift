@@ -34,13 +34,14 @@ struct InspectCommand {
             due = .now + arguments.inspect.interval
             var inspections: [Inspection] = []
             for (request, operand) in zip(requests, arguments.url.operands) {
-                let sources = try await AddressSource.all(for: request.url, configuration: configuration)
+                let survey = try await AddressSurvey(of: request.url, configuration: configuration, asksEach: true)
+                let (sources, choice) = (survey.sources, try survey.choice())
                 var request = request
-                request.options.trust = try sources.policy(adding: configuration.trust.defaultPolicy)
+                request.options.trust = choice.policy
                 let action: Prober.Action =
                     !arguments.inspect.sendsRequest
                     ? .connect : arguments.url.secure(operand).isWebSocket ? .upgrade : .request
-                let probes = try await probe(sources, with: request, action: action, configuration, prober)
+                let probes = try await probe(sources, choice, with: request, action: action, prober)
                 inspections.append(Inspection(of: request.url, sources: sources, probes: probes, arguments: arguments))
             }
             try write(inspections, isFirstRound: round == 0)
@@ -61,26 +62,24 @@ struct InspectCommand {
     }
 
     private func probe(
-        _ sources: [AddressSource], with request: DirectRequest, action: Prober.Action,
-        _ configuration: DirectClient.Configuration, _ prober: Prober
+        _ sources: [AddressSource], _ choice: AddressSurvey.Choice, with request: DirectRequest, action: Prober.Action,
+        _ prober: Prober
     ) async throws -> [Probe] {
-        let addresses = sources.addresses
-        let port = sources.flatMap(\.records).first { $0.target == nil }?.port
+        // Not even a handshake goes past a block.
+        let addresses = choice.isBlocked ? choice.addresses : sources.addresses
         let verifiesPeer = arguments.verifiesPeer(of: request.url)
-        let host = try Host(name: configuration.routes.destination(for: request.url).host)
-        let allowsSystem = configuration.resolving.allowsSystemResolver(for: host, verifiesPeer: verifiesPeer)
-        let used = sources.addressesForTransfer(allowsSystem: allowsSystem)
         return try await withThrowingTaskGroup(of: Probe.self) { group in
             var probes: [IPAddress: Probe] = [:]
             for (index, address) in addresses.enumerated() {
                 if index >= Self.probesAtOnce, let probe = try await group.next() { probes[probe.address] = probe }
                 let names = sources.filter { $0.addresses.contains(address) }.map(\.name)
-                let isUsed = used.contains(address)
+                let isUsed = choice.addresses.contains(address)
+                let port = (choice.endpoints.first { $0.address == address } ?? choice.endpoints.first)?.port ?? 0
                 group.addTask {
                     // A handshake that verifies nothing shows nothing, and would hand over a client certificate.
                     guard isUsed || verifiesPeer else { return Probe(address: address, sources: names, isUsed: false) }
                     var probe = try await prober.probe(
-                        Endpoint(address: address, port: sources[0].latency == nil ? 0 : port ?? 0), from: names,
+                        Endpoint(address: address, port: port), from: names,
                         with: request, action: isUsed ? action : .connect)
                     probe.isUsed = isUsed
                     return probe

@@ -13,7 +13,8 @@ struct ResolveCommand {
     }
 
     func run() async throws -> Int32 {
-        let sources = try await AddressSource.all(for: url, configuration: arguments.makeConfiguration(for: [url]))
+        let configuration = try await arguments.makeConfiguration(for: [url])
+        let sources = try await AddressSurvey(of: url, configuration: configuration, asksEach: true).sources
         if arguments.global.format == "json" {
             let result = JSONObject([
                 "name": url.host, "resolvers": sources.map(\.json), "agree": sources.disagreement == nil,

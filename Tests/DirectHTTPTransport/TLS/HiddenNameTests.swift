@@ -94,8 +94,10 @@ import Testing
     @Test func inspectStopsIfAnAwaitedRecordFails() async throws {
         var configuration = DirectClient.resolving(with: RecordResolver(nil)).configuration
         configuration.resolving.usesSystemResolver = false
-        let sources = try await AddressSource.all(for: DirectURL("https://\(name)/"), configuration: configuration)
-        let error = #expect(throws: DirectError.self) { try sources.policy(adding: .changing { $0.ech = .preferred }) }
+        configuration.trust.defaultPolicy.ech = .preferred
+        let survey = try await AddressSurvey(
+            of: DirectURL("https://\(name)/"), configuration: configuration, asksEach: true)
+        let error = #expect(throws: DirectError.self) { try survey.choice() }
         #expect(error?.code == .echFailed)
     }
 

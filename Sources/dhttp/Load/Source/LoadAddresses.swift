@@ -32,26 +32,13 @@ struct LoadAddresses {
         return endpoints.count - 1
     }
 
-    /// Those of the first source that has any. As for a transfer, the system is asked only if no other has, and it is safe.
+    /// Those that a transfer would try first.
     private mutating func addresses(for url: DirectURL) async throws -> [IPAddress] {
-        let destination = configuration.routes.destination(for: url)
-        var named = configuration
-        var system = configuration
-        named.resolving.usesSystemResolver = false
-        system.resolving.chain = []
-        let verifiesPeer = url.isSecure && !configuration.trust.defaultPolicy.skipsNameCheck
-        system.resolving.usesSystemResolver = configuration.resolving.allowsSystemResolver(
-            for: try Host(name: destination.host), verifiesPeer: verifiesPeer)
-        var asked: [AddressSource] = []
-        let needsRecord = configuration.trust.defaultPolicy.echInForce.needsRecord
-        for configuration in destination.addresses != nil && !needsRecord ? [system] : [named, system] {
-            let policy = configuration.trust.defaultPolicy
-            asked += try await AddressSource.all(
-                for: url, configuration: configuration, withRecords: policy.echInForce.usesConfigs)
-            if url.isSecure { policies[url.authority] = try asked.policy(adding: policy) }
-            if let found = asked.first(where: { !$0.addresses.isEmpty }) { return [found].addresses }
-        }
-        throw Failure.unresolved(url.host, by: asked)
+        let survey = try await AddressSurvey(of: url, configuration: configuration, asksEach: false)
+        let choice = try survey.choice()
+        guard !choice.addresses.isEmpty else { throw Failure.unresolved(url.host, by: survey.sources) }
+        if url.isSecure { policies[url.authority] = choice.policy }
+        return choice.addresses
     }
 
     /// No client would keep to a family that it cannot connect to, so its failures would say nothing of the service.
