@@ -3,14 +3,18 @@ import DirectHTTPCore
 extension Exchange {
     /// Starts the exchange and waits until it has a head or has ended.
     package func run() async {
-        guard !Task.isCancelled else { return mailbox.failUnstarted(.cancelled.during(.queue), at: created) }
+        guard !Task.isCancelled else {
+            _ = mailbox.fail(ExchangeFailure(.cancelled.during(.queue)), metrics, now: created)
+            return
+        }
+        if upload?.isStreamed == true { upload?.startTask { [self] in onLoop { [self] in resumeUpload() } } }
         home.load(of: origin)?.add(1)
         // A sleeping loop may have a close waiting for it, which it must see before a request that cannot be resent.
-        _ = await waitForNews { home.loop.run(self, mayRunInline: !hasBody && head.method.isIdempotent) }
+        _ = await waitForEvent { home.loop.run(self, mayRunInline: !hasBody && head.method.isIdempotent) }
     }
 
     /// Goes on waiting after `.connected`.
-    package func awaitHead() async { _ = await waitForNews {} }
+    package func awaitHead() async { _ = await waitForEvent {} }
 
     package func takeOutcome() -> ExchangeOutcome { mailbox.takeOutcome() }
 
@@ -67,20 +71,20 @@ extension Exchange: BodySource {
     }
 
     @inline(__always) private func wait() async throws(DirectError) {
-        guard await waitForNews(begin: {}) else { throw DirectError.secondReader }
+        guard await waitForEvent(begin: {}) else { throw DirectError.secondReader }
     }
 
-    /// False if another task is waiting already. `begin` runs once the reader can no longer miss any news.
-    @inline(__always) private func waitForNews(begin: () -> Void) async -> Bool {
-        let wakening = await withTaskCancellationHandler {
+    /// False if another task is waiting already. `begin` runs once the reader can no longer miss an event.
+    @inline(__always) private func waitForEvent(begin: () -> Void) async -> Bool {
+        let reason = await withTaskCancellationHandler {
             await withUnsafeContinuation { continuation in
-                mailbox.wakeOnNews(continuation)
+                mailbox.wakeOnEvent(continuation)
                 begin()
             }
         } onCancel: {
             cancel()
         }
-        // An exchange moves before its first news, if at all.
-        return (wakening == .byLoop ? worker : home).loop.wokenReaders.note(wakening)
+        // An exchange moves before its first event, if at all.
+        return (reason == .byLoop ? worker : home).loop.wokenReaders.note(reason)
     }
 }

@@ -3,10 +3,9 @@ import DirectHTTPCore
 /// Waiting in a pool for a connection.
 extension Exchange {
     func waits(in pool: OriginPool, as waiter: PoolState.WaiterID) {
-        state = .waiting(pool, waiter)
-        lastProgress = canMove ? created : worker.loop.now
-        lastLook = .queue(served: pool.servedCount(for: self))
-        setTimerWhileWaiting(from: lastProgress)
+        queue = (pool, waiter, pool.servedCount(for: self))
+        state.lastProgress = canMove ? created : worker.loop.now
+        setTimerWhileWaiting(from: state.lastProgress)
     }
 
     var canMove: Bool { worker === home }
@@ -17,12 +16,13 @@ extension Exchange {
         worker.loop.exchangeCount -= 1
         worker.load(of: origin)?.add(-1)
         other.load(of: origin)?.add(1)
-        state = .new
+        queue = nil
         worker = other
         other.loop.run(self, mayRunInline: false)
     }
 
-    func checkQueueTimeout(in pool: OriginPool, now: Instant) {
+    func checkQueueTimeout(now: Instant) {
+        guard let (pool, _, servedBefore) = queue else { return }
         let connectEnd = pool.connectDeadline(of: self, waitingSince: created)
         guard now < connectEnd ?? .never else {
             return abort(
@@ -30,8 +30,8 @@ extension Exchange {
         }
         let served = pool.servedCount(for: self)
         let isQueueing = pool.isQueueing(self)
-        if case .queue(let before) = lastLook, served != before || !isQueueing { lastProgress = now }
-        lastLook = .queue(served: served)
+        if served != servedBefore || !isQueueing { state.lastProgress = now }
+        queue?.served = served
         guard now < queueEnd || !isQueueing else {
             let reason = options.queueTimeout.map { "within \($0)" } ?? "for \(worker.shared.settings.queueStandstill)"
             return abort(.limit(.timedOut, "no connection became free \(reason)", .queueTimeout).during(.queue))
@@ -41,13 +41,13 @@ extension Exchange {
 
     /// By default a request waits for as long as its queue moves.
     private var queueEnd: Instant {
-        options.queueTimeout.map { created + $0 } ?? lastProgress + worker.shared.settings.queueStandstill
+        options.queueTimeout.map { created + $0 } ?? state.lastProgress + worker.shared.settings.queueStandstill
     }
 
     private func setTimerWhileWaiting(from now: Instant, noLaterThan limit: Instant = .never) {
-        let look =
+        let check =
             now + max(min(options.connectTimeout, worker.shared.settings.queueStandstill.quarter), .milliseconds(1))
-        let queueLook = queueEnd > now ? queueEnd : now + .milliseconds(10)
-        timer.set(at: min(options.deadline, limit, look, queueLook), for: self, on: worker.loop)
+        let queueCheck = queueEnd > now ? queueEnd : now + .milliseconds(10)
+        timer.set(at: min(options.deadline, limit, check, queueCheck), for: self, on: worker.loop)
     }
 }

@@ -19,26 +19,12 @@ extension Exchange {
         return try WebSocketTerms(answer: answer.headers, to: head.headers)
     }
 
-    var sendProgress: SendProgress? {
-        if case .carried(let connection) = state { connection.sendProgress } else { nil }
-    }
-
     /// Hands over what has come since the head.
     func attach(_ link: WebSocketLink) {
         let (bytes, failure) = mailbox.takeAll()
         bytes.withUnsafeBytes(link.received)
-        guard case .carried = state else { return link.ended(after: failure ?? .webSocketLost) }
+        guard !hasEnded else { return link.ended(after: failure ?? .webSocketLost) }
         self.link = link
-    }
-
-    func linkTook(_ count: Int) {
-        guard count > 0, case .carried(let connection) = state else { return }
-        unreadBytes -= count
-        connection.grant(count, to: self)
-    }
-
-    func sendUpgraded() {
-        if case .carried(let connection) = state { connection.sendNow(for: self) }
     }
 }
 

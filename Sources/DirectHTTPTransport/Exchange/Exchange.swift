@@ -1,88 +1,72 @@
 import DirectHTTPCore
 
-/// One request and its response on one connection. `Exchange+Caller` is the caller's side, and all else the loop's.
+/// One request and its response on one connection. `ExchangeState` decides; this carries it out.
+/// `Exchange+Caller` is the caller's side, and all else the loop's.
 ///
-/// Unchecked: the two sides meet only in `mailbox`. Every `var` is touched on the loop alone.
+/// Unchecked: once `run` has handed it to the loop, the two sides meet only in `mailbox`.
 package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
-    enum State {
-        case new, arrived
-        case waiting(OriginPool, PoolState.WaiterID)
-        case carried(any Connection)
-        case ended
-    }
-
-    enum Look {
-        case queue(served: Int)
-        /// `end` is where on the connection the request's bytes, as far as they are `sent`, end at the latest.
-        case connection(SendProgress, sent: Int, end: Int)
-    }
-
     let head: OutgoingHead
+    let hasBody: Bool
+    let origin: Origin
     let needs: ConnectionRequest
     let options: ExchangeOptions
     /// The loop that the caller talks to. It passes messages on if the exchange has moved.
     let home: Worker
     /// Changes once at most, on `home`'s loop.
     var worker: Worker
-    let body: UploadSource?
-    let origin: Origin
     /// Is told on the loop how much of the body has been sent.
     private let onUpload: (@Sendable (Int) -> Void)?
     let mailbox = Mailbox()
     let created: Instant
-    var state = State.new
+    var state: ExchangeState
     var metrics = ExchangeMetrics()
-    var timer = LoopTimer()
-    var upload: Upload?
     private var started = Instant.zero
-    var lastProgress = Instant.zero
-    /// Until then, the body waits for a 100.
-    var bodyHeldUntil: Instant?
-    private var mayBeStale = false
-    private(set) var status: Int?
-    var bodyLength = 0
+    private var trailers: HeaderFields?
     private var isDecoded = false
     private var hasUnreportedUpload = false
-    /// The trailers of a response that is whole, while the upload goes on.
-    private var earlyEnd: HeaderFields?
+    private var progressCheck = ProgressCheck()
+    private var sentAtLastCheck = 0
     /// Body bytes that were delivered and that the reader has not reported as taken.
     var unreadBytes = 0
-    var window = ReceiveWindow(limit: 0)
-    var lease: WindowLease?
-    /// What the timer saw when it last fired, which it does only for exchanges that take long.
-    var lastLook: Look?
-    /// Set once the server has accepted a WebSocket. Timeouts and the loop's counts were about the handshake.
-    private(set) var isUpgraded = false
-    var link: WebSocketLink?
     /// For the connection's own use.
     var streamID: Int32 = 0
 
+    // What the exchange holds, all of which `leave` gives back.
+    var queue: (pool: OriginPool, waiter: PoolState.WaiterID, served: Int)?
+    private(set) var connection: (any Connection)?
+    var timer = LoopTimer()
+    var upload: Upload?
+    var window = ReceiveWindow(limit: 0)
+    var link: WebSocketLink?
+
     package init(
         _ head: OutgoingHead, body: UploadSource?, to origin: Origin, needing needs: ConnectionRequest,
-        options: ExchangeOptions,
-        on worker: Worker, onUpload: (@Sendable (Int) -> Void)? = nil
+        options: ExchangeOptions, on worker: Worker, onUpload: (@Sendable (Int) -> Void)? = nil
     ) {
         self.head = head
-        self.body = body
         self.origin = origin
         self.needs = needs
         self.options = options
-        home = worker
-        created = worker.loop.clock.now
         self.worker = worker
         self.onUpload = onUpload
+        home = worker
+        created = worker.loop.clock.now
+        hasBody = body != nil || head.isWebSocket
+        state = ExchangeState(deadline: options.deadline, silenceTimeout: options.silenceTimeout)
+        if let body { upload = Upload(body, content: head.content) }
     }
 
-    var hasBody: Bool { body != nil || head.isWebSocket }
-
     /// After a 421 the connection is the wrong one, and after a 408 the server has given up on it.
-    var endsConnection: Bool { head.closesConnection || status == 421 || status == 408 }
+    var endsConnection: Bool { head.closesConnection || state.status == 421 || state.status == 408 }
+    var isOnlyUploading: Bool { state.phase == .onlyUploading }
+    var hasEnded: Bool { state.phase == .ended }
 
     // MARK: Finding a connection
 
     func runOnLoop() {
-        guard case .new = state else { return }
-        state = .arrived
+        worker.loop.assertIsCurrent()
+        guard !hasEnded else { return }
+        state.enqueue()
         worker.loop.exchangeCount += 1
         guard options.deadline > created else { return fail(.deadlinePassed.during(.queue)) }
         guard let pool = worker.pool(for: origin) else { return fail(.shutDown) }
@@ -90,11 +74,12 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     }
 
     func assigned(to connection: any Connection, info: ConnectionInfo, timeline: ConnectTimeline, isReused: Bool) {
-        state = .carried(connection)
+        (queue, self.connection) = (nil, connection)
         started = worker.loop.clock.now
-        lastProgress = started
+        state.start(
+            mayBeStale: isReused || timeline.ready < created,
+            continueTimeout: head.expectsContinue ? options.continueTimeout : nil, now: started)
         window = ReceiveWindow(limit: connection.maxWindow)
-        mayBeStale = isReused || timeline.ready < created
         metrics.connection = info
         metrics.isConnectionReused = isReused
         if !isReused {
@@ -103,8 +88,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         }
         metrics.queueTime = started - (created + metrics.connectTime + metrics.tlsTime)
         if options.reportsConnection { worker.loop.wake(mailbox.connected(metrics)) }
-        if head.expectsContinue { bodyHeldUntil = started + options.continueTimeout }
-        setTimer(peerCheck: body?.isStreamed == true ? connection.checkPeer() : .never)
+        setTimer()
     }
 
     // MARK: Sending
@@ -114,13 +98,7 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     /// Nil if nothing can be had now; `Connection.resumeUpload` says when that changes.
     func nextUpload(upTo count: Int) throws(DirectError) -> Upload.Piece? {
         if let link { return link.nextOutput(upTo: count, canEnd: streamID != 0) }
-        guard bodyHeldUntil == nil, let source = body else { return nil }
-        if upload == nil {
-            upload = Upload(source, content: head.content) {
-                UploadPipe { [self] in worker.loop.submit { [self] in resumeUpload() } }
-            }
-        }
-        guard let piece = try upload?.next(upTo: count) else { return nil }
+        guard state.maySendBody, let piece = try upload?.next(upTo: count) else { return nil }
         metrics.bodyBytesSent += piece.bytes.count
         hasUnreportedUpload = true
         madeProgress()
@@ -129,69 +107,95 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
 
     /// Runs the caller's observer, so it comes only when the loop's buffers are empty again.
     func reportUpload() {
-        if exchange(&hasUnreportedUpload, with: false) { onUpload?(metrics.bodyBytesSent) }
+        guard hasUnreportedUpload else { return }
+        hasUnreportedUpload = false
+        onUpload?(metrics.bodyBytesSent)
     }
 
     func resumeUpload() {
-        guard case .carried(let connection) = state else { return }
-        bodyHeldUntil = nil
         upload?.isStarved = false
         madeProgress()
-        connection.resumeUpload(of: self)
+        connection?.resumeUpload(of: self)
     }
 
     // MARK: Receiving
 
-    /// Zero unless the head has stated a length.
-    var bodyBytesToCome: Int { max(0, bodyLength - metrics.bodyBytesReceived) }
+    func madeProgress() {
+        worker.loop.assertIsCurrent()
+        state.lastProgress = worker.loop.now
+    }
 
-    func madeProgress() { lastProgress = worker.loop.now }
-
-    func received(_ count: Int, isProgress: Bool = true) {
+    /// Only counts. Frames that carry nothing are no progress, or they could keep a request alive for ever.
+    func received(_ count: Int) {
         if metrics.bytesReceived == 0 { metrics.firstByteTime = worker.loop.now - started }
         metrics.bytesReceived += count
-        if isProgress { madeProgress() }
     }
 
-    func receiveInterim(status: Int) {
-        if status == 100, bodyHeldUntil != nil { resumeUpload() }
+    func receiveInterim(status: Int) throws(DirectError) {
+        if try state.receiveInterim(status: status, limits: options.limits) { resumeUpload() }
     }
 
-    func receive(_ head: IncomingHead) {
-        guard case .carried = state else { return }
-        status = head.status.code
-        bodyLength = head.bodyLength ?? 0
-        isDecoded = head.bodyLength == nil && options.decodesContent && ContentCoding.applied(to: head) != nil
-        if bodyHeldUntil != nil {
-            if head.status.isSuccessful { resumeUpload() } else { bodyHeldUntil = .never }
+    func receive(_ answer: IncomingHead) throws(DirectError) {
+        let isUpgrade = head.isWebSocket && answer.acceptsWebSocket
+        if try state.receiveHead(status: answer.status.code, bodyLength: answer.bodyLength, isUpgrade: isUpgrade) {
+            resumeUpload()
         }
-        if self.head.isWebSocket, head.acceptsWebSocket {
-            stopCounting()
-            isUpgraded = true
-        }
-        mailbox.stage(head, spares: worker.spareBodies)
+        if isUpgrade { stopCounting() }
+        isDecoded = answer.bodyLength == nil && options.decodesContent && ContentCoding.applied(to: answer) != nil
+        mailbox.stage(answer, spares: worker.spareBodies)
     }
 
     func receive(body bytes: UnsafeRawBufferPointer) throws(DirectError) {
-        guard case .carried(let connection) = state else { return }
+        try state.receiveBody(count: bytes.count)
+        madeProgress()
         metrics.bodyBytesReceived += bytes.count
-        if let link {
-            unreadBytes += bytes.count
-            return link.received(bytes)
-        }
-        guard try !mailbox.append(bytes) else {
-            unreadBytes += bytes.count
-            return
-        }
-        connection.grant(bytes.count, to: self)
-        openWindowForCollecting(on: connection)
+        unreadBytes += bytes.count
+        if let link { return link.received(bytes) }
+        if try !mailbox.append(bytes) { readerTook(bytes.count, isCollecting: true) }
+    }
+
+    func receive(trailers: HeaderFields) throws(DirectError) {
+        try state.receiveTrailers()
+        self.trailers = trailers
+    }
+
+    /// Returns whether the connection is now to `finish` the exchange. Otherwise the upload goes on.
+    func receiveEnd(isUploading: Bool) throws(DirectError) -> Bool {
+        try state.receiveEnd(isUploading: isUploading && (upload != nil || link?.isFinishing == true))
     }
 
     /// Wakes the reader. Connections call it once per read, so that a small response needs a single wake-up.
     func publish() {
-        guard status != nil, link == nil, case .carried = state else { return }
+        guard state.status != nil, link == nil, !hasEnded else { return }
         worker.loop.wake(mailbox.publish(metrics, grantSize: window.size / 4))
     }
+
+    // MARK: Time
+
+    func timerFired() {
+        let now = worker.loop.now
+        if queue != nil, now < options.deadline { return checkQueueTimeout(now: now) }
+        let isExcused = peerTookMore() || upload?.isStarved == true || unreadBytes >= window.size / 2
+        switch state.timerFired(isExcused: isExcused, now: now) {
+        case .wait: break
+        case .sendBody: resumeUpload()
+        case .deadlinePassed: return abort(.deadlinePassed)
+        case .silenceTimedOut:
+            return abort(.limit(.timedOut, "the server was silent for \(options.silenceTimeout)", .silenceTimeout))
+        }
+        setTimer()
+    }
+
+    /// Whether, since the last call, the peer has acknowledged more of this stream or of what is queued ahead of it.
+    func peerTookMore() -> Bool {
+        guard let progress = connection?.sendProgress else { return false }
+        if sentAtLastCheck != metrics.bytesSent {
+            (sentAtLastCheck, progressCheck.end) = (metrics.bytesSent, progress.written)
+        }
+        return progressCheck.peerTookMore(progress)
+    }
+
+    private func setTimer() { timer.set(at: state.nextCheck(now: worker.loop.now), for: self, on: worker.loop) }
 
     // MARK: Ending
 
@@ -204,85 +208,62 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
             setting: .requiresCloseNotify)
     }
 
-    /// Whether the response is whole and only the upload is left.
-    var isOnlyUploading: Bool { earlyEnd != nil }
-
-    /// A server that has accepted a request may still be reading it. Returns whether the upload is to go on.
-    func continuesUpload(afterResponseWith trailers: HeaderFields) -> Bool {
-        guard body != nil || link?.isFinishing == true, status ?? 0 < 300 else { return false }
-        earlyEnd = trailers
-        return true
-    }
-
-    func finish(trailers: HeaderFields = HeaderFields()) {
-        guard leave(after: nil) else { return }
-        if SpareBodies.sizes ~= bodyLength { worker.spareBodies.keep(mailbox.bytes) }
-        worker.loop.wake(mailbox.finish(metrics, trailers: earlyEnd ?? trailers, at: worker.loop.clock.now))
-    }
-
-    /// Ends the exchange from our side, wherever it is.
-    func abort(_ error: DirectError) {
-        switch state {
-        case .waiting(let pool, let waiter):
-            fail(pool.withdraw(waiter, because: error))
-        case .carried(let connection):
-            fail(error)
-            connection.abandon(self, timedOut: error.code == .timedOut)
-        case .new, .arrived, .ended:
-            fail(error.during(.queue))
-        }
-    }
-
     /// For a server that closed the connection in good order, but too soon.
     var errorForClose: DirectError {
-        status == nil
+        state.status == nil
             ? DirectError(.emptyReply, "the server closed the connection without answering")
             : DirectError(.truncatedResponse, "the connection closed before the body's end")
     }
 
-    /// The connection ended under the exchange. Works out whether sending the request again could be safe.
-    func connectionLost(_ error: DirectError) {
-        guard case .carried(let connection) = state else { return }
-        guard !isOnlyUploading else { return finish() }
-        guard metrics.bytesReceived == 0, error.phase != .tls else { return fail(error) }
-        guard connection.hasSent(self) else {
-            return fail(error, loss: .unprocessed(connectionMadeProgress: mayBeStale))
-        }
-        fail(error, loss: mayBeStale ? .staleConnection : nil)
+    func finish() {
+        guard leave(after: nil) else { return }
+        if SpareBodies.sizes ~= state.bodyLength { worker.spareBodies.keep(mailbox.bytes) }
+        worker.loop.wake(mailbox.finish(metrics, trailers: trailers, now: worker.loop.clock.now))
     }
 
-    /// For the pool or connection that holds the exchange and is letting go of it.
-    func fail(_ error: DirectError, loss: ResendRule.Loss? = nil) {
+    /// Ends the exchange from our side, wherever it is.
+    func abort(_ error: DirectError) {
+        if let queue { return fail(queue.pool.withdraw(queue.waiter, because: error)) }
+        guard let connection else { return fail(error.during(.queue)) }
+        fail(error)
+        connection.abandon(self, timedOut: error.code == .timedOut)
+    }
+
+    /// For the pool or connection that holds the exchange and is letting go of it. A whole response still stands.
+    func fail(_ error: DirectError, after interruption: ExchangeState.Interruption = .ours) {
+        guard let hasSent = connection?.hasSent(self) else { return fail(ExchangeFailure(error)) }
+        let outcome = state.outcome(of: interruption, hasSent: hasSent, hasReceived: metrics.bytesReceived > 0)
+        guard case .failure(let loss, let mayHaveBeenSeen) = outcome else { return finish() }
+        guard error.phase != .tls else { return fail(ExchangeFailure(error)) }
+        var error = error
+        (error.phase, error.serverMayHaveSeenRequest) = (state.status == nil ? .request : .body, mayHaveBeenSeen)
         fail(ExchangeFailure(error, loss.map { .lost($0) } ?? .other))
     }
 
     func fail(_ failure: ExchangeFailure) {
-        var failure = failure
-        if case .carried(let connection) = state, failure.error.phase != .tls {
-            failure.error.phase = status == nil ? .request : .body
-            if case .unprocessed = failure.loss {
-            } else {
-                failure.error.serverMayHaveSeenRequest = connection.hasSent(self)
-            }
-        } else if metrics.connection == nil {
-            metrics.queueTime = worker.loop.clock.now - created
-        }
         guard leave(after: failure.error) else { return }
+        var failure = failure
+        let now = worker.loop.clock.now
+        if metrics.connection == nil { metrics.queueTime = now - created }
         failure.error.metrics = RequestMetrics(metrics)
-        worker.loop.wake(mailbox.fail(failure, metrics, at: worker.loop.clock.now))
+        worker.loop.wake(mailbox.fail(failure, metrics, now: now))
     }
 
+    /// The one place where an exchange ends. False if it has already.
     private func leave(after error: DirectError?) -> Bool {
-        if case .ended = state { return false }
-        if !isUpgraded { stopCounting() }
-        state = .ended
+        worker.loop.assertIsCurrent()
+        guard !hasEnded else { return false }
+        if !state.isUpgraded { stopCounting() }
+        state.end()
+        (queue, connection) = (nil, nil)
+        window.release()
         upload.take()?.stop(on: worker.loop)
         link.take()?.ended(after: error ?? .webSocketLost)
         return true
     }
 
     private func stopCounting() {
-        if case .new = state {} else { worker.loop.exchangeCount -= 1 }
+        if state.phase != .new { worker.loop.exchangeCount -= 1 }
         worker.exchangeEnded(at: origin)
         timer.cancel(on: worker.loop)
     }

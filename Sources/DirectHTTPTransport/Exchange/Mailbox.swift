@@ -35,7 +35,7 @@ struct Mailbox: ~Copyable, Sendable {
         var isClosed = false
 
         var hasEnded: Bool { summary.endedAt != nil }
-        var hasNews: Bool {
+        var hasEvent: Bool {
             if case .some = head { return true }
             return hasEnded || hasNewConnection || bytes.count > (collectionLimit == nil ? 0 : reportedCount)
         }
@@ -97,26 +97,25 @@ struct Mailbox: ~Copyable, Sendable {
         }
     }
 
-    func finish(_ metrics: ExchangeMetrics, trailers: HeaderFields, at now: Instant) -> Reader? {
+    func finish(_ metrics: ExchangeMetrics, trailers: HeaderFields?, now: Instant) -> Reader? {
         update { state in
             state.summary.metrics = metrics
-            if !trailers.isEmpty { state.summary.trailers = trailers }
+            if let trailers { state.summary.trailers = trailers }
             state.summary.endedAt = now
         }
     }
 
-    func fail(_ failure: ExchangeFailure, _ metrics: ExchangeMetrics, at now: Instant) -> Reader? {
-        state.withLock { state in
-            state.failure = failure
+    func fail(_ failure: ExchangeFailure, _ metrics: ExchangeMetrics, now: Instant) -> Reader? {
+        update { state in
+            (state.failure, state.summary.metrics, state.summary.endedAt) = (failure, metrics, now)
             if failure.loss != nil { state.head = nil }
         }
-        return finish(metrics, trailers: HeaderFields(), at: now)
     }
 
     @inline(__always) private func update(_ change: (inout State) -> Void) -> Reader? {
         state.withLock { state in
             change(&state)
-            return state.hasNews ? state.reader.take() : nil
+            return state.hasEvent ? state.reader.take() : nil
         }
     }
 
@@ -126,10 +125,10 @@ struct Mailbox: ~Copyable, Sendable {
 
     var failure: DirectError? { state.withLock { $0.failure?.error } }
 
-    func wakeOnNews(_ reader: Reader) {
-        let answer: Wakening? = state.withLock { state in
+    func wakeOnEvent(_ reader: Reader) {
+        let answer: WakeReason? = state.withLock { state in
             guard state.reader == nil else { return .refused }
-            guard !state.hasNews else { return .withoutLoop }
+            guard !state.hasEvent else { return .withoutLoop }
             state.reader = reader
             return nil
         }
@@ -138,13 +137,11 @@ struct Mailbox: ~Copyable, Sendable {
 
     /// A head comes before a later failure, so the outcome does not depend on how the bytes were split.
     func takeOutcome() -> ExchangeOutcome {
-        var head: IncomingHead?
-        let failure = state.withLock { state in
-            swap(&head, &state.head)
+        state.withLock { state in
             state.hasNewConnection = false
-            return state.failure
+            if let head = state.head.take() { return .head(head) }
+            return state.failure.map { .failed($0) } ?? .connected
         }
-        return head.map { .head($0) } ?? failure.map { .failed($0) } ?? .connected
     }
 
     func take() throws -> Taken {
@@ -161,10 +158,6 @@ struct Mailbox: ~Copyable, Sendable {
             return .bytes(
                 exchange(&state.bytes, with: []), grant: isDue ? exchange(&state.takenSinceGrant, with: 0) : 0)
         }
-    }
-
-    func failUnstarted(_ error: DirectError, at now: Instant) {
-        _ = fail(ExchangeFailure(error), ExchangeMetrics(), at: now)
     }
 
     func takeIfWhole(upTo limit: Int) -> [UInt8]? {

@@ -10,39 +10,32 @@ struct Upload {
     private var pending: ArraySlice<UInt8> = []
     private var sourceHasEnded = false
     private var remaining: Int?
+    private var begin: (@Sendable () -> UploadSource.Produce)?
     private var pipe: UploadPipe?
     private var producer: Task<Void, Never>?
     /// Whether the caller's code, not the peer, is what the upload waits for.
     var isStarved = false
 
-    init(_ source: UploadSource, content: OutgoingHead.Content, makePipe: () -> UploadPipe) {
+    init(_ source: UploadSource, content: OutgoingHead.Content) {
         if case .length(let length) = content { remaining = length }
         switch source {
-        case .bytes(let bytes):
-            pending = bytes[...]
-            sourceHasEnded = true
-        case .producer(let begin):
-            let pipe = makePipe()
-            let produce = begin()
-            self.pipe = pipe
-            producer = Task.detached {
-                do {
-                    try await produce(pipe)
-                    pipe.end(.success(()))
-                } catch {
-                    pipe.end(.failure(error))
-                }
-            }
+        case .bytes(let bytes): (pending, sourceHasEnded) = (bytes[...], true)
+        case .producer(let begin): (self.begin, pipe) = (begin, UploadPipe())
         }
     }
 
-    var awaitsSource: Bool { !sourceHasEnded }
+    /// For the caller's task, whose task-local values the producer inherits. It reads nothing before the first `next`.
+    mutating func startTask(onMore: @escaping @Sendable () -> Void) { producer = pipe?.start(onMore: onMore) }
+
+    var isStreamed: Bool { pipe != nil }
     /// Known once the last piece has been taken.
     var trailers: HeaderFields? { pipe?.trailers }
 
     mutating func next(upTo count: Int) throws(DirectError) -> Piece? {
-        if !sourceHasEnded, available == 0, let pipe {
+        while !sourceHasEnded, available == 0, let pipe {
+            if let begin = begin.take() { pipe.source.fulfil(with: .success(begin())) }
             let (bytes, hasEnded) = try pipe.take()
+            guard hasEnded || !bytes.isEmpty else { break }
             pending = pending.isEmpty ? bytes[...] : (Array(pending) + bytes)[...]
             sourceHasEnded = hasEnded
         }
@@ -50,7 +43,7 @@ struct Upload {
             throw .wrongBodyLength(isLonger: pending.count > remaining)
         }
         isStarved = available == 0 && !sourceHasEnded
-        if isStarved { return try pipe?.awaitMore() == false ? next(upTo: count) : nil }
+        if isStarved { return nil }
         let bytes = pending.prefix(min(count, available))
         pending = pending.dropFirst(bytes.count)
         remaining? -= bytes.count

@@ -11,13 +11,24 @@ final class UploadPipe: BodySink {
         var outcome: Result<Void, any Error>?
         var producer: CheckedContinuation<Void, any Error>?
         var loopIsWaiting = false
+        var onMore: (@Sendable () -> Void)?
         var isClosed = false
+
+        mutating func wakeLoop() -> (@Sendable () -> Void)? { exchange(&loopIsWaiting, with: false) ? onMore : nil }
     }
 
     private let state = Mutex(State())
-    private let onMore: @Sendable () -> Void
+    let source = Promise<UploadSource.Produce>()
 
-    init(onMore: @escaping @Sendable () -> Void) { self.onMore = onMore }
+    func start(onMore: @escaping @Sendable () -> Void) -> Task<Void, Never> {
+        state.withLock { $0.onMore = onMore }
+        return Task {
+            do {
+                try await source.value(self)
+                end(.success(()))
+            } catch { end(.failure(error)) }
+        }
+    }
 
     var trailers: HeaderFields? { state.withLock { $0.trailers } }
 
@@ -25,28 +36,29 @@ final class UploadPipe: BodySink {
 
     func write(_ bytes: [UInt8]) async throws {
         try await withCheckedThrowingContinuation { (continuation: CheckedContinuation<Void, any Error>) in
-            let (outcome, wakesLoop): (Result<Void, any Error>?, Bool) = state.withLock { state in
-                guard !state.isClosed else { return (.failure(CancellationError()), false) }
+            let (outcome, onMore): (Result<Void, any Error>?, (@Sendable () -> Void)?) = state.withLock { state in
+                guard !state.isClosed else { return (.failure(CancellationError()), nil) }
                 if state.bytes.isEmpty { state.bytes = bytes } else { state.bytes += bytes }
                 if state.bytes.count >= Self.capacity { state.producer = continuation }
-                return (state.producer == nil ? .success(()) : nil, exchange(&state.loopIsWaiting, with: false))
+                return (state.producer == nil ? .success(()) : nil, state.wakeLoop())
             }
-            if wakesLoop { onMore() }
+            onMore?()
             if let outcome { continuation.resume(with: outcome) }
         }
     }
 
-    func end(_ outcome: Result<Void, any Error>) {
-        let wakesLoop = state.withLock { state in
+    private func end(_ outcome: Result<Void, any Error>) {
+        state.withLock { state in
             state.outcome = outcome
-            return exchange(&state.loopIsWaiting, with: false)
-        }
-        if wakesLoop { onMore() }
+            return state.wakeLoop()
+        }?()
     }
 
+    /// If there is nothing to take, `onMore` is called once there is.
     func take() throws(DirectError) -> (bytes: [UInt8], hasEnded: Bool) {
         let (bytes, outcome, producer) = state.withLock {
-            (exchange(&$0.bytes, with: []), $0.outcome, $0.producer.take())
+            $0.loopIsWaiting = $0.bytes.isEmpty && $0.outcome == nil
+            return (exchange(&$0.bytes, with: []), $0.outcome, $0.producer.take())
         }
         producer?.resume()
         guard case .failure(let error) = outcome else { return (bytes, outcome != nil) }
@@ -55,19 +67,9 @@ final class UploadPipe: BodySink {
         throw DirectError(.requestBodyFailed, "the request's body failed: \(cause)", underlyingError: error)
     }
 
-    /// Asks for `onMore` to be called. False if there is more already.
-    func awaitMore() -> Bool {
-        state.withLock { state in
-            state.loopIsWaiting = state.bytes.isEmpty && state.outcome == nil
-            return state.loopIsWaiting
-        }
-    }
-
     func close() {
         state.withLock { state in
-            state.isClosed = true
-            state.loopIsWaiting = false
-            state.bytes = []
+            (state.isClosed, state.onMore, state.bytes) = (true, nil, [])
             return state.producer.take()
         }?.resume(throwing: CancellationError())
     }

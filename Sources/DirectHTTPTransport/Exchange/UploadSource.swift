@@ -13,7 +13,7 @@ package enum UploadSource: Sendable {
 
     case bytes([UInt8])
     /// `begin` is called on the loop, once a connection is ready for the first byte. What it returns runs in a task of
-    /// its own, and may start only after the exchange has ended.
+    /// its own, with the caller's task-local values, and may start only after the exchange has ended.
     case producer(begin: @Sendable () -> Produce)
 
     package var isStreamed: Bool { if case .producer = self { true } else { false } }

@@ -93,29 +93,31 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
 
     // MARK: Receiving
 
-    var bytesToCome: Int { hasBodyToSend ? 0 : exchange?.bodyBytesToCome ?? 0 }
+    var bytesToCome: Int { hasBodyToSend ? 0 : exchange?.state.bodyBytesToCome ?? 0 }
 
     func channelReceived(_ bytes: UnsafeRawBufferPointer) {
         // Whatever an idle connection says, such as a 408, answers no request of ours.
         guard let exchange else { return closeWhenQuiet() }
         guard !exchange.isOnlyUploading else { return finish(exchange, hasSurplus: true) }
         exchange.received(bytes.count)
+        exchange.madeProgress()
         var input = bytes
         do {
             while let event = try parser.next(from: &input) {
                 switch event {
-                case .interim(let status): exchange.receiveInterim(status: status)
+                case .interim(let status): try exchange.receiveInterim(status: status)
                 case .head(let head):
                     if head.headers.contains(known: .hopByHop) {
                         pooled.limitIdleTimeout(to: head.headers.keepAliveTimeout)
                     }
-                    exchange.receive(head)
+                    try exchange.receive(head)
                     // A socket that stays open for days must not take up one of the origin's connections.
-                    if exchange.isUpgraded { pooled.retire() }
+                    if exchange.state.isUpgraded { pooled.retire() }
                 case .body(let data): try exchange.receive(body: data)
                 case .end(let trailers):
-                    guard !isRequestWhole, input.isEmpty, exchange.continuesUpload(afterResponseWith: trailers) else {
-                        return finish(exchange, trailers: trailers, hasSurplus: !input.isEmpty)
+                    if !trailers.isEmpty { try exchange.receive(trailers: trailers) }
+                    if try exchange.receiveEnd(isUploading: !isRequestWhole && input.isEmpty) {
+                        return finish(exchange, hasSurplus: !input.isEmpty)
                     }
                 }
             }
@@ -132,10 +134,7 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
 
     func widenWindow(of exchange: Exchange) { grant(0, to: exchange) }
 
-    /// HTTP/1 has no ping, so only TCP keep-alive can notice a dead peer.
-    func checkPeer() -> Instant { .never }
-
-    private func finish(_ exchange: Exchange, trailers: HeaderFields = HeaderFields(), hasSurplus: Bool = false) {
+    private func finish(_ exchange: Exchange, hasSurplus: Bool = false) {
         self.exchange = nil
         if parser.keepsAlive, isRequestWhole, !hasSurplus, !exchange.endsConnection {
             // An earlier part of the same read may have filled the window.
@@ -144,7 +143,7 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
         } else {
             closeWhenQuiet()
         }
-        exchange.finish(trailers: trailers)
+        exchange.finish()
     }
 
     func channelEnded(_ end: Channel.End) {
@@ -153,10 +152,12 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
         do throws(DirectError) {
             if let error = end.error { throw error }
             try parser.finish()
-            if case .closed(isConfirmed: false) = end, !exchange.isUpgraded { try exchange.endsWithoutCloseNotify() }
+            if case .closed(isConfirmed: false) = end, !exchange.state.isUpgraded {
+                try exchange.endsWithoutCloseNotify()
+            }
             exchange.finish()
         } catch {
-            exchange.connectionLost(error)
+            exchange.fail(error, after: .connectionLost)
         }
     }
 

@@ -14,31 +14,22 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     private let session: HTTP2Session
     private let maxStreams: Int
     private let opened: Instant
-    private var pings: PingRule
-    private var streams = StreamTable()
+    /// The detail marks a stream that was answered early and has now written all, until a PING shows that the server has
+    /// read it. Closing before that would reset the connection and take the end of the upload with it.
+    let streams: StreamTable<Bool>
     private var block = HeaderBlock()
     private var blockOwner: Exchange?
-    /// Exchanges that this read has brought something for.
-    private var unpublished: [Exchange] = []
-    /// Exchanges that this flush has taken some of the body from.
-    private var uploading: [Exchange] = []
-    /// Exchanges that were answered early and have now written all, until a PING shows that the server has read it.
-    /// Closing before that would reset the connection and take the end of the upload with it.
-    private var unconfirmed: [Exchange] = []
-    private var lastReceived: Instant
+    private var liveness: Liveness
+    private var aheadOfPing = ProgressCheck()
     private var lastSentStream: Int32 = 0
     private var pingTimer = LoopTimer()
     private var isFlushScheduled = false
     private var isClosed = false
-    private var hasAnswered = false
     private var refusalsInARow = 0
     private var isRetiring = false
     /// From then on a body that will be collected gets a larger window with the request, which spares it a round trip.
     private var carriesLargeBodies = false
-    /// WebSocket handshakes, until the server's settings have come and say whether it takes them. Nil afterwards.
-    private var awaitingSettings: [Exchange]? = []
     private var hasPeerSettings = false
-    private var capacity: Int
     private var peerGoAway: (lastStream: Int32, code: HTTP2ErrorCode)?
     private var protocolFailure: String?
 
@@ -49,11 +40,10 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         self.channel = channel
         self.pooled = pooled
         loop = channel.loop
-        lastReceived = loop.now
-        capacity = Self.initialCapacity(settings)
+        streams = StreamTable(pooled: pooled, capacity: Self.initialCapacity(settings))
         maxStreams = settings.maxHTTP2Streams
         opened = loop.clock.now
-        pings = PingRule(after: Interval(settings.http2PingAfter), timeout: Interval(settings.http2PingTimeout))
+        liveness = Liveness(settings, backsOff: true, now: loop.now)
         maxWindow = settings.streamWindow
         session = HTTP2Session(
             streamWindow: ReceiveWindow(limit: maxWindow).size,
@@ -67,20 +57,21 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
 
     func start(_ exchange: Exchange) {
         guard !exchange.head.isWebSocket || session.peerTakesWebSockets else {
-            guard awaitingSettings?.append(exchange) == nil else { return }
-            exchange.fail(refusal(.http1Required))
+            // Only the server's settings say whether it takes WebSockets.
+            guard hasPeerSettings else { return streams.waiting.append(exchange) }
+            refused(exchange, with: .http1Required)
             return pooled.release()
         }
         guard let id = session.submit(exchange.head, hasBody: exchange.hasBody, scratch: loop.buffers.composed)
         else {
-            exchange.connectionLost(DirectError(.http2ConnectionFailed, "the connection has no stream numbers left"))
+            let error = DirectError(.http2ConnectionFailed, "the connection has no stream numbers left")
+            exchange.fail(error, after: .connectionLost)
             pooled.retire()
             return pooled.release()
         }
-        exchange.streamID = id
-        streams.insert(exchange)
+        streams.open(id, for: exchange, false)
         channel.wakeAtOnce()
-        if loop.now - lastReceived >= pings.after { probe() }
+        if loop.now - liveness.lastHeard >= liveness.pingAfter { ping() } else if !pingTimer.isSet { setPingTimer() }
         scheduleFlush()
     }
 
@@ -108,80 +99,67 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     }
 
     func abandon(_ exchange: Exchange, timedOut: Bool) {
-        if let index = awaitingSettings?.firstIndex(where: { $0 === exchange }) {
-            awaitingSettings?.remove(at: index)
-            return pooled.release()
-        }
-        guard takeUnconfirmed(exchange.streamID) == nil, detach(exchange.streamID) != nil, !isClosed else { return }
-        session.reset(exchange.streamID, code: .cancel)
+        guard !streams.withdraw(exchange), cancel(exchange.streamID) != nil else { return }
         // A caller who gave up on a silent connection may be the only sign that a middlebox has dropped it.
-        if timedOut || loop.now - lastReceived >= pings.timeout { probe() }
-        if timedOut { pooled.setCapacity(0) }
-        scheduleFlush()
+        if timedOut || loop.now - liveness.lastHeard >= liveness.timeout { ping() }
+        if timedOut { streams.suspend() }
     }
 
-    private func detach(_ stream: Int32) -> Exchange? {
+    @discardableResult private func cancel(_ stream: Int32, code: HTTP2ErrorCode = .cancel) -> Exchange? {
+        guard streams[detailOf: stream] != true else { return streams.close(stream) }
         guard let exchange = streams.detach(stream) else { return nil }
-        pooled.exchangeLeft()
+        session.reset(stream, code: code)
+        scheduleFlush()
         return exchange
     }
 
-    private func takeUnconfirmed(_ stream: Int32) -> Exchange? {
-        guard let index = unconfirmed.firstIndex(where: { $0.streamID == stream }) else { return nil }
-        defer { pooled.exchangeLeft() }
-        return unconfirmed.remove(at: index)
-    }
-
-    // MARK: Health
+    // MARK: Liveness
 
     var sendProgress: SendProgress { channel.sendProgress }
 
-    func checkPeer() -> Instant {
-        if !pingTimer.isSet, pings.isKeepAliveDue(silentSince: lastReceived, now: loop.now) {
-            probe()
-            scheduleFlush()
-        }
-        return loop.now + pings.after
-    }
-
-    private func probe() {
-        guard !pingTimer.isSet else { return }
+    private func ping() {
+        guard !liveness.awaitsAnswer else { return }
+        let progress = channel.sendProgress
+        aheadOfPing = ProgressCheck(from: progress.acknowledged, to: progress.isBacklogged ? progress.written : 0)
+        liveness.awaitAnswer(within: liveness.timeout, now: loop.now)
         session.ping()
-        pingTimer.set(at: pings.sent(behind: channel.sendProgress, now: loop.now), for: self, on: loop)
+        channel.wakeAtOnce()
+        setPingTimer()
+        scheduleFlush()
     }
 
-    func timerFired() {
-        if let next = pings.nextLook(given: channel.sendProgress, now: loop.now) {
-            return pingTimer.set(at: next, for: self, on: loop)
+    private func setPingTimer() { pingTimer.set(at: liveness.nextCheck, for: self, on: loop) }
+
+    func timerFired() { checkLiveness(now: loop.now) }
+
+    /// An idle connection is not pinged.
+    func checkLiveness(now: Instant) {
+        guard !isClosed, liveness.awaitsAnswer || !pooled.isIdle else { return pingTimer.cancel(on: loop) }
+        let isReading = aheadOfPing.peerTookMore(channel.sendProgress)
+        switch liveness.check(isPeerReading: isReading, grace: max(liveness.timeout, liveness.pingAfter), now: now) {
+        case .wait: setPingTimer()
+        case .ping: ping()
+        case .giveUp: tearDown(liveness.unansweredPing)
         }
-        tearDown(
-            DirectError(
-                .receiveFailed, "the server did not answer a PING within \(pings.timeout)",
-                setting: .http2PingTimeout))
     }
 
     // MARK: The channel
 
     /// Any stream may be served next, so it is the least that one of them has left and may send.
     var bytesToCome: Int {
-        guard !pingTimer.isSet, unconfirmed.isEmpty else { return 0 }
+        guard !liveness.awaitsAnswer else { return 0 }
         return streams.least {
-            session.isSending(on: $0.streamID) ? 0 : min($0.bodyBytesToCome, session.credit(of: $0.streamID))
+            session.isSending(on: $0.streamID) ? 0 : min($0.state.bodyBytesToCome, session.credit(of: $0.streamID))
         }
     }
 
     func channelReceived(_ bytes: UnsafeRawBufferPointer) {
-        lastReceived = loop.now
-        if pingTimer.isSet {
-            pingTimer.cancel(on: loop)
-            pooled.setCapacity(capacity)
-        }
+        if liveness.heard(now: loop.now) { setPingTimer() }
+        streams.serverWasHeard()
         let failure = session.receive(bytes) ?? (isFlooded ? "it provokes replies faster than it reads them" : nil)
         // A head that its reader has not seen can still be taken back, and its request sent again.
         if failure == nil, !session.wantsInput { runOnLoop() }
-        for exchange in unpublished { exchange.publish() }
-        unpublished.removeAll(keepingCapacity: true)
-        if hasPeerSettings, !isClosed { for exchange in awaitingSettings.take() ?? [] { start(exchange) } }
+        streams.publish()
         guard let failure else { return scheduleFlush() }
         protocolFailure = failure
         sayGoodbye(.enhanceYourCalm)
@@ -218,7 +196,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         let hasMore = session.send(into: output, upTo: channel.writeSize)
         channel.write(output.bytes)
         output.removeAll()
-        while let exchange = uploading.popLast() { exchange.reportUpload() }
+        streams.reportUploads()
         return hasMore
     }
 
@@ -232,7 +210,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     }
 
     func close(failingWith error: DirectError) {
-        for exchange in streams.exchanges + unconfirmed + (awaitingSettings ?? []) { exchange.abort(error) }
+        for exchange in streams.exchanges { exchange.abort(error) }
         sayGoodbye(.none)
     }
 
@@ -251,85 +229,76 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         pooled.leavePool()
         let culprit = blockOwner.take()
         let wasShared = streams.count > 1
-        let streamless = exchange(&unconfirmed, with: []) + (awaitingSettings.take() ?? [])
-        for exchange in exchange(&streams, with: StreamTable()).exchanges + streamless {
-            if let protocolFailure, !exchange.isOnlyUploading {
-                let error = DirectError(
-                    .http2ConnectionFailed, "the server broke the HTTP/2 protocol (\(protocolFailure))")
-                exchange.fail(error, loss: wasShared && exchange !== culprit ? .sharedConnectionBroke : nil)
-            } else if let code = peerGoAway?.code, code != .none {
-                // Streams up to the last one of a GOAWAY may have been processed, whatever its code.
-                if code == .http1Required { _ = pooled.fallBackToHTTP1() }
-                exchange.connectionLost(
-                    DirectError(.http2ConnectionFailed, "the server ended the connection with \(code)"))
+        for exchange in streams.removeAll() {
+            if let protocolFailure {
+                exchange.fail(
+                    DirectError(.http2ConnectionFailed, "the server broke the HTTP/2 protocol (\(protocolFailure))"),
+                    after: .connectionBroke(isShared: wasShared && exchange !== culprit))
             } else {
-                exchange.connectionLost(error ?? exchange.errorForClose)
+                // Streams up to the last one of a GOAWAY may have been processed, whatever its code.
+                if peerGoAway?.code == .http1Required { _ = pooled.fallBackToHTTP1() }
+                exchange.fail(goAwayError ?? error ?? exchange.errorForClose, after: .connectionLost)
             }
         }
     }
+
+    private var goAwayError: DirectError? {
+        guard let code = peerGoAway?.code, code != .none else { return nil }
+        return DirectError(.http2ConnectionFailed, "the server ended the connection with \(code)")
+    }
 }
 
-// MARK: Frames
-
-extension HTTP2Connection: HTTP2SessionDelegate {
+/// What the session reports from within `receive` and `send`. Header blocks never interleave.
+extension HTTP2Connection {
     func headerBlockBegan(on stream: Int32) {
         blockOwner = streams[stream]
         if let blockOwner { block.begin(limits: blockOwner.options.limits) }
     }
 
-    func headerReceived(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer, on _: Int32) -> Bool {
+    /// Returning false resets the stream.
+    func headerReceived(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer) -> Bool {
         guard let exchange = blockOwner else { return false }
         do { try block.add(name: name, value: value) } catch {
-            refuse(exchange, because: error)
+            reject(exchange, because: error)
             return false
         }
         return true
     }
 
-    private func refuse(_ exchange: Exchange, because error: DirectError) {
-        guard error.isMalformed else { return exchange.abort(error) }
-        session.reset(exchange.streamID, code: .protocolError)
-        detach(exchange.streamID)?.fail(error)
-        scheduleFlush()
+    private func reject(_ exchange: Exchange, because error: DirectError) {
+        if error.isMalformed { cancel(exchange.streamID, code: .protocolError) }
+        exchange.abort(error)
     }
 
     func dataReceived(_ bytes: UnsafeRawBufferPointer, on stream: Int32) {
         session.grantToConnection(bytes.count)
         guard let exchange = streams[stream] else { return }
-        exchange.madeProgress()
-        do throws(DirectError) {
-            try streams.withResponse(on: stream) { response throws(DirectError) in
-                try response.receiveBody(count: bytes.count)
-            }
-            try exchange.receive(body: bytes)
-        } catch { refuse(exchange, because: error) }
-        markUnpublished(exchange)
+        do { try exchange.receive(body: bytes) } catch { reject(exchange, because: error) }
+        streams.markUnpublished(stream)
     }
 
     func frameReceived(_ frame: HTTP2Session.Frame) {
         switch frame.kind {
-        case .headers:
-            guard let exchange = blockOwner.take() else { return }
-            exchange.received(frame.size)
-            do { try receiveBlock(for: exchange) } catch { return refuse(exchange, because: error) }
-            if frame.endsStream { finish(exchange) }
-        case .data:
+        case .headers, .data:
+            let owner = blockOwner.take()
             guard let exchange = streams[frame.stream] else { return }
-            // Empty frames are no progress, or they could keep a request alive for ever.
-            exchange.received(frame.size, isProgress: false)
-            if frame.endsStream { finish(exchange) }
-        case .settings(let isAcknowledgement):
-            if !isAcknowledgement { hasPeerSettings = true }
-            if isAcknowledgement, roundTrip == .zero { roundTrip = loop.now - opened }
-            capacity = min(session.peerStreamLimit, maxStreams)
-            pooled.setCapacity(capacity)
+            exchange.received(frame.size)
+            do {
+                if exchange === owner { try streams.receive(block, version: .http2, for: exchange) }
+                if exchange === owner, exchange.state.status != nil { refusalsInARow = 0 }
+                if frame.endsStream { try finish(exchange) }
+            } catch { reject(exchange, because: error) }
+        case .settings(isAcknowledgement: true):
+            if roundTrip == .zero { roundTrip = loop.now - opened }
+        case .settings:
+            settingsReceived()
         case .goAway(let lastStream, let code):
             peerGoAway = (lastStream, code)
             pooled.retire()
         case .pingAcknowledged(let stream):
-            takeUnconfirmed(stream)?.finish()
+            if streams[detailOf: stream] == true { streams.close(stream)?.finish() }
         case .reset:
-            if streams[frame.stream]?.isOnlyUploading == true { detach(frame.stream)?.finish() }
+            if streams[frame.stream]?.isOnlyUploading == true { streams.detach(frame.stream)?.finish() }
         case .other:
             break
         }
@@ -339,13 +308,12 @@ extension HTTP2Connection: HTTP2SessionDelegate {
         switch frame.kind {
         case .headers, .data:
             lastSentStream = max(lastSentStream, frame.stream)
-            streams[frame.stream]?.sent(frame.size)
-            if carriesLargeBodies, let exchange = streams[frame.stream], exchange.options.isCollected {
-                exchange.growWindow(to: 2 << 20, on: self)
-            }
+            guard let exchange = streams[frame.stream] else { return }
+            exchange.sent(frame.size)
+            if carriesLargeBodies, exchange.options.isCollected { exchange.growWindow(to: 2 << 20) }
         case .reset(let code):
             // We detach a stream before we reset it, so this one nghttp2 has reset on its own.
-            detach(frame.stream)?.fail(DirectError(.http2StreamFailed, "the response is malformed (\(code))"))
+            streams.detach(frame.stream)?.fail(DirectError(.http2StreamFailed, "the response is malformed (\(code))"))
         case .goAway(_, let code) where code != .none:
             protocolFailure = protocolFailure ?? code.description
         case .goAway, .settings, .pingAcknowledged, .other:
@@ -353,89 +321,53 @@ extension HTTP2Connection: HTTP2SessionDelegate {
         }
     }
 
-    func nextData(upTo count: Int, for stream: Int32) -> Upload.Piece? {
-        guard let exchange = streams[stream] else { return nil }
-        if uploading.last !== exchange { uploading.append(exchange) }
-        do { return try exchange.nextUpload(upTo: count) } catch {
-            exchange.abort(error)
-            return nil
-        }
-    }
-
-    func trailers(for stream: Int32) -> HeaderFields? { streams[stream]?.upload?.trailers }
-
     /// An exchange that has not seen END_STREAM has failed, whatever the code says.
     func streamClosed(_ stream: Int32, code: HTTP2ErrorCode) {
-        guard let entry = streams.remove(stream) else { return }
-        if let exchange = entry.exchange, exchange.isOnlyUploading {
-            unconfirmed.append(exchange)
-            session.ping(for: stream)
-        } else if let exchange = entry.exchange {
-            let isRefusal = (code == .refusedStream || code == .http1Required) && exchange.status == nil
-            exchange.fail(
-                isRefusal
-                    ? refusal(code)
-                    : ExchangeFailure(DirectError(.http2StreamFailed, "the server reset the stream with \(code)")))
-            pooled.exchangeLeft()
+        guard streams[stream]?.isOnlyUploading != true else {
+            streams[detailOf: stream] = true
+            return session.ping(for: stream)
         }
-        pooled.slotFreed()
+        guard let exchange = streams.close(stream) else { return }
+        guard code == .refusedStream || code == .http1Required, exchange.state.status == nil else {
+            return exchange.fail(DirectError(.http2StreamFailed, "the server reset the stream with \(code)"))
+        }
+        refused(exchange, with: code)
     }
 
-    private func receiveBlock(for exchange: Exchange) throws(DirectError) {
-        let part = try streams.withResponse(on: exchange.streamID) { response throws(DirectError) in
-            try response.receive(block, version: .http2, answering: exchange.head, limits: exchange.options.limits)
+    /// Requests beyond the server's limit go back to the pool, since the streams ahead of them may stay open for days.
+    private func settingsReceived() {
+        hasPeerSettings = true
+        streams.capacity = min(session.peerStreamLimit, maxStreams)
+        while !streams.waiting.isEmpty { start(streams.waiting.removeFirst()) }
+        guard streams.capacity > 0 else { return }
+        for surplus in streams.exchanges.dropFirst(streams.capacity) where !hasSent(surplus) {
+            cancel(surplus.streamID)?.fail(
+                DirectError(.http2StreamFailed, "the server allows no more streams"),
+                after: .reset(.unprocessed(connectionMadeProgress: true)))
         }
-        if case .interim(let status) = part { exchange.receiveInterim(status: status) }
-        guard case .head(let head) = part else { return }
-        hasAnswered = true
-        refusalsInARow = 0
-        exchange.receive(head)
-        // WebSockets hold their streams for long, so a connection that is full of them makes way for another.
-        if head.status.code == 421 || (exchange.isUpgraded && streams.count >= capacity) { pooled.retire() }
-        markUnpublished(exchange)
     }
 
-    private func finish(_ exchange: Exchange) {
-        let trailers: HeaderFields
-        do throws(DirectError) {
-            trailers =
-                try streams.withResponse(on: exchange.streamID) { response throws(DirectError) in try response.end() }
-                ?? HeaderFields()
-        } catch { return refuse(exchange, because: error) }
-        if exchange.hasBody, session.isSending(on: exchange.streamID) || !channel.isWritable,
-            exchange.continuesUpload(afterResponseWith: trailers)
-        {
-            return
-        }
-        guard detach(exchange.streamID) != nil else { return }
+    private func finish(_ exchange: Exchange) throws(DirectError) {
+        let isSending = exchange.hasBody && session.isSending(on: exchange.streamID)
+        guard try exchange.receiveEnd(isUploading: isSending || !channel.isWritable) else { return }
         // The request was turned down, so the rest of the upload is of no use. Only a reset closes our half.
-        if exchange.hasBody, session.isSending(on: exchange.streamID) {
-            session.reset(exchange.streamID, code: .cancel)
-        }
-        exchange.finish(trailers: trailers)
+        if isSending { cancel(exchange.streamID) } else { streams.detach(exchange.streamID) }
+        exchange.finish()
     }
 
-    private func refusal(_ reason: HTTP2ErrorCode) -> ExchangeFailure {
-        if reason == .http1Required || peerGoAway?.code == .http1Required {
+    private func refused(_ exchange: Exchange, with code: HTTP2ErrorCode) {
+        if code == .http1Required || peerGoAway?.code == .http1Required {
             let error = DirectError(
                 .http2StreamFailed, "the server requires HTTP/1.1 for this request", advice: "Allow HTTP/1.1 as well.")
-            return ExchangeFailure(error, pooled.fallBackToHTTP1() ? .lost(.http1Required) : .other)
+            return exchange.fail(error, after: .reset(pooled.fallBackToHTTP1() ? .http1Required : nil))
         }
-        var error = DirectError(.http2StreamFailed, "the server refused the stream")
-        if let (lastStream, code) = peerGoAway {
-            if code != .none {
-                error = DirectError(.http2ConnectionFailed, "the server ended the connection with \(code)")
-            }
-            return ExchangeFailure(
-                error, .lost(.unprocessed(connectionMadeProgress: hasAnswered || (1..<Int32.max).contains(lastStream))))
-        }
-        let wasOverLimit = streams.count >= capacity && capacity > 0
-        if !wasOverLimit { refusalsInARow += 1 }
+        let isRoutine =
+            peerGoAway.map { (1..<Int32.max).contains($0.lastStream) }
+            ?? (streams.count >= streams.capacity && streams.capacity > 0)
+        if !isRoutine { refusalsInARow += 1 }
         if refusalsInARow > 1 { pooled.retire() }
-        return ExchangeFailure(error, .lost(.unprocessed(connectionMadeProgress: hasAnswered || wasOverLimit)))
-    }
-
-    private func markUnpublished(_ exchange: Exchange) {
-        if unpublished.last !== exchange { unpublished.append(exchange) }
+        exchange.fail(
+            goAwayError ?? DirectError(.http2StreamFailed, "the server refused the stream"),
+            after: .reset(.unprocessed(connectionMadeProgress: streams.hasAnswered || isRoutine)))
     }
 }

@@ -1,20 +1,6 @@
 import CDirectNGHTTP2
 import DirectHTTPCore
 
-/// What a session reports from within `receive` and `send`. Header blocks never interleave.
-protocol HTTP2SessionDelegate: AnyObject {
-    func headerBlockBegan(on stream: Int32)
-    /// Returning false resets the stream.
-    func headerReceived(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer, on stream: Int32) -> Bool
-    func dataReceived(_ bytes: UnsafeRawBufferPointer, on stream: Int32)
-    func frameReceived(_ frame: HTTP2Session.Frame)
-    func frameSent(_ frame: HTTP2Session.Frame)
-    func streamClosed(_ stream: Int32, code: HTTP2ErrorCode)
-    /// Nil defers the stream until `resumeData`.
-    func nextData(upTo count: Int, for stream: Int32) -> Upload.Piece?
-    func trailers(for stream: Int32) -> HeaderFields?
-}
-
 struct HTTP2ErrorCode: Equatable, CustomStringConvertible {
     let rawValue: UInt32
 
@@ -50,7 +36,7 @@ final class HTTP2Session {
     }
 
     /// The delegate owns the session, so it outlives every callback.
-    unowned(unsafe) var delegate: (any HTTP2SessionDelegate)?
+    unowned(unsafe) var delegate: HTTP2Connection?
     private var session: OpaquePointer?
     private var headers: [nghttp2_nv] = []
     private let allocator = HTTP2Allocator()
@@ -62,7 +48,7 @@ final class HTTP2Session {
         nghttp2_option_new(&option)
         defer { nghttp2_option_del(option) }
         nghttp2_option_set_no_auto_window_update(option, 1)
-        // `HeaderBlock` and `ResponseSequence` check a response, as they do for HTTP/3.
+        // `HeaderBlock` and `ExchangeState` check a response, as they do for HTTP/3.
         nghttp2_option_set_no_http_messaging(option, 1)
         nghttp2_option_set_max_send_header_block_length(option, 16 << 20)
         direct_nghttp2_option_set_max_continuations(option, 1024)
@@ -175,7 +161,7 @@ final class HTTP2Session {
 // MARK: Callbacks
 
 extension HTTP2Session {
-    private static func delegate(_ context: UnsafeMutableRawPointer?) -> (any HTTP2SessionDelegate)? {
+    private static func delegate(_ context: UnsafeMutableRawPointer?) -> HTTP2Connection? {
         context.flatMap { Unmanaged<HTTP2Session>.fromOpaque($0)._withUnsafeGuaranteedRef(\.delegate) }
     }
 
@@ -188,10 +174,10 @@ extension HTTP2Session {
             return 0
         }
         nghttp2_session_callbacks_set_on_header_callback(callbacks) {
-            _, frame, name, nameSize, value, valueSize, _, context in
+            _, _, name, nameSize, value, valueSize, _, context in
             let isAccepted = HTTP2Session.delegate(context)?.headerReceived(
                 name: UnsafeRawBufferPointer(start: name, count: nameSize),
-                value: UnsafeRawBufferPointer(start: value, count: valueSize), on: frame?.pointee.hd.stream_id ?? 0)
+                value: UnsafeRawBufferPointer(start: value, count: valueSize))
             return isAccepted == true ? 0 : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
         }
         nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks) { _, _, stream, data, size, context in
@@ -214,13 +200,13 @@ extension HTTP2Session {
     }()
 
     private static let readData: nghttp2_data_source_read_callback = { _, stream, buffer, size, flags, _, context in
-        guard let piece = HTTP2Session.delegate(context)?.nextData(upTo: size, for: stream) else {
+        guard let piece = HTTP2Session.delegate(context)?.streams.nextUpload(upTo: size, on: stream) else {
             return Int(NGHTTP2_ERR_DEFERRED.rawValue)
         }
         piece.bytes.withUnsafeBytes { UnsafeMutableRawBufferPointer(start: buffer, count: size).copyMemory(from: $0) }
         guard piece.isLast, let context else { return piece.bytes.count }
         flags?.pointee |= NGHTTP2_DATA_FLAG_EOF.rawValue
-        if let trailers = HTTP2Session.delegate(context)?.trailers(for: stream) {
+        if let trailers = HTTP2Session.delegate(context)?.streams[stream]?.upload?.trailers {
             flags?.pointee |= NGHTTP2_DATA_FLAG_NO_END_STREAM.rawValue
             let owner = Unmanaged<HTTP2Session>.fromOpaque(context).takeUnretainedValue()
             guard owner.submit(trailers: trailers, on: stream) else {

@@ -12,9 +12,9 @@ struct HeaderBlock {
     private var limits = ResponseLimits()
     private var size = 0
     private(set) var status: Int?
-    private(set) var contentLength: Int?
+    private var contentLength: Int?
     /// Set by a `Content-Length` that is not one number, or by a transfer coding.
-    private(set) var hasAmbiguousEnd = false
+    private var hasAmbiguousEnd = false
 
     mutating func begin(limits: ResponseLimits) {
         if storage.count > 16 * Self.usualSize {
@@ -78,4 +78,18 @@ struct HeaderBlock {
     }
 
     var headers: HeaderFields { HeaderFields(HeaderTable(text: storage.bytes, entries: entries)) }
+
+    @inline(__always) func head(status: Int, version: ProtocolVersion, answering request: OutgoingHead)
+        throws(DirectError) -> IncomingHead
+    {
+        var head = IncomingHead(version: version, status: ResponseStatus(code: status), headers: headers)
+        // The stream is a tunnel then, whatever length the head states (RFC 9110, section 9.3.6).
+        if request.isWebSocket, head.acceptsWebSocket { return head }
+        let isEmpty = head.hasNoContent(answeringHead: request.method == .head)
+        guard isEmpty || !hasAmbiguousEnd else {
+            throw .malformed("it has a transfer coding, or a Content-Length that is not one number")
+        }
+        head.bodyLength = isEmpty ? 0 : contentLength
+        return head
+    }
 }

@@ -9,21 +9,13 @@
         private let loop: EventLoop
         private let pooled: PooledConnection
         private let session: HTTP3Session
-        private let capacity: Int
-        private var streams: [Int64: HTTP3Stream] = [:]
-        /// Spares the hashing, since calls come in runs for one stream.
-        private var recent: HTTP3Stream?
-        /// Exchanges that have no stream yet. The server allows new ones some time after old ones have closed.
-        private var waiting: [Exchange] = []
-        private var unpublished: [Exchange] = []
-        private var uploading: [Exchange] = []
+        /// Exchanges wait there for a stream, since the server allows new ones some time after old ones have closed.
+        private let streams: StreamTable<HTTP3Stream>
         /// Streams to reset, which cannot be done from within the libraries' callbacks.
         private var abandoned: [(id: Int64, code: HTTP3ErrorCode)] = []
         private var spareBlock: HeaderBlock?
         private var written = 0
         private var acknowledged = 0
-        private var hasAnswered = false
-        private var isProbing = false
         private var isRetiring = false
         private var isClosed = false
         private var isReceiving = false
@@ -37,19 +29,16 @@
             self.pooled = pooled
             loop = quic.loop
             maxWindow = settings.streamWindow
-            capacity = quic.capacity(for: .http3, settings: settings)
+            streams = StreamTable(pooled: pooled, capacity: quic.capacity(for: .http3, settings: settings))
             session = HTTP3Session { quic.openStream(isRequest: false) }
             session.delegate = self
             quic.delegate = self
             quic.scheduleSending()
         }
 
-        @inline(__always) private func stream(_ id: Int64) -> HTTP3Stream? {
-            if recent?.id != id { recent = streams[id] }
-            return recent
-        }
-
-        private func stream(of exchange: Exchange) -> HTTP3Stream? { stream(Int64(exchange.streamID - 1) * 4) }
+        /// The table numbers the streams of requests from one. QUIC's other streams get zero.
+        private func key(_ id: Int64) -> Int32 { id % 4 == 0 ? Int32(clamping: id / 4 + 1) : 0 }
+        private func id(of exchange: Exchange) -> Int64 { Int64(exchange.streamID - 1) * 4 }
 
         // MARK: Exchanges
 
@@ -57,55 +46,42 @@
         var sendProgress: SendProgress { SendProgress(written: written, acknowledged: acknowledged) }
 
         func start(_ exchange: Exchange) {
-            waiting.append(exchange)
+            streams.waiting.append(exchange)
             quic.scheduleSending()
         }
 
         func hasSent(_ exchange: Exchange) -> Bool { exchange.metrics.bytesSent > 0 }
 
-        /// QUIC does it by itself for as long as a stream is open.
-        func checkPeer() -> Instant { .never }
-
         func resumeUpload(of exchange: Exchange) {
-            if let stream = stream(of: exchange) { session.resumeBody(on: stream.id) }
+            if exchange.streamID != 0 { session.resumeBody(on: id(of: exchange)) }
             quic.scheduleSending()
         }
 
         func sendNow(for exchange: Exchange) { resumeUpload(of: exchange) }
 
         func grant(_ count: Int, to exchange: Exchange) {
-            quic.grant(count, to: Int64(exchange.streamID - 1) * 4)
+            quic.grant(count, to: id(of: exchange))
             if !isReceiving { quic.scheduleSending() }
         }
 
         func widenWindow(of exchange: Exchange) {
-            guard let stream = stream(of: exchange), exchange.window.size > stream.window else { return }
+            guard let stream = streams[detailOf: exchange.streamID], exchange.window.size > stream.window else {
+                return
+            }
             grant(exchange.window.size - stream.window, to: exchange)
             stream.window = exchange.window.size
         }
 
         func abandon(_ exchange: Exchange, timedOut: Bool) {
-            guard !isClosed else { return }
-            if let index = waiting.firstIndex(where: { $0 === exchange }) {
-                waiting.remove(at: index)
-                return pooled.release()
-            }
-            guard let stream = stream(of: exchange), cancel(stream) != nil, timedOut else { return }
-            // No request is given to it until the server shows that it is still there.
-            isProbing = true
-            pooled.setCapacity(0)
+            if cancel(exchange), timedOut { streams.suspend() }
         }
 
-        private func detach(_ stream: HTTP3Stream) -> Exchange? {
-            guard let exchange = stream.exchange.take() else { return nil }
-            pooled.exchangeLeft()
-            return exchange
-        }
-
-        private func cancel(_ stream: HTTP3Stream, code: HTTP3ErrorCode = .requestCancelled) -> Exchange? {
-            if stream.exchange != nil { abandoned.append((stream.id, code)) }
+        /// Returns whether there was a stream to reset.
+        @discardableResult private func cancel(_ exchange: Exchange, code: HTTP3ErrorCode = .requestCancelled) -> Bool {
+            guard !streams.withdraw(exchange), streams.detach(exchange.streamID) != nil else { return false }
+            abandoned.append((id(of: exchange), code))
             quic.scheduleSending()
-            return detach(stream)
+            return true
         }
 
         // MARK: Sending
@@ -115,20 +91,15 @@
                 session.outputEnded(.refused, on: id)
                 quic.reset(id, code: code)
             }
-            var started = 0
             // Some firewalls let only the first packets through. What cannot be resent waits to see, as over TCP.
-            while started < waiting.count, quic.isConfirmed || waiting[started].options.canBeSentTwice,
+            while let exchange = streams.waiting.first, quic.isConfirmed || exchange.options.canBeSentTwice,
                 let id = quic.openStream(isRequest: true)
             {
-                let exchange = waiting[started]
-                started += 1
-                exchange.streamID = Int32(id / 4 + 1)
+                streams.open(key(id), for: streams.waiting.removeFirst(), HTTP3Stream(for: exchange))
                 if exchange.streamID == 1 << 30 { pooled.retire() }
-                streams[id] = HTTP3Stream(id: id, exchange: exchange)
                 session.submit(exchange.head, on: id, hasBody: exchange.hasBody, scratch: loop.buffers.composed)
             }
-            waiting.removeFirst(started)
-            quic.keepAlive(!streams.isEmpty || !waiting.isEmpty)
+            quic.keepAlive(!streams.isEmpty)
         }
 
         func nextOutput() -> StreamOutput? {
@@ -144,37 +115,32 @@
             session.outputEnded(outcome, on: id)
             guard case .written(let count) = outcome else { return }
             written += count
-            stream(id)?.exchange?.sent(count)
+            streams[key(id)]?.sent(count)
         }
 
         func didSend() {
-            while let exchange = uploading.popLast() { exchange.reportUpload() }
+            streams.reportUploads()
             if isRetiring || session.failure != nil { connectionEnded(nil) }
         }
 
         func nextBody(for id: Int64) -> (bytes: UnsafeRawBufferPointer, isLast: Bool)? {
-            guard let stream = stream(id), let exchange = stream.exchange, !stream.isFull else { return nil }
-            if uploading.last !== exchange { uploading.append(exchange) }
-            do {
-                guard let piece = try exchange.nextUpload(upTo: 64 << 10) else { return nil }
-                stream.hasWholeBody = piece.isLast
-                return (stream.keep(piece.bytes), piece.isLast)
-            } catch {
-                exchange.abort(error)
-                return nil
-            }
+            guard let stream = streams[detailOf: key(id)], !stream.isFull,
+                let piece = streams.nextUpload(upTo: 64 << 10, on: key(id))
+            else { return nil }
+            stream.hasWholeBody = piece.isLast
+            return (stream.keep(piece.bytes), piece.isLast)
         }
 
-        func trailers(for id: Int64) -> HeaderFields? { stream(id)?.exchange?.upload?.trailers }
+        func trailers(for id: Int64) -> HeaderFields? { streams[key(id)]?.upload?.trailers }
 
         func acknowledged(_ count: Int, on id: Int64) {
             acknowledged += count
-            let wasFull = stream(id)?.isFull == true
+            let wasFull = streams[detailOf: key(id)]?.isFull == true
             session.acknowledge(count, on: id)
             if wasFull { session.resumeBody(on: id) }
         }
 
-        func bodyAcknowledged(_ count: Int, on id: Int64) { stream(id)?.acknowledge(count) }
+        func bodyAcknowledged(_ count: Int, on id: Int64) { streams[detailOf: key(id)]?.acknowledge(count) }
         func streamUnblocked(_ id: Int64) { session.unblock(id) }
 
         // MARK: Receiving
@@ -185,42 +151,40 @@
                 session.receive(bytes, on: id, isLast: isLast, now: loop.now)
                 return quic.grant(bytes.count, to: id)
             }
-            guard let stream = stream(id), let exchange = stream.exchange else { return }
-            // Frames that carry nothing are no progress, or they could keep a request alive for ever.
-            exchange.received(bytes.count, isProgress: false)
+            guard let stream = streams[detailOf: key(id)], let exchange = streams[key(id)] else { return }
+            exchange.received(bytes.count)
             isReceiving = true
             defer { isReceiving = false }
             var (input, overhead) = (bytes, bytes.count)
             do throws(DirectError) {
-                while stream.exchange != nil, let event = try stream.frames.next(from: &input) {
+                while !exchange.hasEnded, let event = try stream.frames.next(from: &input) {
                     if case .body(let body) = event { overhead -= body.count }
                     try receive(event, on: stream, for: exchange)
                 }
-                if isLast { try finish(stream) } else if overhead > 0 { quic.grant(overhead, to: id) }
+                if isLast { try finish(exchange, on: stream) } else if overhead > 0 { quic.grant(overhead, to: id) }
             } catch {
                 guard error.isMalformed else { return exchange.abort(error) }
-                cancel(stream, code: .messageError)?.fail(DirectError(.http3StreamFailed, error.reason))
+                cancel(exchange, code: .messageError)
+                exchange.fail(DirectError(.http3StreamFailed, error.reason))
             }
         }
 
         func didReceive() {
             guard session.failure == nil else { return connectionEnded(nil) }
-            if exchange(&isProbing, with: false) { pooled.setCapacity(capacity) }
+            streams.serverWasHeard()
             // With no stream left, the acknowledgement can leave with the next request.
-            if !streams.isEmpty || !waiting.isEmpty { quic.scheduleSending() }
-            guard !unpublished.isEmpty else { return }
+            if !streams.isEmpty { quic.scheduleSending() }
+            guard !streams.unpublished.isEmpty else { return }
             // A read brings 64 KiB at most, which is too little of a large body to wake a thread for.
-            guard loop.now < nextPublishing, unpublished.allSatisfy({ $0.bodyBytesToCome > 256 << 10 }) else {
-                return timerFired()
-            }
+            let canWait = streams.unpublished.allSatisfy { streams[$0]?.state.bodyBytesToCome ?? 0 > 256 << 10 }
+            guard canWait, loop.now < nextPublishing else { return timerFired() }
             if !publishingTimer.isSet { publishingTimer.set(at: nextPublishing, for: self, on: loop) }
         }
 
         func timerFired() {
             publishingTimer.cancel(on: loop)
             nextPublishing = loop.now + .milliseconds(1)
-            for exchange in unpublished { exchange.publish() }
-            unpublished.removeAll(keepingCapacity: true)
+            streams.publish()
         }
 
         private func receive(_ event: ResponseFrames.Event, on stream: HTTP3Stream, for exchange: Exchange)
@@ -235,64 +199,45 @@
             case .headersEnded:
                 guard let block = stream.block.take() else { return }
                 spareBlock = block
-                exchange.madeProgress()
-                let part = try stream.response.receive(
-                    block, version: .http3, answering: exchange.head, limits: exchange.options.limits)
-                if case .interim(let status) = part { exchange.receiveInterim(status: status) }
-                guard case .head(let head) = part else { return }
-                hasAnswered = true
-                exchange.receive(head)
-                if head.status.code == 421 { pooled.retire() }
-                markUnpublished(exchange)
+                try streams.receive(block, version: .http3, for: exchange)
             case .body(let bytes):
-                try stream.response.receiveBody(count: bytes.count)
-                exchange.madeProgress()
                 try exchange.receive(body: bytes)
-                markUnpublished(exchange)
+                streams.markUnpublished(exchange.streamID)
             }
         }
 
-        private func finish(_ stream: HTTP3Stream) throws(DirectError) {
+        private func finish(_ exchange: Exchange, on stream: HTTP3Stream) throws(DirectError) {
             guard stream.frames.isBetweenFrames else { throw .malformed("its stream ended within a frame") }
-            let trailers = try stream.response.end()
-            guard stream.isUploading else { return detach(stream)?.finish(trailers: trailers) ?? () }
+            guard try exchange.receiveEnd(isUploading: stream.isUploading) else { return }
             // If the request was turned down, the rest of the upload is of no use.
-            if stream.exchange?.continuesUpload(afterResponseWith: trailers) == false {
-                cancel(stream)?.finish(trailers: trailers)
-            }
-        }
-
-        private func markUnpublished(_ exchange: Exchange) {
-            if unpublished.last !== exchange { unpublished.append(exchange) }
+            if stream.isUploading { cancel(exchange) } else { streams.detach(exchange.streamID) }
+            exchange.finish()
         }
 
         // MARK: Endings
 
         func streamReset(_ id: Int64, code: HTTP3ErrorCode) {
-            if let stream = stream(id), let exchange = cancel(stream) { end(exchange, code: code) }
+            if let exchange = streams[key(id)], cancel(exchange) { end(exchange, code: code) }
         }
 
         func streamClosed(_ id: Int64, code: HTTP3ErrorCode) {
             session.close(id, code: code)
             // After a failure, not all that came has been read, so only the connection's end tells the truth.
-            guard session.failure == nil, let stream = streams.removeValue(forKey: id) else { return }
-            recent = nil
-            if let exchange = detach(stream) { end(exchange, code: code) }
-            pooled.slotFreed()
+            if session.failure == nil, let exchange = streams.close(key(id)) { end(exchange, code: code) }
         }
 
         /// An exchange that has not seen the end of its response has failed, whatever the code says.
         private func end(_ exchange: Exchange, code: HTTP3ErrorCode) {
-            guard !exchange.isOnlyUploading else { return exchange.finish() }
             var loss: ResendRule.Loss?
-            if exchange.status == nil, code == .requestRejected {
+            if exchange.state.status == nil, code == .requestRejected {
                 // When its time for shutting down runs out, nginx also says this of requests that it has begun.
-                loss = hasGoneAway ? .staleConnection : .unprocessed(connectionMadeProgress: hasAnswered)
+                loss = hasGoneAway ? .staleConnection : .unprocessed(connectionMadeProgress: streams.hasAnswered)
                 pooled.retire()
-            } else if exchange.status == nil, code == .versionFallback, pooled.fallBackToHTTP1() {
+            } else if exchange.state.status == nil, code == .versionFallback, pooled.fallBackToHTTP1() {
                 loss = .http1Required
             }
-            exchange.fail(DirectError(.http3StreamFailed, "the server reset the stream with \(code)"), loss: loss)
+            let error = DirectError(.http3StreamFailed, "the server reset the stream with \(code)")
+            exchange.fail(error, after: .reset(loss))
         }
 
         /// GOAWAY.
@@ -301,9 +246,10 @@
             hasGoneAway = first < 1 << 62 - 4
             let error = DirectError(.http3StreamFailed, "the server refused the stream")
             retire(refusingWith: error)
-            for stream in orderedStreams where stream.id >= first && stream.exchange?.status == nil {
-                cancel(stream)?.fail(
-                    error, loss: .unprocessed(connectionMadeProgress: hasAnswered || (hasGoneAway && first > 0)))
+            let madeProgress = streams.hasAnswered || (hasGoneAway && first > 0)
+            for exchange in streams.exchanges where id(of: exchange) >= first && exchange.state.status == nil {
+                cancel(exchange)
+                exchange.fail(error, after: .reset(.unprocessed(connectionMadeProgress: madeProgress)))
             }
         }
 
@@ -317,20 +263,19 @@
                 .receiveFailed, "the server stopped acknowledging QUIC packets",
                 advice: "A firewall may be dropping UDP. Allow HTTP/2 or HTTP/1.1 as well.")
             retire(refusingWith: error)
-            for stream in orderedStreams {
-                guard let exchange = stream.exchange, exchange.metrics.bytesReceived == 0,
-                    exchange.options.canBeSentTwice || (!hasSent(exchange) && exchange.body?.isStreamed != true)
+            for exchange in streams.exchanges where exchange.metrics.bytesReceived == 0 {
+                guard exchange.options.canBeSentTwice || (!hasSent(exchange) && exchange.upload?.isStreamed != true)
                 else { continue }
-                cancel(stream)?.quicLost(error)
+                cancel(exchange)
+                exchange.fail(error, after: .quicLost)
             }
         }
 
         /// Takes no more requests, and gives back those that have no stream yet.
         private func retire(refusingWith error: DirectError) {
             pooled.retire()
-            for exchange in exchange(&waiting, with: []) {
-                exchange.fail(error, loss: .unprocessed(connectionMadeProgress: hasAnswered))
-                pooled.release()
+            while let exchange = streams.waiting.first, streams.withdraw(exchange) {
+                exchange.fail(error, after: .reset(.unprocessed(connectionMadeProgress: streams.hasAnswered)))
             }
         }
 
@@ -341,11 +286,8 @@
             quic.scheduleSending()
         }
 
-        private var orderedStreams: [HTTP3Stream] { streams.values.sorted { $0.id < $1.id } }
-        private var exchanges: [Exchange] { orderedStreams.compactMap(\.exchange) + waiting }
-
         func close(failingWith error: DirectError) {
-            for exchange in exchanges { exchange.abort(error) }
+            for exchange in streams.exchanges { exchange.abort(error) }
             connectionEnded(nil)
         }
 
@@ -354,20 +296,12 @@
             publishingTimer.cancel(on: loop)
             quic.close(code: session.failure?.code ?? HTTP3ErrorCode.none)
             pooled.leavePool()
-            let exchanges = exchanges
-            (streams, recent, waiting, unpublished) = ([:], nil, [], [])
             let breach = session.failure.map {
                 DirectError(.http3ConnectionFailed, "the server broke the HTTP/3 protocol (\($0.text))")
             }
-            for exchange in exchanges { exchange.quicLost(breach ?? error ?? exchange.errorForClose) }
-        }
-    }
-
-    extension Exchange {
-        /// Even a new connection may be at fault where TCP would work, so an unanswered request counts as lost by it.
-        fileprivate func quicLost(_ error: DirectError) {
-            guard status == nil, error.phase != .tls, metrics.bytesSent > 0 else { return connectionLost(error) }
-            fail(error, loss: .staleConnection)
+            for exchange in streams.removeAll() {
+                exchange.fail(breach ?? error ?? exchange.errorForClose, after: .quicLost)
+            }
         }
     }
 #endif

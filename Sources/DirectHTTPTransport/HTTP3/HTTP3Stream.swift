@@ -6,13 +6,9 @@
         /// A server that withholds one acknowledgement could otherwise have us keep a whole upload.
         private static let maxUnacknowledged = 8 << 20
 
-        let id: Int64
-        /// Nil once the exchange has ended.
-        var exchange: Exchange?
         /// Set while a head or trailers arrive, which those of other streams can interrupt.
         var block: HeaderBlock?
         let frames = ResponseFrames()
-        var response = ResponseSequence()
         var window: Int
         var hasWholeBody: Bool
         /// The pieces of the body that may have to be sent again.
@@ -20,9 +16,7 @@
         private var acknowledgedOfFirst = 0
         private var unacknowledged = 0
 
-        init(id: Int64, exchange: Exchange) {
-            self.id = id
-            self.exchange = exchange
+        init(for exchange: Exchange) {
             window = exchange.window.size
             hasWholeBody = !exchange.hasBody
         }

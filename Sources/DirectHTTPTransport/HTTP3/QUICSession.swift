@@ -40,9 +40,7 @@
         init(for route: Route, to origin: Origin, permit: DescriptorBudget.Permit, worker: Worker) throws(DirectError) {
             let settings = worker.shared.settings
             loop = worker.loop
-            watchdog = QUICWatchdog(
-                pingAfter: max(Interval(settings.http2PingAfter), .milliseconds(1)),
-                pingTimeout: Interval(settings.http2PingTimeout), lastReceived: worker.loop.now)
+            watchdog = QUICWatchdog(liveness: Liveness(settings, backsOff: false, now: worker.loop.clock.now))
             do {
                 tls = try TLSSession(for: route, to: origin, shared: worker.shared, output: loop.buffers.encrypted)
                 socket = try DatagramSocket(to: route.peer, options: origin.options, permit: permit)
@@ -144,7 +142,8 @@
         /// Without pings, the server would take a connection with a slow response for idle.
         func keepAlive(_ isWanted: Bool) {
             let idle = ngtcp2_conn_get_remote_transport_params(connection)?.pointee.max_idle_timeout ?? 0
-            let pause = min(UInt64(watchdog.pingAfter.nanoseconds), idle == 0 ? .max : max(idle / 2, 100_000_000))
+            let after = max(watchdog.liveness.pingAfter, .milliseconds(1))
+            let pause = min(UInt64(after.nanoseconds), idle == 0 ? .max : max(idle / 2, 100_000_000))
             ngtcp2_conn_set_keep_alive_timeout(connection, isWanted ? pause : .max)
         }
 
@@ -171,7 +170,7 @@
                 socketFailed(error)
             }
             if hasRead {
-                watchdog.lastReceived = loop.now
+                watchdog.liveness.heard(now: loop.now)
                 if info.bytes_in_flight < inFlight { watchdog.unacknowledgedSince = nil }
                 if socketFailure != nil { mayHaveInput = true }
                 if firstAnswer == nil { firstAnswer = loop.clock.now }
@@ -310,10 +309,7 @@
                     watchdog.hasStalled = true
                     delegate?.connectionStalled()
                 case .dead:
-                    return end(
-                        DirectError(
-                            .receiveFailed, "the server did not answer a PING within \(watchdog.pingTimeout)",
-                            setting: .http2PingTimeout))
+                    return end(watchdog.liveness.unansweredPing)
                 }
             }
             let result = ngtcp2_conn_handle_expiry(connection, timestamp)

@@ -12,9 +12,8 @@
             case dead
         }
 
-        let pingAfter: Interval
-        let pingTimeout: Interval
-        var lastReceived: Instant
+        /// ngtcp2 sends the pings.
+        var liveness: Liveness
         /// When the first packet since the last acknowledgement left. Other datagrams from the server prove nothing:
         /// one that cannot hear us keeps repeating itself.
         var unacknowledgedSince: Instant?
@@ -29,7 +28,7 @@
             // Each probe waits twice as long as the last. On a short path a busy server can take longer than all three.
             let stall = unacknowledgedSince + max(probeTimeout.scaled(by: 1 + 2 + 4), .seconds(1))
             if !hasStalled, stall < next.time { next = (.stalled, stall) }
-            let death = max(unacknowledgedSince, lastReceived + pingAfter) + pingTimeout
+            let death = max(unacknowledgedSince, liveness.nextCheck) + liveness.timeout
             return death < next.time ? (.dead, death) : next
         }
     }

@@ -1,6 +1,6 @@
 import DirectHTTPCore
 
-/// What an exchange and a pool need from either protocol. All of it happens on the connection's loop.
+/// What an exchange and a pool need from any protocol. All of it happens on the connection's loop.
 protocol Connection: AnyObject {
     /// The most that a response's `ReceiveWindow` may grow to.
     var maxWindow: Int { get }
@@ -17,8 +17,6 @@ protocol Connection: AnyObject {
     func grant(_ count: Int, to exchange: Exchange)
     /// The exchange's window has grown.
     func widenWindow(of exchange: Exchange)
-    /// An exchange is waiting for its caller, so no timeout would notice a dead peer. Returns when to call again.
-    func checkPeer() -> Instant
     /// The exchange was given up on our side. It gets no more events.
     func abandon(_ exchange: Exchange, timedOut: Bool)
     /// Whether any of the request may have reached the server.
@@ -37,5 +35,18 @@ extension Channel.End {
         case .broken(let error, whileSending: false): error.explained(.receiveFailed, "receive the response")
         case .tlsFailed(let error): error
         }
+    }
+}
+
+extension Liveness {
+    init(_ settings: ConnectionConfiguration, backsOff: Bool, now: Instant) {
+        let (after, timeout) = (Interval(settings.http2PingAfter), Interval(settings.http2PingTimeout))
+        self.init(pingAfter: after, timeout: timeout, backsOff: backsOff, now: now)
+    }
+
+    var unansweredPing: DirectError {
+        DirectError(
+            .receiveFailed, "the server did not answer a PING within \(timeout)",
+            setting: .http2PingTimeout)
     }
 }

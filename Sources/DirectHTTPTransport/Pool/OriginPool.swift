@@ -152,6 +152,7 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
 
     /// Actions never run inside a connection's callback, which spares every connection from being re-entered.
     func scheduleActions() {
+        worker.loop.assertIsCurrent()
         if !exchange(&isScheduled, with: true) { worker.loop.schedule(self) }
     }
 

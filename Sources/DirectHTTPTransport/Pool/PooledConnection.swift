@@ -37,6 +37,7 @@ final class PooledConnection: TimerTarget {
     }
 
     func carry(_ exchange: Exchange) {
+        loop.assertIsCurrent()
         guard let connection else { return }
         load += 1
         exchange.assigned(to: connection, info: info, timeline: timeline, isReused: hasBeenUsed)
@@ -58,6 +59,7 @@ final class PooledConnection: TimerTarget {
     /// An HTTP/2 stream can outlast its exchange for as long as the server likes. It keeps its slot, but does not
     /// keep the connection open.
     func exchangeLeft() {
+        loop.assertIsCurrent()
         load -= 1
         idleSince = loop.now
         if isRetired, load == 0 { connection?.closeWhenQuiet() }

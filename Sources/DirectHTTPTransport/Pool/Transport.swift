@@ -72,7 +72,7 @@ package final class Transport: Sendable {
     package var snapshots: [PoolSnapshot] {
         get async {
             var all: [PoolSnapshot] = []
-            for worker in workers { all += await worker.snapshots }
+            for worker in workers { all += await worker.snapshots() }
             return Dictionary(all.map { ($0.origin, $0) }) { $0.merging($1) }.values.sorted { $0.origin < $1.origin }
         }
     }

@@ -55,6 +55,7 @@ package final class Worker: @unchecked Sendable {
 
     /// Nil once the worker is closed.
     func pool(for origin: Origin) -> OriginPool? {
+        loop.assertIsCurrent()
         if let recentPool, recentPool.origin == origin { return recentPool }
         guard !isClosed else { return nil }
         recentPool = pools[origin]
@@ -77,13 +78,7 @@ package final class Worker: @unchecked Sendable {
         }
     }
 
-    var snapshots: [PoolSnapshot] {
-        get async {
-            await withCheckedContinuation { continuation in
-                loop.submit { [self] in continuation.resume(returning: pools.values.map(\.snapshot)) }
-            }
-        }
-    }
+    func snapshots() async -> [PoolSnapshot] { await loop.read { [self] in pools.values.map(\.snapshot) } }
 
     /// The observer runs in a later step, when the loop's buffers are empty.
     func report(

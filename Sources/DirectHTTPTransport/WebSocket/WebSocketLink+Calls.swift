@@ -28,12 +28,12 @@ extension WebSocketLink {
                 if resumesParsing { loop.submit { [self] in resumeParsing() } }
                 return message
             case .nothingYet:
-                let wakening = await withTaskCancellationHandler {
-                    await withUnsafeContinuation { mailbox.wakeOnNews($0) }
+                let reason = await withTaskCancellationHandler {
+                    await withUnsafeContinuation { mailbox.wakeOnEvent($0) }
                 } onCancel: {
                     mailbox.wakeReader()
                 }
-                guard loop.wokenReaders.note(wakening) else {
+                guard loop.wokenReaders.note(reason) else {
                     throw DirectError(.bodyUnavailable, "another task is receiving from the WebSocket", phase: .body)
                 }
             }

@@ -17,7 +17,6 @@ package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
 
     private enum State {
         case open
-        case awaitingPong
         case awaitingClose
         /// Nothing more is parsed, and the server is expected to hang up.
         case finishing
@@ -32,19 +31,17 @@ package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
     /// Is fulfilled when both Close frames have passed, or never will.
     let closed = Promise<Void>()
     private let carrier: Exchange
-    private let settings: Settings
     private var state = State.open
     private var parser: MessageParser
     /// What came while the reader was behind. It counts against the exchange's window.
     private var unparsed: [UInt8]?
     private var unsent: ArraySlice<UInt8> = []
-    private var lastHeard: Instant
+    private var liveness: Liveness
     /// The latest of the pings that came while the output was full (RFC 6455, section 5.5.3).
     private var unansweredPing: [UInt8]?
     private var hasDroppedMessages = false
     /// Why the exchange ended, if it has. Messages that came before are still delivered.
     private var loss: DirectError?
-    private var acknowledged = 0
     private var timer = LoopTimer()
     private var onEnd: (@Sendable () -> Void)?
 
@@ -54,14 +51,13 @@ package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
     ) {
         carrier = exchange
         loop = exchange.worker.loop
-        lastHeard = loop.clock.now
-        self.settings = settings
         self.onEnd = onEnd
+        liveness = Liveness(pingAfter: settings.pingInterval, timeout: settings.answerTimeout, now: loop.clock.now)
         parser = MessageParser(
             limit: settings.maxMessageBytes, inflater: terms.deflate.map { _ in ZlibMessageInflater() })
         writer = Mutex(MessageWriter(fragmentBytes: settings.fragmentBytes, deflate: terms.deflate))
         loop.submit { [self] in
-            timer.set(at: loop.now + max(settings.pingInterval, .milliseconds(1)), for: self, on: loop)
+            setTimer()
             carrier.attach(self)
             // A caller on the loop may have sent before this.
             runOnLoop()
@@ -72,7 +68,7 @@ package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
 
     // MARK: Sending
 
-    func runOnLoop() { carrier.sendUpgraded() }
+    func runOnLoop() { carrier.connection?.sendNow(for: carrier) }
 
     /// On HTTP/2 the last piece ends the stream. On HTTP/1.1 it is for the server to close first.
     func nextOutput(upTo count: Int, canEnd: Bool) -> Upload.Piece? {
@@ -98,23 +94,19 @@ package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
     // MARK: Receiving
 
     func received(_ bytes: UnsafeRawBufferPointer) {
-        lastHeard = loop.now
-        if state == .awaitingPong {
-            state = .open
-            wait(for: settings.pingInterval)
-        }
+        heard()
         if unparsed == nil { parse(bytes) } else { unparsed?.append(bytes: bytes) }
     }
 
     func resumeParsing() {
-        lastHeard = loop.now
+        heard()
         unparsed.take()?.withUnsafeBytes(parse)
         if let loss, unparsed == nil { ended(after: loss) }
     }
 
     private func parse(_ bytes: UnsafeRawBufferPointer) {
         var input = bytes
-        defer { carrier.linkTook(bytes.count - (unparsed?.count ?? 0)) }
+        defer { carrier.readerTook(bytes.count - (unparsed?.count ?? 0)) }
         do {
             while state != .finishing, state != .ended, let event = try parser.next(from: &input) {
                 guard handle(event) else {
@@ -156,9 +148,9 @@ package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
 
     /// A caller has posted a Close frame.
     func beginClosing() {
-        guard state == .open || state == .awaitingPong else { return }
+        guard state == .open else { return }
         state = .awaitingClose
-        wait(for: settings.answerTimeout)
+        wait(for: liveness.timeout)
         runOnLoop()
         resumeParsing()
     }
@@ -192,34 +184,40 @@ package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
     // MARK: Time
 
     func timerFired() {
-        guard state == .open else {
-            return isStillSending ? wait(for: min(settings.answerTimeout, .seconds(10))) : giveUp()
-        }
         // While our reader holds the input up, an answer could not be heard.
-        if unparsed != nil { lastHeard = loop.now }
-        let due = lastHeard + max(settings.pingInterval, .milliseconds(1))
-        guard loop.now >= due else { return timer.set(at: due, for: self, on: loop) }
-        state = .awaitingPong
-        post(.ping, [])
-        wait(for: settings.answerTimeout)
+        if unparsed != nil { heard() }
+        let grace = min(liveness.timeout, .seconds(10))
+        switch liveness.check(isPeerReading: isStillSending(), grace: grace, now: loop.now) {
+        case .wait:
+            setTimer()
+        case .ping:
+            post(.ping, [])
+            wait(for: liveness.timeout)
+        case .giveUp:
+            let frame = state == .open ? "ping" : "Close frame"
+            abort(
+                DirectError(
+                    .timedOut, "the server did not answer a \(frame) within \(liveness.timeout)",
+                    setting: .answerTimeout, phase: .body))
+        }
+    }
+
+    /// Only a Close frame answers a Close frame.
+    private func heard() {
+        if state == .open, liveness.heard(now: loop.now) { setTimer() }
     }
 
     private func wait(for time: Interval) {
-        acknowledged = carrier.sendProgress?.acknowledged ?? 0
-        timer.set(at: loss == nil ? loop.now + max(time, .milliseconds(1)) : .never, for: self, on: loop)
+        _ = carrier.peerTookMore()
+        liveness.awaitAnswer(within: time, now: loop.now)
+        setTimer()
     }
 
-    /// On a slow link, our frame may be far behind others that the peer is still taking.
-    private var isStillSending: Bool {
-        guard let progress = carrier.sendProgress, progress.acknowledged > acknowledged else { return false }
-        return !unsent.isEmpty || mailbox.hasOutput || progress.written - progress.acknowledged > 16 << 10
-    }
+    private func setTimer() { timer.set(at: loss == nil ? liveness.nextCheck : .never, for: self, on: loop) }
 
-    private func giveUp() {
-        let frame = state == .awaitingPong ? "ping" : "Close frame"
-        abort(
-            DirectError(
-                .timedOut, "the server did not answer a \(frame) within \(settings.answerTimeout)",
-                setting: .answerTimeout, phase: .body))
+    /// On a slow link, our frame may be far behind others of this socket that the peer is still taking.
+    private func isStillSending() -> Bool {
+        carrier.peerTookMore()
+            && (!unsent.isEmpty || mailbox.hasOutput || carrier.connection?.sendProgress.isBacklogged == true)
     }
 }

@@ -127,8 +127,8 @@ struct WebSocketMailbox: ~Copyable, Sendable {
         }
     }
 
-    func wakeOnNews(_ reader: Reader) {
-        let answer: Wakening? = state.withLock { state in
+    func wakeOnEvent(_ reader: Reader) {
+        let answer: WakeReason? = state.withLock { state in
             guard state.reader == nil else { return .refused }
             guard state.nextMessage == state.messages.count, !state.hasEnded, !Task.isCancelled else {
                 return .withoutLoop

@@ -1,8 +1,6 @@
 import DirectHTTP
 import Testing
 
-@testable import DirectHTTPTransport
-
 @Suite(.takesTurns) struct FlowRuleTests {
     @Test(arguments: [(100, true), (300, false)]) func aWindowGrowsOnlyForAReaderThatKeepsUp(
         milliseconds: Int, grows: Bool
@@ -18,22 +16,22 @@ import Testing
 
     @Test func windowsGrowWithinOneBudget() async {
         await #expect(processExitsWith: .success) {
-            var first: WindowLease? = WindowLease()
-            let second = WindowLease()
-            #expect(first?.extend(by: 32 << 20) == 32 << 20)
-            #expect(second.extend(by: 32 << 20) == 16 << 20)
-            #expect(second.extend(by: 1) == 0)
-            first = nil
-            #expect(second.extend(by: 8 << 20) == 8 << 20)
+            var (first, second) = (ReceiveWindow(limit: 0), ReceiveWindow(limit: 0))
+            let grew = [first.grow(to: 32 << 20), second.grow(to: 32 << 20), second.grow(to: 32 << 20)]
+            #expect(grew == [true, true, false])
+            #expect([first.size, second.size] == [32 << 20, 16 << 20])
+            first.release()
+            _ = second.grow(to: 24 << 20)
+            #expect([second.size, ReceiveWindow.leasedBytes] == [24 << 20, 24 << 20])
         }
     }
 
     @Test func keepAlivePingsSlowDownToWhatGRPCServersAllow() {
-        var rule = PingRule(after: .seconds(30), timeout: .seconds(5))
-        var lastAnswer = 0
+        var liveness = Liveness(pingAfter: .seconds(30), timeout: .seconds(5), backsOff: true, now: .zero)
         let times = (1...900).filter { second in
-            let isDue = rule.isKeepAliveDue(silentSince: .zero + .seconds(lastAnswer), now: .zero + .seconds(second))
-            if isDue { lastAnswer = second }
+            let now = Instant.zero + .seconds(second)
+            let isDue = liveness.check(isPeerReading: false, grace: .zero, now: now) == .ping
+            if isDue { liveness.heard(now: now) }
             return isDue
         }
         #expect(times == [30, 150, 480, 810])

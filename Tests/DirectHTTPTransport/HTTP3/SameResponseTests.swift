@@ -1,7 +1,7 @@
 import DirectHTTP
 import Testing
 
-/// A response is read the same way over HTTP/1.1, 2 and 3.
+/// A response is read, and an exchange runs, the same way over HTTP/1.1, 2 and 3.
 @Suite(.takesTurns) struct SameResponseTests {
     typealias Fields = KeyValuePairs<String, String>
 
@@ -92,6 +92,92 @@ import Testing
         }
         withExtendedLifetime(server) {}
     }
+
+    // MARK: The course of an exchange
+
+    @TaskLocal static var callersText = ""
+
+    struct Course: Sendable {
+        enum Upload { case none, small, afterContinue, large, endless, fromTaskLocal }
+
+        var upload = Upload.none
+        /// The heads that the server sends as soon as it has the request's head.
+        var statuses: [Int]
+        /// Whether the final head is followed by a whole body, or by silence.
+        var ends = true
+        let expected: String
+    }
+
+    static let courses = [
+        Course(statuses: [103, 100, 102, 200], expected: "200 after 0 bytes"),
+        Course(statuses: Array(repeating: 103, count: 32) + [200], expected: "200 after 0 bytes"),
+        Course(statuses: Array(repeating: 103, count: 33) + [200], expected: "invalidResponse in request"),
+        Course(upload: .afterContinue, statuses: [100, 200], expected: "200 after 5 bytes"),
+        Course(upload: .afterContinue, statuses: [200], expected: "200 after 5 bytes"),
+        Course(upload: .afterContinue, statuses: [103, 417], expected: "417 after 0 bytes"),
+        Course(upload: .large, statuses: [200], expected: "200 after 300000 bytes"),
+        Course(upload: .endless, statuses: [413], expected: "413"),
+        Course(upload: .fromTaskLocal, statuses: [200], expected: "200 after 6 bytes"),
+        Course(upload: .small, statuses: [], ends: false, expected: "timedOut in request"),
+        Course(statuses: [200], ends: false, expected: "timedOut in body"),
+    ]
+
+    func check(_ course: Course, _ request: DirectRequest) async {
+        var request = request
+        request.method = course.upload == .none ? .get : .post
+        request.options.continueTimeout = .seconds(3600)
+        if !course.ends { request.options.silenceTimeout = .milliseconds(500) }
+        if course.upload == .afterContinue { request.headerFields["Expect"] = "100-continue" }
+        switch course.upload {
+        case .none: break
+        case .small, .afterContinue: request.body = .text("hello")
+        case .large: request.body = .bytes(noise(300_000))
+        case .endless: request.body = .stream(AsyncStream { [UInt8](repeating: 0, count: 1000) })
+        case .fromTaskLocal: request.body = .replayableStream { Self.once(Self.callersText.bytes) }
+        }
+        let outcome: String
+        do {
+            let response = try await Self.$callersText.withValue("caller") { try await client.send(request) }
+            let sent = course.upload == .endless ? "" : " after \(response.metrics.bodyBytesSent) bytes"
+            outcome = "\(response.status.code)\(sent)"
+        } catch {
+            outcome = (error as? DirectError).map { "\($0.code) in \($0.phase)" } ?? "\(error)"
+        }
+        #expect(outcome == course.expected, "\(course)")
+    }
+
+    static func once(_ bytes: [UInt8]) -> AsyncStream<[UInt8]> {
+        AsyncStream {
+            $0.yield(bytes)
+            $0.finish()
+        }
+    }
+
+    @Test(arguments: Wire.allCases) func anExchangeTakesItsCourse(wire: Wire) async throws {
+        for course in Self.courses {
+            let server = try TestServer(wire) { peer in
+                let request = try peer.readHead()
+                for status in course.statuses { try peer.sendHead(status, to: request) }
+                if course.ends { try peer.finish(request) }
+                _ = try peer.readWholeBody(of: request)
+                try peer.serve { _ in Answer() }
+            }
+            await check(course, try server.request())
+            withExtendedLifetime(server) {}
+        }
+    }
+
+    @Test(.needsHTTP3) func anExchangeTakesItsCourseOverHTTP3() async throws {
+        let server = try await QUICServer.aioquic.start()
+        for course in Self.courses {
+            try server.scratch.write("frames", course.statuses.flatMap { Self.headersFrame([(":status", "\($0)")]) })
+            let path = course.ends ? "/raw/frames" : course.statuses.isEmpty ? "/silent" : "/unfinished"
+            await check(course, try server.request(path, using: .http3Only))
+        }
+        withExtendedLifetime(server) {}
+    }
+
+    // MARK: HTTP/3 alone
 
     @Test(.needsHTTP3) func aCookieThatNginxPadsIsKept() async throws {
         let server = try await QUICServer.nginx.start(extra: "add_header Set-Cookie 'a=1; Path=/; ';")

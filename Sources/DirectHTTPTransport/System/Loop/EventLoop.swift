@@ -130,18 +130,34 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
         if needsWake { poller.wake() }
     }
 
+    /// How many timers are set, and how many exchanges are in flight. An open connection keeps up to three timers.
+    package var counts: (timers: Int, exchanges: Int) {
+        get async { await read { [self] in (timerTargets.count { $0 != nil }, exchangeCount) } }
+    }
+
+    func read<Value: Sendable>(_ value: @escaping @Sendable () -> Value) async -> Value {
+        await withCheckedContinuation { reply in submit { reply.resume(returning: value()) } }
+    }
+
     // MARK: On the loop
 
+    @inline(__always) func assertIsCurrent() { assert(isCurrent, "a loop's state is touched off the loop") }
+
     /// Runs `work` after the current events, outside any callback that is now on the stack.
-    func schedule(_ work: some LoopWork) { ready.append(.work(work)) }
+    func schedule(_ work: some LoopWork) {
+        assertIsCurrent()
+        ready.append(.work(work))
+    }
 
     /// Readers are woken together once the events are handled. One by one, each would rouse a thread of its own and
     /// come back with its next request alone, in a write of its own.
     func wake(_ reader: Reader?) {
+        assertIsCurrent()
         if let reader { readersToWake.append(reader) }
     }
 
     func watch(_ descriptor: Int32, _ watcher: some Watcher) throws(SystemError) {
+        assertIsCurrent()
         // The count tells a late event for a closed descriptor from one for its successor.
         watchCount &+= 1
         let token = UInt64(watchCount) << 32 | UInt64(descriptor)
@@ -152,17 +168,20 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
 
     /// Comes before the descriptor is closed.
     func forget(_ descriptor: Int32) {
+        assertIsCurrent()
         poller.forget(descriptor)
         if descriptor < watchers.count { watchers[Int(descriptor)] = nil }
     }
 
     func addTimer(at deadline: Instant, for target: some TimerTarget) -> TimerHandle {
+        assertIsCurrent()
         let handle = deadlines.insert(deadline)
         if handle == timerTargets.count { timerTargets.append(target) } else { timerTargets[handle] = target }
         return handle
     }
 
     func removeTimer(_ handle: TimerHandle) {
+        assertIsCurrent()
         deadlines.remove(handle)
         timerTargets[handle] = nil
     }
@@ -192,7 +211,7 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
 
     private func turn(_ eventCount: Int) -> Pause {
         dispatchEvents(eventCount)
-        // The sockets and the inbox are emptied before the timers run, so that none expires on news it has not seen.
+        // The sockets and the inbox are emptied before the timers run, so that none expires on events it has not seen.
         let hasDueTimers = nextTimer <= now
         if hasDueTimers { drainEvents() }
         let hadWork = runReady()

@@ -3,12 +3,12 @@ import DirectHTTPCore
 import Dispatch
 import Synchronization
 
-/// A task that waits for news from a loop.
-typealias Reader = UnsafeContinuation<Wakening, Never>
+/// A task that waits for an event from a loop.
+typealias Reader = UnsafeContinuation<WakeReason, Never>
 
-enum Wakening {
+enum WakeReason {
     case byLoop
-    /// There was news already, or the task was cancelled.
+    /// There was an event already, or the task was cancelled.
     case withoutLoop
     /// Another task is waiting already.
     case refused
@@ -30,8 +30,8 @@ struct WokenReaders: ~Copyable, Sendable {
     private let allRan = DispatchSemaphore(value: 0)
 
     /// For the reader, in its own task. Returns false if it was refused.
-    func note(_ wakening: Wakening) -> Bool {
-        guard wakening == .byLoop else { return wakening != .refused }
+    func note(_ reason: WakeReason) -> Bool {
+        guard reason == .byLoop else { return reason != .refused }
         processor.store(direct_processor(), ordering: .relaxed)
         if count.subtract(1, ordering: .sequentiallyConsistent).newValue == 0, stopWaiting() { allRan.signal() }
         return true

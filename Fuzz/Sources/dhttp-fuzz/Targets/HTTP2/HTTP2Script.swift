@@ -92,7 +92,8 @@ final class HTTP2Script: LoopWork {
             if wire.received.count < 40_000 { wire.deliver(Array(repeatElement(ping, count: 1001).joined())) }
         case "w": wire.allow(input.choice([0, 10, 1000, .max]))
         case "h": wire.hangUp(resetting: input.flag())
-        case "T": connection?.timerFired()
+        case "T":  // A ping falls due, and then its answer.
+            for _ in 0..<2 { connection?.checkLiveness(now: .never) }
         default: rig.play(step, &input)
         }
     }
