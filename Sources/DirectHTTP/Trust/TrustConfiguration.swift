@@ -15,12 +15,12 @@ public struct TrustConfiguration: Sendable {
 
     private(set) var policies = NameMap<TrustPolicy>()
     private(set) var exceptions = NameMap<BaselineExceptions>()
-    fileprivate(set) var identities = NameMap<ClientIdentity>()
+    var identities = NameMap<ClientIdentity>()
 
     /// The system's roots and the baseline for every name.
     public init() {}
 
-    /// Adds the demands of `policy` to those of the default policy and of wider patterns. Its anchors replace theirs.
+    /// Adds the requirements of `policy` to those of the default policy and wider patterns. Its anchors replace theirs.
     public mutating func setPolicy(_ policy: TrustPolicy, for pattern: String) throws(DirectError) {
         policies[try NamePattern(pattern)] = policy
     }
@@ -42,6 +42,8 @@ extension DirectClient {
     public func setIdentity(_ identity: ClientIdentity?, for pattern: String) throws(DirectError) {
         let pattern = try NamePattern(pattern)
         trust.update(replacingPolicies: false) { $0.identities[pattern] = identity }
+        // Their origins would keep the old private key in memory.
+        for table in startedEngine?.destinations ?? [] { table.removeAll() }
     }
 
     /// Changes the trust of a running client: anchors, pins, revocation lists or anything else.
@@ -49,7 +51,7 @@ extension DirectClient {
     ///     try client.updateTrust { $0.defaultPolicy.anchors = try TrustAnchors(file: "ca.pem") }
     ///
     /// Open connections finish the requests that they carry and then close. All other requests get connections that
-    /// are judged anew, with no resumed session. If `change` throws, nothing changes. It runs again if another update
+    /// are verified anew, with no resumed session. If `change` throws, nothing changes. It runs again if another update
     /// comes between.
     public func updateTrust<Failure>(_ change: (inout TrustConfiguration) throws(Failure) -> Void) throws(Failure) {
         try trust.update(replacingPolicies: true, change)

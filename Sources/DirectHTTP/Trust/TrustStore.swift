@@ -25,6 +25,8 @@ final class TrustStore: Sendable {
         state.withLock { state in
             if let table = state.table { return table }
             var configuration = state.configuration
+            // The table outlives a change of identity, and would keep the old private keys.
+            configuration.identities = NameMap()
             if let policyOfAll { configuration.defaultPolicy = policyOfAll.narrowing(configuration.defaultPolicy) }
             let table = TrustTable(configuration)
             state.table = table

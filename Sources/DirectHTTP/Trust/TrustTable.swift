@@ -24,7 +24,7 @@ final class TrustTable: Sendable {
         }
     }
 
-    /// `leastECH` holds unless `override` has a word on ECH.
+    /// `leastECH` applies unless `override` sets an ECH policy.
     func profile(for host: Host, isSecure: Bool, override: TrustPolicy?, leastECH: ECHPolicy? = nil)
         throws(DirectError) -> TrustProfile
     {

@@ -65,6 +65,7 @@ package final class Transport: Sendable {
     /// What has been learnt was about origins under the old trust.
     package func trustWasReplaced() {
         health.update { health, _ in health.removeAll() }
+        workers[0].shared.sessions.removeAll()
         for worker in workers { worker.withEachPool { $0.drainIfTrustIsReplaced() } }
     }
 

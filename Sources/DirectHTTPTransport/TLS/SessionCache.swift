@@ -3,8 +3,8 @@ import DirectHTTPCore
 import FoundationEssentials
 import Synchronization
 
-/// Sessions to resume. One is offered only where its connection could have been reused, and only while the
-/// judgement of its certificate holds.
+/// TLS sessions to resume. A session is offered only where its connection could have been reused, and only while the
+/// verification of its certificate holds. The cache keeps no trust policy or client identity alive.
 final class SessionCache: Sendable {
     /// Unchecked: OpenSSL does not change a session once it has handed it out, and counts its references atomically.
     final class Ticket: @unchecked Sendable {
@@ -24,29 +24,42 @@ final class SessionCache: Sendable {
     }
 
     private struct Key: Hashable {
-        let origin: Origin
+        let origin: OriginID
         let route: Route
+    }
+
+    private struct Sessions {
+        /// An `OriginID` knows a profile by its address, which a later profile may be given.
+        weak var trust: TrustProfile?
+        let entries: [Entry]
     }
 
     private static let ticketsPerRoute = 8
 
-    private let entries = Mutex(BoundedMap<Key, [Entry]>(capacity: 512))
+    private let table = Mutex(BoundedMap<Key, Sessions>(capacity: 512))
 
     func store(_ entry: Entry, for route: Route, to origin: Origin) {
-        let key = Key(origin: origin, route: route)
-        entries.withLock { $0[key] = ($0[key] ?? []).suffix(Self.ticketsPerRoute - 1) + [entry] }
+        update(for: route, to: origin) { $0 = $0.suffix(Self.ticketsPerRoute - 1) + [entry] }
     }
 
     func take(for route: Route, to origin: Origin, now: Date = Date()) -> Entry? {
-        let key = Key(origin: origin, route: route)
-        return entries.withLock { entries in
-            var usable = (entries[key] ?? []).filter {
-                now < $0.peer.validUntil && SSL_SESSION_is_resumable($0.ticket.pointer) == 1
-            }
-            let entry = usable.last
-            if entry?.ticket.isSingleUse == true { usable.removeLast() }
-            entries[key] = usable.isEmpty ? nil : usable
-            return entry
+        update(for: route, to: origin) { entries in
+            entries.removeAll { now >= $0.peer.validUntil || SSL_SESSION_is_resumable($0.ticket.pointer) != 1 }
+            return entries.last?.ticket.isSingleUse == true ? entries.popLast() : entries.last
+        }
+    }
+
+    func removeAll() { table.withLock { $0.removeAll() } }
+
+    private func update<Result: Sendable>(for route: Route, to origin: Origin, _ change: (inout [Entry]) -> Result)
+        -> Result
+    {
+        let key = Key(origin: origin.id, route: route)
+        return table.withLock { table in
+            var entries = table[key].flatMap { $0.trust === origin.trust ? $0.entries : nil } ?? []
+            let result = change(&entries)
+            table[key] = entries.isEmpty ? nil : Sessions(trust: origin.trust, entries: entries)
+            return result
         }
     }
 }
