@@ -3,15 +3,16 @@ import Synchronization
 
 /// The frames that wait to be sent and the messages that wait to be read. The only state of a WebSocket that its
 /// loop and its callers both touch.
-struct WebSocketMailbox: ~Copyable, Sendable {
+final class WebSocketMailbox: Sendable {
     /// Of each direction. One message may go beyond it.
     static let capacity = 256 << 10
 
     /// Not private, for the same reason as `Mailbox.State`.
     struct State {
         var output: [UInt8] = []
-        /// Is fulfilled when `output` has been taken.
-        var room: Promise<Void>?
+        /// The tasks that wait for room in `output`.
+        var senders = TicketQueue<Promise<Void>>()
+        var lastTicket = 0
         /// Set once a Close frame has been posted, after which no frame may follow.
         var isClosing = false
         /// Set once the connection has gone, which may be long before the last message is read.
@@ -26,6 +27,20 @@ struct WebSocketMailbox: ~Copyable, Sendable {
         var hasEnded = false
         var failure: DirectError?
         var peerStatus: CloseStatus?
+
+        /// False once sending fails, since nobody need wait for that.
+        var sendersMustWait: Bool { output.count >= capacity && !isClosing && !hasEnded && loss == nil }
+
+        mutating func nextSender() -> Promise<Void>? { sendersMustWait ? nil : senders.remove(senders.oldest) }
+    }
+
+    /// A wait for room to send.
+    struct Room {
+        fileprivate let mailbox: WebSocketMailbox
+
+        var value: Void {
+            get async throws { try await mailbox.waitAmongSenders() }
+        }
     }
 
     private let state = Mutex(State())
@@ -37,19 +52,32 @@ struct WebSocketMailbox: ~Copyable, Sendable {
     // MARK: Sending
 
     /// Nil if there is room now.
-    func awaitRoom() -> Promise<Void>? {
-        state.withLock { state in
-            guard state.output.count >= Self.capacity, !state.isClosing, !state.hasEnded, state.loss == nil else {
-                return nil
-            }
-            state.room = state.room ?? Promise()
-            return state.room
+    func awaitRoom() -> Room? { state.withLock { $0.sendersMustWait } ? Room(mailbox: self) : nil }
+
+    /// Senders wake one at a time, and each wakes the next while there is room. Waking all of them whenever the output
+    /// is taken would cost quadratic time, since only a few fit.
+    private func waitAmongSenders() async throws {
+        let turn = Promise<Void>()
+        let ticket: Int? = state.withLock { state in
+            guard state.sendersMustWait else { return nil }
+            state.lastTicket += 1
+            state.senders.append(turn, as: state.lastTicket)
+            return state.lastTicket
         }
+        guard let ticket else { return }
+        // A cancelled sender may have been woken too, and so must wake the next as well.
+        defer {
+            state.withLock { state in
+                state.senders.remove(ticket)
+                return state.nextSender()
+            }?.fulfil(with: .success(()))
+        }
+        try await turn.value
     }
 
     /// Takes whole frames, so that none is ever cut by another. Returns whether the loop has to be told.
     func post(_ frames: [UInt8], closes: Bool = false) throws(DirectError) -> Bool {
-        let (isFirst, room) = try state.withLock { state throws(DirectError) in
+        let (isFirst, sender) = try state.withLock { state throws(DirectError) in
             guard !state.isClosing, closes || !state.hasEnded else {
                 throw state.failure ?? DirectError(.webSocketClosed, "the WebSocket has been closed", phase: .body)
             }
@@ -57,22 +85,22 @@ struct WebSocketMailbox: ~Copyable, Sendable {
             state.isClosing = closes
             let isFirst = state.output.isEmpty
             if isFirst { state.output = frames } else { state.output += frames }
-            return (isFirst, closes ? state.room.take() : nil)
+            return (isFirst, closes ? state.nextSender() : nil)
         }
-        room?.fulfil(with: .success(()))
+        sender?.fulfil(with: .success(()))
         return isFirst
     }
 
     func stopSending(after loss: DirectError) {
         state.withLock { state in
             state.loss = loss
-            return state.room.take()
+            return state.nextSender()
         }?.fulfil(with: .success(()))
     }
 
     func takeOutput() -> [UInt8] {
-        let (output, room) = state.withLock { (exchange(&$0.output, with: []), $0.room.take()) }
-        room?.fulfil(with: .success(()))
+        let (output, sender) = state.withLock { (exchange(&$0.output, with: []), $0.nextSender()) }
+        sender?.fulfil(with: .success(()))
         return output
     }
 
@@ -90,14 +118,14 @@ struct WebSocketMailbox: ~Copyable, Sendable {
 
     /// Only the first end counts.
     func end(after failure: DirectError?, peerStatus: CloseStatus? = nil) -> Reader? {
-        let (reader, room) = state.withLock { state in
+        let (reader, sender) = state.withLock { state in
             if !exchange(&state.hasEnded, with: true) {
                 state.failure = failure
                 state.peerStatus = peerStatus
             }
-            return (state.reader.take(), state.room.take())
+            return (state.reader.take(), state.nextSender())
         }
-        room?.fulfil(with: .success(()))
+        sender?.fulfil(with: .success(()))
         return reader
     }
 
