@@ -26,7 +26,7 @@ func measureScaling() throws {
     let highestRatio = 35.0
     var failed: [String] = []
     print("\n| Input | Parts | µs | Times the cost of a tenth |\n|---|--:|--:|--:|")
-    for item in try parserCases() + fieldCases() + urlCases() + poolCases() {
+    for item in try parserCases() + fieldCases() + urlCases() + cookieCases() + poolCases() {
         let small = try leastTime(item.prepare(item.count / 10))
         let large = try leastTime(item.prepare(item.count))
         print("| \(item.name) | \(item.count) | \(Int(large / .microseconds(1))) | \(rounded(large / small)) |")
@@ -190,6 +190,30 @@ private func urlCases() throws -> [ScalingCase] {
             return { guard try url(text, base: base).host == "a.test" else { throw WrongResult() } }
         }
     } + [labels, file]
+}
+
+/// Each cookie must cost the same however many hosts the jar has, so as many of both cost linear time.
+private func cookieCases() -> [ScalingCase] {
+    func cookie(_ text: String, from site: String) throws -> StoredCookie {
+        let scope = CookieScope(try url(site))
+        guard
+            let cookie = StoredCookie(
+                setCookie: ArraySlice(text.utf8), in: scope, now: 0, isPublicSuffix: { _, _ in false })
+        else { throw WrongResult() }
+        return cookie
+    }
+    return [("for one host", "s=v"), ("for their domain", "c=v; Domain=a.test")].map { scope, text in
+        ScalingCase("sibling hosts in a jar, and as many cookies from http \(scope)", upTo: 2990) { count in
+            var store = CookieStore(limits: CookieLimits())
+            store.load(try (0..<count).map { try cookie("s=v; Secure", from: "https://h\($0).a.test/") }, now: 0)
+            let cleartext = try cookie(text, from: "http://x.a.test/")
+            let site = try url("http://x.a.test/")
+            return {
+                for _ in 0..<count { store.receive(cleartext, isFromSecureURL: false, now: 0) }
+                guard store.use(for: site, now: 0) == [cleartext] else { throw WrongResult() }
+            }
+        }
+    }
 }
 
 private func poolCases() -> [ScalingCase] {

@@ -51,13 +51,22 @@ package struct CookieStore: Sendable {
         }
     }
 
+    private struct NameInDomain: Hashable {
+        let name: [UInt8]
+        let domain: Substring
+    }
+
+    /// Bounds the memory that a domain of very many labels takes in `secureCookies`.
+    private static let indexedLabels = 8
+
     private let limits: CookieLimits
     private var byDomain: [String: [Entry]] = [:]
     private var count = 0
     private var ticks = 0
     private var recent: RecentHeader?
-    /// The domains by their last two labels, so that related ones are found without a search.
-    private var families: [Substring: Set<String>] = [:]
+    /// The secure cookies of a name in or below a domain, by `created`. Cleartext is checked against these, and so
+    /// needs no search of all subdomains.
+    private var secureCookies: [NameInDomain: [Int: StoredCookie]] = [:]
     /// The next to be evicted come last. Sorting an eighth at once spreads the cost over many evictions.
     private var victims: [Entry] = []
     private var victimsEnd = UnixTime.max
@@ -97,7 +106,8 @@ package struct CookieStore: Sendable {
             entries[identity] = entry.isExpired(at: now) ? nil : entry
         }
         byDomain = Dictionary(grouping: entries.values, by: \.cookie.domain)
-        families = Dictionary(grouping: byDomain.keys, by: Self.family).mapValues(Set.init)
+        secureCookies = [:]
+        for entry in entries.values { index(entry, isStored: true) }
         count = entries.count
         recent = nil
         victims = []
@@ -114,7 +124,7 @@ package struct CookieStore: Sendable {
         let entry = Entry(cookie: cookie, created: created, lastUse: ticks)
         guard !entry.isExpired(at: now) else { return }
         byDomain[cookie.domain, default: []].append(entry)
-        families[Self.family(of: cookie.domain), default: []].insert(cookie.domain)
+        index(entry, isStored: true)
         victimsEnd = min(victimsEnd, cookie.expiry ?? .max)
         count += 1
     }
@@ -167,7 +177,7 @@ package struct CookieStore: Sendable {
             guard scope.host.address == nil, let dot = name.utf8.firstIndex(of: UInt8(ascii: ".")) else { break }
             name = String(decoding: name.utf8[dot...].dropFirst(), as: UTF8.self)
         }
-        // It has ended already, until `header` gives it a value.
+        // It counts as expired until `header` gives it a value.
         recent = RecentHeader(
             host: scope.host.bareName, isSecure: scope.isSecure, path: dependsOnPath ? scope.url.path : nil, end: .min)
         found.sort { $0.rank < $1.rank }
@@ -179,26 +189,31 @@ package struct CookieStore: Sendable {
         victims = []
     }
 
-    private static func family(of domain: String) -> Substring {
-        guard let last = domain.lastIndex(of: "."), let dot = domain[..<last].lastIndex(of: ".") else {
-            return domain[...]
+    /// `a.b.test` gives `test`, `b.test` and `a.b.test`.
+    private static func suffixes(of domain: String) -> [Substring] {
+        domain.utf8.split(separator: UInt8(ascii: ".")).reversed().map { Substring(domain.utf8[$0.startIndex...]) }
+    }
+
+    private mutating func index(_ entry: Entry, isStored: Bool) {
+        guard entry.cookie.isSecure else { return }
+        for domain in Self.suffixes(of: entry.cookie.domain).prefix(Self.indexedLabels) {
+            let key = NameInDomain(name: entry.cookie.nameBytes, domain: domain)
+            secureCookies[key, default: [:]][entry.created] = isStored ? entry.cookie : nil
+            if secureCookies[key]?.isEmpty == true { secureCookies[key] = nil }
         }
-        return domain[dot...].dropFirst()
     }
 
     private func shadowsSecureCookie(_ cookie: StoredCookie, now: UnixTime) -> Bool {
-        let labels = cookie.domain.split(separator: ".")
-        let related =
-            labels.count < 2
-            ? Array(byDomain.keys)
-            : (families[Self.family(of: cookie.domain)] ?? []) + labels.suffix(1).map(String.init)
-        return related.contains { domain in
-            (StoredCookie.name(domain, isWithin: cookie.domain) || StoredCookie.name(cookie.domain, isWithin: domain))
-                && byDomain[domain, default: []].contains { entry in
-                    entry.cookie.isSecure && entry.cookie.nameBytes == cookie.nameBytes
-                        && cookie.path.withBytes(entry.cookie.covers) && !entry.isExpired(at: now)
-                }
+        func isShadowed(_ other: StoredCookie) -> Bool {
+            other.isSecure && other.nameBytes == cookie.nameBytes && cookie.path.withBytes(other.covers)
+                && now < other.expiry ?? .max
         }
+        let domains = Self.suffixes(of: cookie.domain)
+        let key = NameInDomain(name: cookie.nameBytes, domain: domains.prefix(Self.indexedLabels).last ?? "")
+        return domains.contains { byDomain[String($0), default: []].contains { isShadowed($0.cookie) } }
+            || secureCookies[key, default: [:]].values.contains {
+                isShadowed($0) && StoredCookie.name($0.domain, isWithin: cookie.domain)
+            }
     }
 
     private mutating func evictOne(now: UnixTime) {
@@ -209,7 +224,7 @@ package struct CookieStore: Sendable {
                 victims = all.prefix(count / 8 + 1).reversed()
                 victimsEnd = all.lazy.compactMap(\.cookie.expiry).filter { $0 > now }.min() ?? .max
             }
-            // One that has been used or replaced since the sorting stays.
+            // A cookie that has been used or replaced since the sorting stays.
             let victim = victims.removeLast()
             remove(from: victim.cookie.domain) { $0.created == victim.created && $0.lastUse == victim.lastUse }
         }
@@ -218,15 +233,12 @@ package struct CookieStore: Sendable {
     private mutating func remove(from domain: String, where isRemoved: (Entry) -> Bool) {
         recent = nil
         guard var entries = byDomain.removeValue(forKey: domain) else { return }
-        count -= entries.count
-        entries.removeAll(where: isRemoved)
-        count += entries.count
-        guard entries.isEmpty else {
-            byDomain[domain] = entries
-            return
+        entries.removeAll { entry in
+            guard isRemoved(entry) else { return false }
+            count -= 1
+            index(entry, isStored: false)
+            return true
         }
-        let family = Self.family(of: domain)
-        families[family]?.remove(domain)
-        if families[family]?.isEmpty == true { families[family] = nil }
+        if !entries.isEmpty { byDomain[domain] = entries }
     }
 }
