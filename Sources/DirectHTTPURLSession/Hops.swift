@@ -22,10 +22,10 @@ final class Hops: Sendable {
 
     private let link: TaskLink
     private let cookies: SessionCookies
-    /// The client's, which hold before the delegate is asked.
+    /// The client's redirect rules, which apply before the delegate is asked.
     private let policy: RedirectPolicy
     private let challengeHandler: AuthenticationChallenge.Handler?
-    /// The request of the hop under way, without the storage's cookies.
+    /// The request of the current hop, without the storage's cookies.
     private let current: Mutex<URLRequest>
 
     init(_ request: URLRequest, link: TaskLink, options: RequestOptions) {
@@ -43,7 +43,7 @@ final class Hops: Sendable {
         var request = current.withLock { $0 }
         let body = try await DirectRequest.Body(of: request, upload: link.internals.upload, link: link)
         addSessionHeaders(to: &request) { _ in true }
-        // As Foundation does.
+        // Foundation's own protocol does this too.
         if request.httpMethod == "POST", body != nil, request.value(forHTTPHeaderField: "Content-Type") == nil {
             request.setValue("application/x-www-form-urlencoded", forHTTPHeaderField: "Content-Type")
         }
@@ -65,7 +65,7 @@ final class Hops: Sendable {
         return first
     }
 
-    /// Takes in the response to the hop under way.
+    /// Records the response to the current hop.
     func receive(_ head: ResponseHead) throws -> HTTPURLResponse {
         let request = current.withLock { $0 }
         cookies.store(head.headerFields[values: "set-cookie"], answering: request)
@@ -143,7 +143,7 @@ final class Hops: Sendable {
         return proposal
     }
 
-    /// Each has a veto.
+    /// Any of the delegates can refuse the redirect.
     private func consultDelegates(about proposal: URLRequest, after response: HTTPURLResponse) async throws
         -> URLRequest?
     {

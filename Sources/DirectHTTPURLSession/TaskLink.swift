@@ -1,7 +1,7 @@
 import Foundation
 import FoundationNetworking
 
-/// The only way from a load to its `URLSessionTask`. Foundation reads its table of tasks without a lock and traps on
+/// A load's only access to its `URLSessionTask`. Foundation reads its table of tasks without a lock and traps on
 /// a task that has left it, so every step runs on the task's work queue and none runs once the task has ended.
 ///
 /// Unchecked: the variables are touched only on that queue, and the constants are never changed.
@@ -13,7 +13,7 @@ final class TaskLink: @unchecked Sendable {
     let internals: TaskInternals
     /// The task's delegate, or else the session's.
     let taskDelegate: (any URLSessionTaskDelegate)?
-    /// Who hears of progress. Foundation tells a task's own delegate nothing of the response or its end, so this is
+    /// The delegate for progress. Foundation tells a task's own delegate nothing of the response or its end, so this is
     /// the session's unless an async call has one.
     let listener: (any URLSessionTaskDelegate)?
     private var owner: URLProtocol?
@@ -32,8 +32,8 @@ final class TaskLink: @unchecked Sendable {
     var session: URLSession { internals.session }
     var streamSupplier: (any URLSessionTaskDelegate)? { internals.callDelegate ?? taskDelegate }
 
-    /// Those who are asked in turn. An async call's delegate that lacks a method gives its default answer, so it
-    /// cannot be the only one.
+    /// The delegates, in the order they are asked. An async call's delegate that lacks a method gives its default
+    /// answer, so it cannot be the only one.
     var delegates: [any URLSessionTaskDelegate] {
         [internals.callDelegate === taskDelegate ? nil : internals.callDelegate, taskDelegate].compactMap(\.self)
     }

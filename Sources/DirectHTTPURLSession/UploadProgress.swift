@@ -2,7 +2,7 @@ import Foundation
 import FoundationNetworking
 import Synchronization
 
-/// Tells the delegate how much has been sent. A loop cannot wait for it, so reports merge while one is on its way.
+/// Tells the delegate how much has been sent. A loop cannot wait for it, so reports merge while one is pending.
 final class UploadProgress: Sendable {
     private struct State {
         var pending: ClientEvent.Progress?

@@ -1,4 +1,4 @@
-/// One attempt's dealings with the cache: what it can be served, what it asks the server, and what is stored then.
+/// One attempt's use of the cache: what it can be served, what it asks the server, and what is stored then.
 struct CacheVisit: Sendable {
     private static let conditions = [
         "if-match", "if-none-match", "if-modified-since", "if-unmodified-since", "if-range",
@@ -86,7 +86,7 @@ struct CacheVisit: Sendable {
         return served
     }
 
-    /// `stale-if-error` covers outages: a certificate that fails is never papered over.
+    /// `stale-if-error` covers outages: it never hides a certificate that fails.
     mutating func recover(from error: DirectError) async throws(DirectError) -> Reply {
         if let fallback, error.isTransient { return serve(fallback, as: .stale) }
         if !head.method.isSafe, error.serverMayHaveSeenRequest { await invalidate(after: nil) }

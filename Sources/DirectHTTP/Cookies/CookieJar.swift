@@ -58,7 +58,7 @@ public final class CookieJar: Sendable {
     /// What `save` writes.
     public var fileContents: [UInt8] { NetscapeCookieFile.write(cookies) }
 
-    /// They follow any that the caller has set.
+    /// The jar's cookies follow any that the caller has set.
     func addCookies(to headers: inout HeaderFields, for url: DirectURL, at host: Host) {
         let scope = CookieScope(url, at: host, headers: headers)
         var value = withStore { $0.header(for: scope, now: $1) }

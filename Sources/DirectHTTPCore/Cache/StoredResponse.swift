@@ -134,7 +134,7 @@ package struct StoredResponse: Sendable {
         return min((date - modified) / 10, Self.longestHeuristicLifetime)
     }
 
-    /// A clock that was set back gives no response a new lease.
+    /// A clock that was set back makes no response fresh again.
     private func age(at now: UnixTime) -> Int {
         let stated = head.headers.tokens("age").first.flatMap(CacheControl.seconds(in:)) ?? 0
         let initial = max(0, responseTime - date, stated + responseTime - requestTime)

@@ -12,9 +12,9 @@ import FoundationEssentials
 
     package let method: RequestMethod
     package let url: DirectURL
-    /// The caller's. The writers make `Host` and the framing themselves.
+    /// The caller's headers. The writers make `Host` and the framing themselves.
     @usableFromInline package let headers: HeaderFields
-    /// The client's own, all of known names. Kept apart so that no request pays for a merge.
+    /// The client's own headers, all of known names. Kept apart so that no request pays for a merge.
     @usableFromInline let defaultHeaders: HeaderFields
     package let content: Content
     package let expectsContinue: Bool
@@ -111,7 +111,7 @@ import FoundationEssentials
         guard method == .get, content == .none else {
             throw DirectError(.invalidRequest, "a WebSocket handshake is a GET without a body")
         }
-        // Browsers' copied requests have them, and each writer has its own way to say them.
+        // Browsers' copied requests have them, but each protocol's writer makes its own.
         for name in ["connection", "upgrade", "sec-websocket-key"] { headers[name] = nil }
         return withUnsafeBytes(of: UInt128.random(in: 0 ... .max)) { Data($0).base64EncodedString() }
     }

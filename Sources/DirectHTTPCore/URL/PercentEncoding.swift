@@ -3,7 +3,7 @@ package enum PercentEncoding: UInt8, CaseIterable {
     case fragment, query, path, userInfo
     /// For a name or a value in a query.
     case component
-    /// The same less the space, which a form writes as a plus sign.
+    /// For a name or a value in a form, where a space becomes a plus sign.
     case form
     /// What ends a path's segment and a host's label, if they need no change.
     case segment, label

@@ -1,4 +1,4 @@
-/// An account's requests: their paths, parameters, encryption and signatures. It is told the time.
+/// An account's requests: their paths, parameters, encryption and signatures. The time is passed in.
 package struct AlibabaQuery: Sendable {
     package typealias Target = (path: String, parameters: [(String, String)])
 

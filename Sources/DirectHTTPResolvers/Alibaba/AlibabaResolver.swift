@@ -62,7 +62,7 @@ public final class AlibabaResolver: AddressResolver, BatchService, BuiltInResolv
         try await answers(for: hosts)
     }
 
-    /// Gives up its connections, and has its servers scheduled again.
+    /// Closes the resolver's connections, and asks the scheduler for servers again.
     public func networkChanged() {
         state.withLock { $0.schedule.networkChanged() }
         client.networkChanged()

@@ -1,4 +1,4 @@
-/// The servers that scheduling has named, and when to ask for them again. It is told the time.
+/// The servers that scheduling has named, and when to ask for them again. The time is passed in.
 package struct AlibabaSchedule: Sendable {
     private static let lifetime = Interval.seconds(8 * 3600)
     private static let shortestPause = 30
@@ -26,7 +26,7 @@ package struct AlibabaSchedule: Sendable {
         due = min(due, now + (isDisabled ? .seconds(300) : Self.lifetime))
     }
 
-    /// The pause doubles up to half an hour.
+    /// The backoff doubles, up to half an hour.
     package mutating func failed(now: Instant) {
         due = min(due, now + .seconds(Self.shortestPause << min(failuresInARow, 6)))
         failuresInARow += 1

@@ -1,4 +1,4 @@
-/// A name and what is asked of it.
+/// A name and the record type to query.
 package struct DNSQuestion: Sendable {
     package let name: DomainName
     /// Nil asks for HTTPS records.

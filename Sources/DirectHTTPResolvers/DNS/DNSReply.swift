@@ -34,7 +34,7 @@ package struct DNSReply: Sendable {
     /// From such a server, having no records says nothing of the name.
     var isReferral: Bool { !recursesOrHasAuthority && !hasAnswers && code == 0 && !isTruncated }
 
-    /// Whether a chain of aliases without an address at its end is the last word.
+    /// Whether a chain of aliases that ends without an address is the final answer.
     var deniesAddresses: Bool { code == Self.noSuchName || negativeSeconds != nil }
 
     /// RFC 2181, section 8: a TTL with its top bit set counts as zero.
@@ -77,7 +77,7 @@ package struct DNSReply: Sendable {
         return ResolverAnswer(addresses: addresses, lifetime: .seconds(max(0, seconds - age)), aliases: aliases)
     }
 
-    /// Those of the name at the end of the aliases. A malformed record voids them all (RFC 9460, section 2.2), and is an
+    /// The HTTPS records at the end of the aliases. A malformed record voids them all (RFC 9460, section 2.2), and is an
     /// error, because "no records" would also mean "no ECH".
     package func httpsRecords(for question: DNSQuestion) throws(DirectError) -> (answer: HTTPSAnswer, aliases: [String])
     {

@@ -5,7 +5,7 @@ import FoundationEssentials
 ///     configuration.resolving.add(try DoHResolver.cloudflare())
 ///     configuration.resolving.add(try DoHResolver(url: "https://dns.example/dns-query", addresses: [address]))
 public struct DoHResolver: HTTPSRecordResolver, BuiltInResolver {
-    /// How questions are put.
+    /// The format of the queries.
     public struct Format: Sendable, Hashable {
         private let name: String
 
@@ -53,7 +53,7 @@ public struct DoHResolver: HTTPSRecordResolver, BuiltInResolver {
     package var service: [String] { [server.identity] }
     package var isConfidential: Bool { true }
 
-    /// Gives up its connections.
+    /// Closes the resolver's connections.
     public func networkChanged() { client.networkChanged() }
 
     @Sendable private func ask(_ question: DNSQuestion) async throws -> DNSReply {

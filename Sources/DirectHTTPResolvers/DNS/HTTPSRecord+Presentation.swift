@@ -90,7 +90,7 @@ extension HTTPSRecord {
         return !name.isEmpty && name.utf8.allSatisfy(DomainName.isAllowed) ? unknownKey : nil
     }
 
-    /// Each after its length in one byte.
+    /// Each item is prefixed with its length in one byte.
     private static func counted(_ items: [Substring]) -> [UInt8]? {
         items.allSatisfy { $0.utf8.count < 256 } ? items.flatMap { [UInt8($0.utf8.count)] + $0.utf8 } : nil
     }

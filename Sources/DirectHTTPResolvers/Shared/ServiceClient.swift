@@ -14,7 +14,7 @@ package struct ServiceServer: Sendable, Equatable, CustomStringConvertible, Cust
     /// May hold a token.
     var identity: String { ([url.absoluteString] + addresses.map(\.description)).joined(separator: " ") }
 
-    /// The same name at another address.
+    /// This server, reached at another address.
     func moved(to address: IPAddress, port: UInt16?) -> ServiceServer {
         var parts = url.parts
         parts.port = port ?? parts.port

@@ -78,7 +78,7 @@ public struct TencentResolver: AddressResolver, BatchService, BuiltInResolver {
         try await answers(for: hosts)
     }
 
-    /// Gives up its connections.
+    /// Closes the resolver's connections.
     public func networkChanged() { client.networkChanged() }
 
     func ask(for names: [DomainName]) async throws -> [String: ResolverAnswer] {

@@ -13,7 +13,7 @@ extension ECHOffer {
         #endif
     }
 
-    /// Whether a config was offered, and the server has not shown that it could read the hidden hello.
+    /// Whether a config was offered, and the server has not shown that it could decrypt the inner ClientHello.
     func isUnaccepted(on ssl: OpaquePointer) -> Bool {
         guard config != nil else { return false }
         #if ECH

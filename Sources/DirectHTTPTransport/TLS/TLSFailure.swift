@@ -1,7 +1,7 @@
 import CDirectOpenSSL
 import DirectHTTPCore
 
-/// Puts a fatal TLS error into words that name its cause.
+/// Turns a fatal TLS error into a message that names its cause.
 enum TLSFailure {
     /// What became of our client certificate.
     enum Offer {

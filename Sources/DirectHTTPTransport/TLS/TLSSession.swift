@@ -8,7 +8,7 @@ final class TLSSession {
         /// The server asked for a certificate. The handshake waits, so that none is shown to an impostor.
         case needsIdentity
         case finished
-        /// The handshake is over, with a server that could not read the hidden hello.
+        /// The handshake is over, with a server that could not decrypt the inner ClientHello.
         case rejectedECH(retryConfigs: [UInt8])
     }
 
@@ -134,7 +134,7 @@ final class TLSSession {
         return .rejectedECH(retryConfigs: configs)
     }
 
-    /// The judgement that came with the session, if the server resumed it.
+    /// The verified peer that was stored with the session, if the server resumed it.
     var resumedPeer: TrustedPeer? { SSL_session_reused(ssl) == 1 ? offered?.peer : nil }
 
     var evidence: Evidence {

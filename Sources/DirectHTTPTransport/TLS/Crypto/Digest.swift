@@ -1,7 +1,7 @@
 import CDirectOpenSSL
 
 package enum Digest {
-    /// Only for protocols that prescribe them.
+    /// MD5 and SHA-1 are only for protocols that prescribe them.
     case md5, sha1
     case sha256
 
@@ -13,7 +13,7 @@ package enum Digest {
         }
     }
 
-    /// One that openssl.cnf has no say in. It is made once, and OpenSSL lets threads share it.
+    /// A SHA-256 that openssl.cnf cannot forbid. It is made once, and OpenSSL lets threads share it.
     nonisolated(unsafe) private static let unconfiguredLibrary = OSSL_LIB_CTX_new()
 
     /// MD5 or SHA-1 is empty where openssl.cnf forbids it, and the peer then refuses the proof. SHA-256 cannot be

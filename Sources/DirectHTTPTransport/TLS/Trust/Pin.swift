@@ -82,7 +82,7 @@ public struct PinSet: Sendable, Hashable {
         self.expires = expires
     }
 
-    /// The same set, reporting a mismatch instead of failing. `report` runs in a task of its own.
+    /// A copy that reports a mismatch instead of failing. `report` runs in a task of its own.
     public func reportOnly(_ report: @escaping @Sendable (DirectError) -> Void) -> PinSet {
         var set = self
         set.reporter = Reporter(report)

@@ -21,9 +21,9 @@ struct StapleCheck {
         guard let staple, let issuer else {
             guard isRequired else { return .distantFuture }
             if staple != nil { throw invalid("cannot be checked, since the certificate's issuer is not an anchor") }
-            let demand = leaf.mustStaple ? "its certificate is marked must-staple" : "the policy requires one"
+            let reason = leaf.mustStaple ? "its certificate is marked must-staple" : "the policy requires one"
             throw DirectError(
-                .stapleInvalid, "the server stapled no OCSP response, and \(demand)",
+                .stapleInvalid, "the server stapled no OCSP response, and \(reason)",
                 advice: "Turn stapling on at the server.")
         }
 
@@ -93,7 +93,7 @@ struct StapleCheck {
         }
         let expiry = nextUpdate == nil ? issued + Self.defaultLifetime : OpenSSL.date(nextUpdate) ?? .distantPast
         guard expiry >= issued, now <= expiry + Self.clockTolerance else {
-            // A server could as well have sent none, so refusing would protect nobody.
+            // A server could as well have sent no staple, so refusing would protect nobody.
             guard isRequired else { return .distantFuture }
             throw invalid("went stale at \(expiry.utcText)")
         }

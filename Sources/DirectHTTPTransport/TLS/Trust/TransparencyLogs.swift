@@ -15,7 +15,7 @@ public struct TransparencyLogs: Sendable, Hashable {
         let state: State
         /// The certificate expiry dates that the log takes.
         let expiries: Range<Date>?
-        /// Each with the time it handed the log on, earliest first. The present one is last.
+        /// Each operator with the time it handed the log on, earliest first. The current operator is last.
         let operators: [(name: String, until: Date)]
 
         func operatorName(at time: Date) -> String { operators.first { time < $0.until }?.name ?? "" }

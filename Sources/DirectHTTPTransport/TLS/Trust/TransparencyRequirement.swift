@@ -3,7 +3,7 @@ import FoundationEssentials
 
 /// How many logs must vouch for a certificate, with SCTs that are embedded, in the TLS extension or stapled.
 public struct TransparencyRequirement: Sendable, Hashable {
-    /// Each costs a signature check, and a server chooses how many it sends.
+    /// Each SCT costs a signature check, and a server chooses how many it sends.
     private static let maxExamined = 32
 
     private let logs: TransparencyLogs

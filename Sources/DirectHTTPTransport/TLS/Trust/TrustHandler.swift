@@ -47,7 +47,7 @@ public final class TrustHandler: Sendable, Hashable {
     }
 
     /// The stricter answer holds, and a policy without a handler answers `.useDefault`: one policy's handler cannot
-    /// waive what the other demands.
+    /// waive what the other requires.
     static func both(_ first: TrustHandler?, _ second: TrustHandler?) -> TrustHandler? {
         let parts = [first, second].compactMap(\.self)
         guard !parts.isEmpty else { return nil }

@@ -65,7 +65,7 @@ struct TrustInput {
         return objects
     }
 
-    /// Those of PKCS#7 bundles too, in which their order means nothing.
+    /// Includes the certificates of PKCS#7 bundles, whose order means nothing.
     func certificates() throws(DirectError) -> [Certificate] {
         try objects("certificate", labels: Self.certificateLabels + ["PKCS7", "PKCS #7 SIGNED DATA", "CMS"]) {
             der, label in

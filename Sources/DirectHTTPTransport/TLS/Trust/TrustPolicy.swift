@@ -31,16 +31,16 @@ public struct TrustPolicy: Sendable, Hashable {
     public var minimumTLSVersion = TLSVersion.tls12
     /// Whether the name is hidden. Nil inherits from the next wider policy, and in the end is `.automatic`.
     public var ech: ECHPolicy?
-    /// Nil inherits in the same way.
+    /// Whether the key exchange is post-quantum. Nil inherits from the next wider policy.
     public var postQuantum: PostQuantumPolicy?
-    /// Has the last word on each new connection.
+    /// Makes the final decision on each new connection.
     public var handler: TrustHandler?
     /// Accepts a certificate for any name. Anyone who has a certificate from one of the anchors can then intercept.
     public var dangerouslySkipsNameCheck = false
     /// Accepts any certificate, so anyone can intercept. Pins still apply, to the server's own certificate alone.
     /// Required stapling, revocation lists and transparency need a verified chain, so with this they always refuse.
     public var dangerouslySkipsVerification = false
-    /// Whether this policy leaves out the demands of the wider ones. Without anchors it still takes theirs.
+    /// Whether this policy leaves out the requirements of wider policies. Without anchors it still takes theirs.
     public var standsAlone = false
 
     /// From combined policies: the chain must lead to each of these too.
@@ -72,7 +72,7 @@ public struct TrustPolicy: Sendable, Hashable {
         return policy
     }
 
-    /// This policy with the demands of a wider one added. Its own anchors replace the wider one's, and only its own
+    /// This policy with the requirements of `wider` added. Its own anchors replace those of `wider`, and only its own
     /// waivers count.
     package func narrowing(_ wider: TrustPolicy) -> TrustPolicy {
         var policy = self

@@ -19,20 +19,20 @@ package final class TrustProfile: Sendable {
     package let exceptions: BaselineExceptions
     package let generation: TrustGeneration
 
-    /// Every demand and waiver, in a form that another process arrives at too. A handler's judgement cannot be
-    /// compared, so it equals no other's.
+    /// Every requirement and exception, in a form that is stable across processes. A handler's code cannot be
+    /// compared, so each handler has a fingerprint of its own.
     let fingerprint: String
 
     package init(policy: TrustPolicy, exceptions: BaselineExceptions, generation: TrustGeneration = TrustGeneration()) {
         self.policy = policy
         self.generation = generation
         self.exceptions = exceptions
-        let demands = [
+        let requirements = [
             "\(policy.minimumTLSVersion.wireValue) \(policy.stapling.strictness) \(exceptions.rawValue)",
             policy.handler?.fingerprint ?? "",
         ]
         fingerprint =
-            (demands + policy.revocationLists.map(\.fingerprint) + policy.transparency.map(\.fingerprint)
+            (requirements + policy.revocationLists.map(\.fingerprint) + policy.transparency.map(\.fingerprint)
             + policy.pins.map(\.expiryFingerprint) + [Self.acceptance(by: policy)]).joined(separator: " ")
     }
 
@@ -62,7 +62,7 @@ package final class TrustProfile: Sendable {
                 throw DirectError(.certificateInvalid, "the server sent no certificate")
             }
             guard !policy.dangerouslySkipsVerification else {
-                try refuseDemandsThatNeedAChain()
+                try refuseChecksThatNeedAChain()
                 // The handshake proves possession of the leaf's key and nothing about the rest.
                 for pins in policy.pins { try pins.check([leaf], name: name, now: now) }
                 return Verdict(accepting: TrustedPeer(chain: chain, validUntil: leaf.notAfter))
@@ -90,8 +90,8 @@ package final class TrustProfile: Sendable {
         }
     }
 
-    /// Passing over a check that was asked for would look as if it had been made.
-    private func refuseDemandsThatNeedAChain() throws(DirectError) {
+    /// Skipping a check that was asked for would look as if it had passed.
+    private func refuseChecksThatNeedAChain() throws(DirectError) {
         func refusal(_ code: DirectError.Code, _ subject: String) -> DirectError {
             DirectError(
                 code, "\(subject) cannot be checked while verification is skipped",

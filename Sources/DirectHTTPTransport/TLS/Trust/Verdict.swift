@@ -12,11 +12,11 @@ struct Evidence {
 /// A server that has been accepted.
 struct TrustedPeer: Sendable {
     let chain: [Certificate]
-    /// Until when the judgement holds without new evidence, and so how long its sessions may be resumed.
+    /// Until when the verification holds without new evidence, and so how long its sessions may be resumed.
     let validUntil: Date
 }
 
-/// The policy's answer, before a handler has had its say.
+/// The policy's result, before any handler has run.
 struct Verdict: Sendable {
     private(set) var peer: TrustedPeer
     private(set) var failure: DirectError?
