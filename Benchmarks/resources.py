@@ -10,6 +10,7 @@ from pathlib import Path
 from rig import BENCH, DHTTP, Rig, measure, median_ratio, pinned
 
 IDLE_CONNECTION_KIB = 24
+WAITING_CALL_KIB = 8
 LARGEST_RESIDENT_MIB = 64
 STALLED_RESIDENT_MIB = 128
 
@@ -74,6 +75,18 @@ def idle_connections(rig: Rig) -> bool:
         f"{many - few:,} idle TLS connections: {each:.1f} KiB resident each, {max(0, cpu) / 1e6:.1f} ms of CPU in 3 s."
     )
     return each < IDLE_CONNECTION_KIB
+
+
+def waiting_calls(rig: Rig) -> bool:
+    def resident_kib(count: int) -> int:
+        command = pinned([BENCH, *rig.arguments("/4g", mode="waiting", protocol="h1", requests=count)])
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as client:
+            assert client.stdout and client.stdout.readline() == b"waiting\n"
+            return status_kib(client.pid, "VmRSS")
+
+    each = (resident_kib(100_100) - resident_kib(100)) / 100_000
+    print(f"100,000 calls that wait for a connection: {each:.1f} KiB resident each, with the caller's task.")
+    return each < WAITING_CALL_KIB
 
 
 def start_up(rig: Rig, curl: str) -> bool:

@@ -149,7 +149,7 @@ def write_files(folder: Path) -> None:
 
 
 def run_sink(listener: socket.socket) -> None:
-    """Reads uploads of HUGE bytes. At /sink/slow it rests 50 ms after every 32 MiB."""
+    """Reads uploads of HUGE bytes. At /sink/slow it pauses for 50 ms after every 32 MiB."""
     while True:
         connection = listener.accept()[0]
         with connection, connection.makefile("rb") as stream:

@@ -116,6 +116,7 @@ def main() -> int:
         "counts": lambda: counts.check(bench),
         "calls": lambda: resources.system_calls(bench),
         "idle": lambda: resources.idle_connections(bench),
+        "waiting": lambda: resources.waiting_calls(bench),
         "start": lambda: resources.start_up(bench, curl),
         "large": lambda: resources.large_transfers(bench),
         "distance": lambda: distance.download(bench, curl, options.runs),

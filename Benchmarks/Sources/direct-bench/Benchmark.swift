@@ -9,6 +9,7 @@ import Glibc
             return try await Service(work).run(calls: work.number("requests"), callers: work.number("concurrency"))
         }
         if work["mode"] == "latency" { return try await printLatency(of: work) }
+        if work["mode"] == "waiting" { return try await holdWaitingCalls(of: work) }
         if work["mode"] == "websocket" { return try await Sockets(work).run() }
         let client = DirectClient(configuration: try work.makeConfiguration())
         let request = try work.makeRequest()
@@ -37,7 +38,7 @@ import Glibc
         }
     }
 
-    /// One body of any size, down or from a file up. A slow reader rests 50 ms after every 32 MiB.
+    /// One body of any size, down or from a file up. A slow reader pauses for 50 ms after every 32 MiB.
     private static func transfer(_ request: DirectRequest, with client: DirectClient, work: Work) async throws {
         var request = request
         if !work["file"].isEmpty {
