@@ -5,13 +5,15 @@ PYTHON_FOLDERS := Benchmarks Benchmarks/Peers Fuzz Fuzz/Soak Scripts
 PYTHON_SOURCES := $(PYTHON_FOLDERS:=/*.py)
 # Those that Debian 12 has the libraries for.
 TRAITS := Brotli,Zstd,ISAL,PublicSuffix,IDNA
+# These start real servers, or fill a process's memory, descriptors or disk.
+SLOW_SUITES := RealServerTests|GRPCTests|SickEdgeTests|PeakMemoryTests|DefaultLimitTests|ExhaustionTests|FullDiskTests
 FULL := --enable-all-traits --scratch-path .build/full
 # Without fixed hashing, SwiftPM orders the traits at random and compiles the library again.
 RELEASE_BUILD := SWIFT_DETERMINISTIC_HASHING=1 swift build -c release --static-swift-stdlib
 # Loading the shared C++ runtime would be a twelfth of the command's start-up.
 STATIC_RUNTIME := -Xlinker "-L$(CURDIR)/.build/static" -Xswiftc -Xclang-linker -Xswiftc -static-libgcc
 
-.PHONY: build build-full test test-full autobahn compare-curl spread-load demo install uninstall package bench fuzz fuzz-coverage soak sanitize lint format
+.PHONY: build build-full check test test-full autobahn compare-curl spread-load demo install uninstall package bench fuzz fuzz-coverage soak sanitize lint format
 
 build:
 	@Scripts/install-packages.sh build
@@ -22,6 +24,11 @@ build:
 .build/peers/installed: Makefile
 	@Scripts/install-packages.sh test
 	python3 -m venv .build/peers && .build/peers/bin/pip install --quiet --only-binary :all: grpcio websockets hypercorn picows uvloop aioquic && touch $@
+
+check:
+	@Scripts/install-packages.sh build
+	swift format lint --strict --recursive --parallel $(SWIFT_SOURCES)
+	swift test --traits $(TRAITS) --skip '$(SLOW_SUITES)' $(SWIFT_FLAGS)
 
 test: .build/peers/installed
 	@Scripts/install-packages.sh build test
@@ -84,7 +91,7 @@ fuzz-coverage:
 	@Scripts/install-packages.sh build
 	Fuzz/run.py coverage $(FUZZ_FLAGS)
 
-soak:
+soak: .build/peers/installed
 	@Scripts/install-packages.sh build demo
 	Fuzz/Soak/run.py $(SOAK_FLAGS)
 
