@@ -56,6 +56,9 @@ def soak(options: argparse.Namespace, folder: Path) -> Verdict:
     verdict = Verdict()
     with running(relay_command) as (_, to_relay, from_relay), ExitStack() as stack:
         values = dict(zip(SOCKETS, from_relay.readline().split(), strict=True))
+        echo_command = [ROOT / ".build/peers/bin/python", HERE / "echo.py", folder / "echo"]
+        if stack.enter_context(running(echo_command))[2].readline() != "listening\n":
+            sys.exit("FAILED: the WebSocket server did not start.")
         server = stack.enter_context(closing(Server(folder, options.seed, quic_port=values["secure"])))
         values |= {name: str(vars(options)[name]) for name in ("requests", "seconds", "seed")}
         values |= {"folder": str(folder), "slowness": "4" if options.sanitizer else "1"}

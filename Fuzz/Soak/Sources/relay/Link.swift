@@ -10,6 +10,7 @@ final class Fault: Sendable {
 
     static let all = Kind.allCases.map(Fault.init)
     static let isCalm = Atomic(false)
+    static let droppedDatagrams = Atomic(0)
 
     let kind: Kind
     let count = Atomic(0)

@@ -6,15 +6,17 @@ struct Socket {
 
     private init(_ descriptor: Int32) { self.descriptor = Self.check(descriptor, "open a socket") }
 
-    private init(family: Int32) { self.init(socket(family, Int32(SOCK_STREAM.rawValue), 0)) }
+    private init(family: Int32, type: __socket_type = SOCK_STREAM) {
+        self.init(socket(family, Int32(type.rawValue), 0))
+    }
 
-    init(boundTo host: UInt8, port: UInt16) {
-        self.init(family: AF_INET)
+    init(boundTo host: UInt8, port: UInt16, type: __socket_type = SOCK_STREAM) {
+        self.init(family: AF_INET, type: type)
         Self.check(call(bind, with: Self.address(host, port)), "bind")
     }
 
-    init(connectedTo host: UInt8, port: UInt16) {
-        self.init(family: AF_INET)
+    init(connectedTo host: UInt8, port: UInt16, type: __socket_type = SOCK_STREAM) {
+        self.init(family: AF_INET, type: type)
         Self.check(call(connect, with: Self.address(host, port)), "connect")
     }
 
@@ -47,6 +49,21 @@ struct Socket {
     func send(_ bytes: Slice<UnsafeMutableRawBufferPointer>) -> Bool {
         let start = UnsafeRawBufferPointer(rebasing: bytes).baseAddress
         return bytes.isEmpty || Glibc.send(descriptor, start, bytes.count, Int32(MSG_NOSIGNAL)) == bytes.count
+    }
+
+    func send(_ bytes: Slice<UnsafeMutableRawBufferPointer>, to peer: sockaddr_in) {
+        let start = UnsafeRawBufferPointer(rebasing: bytes).baseAddress
+        _ = call({ Int32(sendto($0, start, bytes.count, 0, $1, $2)) }, with: peer)
+    }
+
+    /// Does not block: nil if no datagram has come.
+    func receiveDatagram(into buffer: UnsafeMutableRawBufferPointer)
+        -> (bytes: Slice<UnsafeMutableRawBufferPointer>, sender: sockaddr_in)?
+    {
+        var address = sockaddr()
+        var length = socklen_t(MemoryLayout<sockaddr>.size)
+        let count = recvfrom(descriptor, buffer.baseAddress, buffer.count, Int32(MSG_DONTWAIT), &address, &length)
+        return count < 0 ? nil : (buffer[..<count], unsafeBitCast(address, to: sockaddr_in.self))
     }
 
     func shutDown(_ how: Int) { shutdown(descriptor, Int32(how)) }

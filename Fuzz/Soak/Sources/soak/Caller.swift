@@ -9,7 +9,7 @@ struct Caller: Sendable {
     static let started = Atomic(0)
 
     /// What a faulty network can cause. The relay changes no byte, so a malformed response is the client's doing.
-    private static let excusable: Set<DirectError.Code> = [
+    static let excusable: Set<DirectError.Code> = [
         .timedOut, .nameNotResolved, .connectFailed, .handshakeFailed, .sendFailed, .receiveFailed, .emptyReply,
         .truncatedResponse, .http2ConnectionFailed, .http2StreamFailed, .http3ConnectionFailed, .http3StreamFailed,
     ]

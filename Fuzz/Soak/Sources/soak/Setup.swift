@@ -47,8 +47,12 @@ struct Setup: Sendable {
         configuration.options.connectTimeout = .milliseconds(500 * slowness)
         configuration.options.silenceTimeout = .milliseconds(400 * slowness)
         configuration.options.queueTimeout = .seconds(3600)
-        configuration.options.retries = RetryPolicy(maxRetries: 2, firstDelay: .milliseconds(2))
-        configuration.options.observer = { if $0.kind == .requestStarted { Tracing.check($0) } }
+        configuration.options.retries = RetryPolicy(
+            maxRetries: 2, firstDelay: .milliseconds(2), hedgeDelay: dice.pick([nil, .milliseconds(50 * slowness)]))
+        configuration.options.observer = { event in
+            if event.kind == .requestStarted { Tracing.check(event) }
+            if event.kind == .hedgeStarted { Tally.count(.hedged) }
+        }
         configuration.interceptors = [Tracing()]
         configuration.connections.maxPerOrigin = 8
         configuration.connections.maxHTTP2Streams = 64

@@ -20,7 +20,7 @@ import Foundation
         Ledger.open(at: setup.folder + "/ledger")
         logMemory(to: setup.folder + "/memory")
         let soak = Soak(
-            setup: setup, watchdog: Watchdog(patience: 30 * setup.slowness), deadline: .now + setup.duration)
+            setup: setup, watchdog: Watchdog(timeout: 30 * setup.slowness), deadline: .now + setup.duration)
         // Dispatch opens a descriptor for each clock at its first use, and keeps it.
         try await Task.sleep(for: .milliseconds(250), clock: .continuous)
         try await Task.sleep(for: .milliseconds(250), clock: .suspending)
@@ -53,6 +53,7 @@ import Foundation
         var dice = Dice(seed: setup.seed)
         let residents = [
             (ProtocolPreference.http1Only, 1), (.http1Only, 2), (.automatic, 1), (.automatic, 2), (.http3Only, 2),
+            (.http3Preferred, 1),
         ].map {
             setup.makeClient($0, loops: $1, dice: &dice)
         }
@@ -65,6 +66,11 @@ import Foundation
                     group.addTask(executorPreference: loop) { await keepCalling(caller, as: "client \(index)") }
                 }
             }
+            for client in residents where client.configuration.options.protocols != .http3Only {
+                let echoer = Echoer(client: client, setup: setup, dice: dice.split())
+                group.addTask { await keepEchoing(echoer) }
+            }
+            group.addTask { [dice = dice.split()] in await keepRotatingTrust(of: residents, dice: dice) }
             for _ in 0..<Self.visitorThreads {
                 group.addTask { [dice = dice.split()] in await onThread { keepVisiting(dice: dice) } }
             }
@@ -73,6 +79,7 @@ import Foundation
         Self.say("calm")
         await onThread { _ = readLine() }
         for client in residents { await requireRecovery(of: client, dice: &dice) }
+        await TrustRotation.requireNoneKept(by: residents)
 
         let post = watchdog.watch("shutting down")
         // The others are just dropped.
@@ -86,6 +93,24 @@ import Foundation
         while isStormy {
             await caller.call()
             post.progressed()
+        }
+    }
+
+    private func keepEchoing(_ echoer: Echoer) async {
+        var echoer = echoer
+        let post = watchdog.watch("a WebSocket")
+        while isStormy {
+            await echoer.converse()
+            post.progressed()
+            try? await Task.sleep(for: .milliseconds(100))
+        }
+    }
+
+    private func keepRotatingTrust(of clients: [DirectClient], dice: Dice) async {
+        var dice = dice
+        while isStormy {
+            TrustRotation.rotate(dice.pick(clients), setup: setup, dice: &dice)
+            try? await Task.sleep(for: .milliseconds(dice.size(bits: 12)))
         }
     }
 

@@ -14,6 +14,10 @@ enum Event: String, CaseIterable {
     case abandoned = "caller: left a body unread"
     case deadlinePassed = "caller: tight deadline"
     case resent = "client: sent again"
+    case hedged = "client: hedged"
+    case trustRotated = "client: trust rotated"
+    case messageEchoed = "WebSocket: message echoed"
+    case webSocketBroken = "WebSocket: broken"
     case clientDropped = "client: dropped"
     case clientShutDown = "client: shut down in use"
 }

@@ -20,7 +20,7 @@ final class Watchdog: Sendable {
 
     private let entries = Mutex<[Entry]>([])
 
-    init(patience seconds: Int) {
+    init(timeout seconds: Int) {
         Thread.detachNewThread { [self] in
             while true {
                 sleep(1)
