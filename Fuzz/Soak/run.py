@@ -56,7 +56,7 @@ def soak(options: argparse.Namespace, folder: Path) -> Verdict:
     verdict = Verdict()
     with running(relay_command) as (_, to_relay, from_relay), ExitStack() as stack:
         values = dict(zip(SOCKETS, from_relay.readline().split(), strict=True))
-        echo_command = [ROOT / ".build/peers/bin/python", HERE / "echo.py", folder / "echo"]
+        echo_command = [ROOT / ".build/peers/bin/python", HERE / "echo.py", folder / "websocket"]
         if stack.enter_context(running(echo_command))[2].readline() != "listening\n":
             sys.exit("FAILED: the WebSocket server did not start.")
         server = stack.enter_context(closing(Server(folder, options.seed, quic_port=values["secure"])))
