@@ -57,7 +57,7 @@ struct CacheSlot: Sendable {
 
     /// Entries are never changed, so the new head gets a copy of the body.
     func rewrite(_ entry: CacheEntry) async {
-        let body = StoredBody(entry, range: 0..<entry.length, metrics: ExchangeMetrics())
+        let body = entry.body()
         guard let storing = await storing(body, length: entry.length, as: entry.record.response) else {
             return await cache.store.remove(key)
         }

@@ -40,7 +40,7 @@ struct CacheVisit: Sendable {
         guard mode != .cacheOnly else { throw .notInCache }
         guard !CacheControl(head.headers).has("only-if-cached") else {
             return Reply(
-                head: IncomingHead(version: .http11, status: 504, headers: [:], bodyLength: 0), body: BytesBody([]))
+                head: IncomingHead(version: .http11, status: 504, headers: [:], bodyLength: 0), body: LocalBody([]))
         }
         if head.headers.contains(known: .range) {
             slot = nil
@@ -123,7 +123,7 @@ struct CacheVisit: Sendable {
             head.headers["Content-Range"] = "bytes \(range.lowerBound)-\(range.upperBound - 1)/\(entry.length)"
             head.headers["Content-Length"] = String(range.count)
         }
-        return Reply(head: head, body: StoredBody(entry, range: range ?? 0..<entry.length, metrics: metrics))
+        return Reply(head: head, body: entry.body(range: range, metrics: metrics))
     }
 
     /// RFC 9111, section 4.4.

@@ -82,8 +82,8 @@ struct EntryFile: Sendable {
     /// Reads the whole body, so that damage is a miss and not a failure halfway through.
     var isSound: Bool {
         var checksum = CRC32()
-        for start in stride(from: 0, to: bodyLength, by: StoredBody.pieceSize) {
-            guard let piece = try? read(start..<min(bodyLength, start + StoredBody.pieceSize)) else { return false }
+        for start in stride(from: 0, to: bodyLength, by: CacheEntry.pieceSize) {
+            guard let piece = try? read(start..<min(bodyLength, start + CacheEntry.pieceSize)) else { return false }
             checksum.add(piece)
         }
         return checksum.value == bodyChecksum

@@ -18,8 +18,9 @@ final class BackgroundTasks: Sendable {
     }
 
     /// Waits for what is running now. Cancelling the wait cancels that work.
-    func finish() async {
+    func finish(cancelling: Bool = false) async {
         let tasks = running.withLock { Array($0.values) }
+        for task in tasks where cancelling { task.cancel() }
         await withTaskCancellationHandler {
             for task in tasks { await task.value }
         } onCancel: {

@@ -74,10 +74,12 @@ public struct ClientEvent: Sendable {
     public let label: String?
     let sender: Sender
     let subject: Subject
+    /// Set for the end of a call that has had several observers of its own.
+    var told: Observer.Told?
 
-    /// The request, which every event has. For `callStarted`, `callFinished` and `callFailed` it is the caller's, and
+    /// The request. For `callStarted`, `callFinished` and `callFailed` it is the caller's, and
     /// for the others the attempt's, with the headers that the client has added.
-    public var request: DirectRequest? { sender.head.map(sender.request.asSent) ?? sender.request }
+    public var request: DirectRequest { sender.head.map(sender.request.asSent) ?? sender.request }
     /// The response's head, for the kinds that have one.
     public var response: ResponseHead? { if case .response(let head, _) = subject { head } else { nil } }
     /// The progress, for the kinds that have one.

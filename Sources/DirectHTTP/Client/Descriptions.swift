@@ -39,8 +39,8 @@ extension ClientEvent: CustomStringConvertible, CustomReflectable {
     public var description: String {
         let about =
             response.map { "\($0.status) from \($0.url) \($0.headerFields)" }
-            ?? progress.map { "\($0.completed) bytes" } ?? error.map { "\($0)" } ?? request?.description
-        return "\(kind) of call \(callID): \(about ?? "")"
+            ?? progress.map { "\($0.completed) bytes" } ?? error.map { "\($0)" } ?? request.description
+        return "\(kind) of call \(callID): \(about)"
     }
 
     /// Empty, so that `dump` shows no secret either.

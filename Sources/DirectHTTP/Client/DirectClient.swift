@@ -26,15 +26,13 @@ public final class DirectClient: Sendable {
 
     /// Sends a request and collects its body, up to `options.maxBodyBytes`. A status such as 404 is no error.
     public func send(_ request: DirectRequest) async throws -> DirectResponse {
-        try gate.enter()
-        defer { gate.leave() }
-        let engine = try engine
-        var call = Call(request, engine: engine, isCollected: true)
+        let call = try begin(.collected)
+        defer { leave(call) }
         // Nobody has seen a body that was being collected.
         let rewind = { request as DirectRequest? }
         return try await call.perform(request, rewind: rewind) { head, body in
             let limit =
-                body.measured.maxBodyBytes
+                try body.reader.measured.maxBodyBytes
                 ?? Settings(request: request.ownOptions, client: engine.options).maxBodyBytes
             return body.response(head, try await body.collect(upTo: limit))
         }
@@ -59,7 +57,7 @@ public final class DirectClient: Sendable {
     /// The stream is freed when the body ends or fails, at `close()`, or when the response and its body are dropped.
     /// It keeps working if the client is dropped. `shutdown()` does not wait for it, and fails what is still to come.
     public func open(_ request: DirectRequest) async throws -> InterceptedResponse {
-        try await withCall(for: request) { try await $0.open(request) }
+        try await withCall { try await $0.open(request) }
     }
 
     /// If the body breaks and `rewind` has undone what `read` did and gives a request, the retry policy may call `read` again.
@@ -67,32 +65,43 @@ public final class DirectClient: Sendable {
         _ request: DirectRequest, rewind: () async -> DirectRequest?,
         _ read: (ResponseHead, StreamedBody) async throws -> Result
     ) async throws -> Result {
-        try await withCall(for: request) { call in
+        try await withCall { call in
             try await call.perform(request, rewind: rewind) { head, body in
-                do { return try await engine.runningCallersCode { try await read(head, body) } } catch {
+                do { return try await call.runningCallersCode { try await read(head, body) } } catch {
                     throw await body.adding(to: error, after: head)
                 }
             }
         }
     }
 
-    /// For a call whose body is streamed. Its time runs, and a shutdown waits for it, from now on.
-    @inline(__always) func withCall<Result>(for request: DirectRequest, _ run: (inout Call) async throws -> Result)
+    @inline(__always) func withCall<Result>(_ kind: Call.Kind = .streamed, _ run: (Call) async throws -> Result)
         async throws -> Result
     {
-        try gate.enter()
-        defer { gate.leave() }
-        var call = Call(request, engine: try engine, isCollected: false)
-        return try await run(&call)
+        let call = try begin(kind)
+        defer { leave(call) }
+        return try await run(call)
+    }
+
+    /// The call's time runs, and a shutdown waits for it, from now on.
+    @inline(never) private func begin(_ kind: Call.Kind) throws -> Call {
+        try gate.enter { Call.isRunningCurrentTask(in: startedEngine) }
+        do { return Call(kind, in: try engine) } catch {
+            gate.leave()
+            throw error
+        }
+    }
+
+    private func leave(_ call: Call) {
+        call.returned()
+        gate.leave()
     }
 
     /// Makes sure that the pool holds a trusted connection that `request` could use. Nothing is sent.
     @discardableResult public func preconnect(for request: DirectRequest) async throws -> RequestMetrics {
-        try gate.enter()
-        defer { gate.leave() }
-        var driver = Driver(
-            request, engine: try engine, started: configuration.clock.now, isCollected: false, observation: nil)
-        return try await driver.preconnect()
+        try await withCall { call in
+            var driver = Driver(request, of: call, in: try engine, observation: Observation(of: request, in: try engine))
+            return try await driver.preconnect()
+        }
     }
 
     /// The client's loops. A task that prefers one of them sends its requests without any thread hop, and must not
@@ -104,18 +113,22 @@ public final class DirectClient: Sendable {
     }
 
     /// Refuses new requests, waits for those under way, and closes the connections. If the calling task is cancelled,
-    /// they are failed instead. It does not wait for the bodies that `open` has returned. Just dropping a client is safe too.
+    /// they are failed instead. What their interceptors, handlers and readers send is still admitted. It does not wait
+    /// for the bodies that `open` has returned, or for the cache's refreshes. Just dropping a client is safe too.
     ///
     /// Inside one of this client's calls, such as in the closure of `stream`, it cannot wait: it returns at once, and
     /// the connections close when the calls have ended.
     public func shutdown() async {
-        if gate.close(), startedEngine?.isCallingCurrentTask == true {
+        if gate.close(), Call.isRunningCurrentTask(in: startedEngine) {
             Task.detached { await self.shutdown() }
             return
         }
         await gate.waitUntilEmpty()
         await startedEngine?.shutdown()
     }
+
+    /// Waits for the refreshes of stale responses, which a shutdown would cancel.
+    package func finishRefreshing() async { await startedEngine?.background.finish() }
 
     var startedEngine: Engine? { started.withLock { $0 } }
 

@@ -1,8 +1,5 @@
 /// What a running client consists of: its configuration in working form, and the state that its calls share.
 final class Engine: Sendable {
-    /// The clients whose calls are running the current task's code.
-    @TaskLocal private static var calling: [ObjectIdentifier] = []
-
     let transport: Transport
     let background = BackgroundTasks()
     let resolvers: ResolverChain
@@ -11,7 +8,7 @@ final class Engine: Sendable {
     /// One for each loop.
     let destinations: [DestinationTable]
     let clock: ClientClock
-    let observer: Observation.Observer?
+    let observer: Observer?
     let routes: RouteMap
     let addressFilter: AddressFilter?
     let interceptors: [any Interceptor]
@@ -25,13 +22,10 @@ final class Engine: Sendable {
     /// The headers that every request gets, without and with an offer of content codings.
     let plainHeaders: HeaderFields
     let decodingHeaders: HeaderFields
-    /// This client alone as a value of `calling`, which spares each call an allocation.
-    private let identity: [ObjectIdentifier]
 
     init(_ configuration: DirectClient.Configuration, trust: TrustStore) throws(DirectError) {
         try configuration.check()
         self.trust = trust
-        identity = [ObjectIdentifier(closed)]
         var options = configuration.options
         // The trust store has it.
         options.trust = nil
@@ -56,7 +50,7 @@ final class Engine: Sendable {
             loopCount: configuration.loopCount, settings: configuration.connections, clock: configuration.clock)
         destinations = transport.workers.map { _ in DestinationTable() }
         clock = configuration.clock
-        observer = options.observer
+        observer = options.boxedObserver
         resolvers = ResolverChain(
             configuration.resolving, clock: clock, shutdown: closed, warn: configuration.warningHandler
         ) {
@@ -67,21 +61,13 @@ final class Engine: Sendable {
         }
     }
 
-    /// Whether waiting for this client's calls would wait for the current task.
-    var isCallingCurrentTask: Bool { Self.calling.contains(ObjectIdentifier(closed)) }
-
-    @inline(__always) func runningCallersCode<Result>(_ code: () async throws -> Result) async rethrows -> Result {
-        let outer = Self.calling
-        return try await Self.$calling.withValue(outer.isEmpty ? identity : outer + identity) { try await code() }
-    }
-
     func trustWasReplaced() {
         for table in destinations { table.removeAll() }
         transport.trustWasReplaced()
     }
 
     func shutdown() async {
-        await background.finish()
+        await background.finish(cancelling: true)
         closed.fulfil(with: .success(()))
         await resolvers.save()
         await options.value.cache?.store.finishSweeping()

@@ -7,8 +7,11 @@ struct Gate: ~Copyable, Sendable {
     private let state = Atomic(0)
     private let emptied = Promise<Void>()
 
-    func enter() throws(DirectError) {
-        guard state.add(1, ordering: .acquiring).newValue & Self.closedFlag != 0 else { return }
+    /// A closed gate still admits what a call that is inside needs. That call keeps it from being empty meanwhile.
+    func enter(isNeededInside: () -> Bool) throws(DirectError) {
+        guard state.add(1, ordering: .sequentiallyConsistent).newValue & Self.closedFlag != 0, !isNeededInside() else {
+            return
+        }
         leave()
         throw .shutDown
     }

@@ -11,7 +11,7 @@ extension DirectClient {
                 throw DirectError.file(path, "cannot be written: \(error)")
             }
         }
-        return try await withCall(for: request) { call in
+        return try await withCall { call in
             let settings = Settings(request: request.ownOptions, client: try engine.options)
             let permit = try await permitForFile(under: settings)
             let file = try await onDisk {
@@ -25,7 +25,7 @@ extension DirectClient {
                     for try await chunk in body { try await onDisk { try file.write(chunk) } }
                     try await onDisk { try file.commit() }
                 } catch {
-                    throw body.explain(await body.adding(to: error, after: head))
+                    throw body.reader.explain(await body.adding(to: error, after: head))
                 }
                 return body.response(head, [])
             }

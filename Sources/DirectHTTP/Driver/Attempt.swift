@@ -17,7 +17,7 @@ struct Attempt: Sendable {
         head = try OutgoingHead(
             method: request.method, url: request.url, headers: headers, defaultHeaders: defaultHeaders,
             content: request.body?.content ?? .none, target: request.ownOptions?.requestTarget,
-            isWebSocket: request.ownOptions?.upgrade != nil)
+            isWebSocket: settings.isWebSocket)
         origin = try destination.origin(for: settings, in: engine)
         self.request = request
         self.destination = destination
@@ -39,6 +39,19 @@ struct Reply {
     var mayBeStored = true
     /// The index of the attempt interceptor that made it up, without the network.
     var fake: Int?
+
+    /// Takes the body into memory if it is small and comes soon. Returns false if it had to be dropped.
+    mutating func releaseConnection(by deadline: Instant, on clock: ClientClock) async -> Bool {
+        let (source, limit) = (body, 1 << 20)
+        guard source.summary.endedAt == nil else { return true }
+        defer { source.close() }
+        guard head.bodyLength ?? 0 <= limit,
+            let bytes = try? await clock.run(
+                until: min(deadline, clock.now + .seconds(1)), { try await source.collect(upTo: limit, progress: nil) })
+        else { return false }
+        body = LocalBody(bytes, trailers: source.summary.trailers, metrics: source.summary.metrics)
+        return true
+    }
 
     /// Reads a few bytes of a body that nobody wants, if that saves an HTTP/1 connection or fills the cache, and
     /// lets go of it.

@@ -7,14 +7,16 @@ struct AttemptInterception {
     private let attempt: Attempt
     private let given: DirectRequest
     private let engine: Engine
+    private let deadline: Instant
     /// What the network gave last. It is freed even if no interceptor hands it on.
-    private var received: (reply: Reply, reader: ResponseBody)?
+    private var received: ResponseBody?
     private var serverMayHaveSeenRequest = false
     private var mayBeStored = true
     /// The last interceptor to be entered. It has answered by itself if the network has not.
     private var innermost: Int?
 
-    init(of attempt: Attempt, by interceptors: [Int], in engine: Engine) {
+    init(of attempt: Attempt, by interceptors: [Int], until deadline: Instant, in engine: Engine) {
+        self.deadline = deadline
         self.interceptors = interceptors
         self.attempt = attempt
         self.engine = engine
@@ -25,10 +27,9 @@ struct AttemptInterception {
 
     mutating func run(_ transmit: Transmit) async throws -> Reply {
         do {
-            let response = try await engine.runningCallersCode { try await pass(given, to: 0, transmit) }
-            return reply(from: response)
+            return reply(from: try await pass(given, to: 0, transmit))
         } catch {
-            received?.reader.close()
+            received?.close(after: error)
             // Whatever an interceptor throws, a request that has gone out must not look safe to repeat.
             guard serverMayHaveSeenRequest, var error = error as? DirectError else { throw error }
             error.serverMayHaveSeenRequest = true
@@ -41,16 +42,15 @@ struct AttemptInterception {
     {
         guard index < interceptors.count else { return try await send(request, transmit) }
         innermost = interceptors[index]
-        var response = try await engine.attemptInterceptors[interceptors[index]].intercept(request) {
+        let response = try await engine.attemptInterceptors[interceptors[index]].intercept(request) {
             try await pass($0, to: index + 1, transmit)
         }
-        guard !response.body.reader.isBegun else { throw DirectError.secondReader }
-        if response.body.reader !== received?.reader { response.body.replaced = received?.reader }
+        try response.body.reader.adopt(inPlaceOf: received, until: deadline, on: engine.clock)
         return response
     }
 
     private mutating func send(_ request: DirectRequest, _ transmit: Transmit) async throws -> InterceptedResponse {
-        received.take()?.reader.close()
+        received.take()?.close()
         let changed = try makeAttempt(of: request)
         mayBeStored = mayBeStored && isHarmlessChange(request)
         let reply: Reply
@@ -60,7 +60,7 @@ struct AttemptInterception {
         }
         serverMayHaveSeenRequest = true
         let reader = ResponseBody(reply.body, length: reply.head.bodyLength, from: request.url)
-        received = (reply, reader)
+        received = reader
         return InterceptedResponse(head: ResponseHead(reply.head, url: request.url), stream: StreamedBody(reader))
     }
 
@@ -112,11 +112,10 @@ struct AttemptInterception {
         let head = IncomingHead(
             version: response.head.version, status: response.head.status, headers: response.head.headerFields,
             bodyLength: response.body.reader.length)
-        let original = response.body.reader === received?.reader ? received?.reply.body : nil
         let fake = received == nil ? innermost : nil
         // Served from the cache, a fake's redirect would lead to the real network.
         return Reply(
-            head: head, body: original ?? InterceptedBody(response.body),
+            head: head, body: response.body.reader,
             mayBeStored: mayBeStored && (fake == nil || !RedirectRule.mayRedirect(head.status)), fake: fake)
     }
 }
@@ -141,21 +140,4 @@ extension RequestOptions {
         ]
         return changes.first(where: \.value)?.key
     }
-}
-
-/// A body that an attempt interceptor made.
-private final class InterceptedBody: BodySource {
-    private let body: StreamedBody
-
-    init(_ body: StreamedBody) { self.body = body }
-
-    var summary: BodySummary {
-        var summary = body.measured.summary
-        summary.endedAt = body.reader.summary.endedAt
-        return summary
-    }
-
-    func next() async throws -> [UInt8]? { try await body.reader.next() }
-
-    func close() { body.close() }
 }

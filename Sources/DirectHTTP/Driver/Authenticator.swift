@@ -64,6 +64,9 @@ struct Authenticator: Sendable {
         return .ask(AuthenticationChallenge(response: response, schemes: schemes, previousFailureCount: failures))
     }
 
+    /// The next 401 stands.
+    mutating func giveUp() { challenges = Self.maxChallenges }
+
     /// Takes what the handler gave. Returns whether that answers the challenge.
     mutating func answer(_ challenge: AuthenticationChallenge, to request: DirectRequest, with given: Credentials?)
         throws(DirectError) -> Bool

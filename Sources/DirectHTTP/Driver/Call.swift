@@ -1,94 +1,168 @@
-/// One call of `send`, `stream` or `open`: through the interceptors to the driver, and back to whoever reads the response.
-/// It lives in the caller's task.
-struct Call {
-    private let engine: Engine
-    private let isCollected: Bool
-    private let started: Instant
-    private let observation: Observation?
+import Synchronization
+
+/// One call, from `send`, `stream`, `open` or `openWebSocket` to the end of its body: through the interceptors to the
+/// driver, and back to whoever reads the response. It ends in `end`, exactly once.
+///
+/// Unchecked: each `var` is touched only by the caller's task, and after `open` by the one end of the body.
+final class Call: @unchecked Sendable {
+    enum Kind {
+        case collected, streamed, webSocket
+    }
+
+    private struct Shared {
+        /// The call whose interceptor, handler or reader made this one.
+        var parent: Call?
+        var acceptedHandshake: (IncomingHead, Exchange)?
+    }
+
+    /// The call that is running the current task's code.
+    @TaskLocal private static var current: Call?
+
+    let kind: Kind
+    let started: Instant
+    /// Of all its drivers together, so that a restart repeats no request that any of them must not.
+    var retries = Retries()
+    var serverMayHaveSeenRequest = false
+    /// Used only while the call is in flight. A task that has inherited `current` must not keep the loops running.
+    private unowned(unsafe) let engine: Engine
+    private let engineID: ObjectIdentifier
+    private var observation: Observation?
     /// The body that the driver delivered last. It is freed even if no interceptor hands it on.
     private var opened: ResponseBody?
-    /// Of all its drivers together, so that a restart repeats no request that any of them must not.
-    private var retries = Retries()
-    private var serverMayHaveSeenRequest = false
+    private let isInFlight = Atomic(true)
+    private let shared: Mutex<Shared>
 
-    init(_ request: DirectRequest, engine: Engine, isCollected: Bool) {
+    init(_ kind: Kind, in engine: Engine) {
+        self.kind = kind
         self.engine = engine
+        engineID = ObjectIdentifier(engine)
         started = engine.clock.now
-        self.isCollected = isCollected
-        observation = Observation(of: request, in: engine)
+        shared = Mutex(Shared(parent: Self.current))
     }
+
+    // MARK: What shutting down has to know
+
+    /// Whether a call of `engine` that is in flight runs the current task's code, itself or through calls that it made.
+    static func isRunningCurrentTask(in engine: Engine?) -> Bool {
+        guard let current, let engine else { return false }
+        return sequence(first: current) { $0.shared.withLock { $0.parent } }.contains {
+            $0.isInFlight.load(ordering: .sequentiallyConsistent) && $0.engineID == ObjectIdentifier(engine)
+        }
+    }
+
+    @inline(__always) func runningCallersCode<Result>(_ code: () async throws -> Result) async rethrows -> Result {
+        try await Self.$current.withValue(self) { try await code() }
+    }
+
+    /// The method that was called is about to return, and a shutdown waits no longer.
+    func returned() {
+        isInFlight.store(false, ordering: .sequentiallyConsistent)
+        shared.withLock { $0 = Shared() }
+    }
+
+    // MARK: A WebSocket's handshake
+
+    func noteHandshake(_ head: IncomingHead, from exchange: Exchange) {
+        shared.withLock { $0.acceptedHandshake = head.acceptsWebSocket ? (head, exchange) : nil }
+    }
+
+    var acceptedHandshake: (IncomingHead, Exchange)? { shared.withLock { $0.acceptedHandshake } }
+
+    // MARK: From start to end
 
     /// Lends the response to `read`, and frees it afterwards. If the body breaks, `rewind` undoes what `read` has done
     /// and returns the request with which the retry policy may start over, or nil if it cannot.
-    @inline(__always) mutating func perform<Result>(
+    @inline(__always) func perform<Result>(
         _ request: DirectRequest, rewind: () async -> DirectRequest?,
         read: (ResponseHead, StreamedBody) async throws -> Result
     ) async throws -> Result {
-        observation?.report(.callStarted, of: .caller(request))
-        do {
-            defer { opened?.close() }
-            var restarted: DirectRequest?
-            while true {
-                do {
-                    let response = try await respond(to: restarted ?? request)
-                    defer { if response.body.reader !== opened { response.body.reader.close() } }
-                    let result = try await read(response.head, response.body)
-                    observation?.report(
-                        .callFinished, of: .caller(request), .response(response.head, response.body.metrics))
-                    return result
-                } catch let error as DirectError where error.phase == .body && error.isTransient && retries.hasPolicy {
-                    restarted = await rewind()
-                    guard let restarted else { throw error }
-                    try await awaitRestart(of: restarted, after: error)
-                }
+        start(request)
+        var restarted: DirectRequest?
+        while true {
+            var body: ResponseBody?
+            do {
+                let response = try await respond(to: restarted ?? request)
+                body = response.body.reader
+                let result = try await read(response.head, response.body)
+                end(request, with: response)
+                return result
+            } catch {
+                body?.close(after: error)
+                restarted = try await restart(request, after: error, rewind: rewind)
             }
-        } catch {
-            observation?.report(.callFailed, of: .caller(request), .error(error))
-            throw error
         }
     }
 
-    /// Hands the response over. The call ends when its body does.
-    mutating func open(_ request: DirectRequest) async throws -> InterceptedResponse {
-        observation?.report(.callStarted, of: .caller(request))
+    /// Hands the response over. The call ends when its body does, and keeps the client's loops running until then.
+    func open(_ request: DirectRequest) async throws -> InterceptedResponse {
+        start(request)
         do {
-            var response = try await respond(to: request)
-            response.body.call = OpenCall(response, to: request, engine: engine, observation: observation)
+            let response = try await respond(to: request)
+            opened = nil
+            response.onEnd { [engine, head = response.head] metrics, error in
+                withExtendedLifetime(engine) { self.end(request, error: error) { .response(head, metrics) } }
+            }
             return response
         } catch {
-            opened?.close()
-            observation?.report(.callFailed, of: .caller(request), .error(error))
+            end(request, error: error)
             throw error
         }
     }
 
-    @inline(__always) private mutating func respond(to request: DirectRequest) async throws -> InterceptedResponse {
-        engine.interceptors.isEmpty
-            ? try await drive(request)
-            : try await engine.runningCallersCode { try await intercept(request, at: 0) }
+    @inline(never) private func start(_ request: DirectRequest) {
+        observation = Observation(of: request, in: engine)
+        observation?.report(.callStarted, of: .caller(request))
     }
 
-    private mutating func intercept(_ request: DirectRequest, at index: Int) async throws -> InterceptedResponse {
+    @inline(never) private func end(_ request: DirectRequest, with response: InterceptedResponse) {
+        response.close()
+        end(request, error: nil) { .response(response.head, response.body.metrics) }
+    }
+
+    @inline(never) private func end(
+        _ request: DirectRequest, error: (any Error)?, response: () -> ClientEvent.Subject = { .nothing }
+    ) {
+        opened.take()?.close(after: error)
+        guard observation != nil else { return }
+        observation.take()?.reportEnd(error == nil ? .callFinished : .callFailed, of: request, error.map { .error($0) } ?? response())
+    }
+
+    // MARK: Getting a response
+
+    @inline(__always) private func respond(to request: DirectRequest) async throws -> InterceptedResponse {
+        engine.interceptors.isEmpty
+            ? try await drive(request) : try await runningCallersCode { try await intercept(request, at: 0) }
+    }
+
+    private func intercept(_ request: DirectRequest, at index: Int) async throws -> InterceptedResponse {
         let isLast = index + 1 == engine.interceptors.count
-        var response = try await engine.interceptors[index].intercept(request) { request in
-            try checkTime(until: started + Settings(request: request.ownOptions, client: engine.options).totalTimeout)
+        let response = try await engine.interceptors[index].intercept(request) { request in
+            try checkTime(until: deadline(of: request))
             return isLast ? try await drive(request) : try await intercept(request, at: index + 1)
         }
-        let reader = response.body.reader
-        guard !reader.isBegun else { throw response.body.explain(DirectError.secondReader) }
-        if reader !== opened {
-            response.body.replaced = opened
-        } else {
-            do { try checkTime(until: reader.deadline) } catch { throw reader.explain(error) }
-        }
+        try adopt(response.body.reader, for: request)
         return response
     }
 
-    @inline(__always) private mutating func drive(_ request: DirectRequest) async throws -> InterceptedResponse {
+    @inline(never) private func adopt(_ body: ResponseBody, for request: DirectRequest) throws {
+        do {
+            guard body === opened, !body.isBegun else {
+                return try body.adopt(inPlaceOf: opened, until: opened?.deadline ?? deadline(of: request), on: engine.clock)
+            }
+            try checkTime(until: body.deadline)
+        } catch {
+            throw body.explain(error)
+        }
+    }
+
+    private func deadline(of request: DirectRequest) -> Instant {
+        started + Settings(request: request.ownOptions, client: engine.options).totalTimeout
+    }
+
+    @inline(__always) private func drive(_ request: DirectRequest) async throws -> InterceptedResponse {
         opened.take()?.close()
-        var driver = Driver(
-            request, engine: engine, started: started, retries: retries, isCollected: isCollected,
-            serverMayHaveSeenRequest: serverMayHaveSeenRequest, observation: observation)
+        observe(request)
+        var driver = Driver(request, of: self, in: engine, observation: observation)
         defer {
             retries = driver.retries
             serverMayHaveSeenRequest = driver.router.record.serverMayHaveSeenRequest
@@ -98,10 +172,32 @@ struct Call {
         return response
     }
 
+    /// An interceptor may have given the request an observer or a label.
+    @inline(never) private func observe(_ request: DirectRequest) {
+        guard !engine.interceptors.isEmpty else { return }
+        observation = Observation(of: request, in: engine, continuing: observation)
+    }
+
+    /// Returns the request with which to start over, or else ends the call.
+    @inline(never) private func restart(
+        _ request: DirectRequest, after error: any Error, rewind: () async -> DirectRequest?
+    ) async throws -> DirectRequest {
+        do {
+            guard let error = error as? DirectError, error.phase == .body, error.isTransient, retries.hasPolicy,
+                let restarted = await rewind()
+            else { throw error }
+            try await awaitRestart(of: restarted, after: error)
+            return restarted
+        } catch {
+            end(request, error: error)
+            throw error
+        }
+    }
+
     /// Throws unless the call is to start over.
-    private mutating func awaitRestart(of request: DirectRequest, after error: DirectError) async throws {
+    private func awaitRestart(of request: DirectRequest, after error: DirectError) async throws {
         guard let opened else { throw error }
-        opened.close()
+        opened.close(after: error)
         let delay = retries.delay(afterBrokenBody: error, of: request, timeLeft: opened.deadline - engine.clock.now)
         opened.reportFailure(error, retryDelay: delay)
         guard let delay else {

@@ -23,22 +23,17 @@ struct Driver: Sendable {
     private var redirects: Redirects?
     private var isRetryOfHop = false
 
-    /// The call has `started` before its interceptors ran, since their time counts too. `retries` and
-    /// `serverMayHaveSeenRequest` are those of its earlier drivers.
-    @inline(__always) init(
-        _ request: DirectRequest, engine: Engine, started: Instant, retries: Retries = Retries(), isCollected: Bool,
-        serverMayHaveSeenRequest: Bool = false, observation: Observation?
-    ) {
+    /// The call's time includes its interceptors', and its retries those of its earlier drivers.
+    @inline(__always) init(_ request: DirectRequest, of call: Call, in engine: Engine, observation: Observation?) {
         self.request = request
-        self.retries = retries
+        retries = call.retries
         worker = engine.transport.nextWorker()
-        settings = Settings(request: request.ownOptions, client: engine.options)
-        var record = CallRecord(clock: engine.clock, started: started, deadline: started + settings.totalTimeout)
-        record.serverMayHaveSeenRequest = serverMayHaveSeenRequest
-        router = Router(
-            engine: engine, isCollected: isCollected,
-            observation: Observation(of: request, in: engine, continuing: observation),
-            record: record)
+        // An interceptor may send another request first, such as a login.
+        let isWebSocket = call.kind == .webSocket && request.headerFields.contains("sec-websocket-version")
+        settings = Settings(request: request.ownOptions, client: engine.options, isWebSocket: isWebSocket)
+        var record = CallRecord(clock: engine.clock, started: call.started, deadline: call.started + settings.totalTimeout)
+        record.serverMayHaveSeenRequest = call.serverMayHaveSeenRequest
+        router = Router(call: call, engine: engine, observation: observation, record: record)
     }
 
     private var engine: Engine { router.engine }
@@ -63,7 +58,7 @@ struct Driver: Sendable {
                 }
                 received(reply, to: attempt)
 
-                guard mayFollowUp(reply.head.status), let followUp = try await judge(reply, to: attempt) else {
+                guard mayFollowUp(reply.head.status), let followUp = try await judge(&reply, to: attempt) else {
                     return deliver(&reply, to: attempt)
                 }
                 await reply.discard(by: router.deadline, on: engine.clock)
@@ -169,7 +164,7 @@ struct Driver: Sendable {
         defer { retries.peerCount = router.peerCount }
         let interception = engine.attemptInterceptors.isEmpty ? [] : interceptorsOfHop
         let reply =
-            if let delay = retries.hedgeDelay(for: request) {
+            if !settings.isWebSocket, let delay = retries.hedgeDelay(for: request) {
                 try await router.hedge(attempt, after: delay, under: retries) {
                     try await $0.start(attempt, through: interception)
                 }
@@ -205,9 +200,9 @@ struct Driver: Sendable {
     }
 
     /// Nil if the response stands.
-    private mutating func judge(_ reply: Reply, to attempt: Attempt) async throws -> FollowUp? {
+    private mutating func judge(_ reply: inout Reply, to attempt: Attempt) async throws -> FollowUp? {
         do {
-            if reply.head.status.code == 401, try await answerChallenge(in: reply.head) { return .answerChallenge }
+            if reply.head.status.code == 401, try await answerChallenge(in: &reply) { return .answerChallenge }
             if retries.wantsRetry(of: request, after: reply.head), let delay = retryDelay(after: reply, to: attempt) {
                 return .retry(after: delay)
             }
@@ -227,14 +222,19 @@ struct Driver: Sendable {
         return delay
     }
 
-    private mutating func answerChallenge(in head: IncomingHead) async throws -> Bool {
-        switch try authenticator.answer(head, to: request) {
+    private mutating func answerChallenge(in reply: inout Reply) async throws -> Bool {
+        switch try authenticator.answer(reply.head, to: request) {
         case .ready: return true
         case .giveUp: return false
         case .ask(let challenge):
             guard let handler = settings.challengeHandler else { return false }
+            // The handler may need this very connection, to fetch a token.
+            let isKept = await reply.releaseConnection(by: router.deadline, on: engine.clock)
             let credentials = try await runCallback { try await handler(challenge) }
-            return try authenticator.answer(challenge, to: request, with: credentials)
+            if try authenticator.answer(challenge, to: request, with: credentials) { return true }
+            // The caller is owed a 401 with its body, which the server has to send again.
+            if !isKept { authenticator.giveUp() }
+            return !isKept
         }
     }
 
@@ -261,8 +261,8 @@ struct Driver: Sendable {
     private func runCallback<Value: Sendable>(_ callback: @escaping @Sendable () async throws -> Value) async throws
         -> Value
     {
-        try await engine.clock.run(until: router.deadline, shutdown: engine.closed) { [engine] in
-            try await engine.runningCallersCode { try await callback() }
+        try await engine.clock.run(until: router.deadline, shutdown: engine.closed) { [call = router.call] in
+            try await call.runningCallersCode { try await callback() }
         }
     }
 
@@ -282,7 +282,8 @@ struct Driver: Sendable {
         redirects?.fake = reply.fake
         request = next
         settings = Settings(
-            request: next.ownOptions, client: redirects?.confine(engine.options, to: next.url) ?? engine.options)
+            request: next.ownOptions, client: redirects?.confine(engine.options, to: next.url) ?? engine.options,
+ isWebSocket: settings.isWebSocket)
         isRetryOfHop = false
         return try beginHop()
     }
@@ -290,7 +291,7 @@ struct Driver: Sendable {
     private func deliver(_ reply: inout Reply, to attempt: Attempt) -> InterceptedResponse {
         var decoder: BodyDecoder?
         if settings.decodesContent, let codings = ContentCoding.applied(to: reply.head) {
-            decoder = BodyDecoder(codings, settings: settings, deadline: router.deadline, pool: worker.decoders)
+            decoder = BodyDecoder(codings, settings: settings, pool: worker.decoders)
             reply.head.headers.remove(.contentEncoding, .contentLength)
         }
         let head = responseHead(of: reply)
@@ -314,8 +315,8 @@ extension Router {
     }
 
     private mutating func intercept(_ attempt: Attempt, with interceptors: [Int]) async throws -> Reply {
-        var interception = AttemptInterception(of: attempt, by: interceptors, in: engine)
-        return try await interception.run { try await transmit($0) }
+        var interception = AttemptInterception(of: attempt, by: interceptors, until: deadline, in: engine)
+        return try await call.runningCallersCode { try await interception.run { try await transmit($0) } }
     }
 
     @inline(__always) private mutating func transmit(_ attempt: Attempt) async throws -> Reply {

@@ -56,9 +56,7 @@ struct Retries: Sendable {
 
     /// Nil if the request is not to be hedged.
     @inline(__always) func hedgeDelay(for request: DirectRequest) -> Interval? {
-        guard let delay = policy?.hedgeDelay, request.canBeSentTwice, request.ownOptions?.upgrade == nil else {
-            return nil
-        }
+        guard let delay = policy?.hedgeDelay, request.canBeSentTwice else { return nil }
         return delay
     }
 

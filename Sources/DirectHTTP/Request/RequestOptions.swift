@@ -86,7 +86,10 @@ public struct RequestOptions: Sendable {
     public var requiresCloseNotify: Bool?
 
     /// Is told of each event of a call. A request's observer is told as well as the client's, not instead.
-    public var observer: (@Sendable (ClientEvent) -> Void)?
+    public var observer: (@Sendable (ClientEvent) -> Void)? {
+        get { boxedObserver?.tell }
+        set { boxedObserver = newValue.map(Observer.init) }
+    }
     /// A name of yours for the call, such as its route's template. Every event has it, and it is never sent.
     public var label: String?
 
@@ -117,8 +120,7 @@ public struct RequestOptions: Sendable {
 
     /// What is left of `trust` at another host: a name that had to be hidden must not be followed by one in the clear.
     private(set) var echAfterRedirect: ECHPolicy?
-    /// Makes the request a WebSocket handshake.
-    var upgrade: WebSocketUpgrade?
+    var boxedObserver: Observer?
 
     /// Options that inherit everything.
     public init() {}

@@ -2,13 +2,18 @@
 @dynamicMemberLookup struct Settings: Sendable {
     private let request: CopyOnWrite<RequestOptions>?
     private let client: CopyOnWrite<RequestOptions>
+    /// Whether the hop is a WebSocket's handshake, which is neither cached nor decoded.
+    let isWebSocket: Bool
 
-    init(request: CopyOnWrite<RequestOptions>? = nil, client: CopyOnWrite<RequestOptions>) {
+    init(request: CopyOnWrite<RequestOptions>? = nil, client: CopyOnWrite<RequestOptions>, isWebSocket: Bool = false) {
         self.request = request
         self.client = client
+        self.isWebSocket = isWebSocket
     }
 
-    func overridden(by request: CopyOnWrite<RequestOptions>?) -> Settings { Settings(request: request, client: client) }
+    func overridden(by request: CopyOnWrite<RequestOptions>?) -> Settings {
+        Settings(request: request, client: client, isWebSocket: isWebSocket)
+    }
 
     /// For the options that have no default.
     @inline(__always) subscript<Value>(dynamicMember option: KeyPath<RequestOptions, Value?>) -> Value? {
@@ -24,9 +29,9 @@
     var lookupTimeout: Interval { chosen(\.connectTimeout).map(Interval.init) ?? .forever }
     var continueTimeout: Interval { chosen(\.continueTimeout).map(Interval.init) ?? .seconds(1) }
     var redirects: RedirectPolicy { chosen(\.redirects) ?? .follow() }
-    var decodesContent: Bool { chosen(\.decodesContent) ?? true }
+    var decodesContent: Bool { !isWebSocket && chosen(\.decodesContent) ?? true }
     var requiresCloseNotify: Bool { chosen(\.requiresCloseNotify) ?? true }
-    var cacheMode: CacheMode { chosen(\.cacheMode) ?? .standard }
+    var cacheMode: CacheMode { isWebSocket ? .bypass : chosen(\.cacheMode) ?? .standard }
     var maxBodyBytes: Int { max(0, chosen(\.maxBodyBytes) ?? 64 << 20) }
     var maxContentCodings: Int { max(0, chosen(\.maxContentCodings) ?? 5) }
     var maxZstdWindowBytes: Int { chosen(\.maxZstdWindowBytes) ?? 8 << 20 }
@@ -39,7 +44,7 @@
 
     /// Whether a connection is opened as for any request to its host under `options`, which are the client's.
     func connectsAsUsual(under options: CopyOnWrite<RequestOptions>) -> Bool {
-        client.storageID == options.storageID && request.map(Self.shapesConnection) != true
+        client.storageID == options.storageID && !isWebSocket && request.map(Self.shapesConnection) != true
     }
 
     /// The options that say where to connect. They go together, so that any of a request's replaces all of the client's.
@@ -72,6 +77,7 @@
     /// Throws if a name is not valid.
     func connection() throws(DirectError) -> ConnectionOptions {
         var connection = ConnectionOptions()
+        connection.carriesWebSockets = isWebSocket
         try Self.apply(client, to: &connection)
         if let request { try Self.apply(request, to: &connection) }
         return connection
@@ -94,7 +100,7 @@
     private static func shapesConnection(_ options: CopyOnWrite<RequestOptions>) -> Bool {
         hasTrust(options) || options.value.serverName != nil || options.value.verifiedName != nil
             || options.value.identity != nil || options.value.protocols != nil || options.value.sourceAddress != nil
-            || options.value.interface != nil || options.value.maximumTLSVersion != nil || options.value.upgrade != nil
+            || options.value.interface != nil || options.value.maximumTLSVersion != nil
             || options.value.resumesSessions != nil
     }
 
@@ -111,7 +117,6 @@
         if let value = options.value.sourceAddress { connection.sourceAddress = value }
         if let value = options.value.interface { connection.interface = value }
         if let value = options.value.maximumTLSVersion { connection.maximumTLSVersion = value }
-        if options.value.upgrade != nil { connection.carriesWebSockets = true }
         if let value = options.value.resumesSessions { connection.resumesSessions = value }
     }
 

@@ -3,6 +3,8 @@ struct BodyDecoder {
     private static let chunkSizes = 4 << 10...128 << 10
     /// Stacked codings can turn a few bytes into terabytes that the last one decodes to nothing.
     private static let maxInputWithoutOutput = 4 << 20
+    /// A body that has arrived can be read after its deadline. One that decodes to more than this could take for ever.
+    private static let maxWorkAfterDeadline = 64 << 20
     /// About what text and JSON shrink by.
     static let usualRatio = 8
 
@@ -10,19 +12,18 @@ struct BodyDecoder {
     let codings: String
     private let maxCodings: Int
     private let maxWindow: Int
-    private let deadline: Instant
     private let pool: DecoderPool
     /// Made at the first byte: a response without any has an empty body, whatever its headers say.
     private var stack: DecoderStack?
     private var chunkSize = 0
     private var largestFeed = 0
     private var inputAtLastOutput = 0
+    private var output = 0
 
-    init(_ codings: String, settings: Settings, deadline: Instant, pool: DecoderPool) {
+    init(_ codings: String, settings: Settings, pool: DecoderPool) {
         self.codings = codings
         maxCodings = settings.maxContentCodings
         maxWindow = settings.maxZstdWindowBytes
-        self.deadline = deadline
         self.pool = pool
     }
 
@@ -46,11 +47,12 @@ struct BodyDecoder {
     }
 
     /// Nil if more input is needed. `limit` is that of a body that is being collected.
-    mutating func next(collectingUpTo limit: Int?) throws -> [UInt8]? {
+    mutating func next(collectingUpTo limit: Int?, isLate: () -> Bool) throws -> [UInt8]? {
         while true {
             guard !Task.isCancelled else { throw DirectError.cancelled }
-            guard deadline == .never || Instant.now < deadline else { throw DirectError.deadlinePassed }
             guard let stack, let chunk = try step(stack) else { return nil }
+            output += chunk.count
+            if output + stack.totalInput > Self.maxWorkAfterDeadline, isLate() { throw DirectError.deadlinePassed }
             guard chunk.isEmpty else {
                 inputAtLastOutput = stack.totalInput
                 return chunk

@@ -12,8 +12,8 @@ public struct InterceptedResponse: Sendable {
 
     /// A response made of bytes at hand. In place of one from `next`, it keeps the metrics and trailers of that one.
     public init(head: ResponseHead, body: [UInt8], trailers: HeaderFields = [:]) {
-        let source = BytesBody(body, trailers: trailers)
-        self.init(head: head, stream: StreamedBody(ResponseBody(source, length: body.count, from: head.url)))
+        let source = LocalBody(body, trailers: trailers)
+        self.init(head: head, stream: StreamedBody(ResponseBody(made: source, length: body.count, from: head.url)))
     }
 
     /// A response whose body is read from a sequence, as fast as its reader asks. What the sequence throws, the body
@@ -23,8 +23,8 @@ public struct InterceptedResponse: Sendable {
     ///     let inverted = InterceptedResponse(head: response.head, body: response.body.map { $0.map(~) })
     public init<Chunks: AsyncSequence & Sendable>(head: ResponseHead, body: Chunks, trailers: HeaderFields = [:])
     where Chunks.Element: Sequence<UInt8> {
-        self.init(
-            head: head, stream: StreamedBody(ResponseBody(SequenceBody(body, trailers: trailers), from: head.url)))
+        let source = LocalBody(chunks: body, trailers: trailers)
+        self.init(head: head, stream: StreamedBody(ResponseBody(made: source, from: head.url)))
     }
 
     init(head: ResponseHead, stream: StreamedBody) {
@@ -43,7 +43,14 @@ public struct InterceptedResponse: Sendable {
         return self
     }
 
-    /// Frees the stream, read to its end or not. A reader that is waiting gets an error: at once, or for a
-    /// body made from your own sequence, when that yields.
-    public func close() { body.close() }
+    /// Runs `handler` exactly once, when the body has been read, has failed, or is closed or dropped. If that has
+    /// happened, it runs now. The error is nil unless the body or its call failed. It must be quick and must not block.
+    ///
+    ///     response.onEnd { metrics, error in print(metrics.totalTime, error ?? "done") }
+    public func onEnd(_ handler: @escaping @Sendable (RequestMetrics, (any Error)?) -> Void) {
+        body.reader.onEnd(handler)
+    }
+
+    /// Frees the stream, read to its end or not. A reader that is waiting gets an error.
+    public func close() { body.reader.close() }
 }

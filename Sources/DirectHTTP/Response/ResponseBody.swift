@@ -1,9 +1,21 @@
 import Synchronization
 
-/// The body of a delivered response: it admits one reader, reports progress and decodes, all in that reader's task.
+/// A response's body, whoever made the bytes. It admits one reader, decodes and reports progress in that reader's task,
+/// and ends exactly once: read, failed, closed or dropped.
 ///
-/// Unchecked: each `var` is touched only by the one reader that `isBeingRead` admits.
-final class ResponseBody: @unchecked Sendable {
+/// Unchecked: `adopt` runs before there is a reader, and each other `var` is touched only by the one reader that
+/// `isBeingRead` admits.
+final class ResponseBody: BodySource, @unchecked Sendable {
+    typealias EndHandler = @Sendable (RequestMetrics, (any Error)?) -> Void
+
+    private enum End {
+        case whole
+        case closed
+        case failed(any Error)
+
+        var error: (any Error)? { if case .failed(let error) = self { error } else { nil } }
+    }
+
     /// A body is read by one iterator of chunks at most, and then by one call of `collect` or one iterator of lines.
     enum Stage: Int {
         case iterating = 1
@@ -20,17 +32,21 @@ final class ResponseBody: @unchecked Sendable {
     let length: Int?
     private let codings: String?
     private let url: DirectURL
-    private let record: CallRecord
+    private var record: CallRecord
     private let observation: (Observation, ClientEvent.Sender)?
     private let stage = Atomic(0)
     private let isBeingRead = Atomic(false)
-    private let isClosed = Atomic(false)
+    private let ending = Mutex<(end: End?, handlers: [EndHandler])>((nil, []))
+    /// Spares each read the lock.
+    private let hasEnded = Atomic(false)
+    /// Set if no loop of this call watches the source. Fulfilling it ends a read.
+    private var interruption: Promise<Void>?
+    /// The body that an interceptor has put this one in place of. The metrics and trailers stay those of that one.
+    private var replaced: ResponseBody?
     private let deliveredCount = Atomic(0)
     private let ignoredCount = Atomic(0)
     private var decoder: BodyDecoder?
     private var receivedCount = 0
-    /// Input may have been lost, so reading on must not look like a clean end.
-    private var decodingFailure: DirectError?
 
     init(
         _ source: any BodySource, length: Int? = nil, from url: DirectURL,
@@ -47,10 +63,34 @@ final class ResponseBody: @unchecked Sendable {
         codings = decoder?.codings
     }
 
+    /// For the bytes that an interceptor or a test brings.
+    convenience init(made source: LocalBody, length: Int? = nil, from url: DirectURL) {
+        self.init(source, length: length, from: url)
+        if length == nil { interruption = Promise() }
+    }
+
+    deinit { close() }
+
     var isBegun: Bool { stage.load(ordering: .relaxed) > 0 }
     /// That of the whole call.
     var deadline: Instant { record.deadline }
-    var summary: BodySummary { source.summary }
+    var measured: ResponseBody { replaced ?? self }
+    var metrics: RequestMetrics { measured.metrics(from: measured.summary) }
+
+    var summary: BodySummary {
+        guard var summary = replaced?.summary else { return source.summary }
+        summary.endedAt = source.summary.endedAt
+        return summary
+    }
+
+    /// Puts a body that an interceptor has returned under the call's deadline. `given` is what the interceptor got.
+    func adopt(inPlaceOf given: ResponseBody?, until deadline: Instant, on clock: ClientClock) throws(DirectError) {
+        guard !isBegun else { throw .secondReader }
+        guard given !== self else { return }
+        replaced = given ?? replaced
+        guard deadline < record.deadline, source.summary.endedAt == nil else { return }
+        (record.deadline, record.clock, interruption) = (deadline, clock, interruption ?? Promise())
+    }
 
     @inline(__always) func metrics(from summary: BodySummary) -> RequestMetrics {
         var metrics = record.metrics(from: summary)
@@ -63,12 +103,13 @@ final class ResponseBody: @unchecked Sendable {
         return metrics
     }
 
-    func explain(_ error: DirectError) -> DirectError {
-        var error = record.complete(error, for: url)
-        error.phase = .body
-        error.metrics = metrics(from: summary)
-        error.serverMayHaveSeenRequest = true
-        return error
+    func explain(_ error: any Error) -> any Error {
+        guard let error = error as? DirectError else { return error }
+        var explained = measured.record.complete(error, for: measured.url)
+        explained.phase = .body
+        explained.metrics = metrics
+        explained.serverMayHaveSeenRequest = true
+        return explained
     }
 
     func reportFailure(_ error: DirectError, retryDelay: Interval?) {
@@ -76,9 +117,52 @@ final class ResponseBody: @unchecked Sendable {
         observation.report(.attemptFailed, of: sender, .failure(error, retryDelay: retryDelay))
     }
 
-    func close() {
-        isClosed.store(true, ordering: .relaxed)
+    // MARK: Ending
+
+    func onEnd(_ handler: @escaping EndHandler) {
+        let end = ending.withLock { ending in
+            if ending.end == nil { ending.handlers.append(handler) }
+            return ending.end
+        }
+        if let end { handler(metrics, end.error) }
+    }
+
+    func close() { end(.closed) }
+
+    func close(after error: (any Error)?) { end(error.map(End.failed) ?? .closed) }
+
+    /// Returns the error for the reader. A second reader's mistake leaves the body to the first.
+    func fail(with error: any Error) -> any Error {
+        let error = explain(error)
+        if (error as? DirectError)?.code != .bodyUnavailable { end(.failed(error)) }
+        return error
+    }
+
+    /// Gives back what the body holds, however long the response is kept.
+    private func end(_ end: End) {
+        guard !hasEnded.load(ordering: .acquiring) else { return }
+        let handlers: [EndHandler]? = ending.withLock { ending in
+            guard ending.end == nil else { return nil }
+            defer { ending = (end, []) }
+            return ending.handlers
+        }
+        guard let handlers else { return }
+        hasEnded.store(true, ordering: .releasing)
         source.close()
+        interruption?.fulfil(with: .success(()))
+        replaced?.close(after: end.error)
+        for handler in handlers { handler(metrics, end.error) }
+        // A reader that is under way frees the decoder when it stops.
+        if codings != nil, !isBeingRead.exchange(true, ordering: .acquiring) { endReading() }
+    }
+
+    /// False once the whole body has been read. After a failure, reading on must not look like a clean end.
+    func checkUnread() throws -> Bool {
+        let end = hasEnded.load(ordering: .acquiring) ? ending.withLock { $0.end } : nil
+        if case .closed = end { throw DirectError.bodyClosed }
+        if let error = end?.error { throw error }
+        guard !Task.isCancelled else { throw DirectError.cancelled }
+        return end == nil
     }
 
     // MARK: Reading
@@ -89,28 +173,62 @@ final class ResponseBody: @unchecked Sendable {
     }
 
     func next() async throws -> [UInt8]? {
-        try beginReading()
-        defer { endReading() }
-        return decoder == nil ? delivering(try await nextReceived()) : try await nextDecoded(collectingUpTo: nil)
+        try await reading {
+            guard try checkUnread() else { return nil }
+            let chunk = decoder == nil ? delivering(try await nextReceived()) : try await nextDecoded(collectingUpTo: nil)
+            if chunk == nil { end(.whole) }
+            return chunk
+        }
     }
 
     /// The rest, if it has come and needs no more than one step. Otherwise nothing is lost, and `collect` goes on.
-    func takeIfWhole(upTo limit: Int) throws -> [UInt8]? {
+    func takeRest(upTo limit: Int) throws -> [UInt8]? {
         try beginReading()
         defer { endReading() }
-        guard decoder?.isBegun != true,
+        guard !hasEnded.load(ordering: .acquiring), decoder?.isBegun != true,
             let bytes = source.takeIfWhole(upTo: decoder == nil ? limit : Self.largestAwaited)
         else { return nil }
         received(bytes.count, after: receivedCount)
-        return delivering(decoder == nil ? bytes : try decoder?.decode(whole: bytes, upTo: limit))
+        guard let rest = delivering(decoder == nil ? bytes : try decoder?.decode(whole: bytes, upTo: limit)) else {
+            return nil
+        }
+        end(.whole)
+        return rest
     }
 
-    /// The last chunk of a body that needs no decoding, or nothing after it. It spares a small one every async call.
-    func takeIfEnded() throws -> [UInt8]? { codings == nil && !Task.isCancelled ? try takeIfWhole(upTo: .max) : nil }
+    func takeIfWhole(upTo limit: Int) -> [UInt8]? {
+        codings == nil && !Task.isCancelled ? try? takeRest(upTo: limit) : nil
+    }
 
     func collect(upTo limit: Int) async throws -> [UInt8] {
-        try beginReading()
-        defer { endReading() }
+        try await reading {
+            guard try checkUnread() else { return [] }
+            let body = try await collectDecoded(upTo: limit)
+            end(.whole)
+            return body
+        }
+    }
+
+    @inline(__always) private func reading<Value>(_ read: () async throws -> Value) async throws -> Value {
+        do {
+            try beginReading()
+            defer { endReading() }
+            return try await read()
+        } catch {
+            throw fail(with: error)
+        }
+    }
+
+    private func beginReading() throws(DirectError) {
+        guard !isBeingRead.exchange(true, ordering: .acquiring) else { throw .secondReader }
+    }
+
+    private func endReading() {
+        if codings != nil, hasEnded.load(ordering: .acquiring) { decoder = nil }
+        isBeingRead.store(false, ordering: .releasing)
+    }
+
+    private func collectDecoded(upTo limit: Int) async throws -> [UInt8] {
         guard let isBegun = decoder?.isBegun else { return delivering(try await collectReceived(upTo: limit)) ?? [] }
         if !isBegun, (1...Self.largestAwaited).contains(length ?? 0) {
             let coded = try await collectReceived(upTo: Self.largestAwaited)
@@ -124,41 +242,49 @@ final class ResponseBody: @unchecked Sendable {
         return body
     }
 
-    private func beginReading() throws(DirectError) {
-        guard !isBeingRead.exchange(true, ordering: .acquiring) else { throw .secondReader }
-    }
-
-    private func endReading() { isBeingRead.store(false, ordering: .releasing) }
-
     private func nextDecoded(collectingUpTo limit: Int?) async throws -> [UInt8]? {
-        if let decodingFailure { throw decodingFailure }
-        do {
-            while true {
-                guard !isClosed.load(ordering: .relaxed) else { throw DirectError.bodyClosed }
-                if let chunk = try decoder?.next(collectingUpTo: limit) { return delivering(chunk) }
-                guard let bytes = try await nextReceived() else { break }
-                try decoder?.feed(bytes)
-            }
-            ignoredCount.store(try decoder?.finish() ?? 0, ordering: .relaxed)
-            return nil
-        } catch let error as DirectError {
-            decodingFailure = error
-            throw error
+        while try checkUnread() {
+            let chunk = try decoder?.next(collectingUpTo: limit) { [record] in record.clock.now >= record.deadline }
+            if let chunk { return delivering(chunk) }
+            guard let bytes = try await nextReceived() else { break }
+            try decoder?.feed(bytes)
         }
+        ignoredCount.store(try decoder?.finish() ?? 0, ordering: .relaxed)
+        return nil
     }
 
     private func nextReceived() async throws -> [UInt8]? {
-        let bytes = try await source.next()
+        let bytes = interruption == nil ? try await source.next() : try await interruptibly { try await $0.next() }
         received(bytes?.count ?? 0, after: receivedCount)
         return bytes
     }
 
     private func collectReceived(upTo limit: Int) async throws -> [UInt8] {
         let before = receivedCount
-        let bytes = try await source.collect(
-            upTo: limit, progress: observation == nil ? nil : { self.received($0, after: before) })
+        let bytes =
+            if interruption == nil {
+                try await source.collect(
+                    upTo: limit, progress: observation == nil ? nil : { self.received($0, after: before) })
+            } else {
+                try await interruptibly { try await $0.collect(upTo: limit, progress: nil) }
+            }
         received(bytes.count, after: before)
         return bytes
+    }
+
+    /// Reads in a task of its own, since the caller's sequence may ignore being cancelled.
+    private func interruptibly<Value: Sendable>(_ read: @escaping @Sendable (any BodySource) async throws -> Value)
+        async throws -> Value
+    {
+        guard record.clock.now < deadline else { throw DirectError.deadlinePassed }
+        do {
+            return try await record.clock.run(until: deadline, shutdown: interruption) { [source] in
+                try await read(source)
+            }
+        } catch {
+            _ = try checkUnread()
+            throw error
+        }
     }
 
     private func received(_ count: Int, after before: Int) {

@@ -27,8 +27,11 @@ extension StreamedBody {
             /// Waits for the next line. Nil means that the body was whole.
             public mutating func next(isolation actor: isolated (any Actor)? = #isolation) async throws -> String? {
                 while true {
-                    do { if let line = try splitter.next() { return String(decoding: line, as: UTF8.self) } } catch {
-                        throw chunks.body.failing(with: error)
+                    do {
+                        _ = try chunks.body.reader.checkUnread()
+                        if let line = try splitter.next() { return String(decoding: line, as: UTF8.self) }
+                    } catch {
+                        throw chunks.body.reader.fail(with: error)
                     }
                     guard let chunk = try await chunks.next(isolation: actor) else {
                         return splitter.finish().map { String(decoding: $0, as: UTF8.self) }
@@ -59,8 +62,11 @@ extension StreamedBody {
                 -> ServerSentEvent?
             {
                 while true {
-                    do { if let event = try parser.next() { return event } } catch {
-                        throw chunks.body.failing(with: error)
+                    do {
+                        _ = try chunks.body.reader.checkUnread()
+                        if let event = try parser.next() { return event }
+                    } catch {
+                        throw chunks.body.reader.fail(with: error)
                     }
                     guard let chunk = try await chunks.next(isolation: actor) else { return nil }
                     parser.feed(chunk)

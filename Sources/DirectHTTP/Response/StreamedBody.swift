@@ -18,25 +18,15 @@ public struct StreamedBody: AsyncSequence, Sendable {
 
         /// Waits for the next chunk. Nil means that the body was whole.
         public mutating func next(isolation actor: isolated (any Actor)? = #isolation) async throws -> [UInt8]? {
-            do {
-                if !isReader { try body.reader.claim(stage) }
-                isReader = true
-                var chunk = try body.reader.takeIfEnded()
-                if chunk == nil { chunk = try await body.reader.next() }
-                if chunk?.isEmpty == false { return chunk }
-                body.call?.bodyEnded()
-                return nil
-            } catch {
-                throw body.failing(with: error)
-            }
+            if !isReader { try body.claim(stage) }
+            isReader = true
+            // The last chunk of a small body is spared every async call.
+            if let rest = body.reader.takeIfWhole(upTo: .max) { return rest.isEmpty ? nil : rest }
+            return try await body.reader.next()
         }
     }
 
     let reader: ResponseBody
-    /// The body that an interceptor has put this one in place of. The metrics and trailers stay those of that one.
-    var replaced: ResponseBody?
-    /// Set for a body that `open` has returned.
-    var call: OpenCall?
 
     init(_ reader: ResponseBody) { self.reader = reader }
 
@@ -48,47 +38,26 @@ public struct StreamedBody: AsyncSequence, Sendable {
 
     /// Reads the rest of the body. More than `limit` bytes are an error.
     @inline(__always) public func collect(upTo limit: Int) async throws -> [UInt8] {
-        do {
-            try reader.claim(.collecting)
-            let limit = Swift.max(0, limit)
-            let body =
-                if let whole = try reader.takeIfWhole(upTo: limit) { whole } else {
-                    try await reader.collect(upTo: limit)
-                }
-            call?.bodyEnded()
-            return body
-        } catch {
-            throw failing(with: error)
-        }
+        try claim(.collecting)
+        let limit = Swift.max(0, limit)
+        do { if let whole = try reader.takeRest(upTo: limit) { return whole } } catch { throw reader.fail(with: error) }
+        return try await reader.collect(upTo: limit)
+    }
+
+    private func claim(_ stage: ResponseBody.Stage) throws {
+        do { try reader.claim(stage) } catch { throw reader.explain(error) }
     }
 
     /// The headers that followed the body, once it has ended.
-    public var trailers: HeaderFields { measured.summary.trailers }
+    public var trailers: HeaderFields { reader.summary.trailers }
 
     /// What has been measured so far. Final once the body has ended.
-    public var metrics: RequestMetrics { measured.metrics(from: measured.summary) }
-
-    var measured: ResponseBody { replaced ?? reader }
+    public var metrics: RequestMetrics { reader.metrics }
 
     func response(_ head: ResponseHead, _ bytes: [UInt8]) -> DirectResponse {
-        let summary = measured.summary
+        let summary = reader.measured.summary
         return DirectResponse(
-            head: head, body: bytes, trailers: summary.trailers, metrics: measured.metrics(from: summary))
-    }
-
-    func explain(_ error: any Error) -> any Error { (error as? DirectError).map(measured.explain) ?? error }
-
-    /// A second reader's mistake leaves the body to the first.
-    func failing(with error: any Error) -> any Error {
-        let error = explain(error)
-        if (error as? DirectError)?.code != .bodyUnavailable { call?.close(after: error) }
-        return error
-    }
-
-    func close() {
-        call?.close()
-        reader.close()
-        replaced?.close()
+            head: head, body: bytes, trailers: summary.trailers, metrics: reader.measured.metrics(from: summary))
     }
 
     /// Gives an error about `head`'s status the start of this body, if nobody has read any. It waits a second at most,

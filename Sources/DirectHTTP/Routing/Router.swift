@@ -21,7 +21,7 @@ struct Router: Sendable {
     }
 
     let engine: Engine
-    let isCollected: Bool
+    let call: Call
     var observation: Observation?
     var record: CallRecord
     /// That of the current try. The call's own is in `record`.
@@ -37,9 +37,9 @@ struct Router: Sendable {
     /// How many addresses the last exchange could choose from.
     private(set) var peerCount = 0
 
-    init(engine: Engine, isCollected: Bool, observation: Observation?, record: CallRecord) {
+    init(call: Call, engine: Engine, observation: Observation?, record: CallRecord) {
         self.engine = engine
-        self.isCollected = isCollected
+        self.call = call
         self.observation = observation
         self.record = record
     }
@@ -65,7 +65,7 @@ struct Router: Sendable {
             if routes.namesServer { origin = attempt.namingServer(origin) }
             let feedback = RouteFeedback(
                 to: origin, hasOtherPeers: routes.peerCount > 1, loading: isLoaded ? routes.request.peers.first : nil,
-                callersDeadline: isCollected ? uploadDeadline(of: attempt) : deadline, in: engine)
+                callersDeadline: call.kind == .collected ? uploadDeadline(of: attempt) : deadline, in: engine)
             let timeLimit = routes.timeLimit(given: timeLeft)
             let exchange = makeExchange(
                 of: attempt, to: origin, on: routes, within: timeLimit, progress, isPreconnect: isPreconnect)
@@ -85,7 +85,7 @@ struct Router: Sendable {
                 guard head.status.code >= 400,
                     try resends(attempt, after: head, from: exchange, on: routes, to: origin, &progress)
                 else {
-                    if attempt.head.isWebSocket { attempt.request.ownOptions?.upgrade?.note(head, from: exchange) }
+                    if attempt.head.isWebSocket { call.noteHandshake(head, from: exchange) }
                     return (head, body)
                 }
                 body.close()
@@ -188,7 +188,7 @@ struct Router: Sendable {
         options.connectTimeout = min(options.connectTimeout, timeLimit) - progress.connecting
         options.queueTimeout = options.queueTimeout.map { $0 - progress.queueing }
         options.canBeSentTwice = origin.mayUseQUIC && attempt.request.canBeSentTwice
-        options.isCollected = isCollected
+        options.isCollected = call.kind == .collected
         options.isPreconnect = isPreconnect
         if let started {
             options.reportsConnection = request.peers.count > 1

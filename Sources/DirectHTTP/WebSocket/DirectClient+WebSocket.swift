@@ -1,5 +1,3 @@
-import Synchronization
-
 extension DirectClient {
     /// Opens a WebSocket. The handshake is a call like any other, with the request's routes, trust, cookies and
     /// credentials. Its timeouts end when the socket is open.
@@ -10,10 +8,11 @@ extension DirectClient {
     public func openWebSocket(_ request: DirectRequest, options: DirectWebSocket.Options = .init()) async throws
         -> DirectWebSocket
     {
-        let upgrade = WebSocketUpgrade()
-        let response = try await open(handshake(for: request, options: options, upgrade: upgrade))
+        let (response, accepted) = try await withCall(.webSocket) { call in
+            (try await call.open(handshake(for: request, options: options)), call.acceptedHandshake)
+        }
         do {
-            guard let (head, exchange) = upgrade.takeAccepted(), head.status == response.status else {
+            guard let (head, exchange) = accepted, head.status == response.status else {
                 throw response.head.refusal
             }
             let terms: WebSocketTerms
@@ -30,16 +29,13 @@ extension DirectClient {
         }
     }
 
-    private func handshake(for request: DirectRequest, options: DirectWebSocket.Options, upgrade: WebSocketUpgrade)
+    private func handshake(for request: DirectRequest, options: DirectWebSocket.Options)
         throws(DirectError) -> DirectRequest
     {
         guard options.subprotocols.allSatisfy({ !$0.isEmpty && $0.utf8.allSatisfy(\.isToken) }) else {
             throw DirectError(.invalidRequest, "a subprotocol's name must be one token")
         }
         var request = request
-        request.options.upgrade = upgrade
-        request.options.cacheMode = .bypass
-        request.options.decodesContent = false
         request.headerFields["Sec-WebSocket-Version"] = "13"
         request.headerFields["Sec-WebSocket-Extensions"] = options.offersCompression ? WebSocketTerms.deflateOffer : nil
         if !options.subprotocols.isEmpty {
@@ -47,15 +43,4 @@ extension DirectClient {
         }
         return request
     }
-}
-
-/// Goes with a handshake's request through the interceptors, and is told by the driver which exchange was accepted.
-final class WebSocketUpgrade: Sendable {
-    private let accepted = Mutex<(IncomingHead, Exchange)?>(nil)
-
-    func note(_ head: IncomingHead, from exchange: Exchange) {
-        accepted.withLock { $0 = head.acceptsWebSocket ? (head, exchange) : nil }
-    }
-
-    func takeAccepted() -> (IncomingHead, Exchange)? { accepted.withLock { $0.take() } }
 }

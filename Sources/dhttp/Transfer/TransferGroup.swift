@@ -25,6 +25,7 @@ struct TransferGroup: Sendable {
     }
 
     func finish() async throws(Failure) {
+        await client.finishRefreshing()
         await client.shutdown()
         try heads?.finish()
     }

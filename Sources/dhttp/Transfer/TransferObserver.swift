@@ -20,7 +20,8 @@ final class TransferObserver: Sendable {
     func observe(_ event: ClientEvent) {
         if let amount = event.progress {
             progress?.update(number, to: amount, isUpload: event.kind == .uploadProgressed)
-        } else if event.kind == .requestStarted, let next = event.request {
+        } else if event.kind == .requestStarted {
+            let next = event.request
             let previous = state.withLock { exchange(&$0.lastRequest, with: next) }
             if let previous { verbose?.showDroppedHeaders(from: previous, to: next) }
         } else if event.kind == .responseReceived, let head = event.response, let metrics = event.metrics {

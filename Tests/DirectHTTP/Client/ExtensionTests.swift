@@ -71,7 +71,7 @@ import Testing
             #expect(last?.total == body.count)
         }
         #expect(Set(events.value.map(\.callID)).count == 1)
-        #expect(events.value[1].request?.headerFields.contains("user-agent") == true)
+        #expect(events.value[1].request.headerFields.contains("user-agent"))
         _ = try await client.failure(of: server.request().with { $0.options.addresses = [.loopback(2)] })
         #expect((events.value.last?.error as? DirectError)?.code == .connectFailed)
         #expect(events.value.last?.callID != events.value[0].callID)

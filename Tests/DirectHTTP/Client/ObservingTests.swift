@@ -25,7 +25,7 @@ import Testing
         #expect(failures.map(\.retryDelay) == [.seconds(2), .zero, nil])
         #expect(failures.allSatisfy { $0.endpoint == server.listener.endpoint })
         #expect(log.events.value.allSatisfy { $0.label == "items" })
-        #expect(log.events.value.allSatisfy { $0.request?.url.path == "/items" })
+        #expect(log.events.value.allSatisfy { $0.request.url.path == "/items" })
     }
 
     @Test(arguments: Wire.allCases) func connectionsAreToldFromOpeningToClosing(wire: Wire) async throws {

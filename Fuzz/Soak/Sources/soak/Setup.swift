@@ -85,6 +85,6 @@ private struct Tracing: Interceptor {
     }
 
     static func check(_ event: ClientEvent) {
-        if event.request?.headerFields[values: "traceparent"].count != 1 { fail("a request has lost its trace header") }
+        if event.request.headerFields[values: "traceparent"].count != 1 { fail("a request has lost its trace header") }
     }
 }

@@ -82,9 +82,9 @@ enum DecodersTarget: FuzzTarget {
         var options = RequestOptions()
         options.maxZstdWindowBytes = 1 << 20
         let settings = Settings(client: CopyOnWrite(options))
-        let decoder = BodyDecoder(header, settings: settings, deadline: .never, pool: pool)
+        let decoder = BodyDecoder(header, settings: settings, pool: pool)
         let body = StreamedBody(
-            ResponseBody(BytesBody(coded), length: coded.count, from: PoolRig.url, decoder: decoder))
+            ResponseBody(LocalBody(coded), length: coded.count, from: PoolRig.url, decoder: decoder))
         return waitFor { done in Task.detached { done(try? await body.collect(upTo: limit)) } }
     }
 
