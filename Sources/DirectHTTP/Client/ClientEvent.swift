@@ -57,29 +57,36 @@ public struct ClientEvent: Sendable {
         case response(ResponseHead, RequestMetrics)
     }
 
-    /// Holds no more of an attempt, whose options lead to the observer: one that kept its events would never be freed.
-    struct Sender {
-        var request: DirectRequest
-        let head: OutgoingHead?
-
-        static func caller(_ request: DirectRequest) -> Sender { Sender(request: request, head: nil) }
-        static func attempt(_ attempt: Attempt) -> Sender { Sender(request: attempt.request, head: attempt.head) }
+    /// Whose request an event has. Nothing here leads to an observer: one that kept its events would never be freed.
+    enum Sender {
+        case caller
+        case attempt(CopyOnWrite<DirectRequest.Parts>, OutgoingHead)
+        /// The caller's, at the end of a call whose interceptors have set a label or a further observer.
+        case end(Observation.End)
     }
 
     /// What happened.
     public let kind: Kind
-    /// The same for all events of one call, and unique in the process.
-    public let callID: Int
-    /// The call's `options.label`.
-    public let label: String?
+    let call: Call
     let sender: Sender
     let subject: Subject
-    /// Set for the end of a call that has had several observers of its own.
-    var told: Observer.Told?
 
+    /// The same for all events of one call, and unique in the process.
+    public var callID: Int { call.id }
+    /// The call's `options.label`.
+    public var label: String? {
+        switch sender {
+        case .caller: call.label
+        case .attempt(let parts, _): parts.options?.label ?? call.label
+        case .end(let end): end.label ?? call.label
+        }
+    }
     /// The request. For `callStarted`, `callFinished` and `callFailed` it is the caller's, and
     /// for the others the attempt's, with the headers that the client has added.
-    public var request: DirectRequest { sender.head.map(sender.request.asSent) ?? sender.request }
+    public var request: DirectRequest {
+        guard case .attempt(let parts, let head) = sender else { return call.request }
+        return DirectRequest(parts, headerFields: head.allHeaders)
+    }
     /// The response's head, for the kinds that have one.
     public var response: ResponseHead? { if case .response(let head, _) = subject { head } else { nil } }
     /// The progress, for the kinds that have one.

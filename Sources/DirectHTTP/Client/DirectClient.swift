@@ -26,15 +26,14 @@ public final class DirectClient: Sendable {
 
     /// Sends a request and collects its body, up to `options.maxBodyBytes`. A status such as 404 is no error.
     public func send(_ request: DirectRequest) async throws -> DirectResponse {
-        let call = try begin(.collected)
+        let (call, engine) = try begin(.collected, request)
         defer { leave(call) }
         // Nobody has seen a body that was being collected.
         let rewind = { request as DirectRequest? }
-        return try await call.perform(request, rewind: rewind) { head, body in
+        return try await call.perform(request, in: engine, rewind: rewind) { head, body in
             let limit =
-                try body.reader.measured.maxBodyBytes
-                ?? Settings(request: request.ownOptions, client: engine.options).maxBodyBytes
-            return body.response(head, try await body.collect(upTo: limit))
+                body.reader.maxBodyBytes ?? Settings(request: request.ownOptions, client: engine.options).maxBodyBytes
+            return body.reader.response(head, try await body.collect(upTo: limit))
         }
     }
 
@@ -57,7 +56,7 @@ public final class DirectClient: Sendable {
     /// The stream is freed when the body ends or fails, at `close()`, or when the response and its body are dropped.
     /// It keeps working if the client is dropped. `shutdown()` does not wait for it, and fails what is still to come.
     public func open(_ request: DirectRequest) async throws -> InterceptedResponse {
-        try await withCall { try await $0.open(request) }
+        try await withCall(.streamed, request) { try await $0.open(request, in: $1) }
     }
 
     /// If the body breaks and `rewind` has undone what `read` did and gives a request, the retry policy may call `read` again.
@@ -65,8 +64,8 @@ public final class DirectClient: Sendable {
         _ request: DirectRequest, rewind: () async -> DirectRequest?,
         _ read: (ResponseHead, StreamedBody) async throws -> Result
     ) async throws -> Result {
-        try await withCall { call in
-            try await call.perform(request, rewind: rewind) { head, body in
+        try await withCall(.streamed, request) { call, engine in
+            try await call.perform(request, in: engine, rewind: rewind) { head, body in
                 do { return try await call.runningCallersCode { try await read(head, body) } } catch {
                     throw await body.adding(to: error, after: head)
                 }
@@ -74,34 +73,34 @@ public final class DirectClient: Sendable {
         }
     }
 
-    @inline(__always) func withCall<Result>(_ kind: Call.Kind = .streamed, _ run: (Call) async throws -> Result)
-        async throws -> Result
-    {
-        let call = try begin(kind)
+    @inline(__always) func withCall<Result>(
+        _ kind: Call.Kind, _ request: DirectRequest, _ run: (Call, Engine) async throws -> Result
+    ) async throws -> Result {
+        let (call, engine) = try begin(kind, request)
         defer { leave(call) }
-        return try await run(call)
+        return try await run(call, engine)
     }
 
     /// The call's time runs, and a shutdown waits for it, from now on.
-    @inline(never) private func begin(_ kind: Call.Kind) throws -> Call {
+    @inline(never) private func begin(_ kind: Call.Kind, _ request: DirectRequest) throws -> (Call, Engine) {
         try gate.enter { Call.isRunningCurrentTask(in: startedEngine) }
-        do { return Call(kind, in: try engine) } catch {
+        do {
+            let engine = try engine
+            return (Call(kind, of: request, in: engine), engine)
+        } catch {
             gate.leave()
             throw error
         }
     }
 
-    private func leave(_ call: Call) {
+    @inline(never) private func leave(_ call: Call) {
         call.returned()
         gate.leave()
     }
 
     /// Makes sure that the pool holds a trusted connection that `request` could use. Nothing is sent.
     @discardableResult public func preconnect(for request: DirectRequest) async throws -> RequestMetrics {
-        try await withCall { call in
-            var driver = Driver(request, of: call, in: try engine, observation: Observation(of: request, in: try engine))
-            return try await driver.preconnect()
-        }
+        try await withCall(.preconnect, request) { try await $0.preconnect(request, in: $1) }
     }
 
     /// The client's loops. A task that prefers one of them sends its requests without any thread hop, and must not

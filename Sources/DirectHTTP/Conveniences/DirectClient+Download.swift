@@ -11,15 +11,15 @@ extension DirectClient {
                 throw DirectError.file(path, "cannot be written: \(error)")
             }
         }
-        return try await withCall { call in
-            let settings = Settings(request: request.ownOptions, client: try engine.options)
+        return try await withCall(.streamed, request) { call, engine in
+            let settings = Settings(request: request.ownOptions, client: engine.options)
             let permit = try await permitForFile(under: settings)
             let file = try await onDisk {
                 defer { permit.release() }
                 return try AtomicReplacementFile(at: path)
             }
             let rewind = { (try? await onDisk(file.rewind)) == true ? request : nil }
-            return try await call.perform(request, rewind: rewind) { head, body in
+            return try await call.perform(request, in: engine, rewind: rewind) { head, body in
                 do {
                     try head.validated().checkRange(request.headerFields["range"], decodes: settings.decodesContent)
                     for try await chunk in body { try await onDisk { try file.write(chunk) } }
@@ -27,7 +27,7 @@ extension DirectClient {
                 } catch {
                     throw body.reader.explain(await body.adding(to: error, after: head))
                 }
-                return body.response(head, [])
+                return body.reader.response(head, [])
             }
         }
     }

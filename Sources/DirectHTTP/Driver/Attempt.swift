@@ -2,26 +2,24 @@
 struct Attempt: Sendable {
     let request: DirectRequest
     var head: OutgoingHead
-    private(set) var destination: Destination
-    private(set) var origin: Origin
+    var destination: Destination
+    var origin: Origin
     let settings: Settings
 
     /// `headers` are the request's, with what the client adds for this attempt.
-    @inline(__always) init(
+    @inline(__always) static func make(
         _ request: DirectRequest, headers: consuming HeaderFields, defaultHeaders: HeaderFields,
         to destination: Destination, settings: Settings, in engine: Engine
-    ) throws(DirectError) {
+    ) throws(DirectError) -> Attempt {
         guard !headers.contains(known: .contentLength) || request.body?.hasTrailers != true else {
             throw DirectError(.invalidRequest, "a request with trailers cannot have a Content-Length header")
         }
-        head = try OutgoingHead(
+        let head = try OutgoingHead(
             method: request.method, url: request.url, headers: headers, defaultHeaders: defaultHeaders,
-            content: request.body?.content ?? .none, target: request.ownOptions?.requestTarget,
+            content: request.parts.value.body?.content ?? .none, target: request.ownOptions?.requestTarget,
             isWebSocket: settings.isWebSocket)
-        origin = try destination.origin(for: settings, in: engine)
-        self.request = request
-        self.destination = destination
-        self.settings = settings
+        let origin = try destination.origin(for: settings, in: engine)
+        return Attempt(request: request, head: head, destination: destination, origin: origin, settings: settings)
     }
 
     /// Puts it under the client's current trust.

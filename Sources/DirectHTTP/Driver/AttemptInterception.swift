@@ -1,6 +1,6 @@
 /// Takes one attempt through the attempt interceptors to the network, and their response back to the driver.
 struct AttemptInterception {
-    typealias Transmit = nonisolated(nonsending) (Attempt) async throws -> Reply
+    typealias Transmit = nonisolated(nonsending) (inout Attempt) async throws -> Reply
 
     /// Indices into the client's attempt interceptors.
     private let interceptors: [Int]
@@ -20,14 +20,15 @@ struct AttemptInterception {
         self.interceptors = interceptors
         self.attempt = attempt
         self.engine = engine
-        var given = attempt.request.asSent(with: attempt.head)
+        var given = DirectRequest(attempt.request.parts, headerFields: attempt.head.allHeaders)
         if given.ownOptions != nil { given.options.removeOpaqueOptionsOfCall() }
         self.given = given
     }
 
     mutating func run(_ transmit: Transmit) async throws -> Reply {
         do {
-            return reply(from: try await pass(given, to: 0, transmit))
+            let response = try await pass(given, to: 0, transmit)
+            return reply(from: response)
         } catch {
             received?.close(after: error)
             // Whatever an interceptor throws, a request that has gone out must not look safe to repeat.
@@ -51,10 +52,10 @@ struct AttemptInterception {
 
     private mutating func send(_ request: DirectRequest, _ transmit: Transmit) async throws -> InterceptedResponse {
         received.take()?.close()
-        let changed = try makeAttempt(of: request)
+        var changed = try makeAttempt(of: request)
         mayBeStored = mayBeStored && isHarmlessChange(request)
         let reply: Reply
-        do { reply = try await transmit(changed) } catch let error as DirectError {
+        do { reply = try await transmit(&changed) } catch let error as DirectError {
             serverMayHaveSeenRequest = serverMayHaveSeenRequest || error.serverMayHaveSeenRequest
             throw error
         }
@@ -93,7 +94,7 @@ struct AttemptInterception {
         {
             headers.remove(.contentLength)
         }
-        return try Attempt(
+        return try Attempt.make(
             request, headers: headers, defaultHeaders: HeaderFields(), to: attempt.destination,
             settings: attempt.settings.overridden(by: request.ownOptions), in: engine)
     }

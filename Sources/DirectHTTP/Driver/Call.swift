@@ -3,10 +3,13 @@ import Synchronization
 /// One call, from `send`, `stream`, `open` or `openWebSocket` to the end of its body: through the interceptors to the
 /// driver, and back to whoever reads the response. It ends in `end`, exactly once.
 ///
-/// Unchecked: each `var` is touched only by the caller's task, and after `open` by the one end of the body.
+/// Events and tasks may keep it for long. So it holds no engine, and after its end no observer and no body.
+///
+/// Unchecked: each `var` is written only by the caller's task, and after `open` by the one end of the body. Other tasks
+/// read `id`, which is set before the first event, and `retries`, while the caller's task waits for them.
 final class Call: @unchecked Sendable {
     enum Kind {
-        case collected, streamed, webSocket
+        case collected, streamed, webSocket, preconnect
     }
 
     private struct Shared {
@@ -17,14 +20,18 @@ final class Call: @unchecked Sendable {
 
     /// The call that is running the current task's code.
     @TaskLocal private static var current: Call?
+    private static let lastID = Atomic(0)
 
     let kind: Kind
     let started: Instant
+    /// The caller's, without its observer.
+    let request: DirectRequest
+    let label: String?
+    /// Zero while nobody observes the call.
+    private(set) var id = 0
     /// Of all its drivers together, so that a restart repeats no request that any of them must not.
     var retries = Retries()
     var serverMayHaveSeenRequest = false
-    /// Used only while the call is in flight. A task that has inherited `current` must not keep the loops running.
-    private unowned(unsafe) let engine: Engine
     private let engineID: ObjectIdentifier
     private var observation: Observation?
     /// The body that the driver delivered last. It is freed even if no interceptor hands it on.
@@ -32,9 +39,11 @@ final class Call: @unchecked Sendable {
     private let isInFlight = Atomic(true)
     private let shared: Mutex<Shared>
 
-    init(_ kind: Kind, in engine: Engine) {
+    init(_ kind: Kind, of request: consuming DirectRequest, in engine: Engine) {
         self.kind = kind
-        self.engine = engine
+        label = request.ownOptions?.label ?? engine.options.label
+        request.removeObserver()
+        self.request = request
         engineID = ObjectIdentifier(engine)
         started = engine.clock.now
         shared = Mutex(Shared(parent: Self.current))
@@ -73,143 +82,151 @@ final class Call: @unchecked Sendable {
     /// Lends the response to `read`, and frees it afterwards. If the body breaks, `rewind` undoes what `read` has done
     /// and returns the request with which the retry policy may start over, or nil if it cannot.
     @inline(__always) func perform<Result>(
-        _ request: DirectRequest, rewind: () async -> DirectRequest?,
+        _ request: DirectRequest, in engine: Engine, rewind: () async -> DirectRequest?,
         read: (ResponseHead, StreamedBody) async throws -> Result
     ) async throws -> Result {
-        start(request)
-        var restarted: DirectRequest?
+        start(request, in: engine)
+        var request = request
         while true {
-            var body: ResponseBody?
             do {
-                let response = try await respond(to: restarted ?? request)
-                body = response.body.reader
-                let result = try await read(response.head, response.body)
-                end(request, with: response)
-                return result
+                let response = try await respond(to: request, in: engine)
+                do {
+                    let result = try await read(response.head, response.body)
+                    end(with: response)
+                    return result
+                } catch {
+                    response.body.reader.close(after: error)
+                    throw error
+                }
             } catch {
-                body?.close(after: error)
-                restarted = try await restart(request, after: error, rewind: rewind)
+                request = try await restart(after: error, in: engine, rewind: rewind)
             }
         }
     }
 
     /// Hands the response over. The call ends when its body does, and keeps the client's loops running until then.
-    func open(_ request: DirectRequest) async throws -> InterceptedResponse {
-        start(request)
+    func open(_ request: DirectRequest, in engine: Engine) async throws -> InterceptedResponse {
+        start(request, in: engine)
         do {
-            let response = try await respond(to: request)
-            opened = nil
-            response.onEnd { [engine, head = response.head] metrics, error in
-                withExtendedLifetime(engine) { self.end(request, error: error) { .response(head, metrics) } }
-            }
+            let response = try await respond(to: request, in: engine)
+            end(after: response, in: engine)
             return response
         } catch {
-            end(request, error: error)
+            end(error: error)
             throw error
         }
     }
 
-    @inline(never) private func start(_ request: DirectRequest) {
-        observation = Observation(of: request, in: engine)
-        observation?.report(.callStarted, of: .caller(request))
+    /// Only its failed attempts are events.
+    func preconnect(_ request: DirectRequest, in engine: Engine) async throws -> RequestMetrics {
+        observation = Observation(by: engine.observer)
+        defer { observation = nil }
+        var driver = Driver(request, of: self, in: engine, observer: observe(request, in: engine))
+        return try await driver.preconnect()
     }
 
-    @inline(never) private func end(_ request: DirectRequest, with response: InterceptedResponse) {
+    @inline(never) private func start(_ request: DirectRequest, in engine: Engine) {
+        observation = Observation(by: engine.observer)
+        observe(request, in: engine)?
+            .tell(ClientEvent(kind: .callStarted, call: self, sender: .caller, subject: .nothing))
+    }
+
+    /// Takes in the request's observer and label, and returns who is to hear of its events.
+    @inline(never) private func observe(_ request: DirectRequest, in engine: Engine) -> Observer? {
+        if let options = request.ownOptions { observation?.add(from: options, to: self, beside: engine.observer) }
+        guard let observer = observation?.observer else { return nil }
+        if id == 0 { id = Self.lastID.wrappingAdd(1, ordering: .relaxed).newValue }
+        return observer
+    }
+
+    @inline(never) private func end(with response: InterceptedResponse) {
         response.close()
-        end(request, error: nil) { .response(response.head, response.body.metrics) }
+        end(error: nil) { .response(response.head, response.body.metrics) }
     }
 
-    @inline(never) private func end(
-        _ request: DirectRequest, error: (any Error)?, response: () -> ClientEvent.Subject = { .nothing }
-    ) {
+    @inline(never) private func end(after response: InterceptedResponse, in engine: Engine) {
+        opened = nil
+        response.onEnd { [head = response.head] metrics, error in
+            withExtendedLifetime(engine) { self.end(error: error) { .response(head, metrics) } }
+        }
+    }
+
+    @inline(__always) private func end(error: (any Error)?, response: () -> ClientEvent.Subject = { .nothing }) {
         opened.take()?.close(after: error)
-        guard observation != nil else { return }
-        observation.take()?.reportEnd(error == nil ? .callFinished : .callFailed, of: request, error.map { .error($0) } ?? response())
+        guard let observation = observation.take(), id != 0 else { return }
+        guard let error else { return observation.reportEnd(.callFinished, of: self, response()) }
+        observation.reportEnd(.callFailed, of: self, .error(error))
     }
 
     // MARK: Getting a response
 
-    @inline(__always) private func respond(to request: DirectRequest) async throws -> InterceptedResponse {
-        engine.interceptors.isEmpty
-            ? try await drive(request) : try await runningCallersCode { try await intercept(request, at: 0) }
+    @inline(__always) private func respond(to request: DirectRequest, in engine: Engine) async throws
+        -> InterceptedResponse
+    {
+        guard !engine.interceptors.isEmpty else { return try await drive(request, in: engine) }
+        return try await runningCallersCode { try await intercept(request, at: 0, in: engine) }
     }
 
-    private func intercept(_ request: DirectRequest, at index: Int) async throws -> InterceptedResponse {
-        let isLast = index + 1 == engine.interceptors.count
+    private func intercept(_ request: DirectRequest, at index: Int, in engine: Engine) async throws
+        -> InterceptedResponse
+    {
         let response = try await engine.interceptors[index].intercept(request) { request in
-            try checkTime(until: deadline(of: request))
-            return isLast ? try await drive(request) : try await intercept(request, at: index + 1)
+            try checkTime(until: deadline(of: request, in: engine), in: engine)
+            guard index + 1 < engine.interceptors.count else { return try await drive(request, in: engine) }
+            return try await intercept(request, at: index + 1, in: engine)
         }
-        try adopt(response.body.reader, for: request)
+        try adopt(response.body.reader, for: request, in: engine)
         return response
     }
 
-    @inline(never) private func adopt(_ body: ResponseBody, for request: DirectRequest) throws {
+    @inline(never) private func adopt(_ body: ResponseBody, for request: DirectRequest, in engine: Engine) throws {
         do {
-            guard body === opened, !body.isBegun else {
-                return try body.adopt(inPlaceOf: opened, until: opened?.deadline ?? deadline(of: request), on: engine.clock)
-            }
-            try checkTime(until: body.deadline)
+            guard body !== opened || body.isBegun else { return try checkTime(until: body.deadline, in: engine) }
+            let deadline = opened?.deadline ?? deadline(of: request, in: engine)
+            try body.adopt(inPlaceOf: opened, until: deadline, on: engine.clock)
         } catch {
             throw body.explain(error)
         }
     }
 
-    private func deadline(of request: DirectRequest) -> Instant {
-        started + Settings(request: request.ownOptions, client: engine.options).totalTimeout
+    @inline(never) private func deadline(of request: DirectRequest, in engine: Engine) -> Instant {
+        started + ((request.ownOptions?.totalTimeout ?? engine.options.totalTimeout).map(Interval.init) ?? .forever)
     }
 
-    @inline(__always) private func drive(_ request: DirectRequest) async throws -> InterceptedResponse {
+    @inline(never) private func drive(_ request: DirectRequest, in engine: Engine) async throws -> InterceptedResponse {
         opened.take()?.close()
-        observe(request)
-        var driver = Driver(request, of: self, in: engine, observation: observation)
-        defer {
-            retries = driver.retries
-            serverMayHaveSeenRequest = driver.router.record.serverMayHaveSeenRequest
-        }
+        var driver = Driver(request, of: self, in: engine, observer: observe(request, in: engine))
         let response = try await driver.run()
         opened = response.body.reader
         return response
     }
 
-    /// An interceptor may have given the request an observer or a label.
-    @inline(never) private func observe(_ request: DirectRequest) {
-        guard !engine.interceptors.isEmpty else { return }
-        observation = Observation(of: request, in: engine, continuing: observation)
-    }
-
     /// Returns the request with which to start over, or else ends the call.
-    @inline(never) private func restart(
-        _ request: DirectRequest, after error: any Error, rewind: () async -> DirectRequest?
-    ) async throws -> DirectRequest {
+    @inline(never) private func restart(after error: any Error, in engine: Engine, rewind: () async -> DirectRequest?)
+        async throws -> DirectRequest
+    {
         do {
-            guard let error = error as? DirectError, error.phase == .body, error.isTransient, retries.hasPolicy,
-                let restarted = await rewind()
+            guard var error = error as? DirectError, error.phase == .body, error.isTransient, retries.hasPolicy,
+                let opened, let restarted = await rewind()
             else { throw error }
-            try await awaitRestart(of: restarted, after: error)
+            opened.close(after: error)
+            let timeLeft = opened.deadline - engine.clock.now
+            let delay = retries.delay(afterBrokenBody: error, of: restarted, timeLeft: timeLeft)
+            opened.reportFailure(error, retryDelay: delay)
+            guard let delay else {
+                error.metrics?.call.retryEnd = retries.end
+                throw error
+            }
+            try await engine.clock.sleep(for: delay, shutdown: engine.closed)
             return restarted
         } catch {
-            end(request, error: error)
+            end(error: error)
             throw error
         }
-    }
-
-    /// Throws unless the call is to start over.
-    private func awaitRestart(of request: DirectRequest, after error: DirectError) async throws {
-        guard let opened else { throw error }
-        opened.close(after: error)
-        let delay = retries.delay(afterBrokenBody: error, of: request, timeLeft: opened.deadline - engine.clock.now)
-        opened.reportFailure(error, retryDelay: delay)
-        guard let delay else {
-            var error = error
-            error.metrics?.call.retryEnd = retries.end
-            throw error
-        }
-        try await engine.clock.sleep(for: delay, shutdown: engine.closed)
     }
 
     /// Stopping an interceptor would take a task of its own for every call.
-    private func checkTime(until deadline: Instant) throws(DirectError) {
+    @inline(never) private func checkTime(until deadline: Instant, in engine: Engine) throws(DirectError) {
         guard deadline != .never, engine.clock.now >= deadline else { return }
         var error = DirectError(
             .timedOut, "the time allowed ran out in an interceptor, which cannot be interrupted",

@@ -14,8 +14,11 @@ struct CallRecord: Sendable {
         measured.routes = nil
     }
 
-    @inline(__always) func metrics(from summary: BodySummary) -> RequestMetrics {
-        RequestMetrics(summary.metrics, call: measured, totalTime: (summary.endedAt ?? clock.now) - started)
+    @inline(__always) func metrics(from summary: BodySummary, decoding: RequestMetrics.DecodingMetrics = (0, nil, nil, 0))
+        -> RequestMetrics
+    {
+        RequestMetrics(
+            summary.metrics, call: measured, decoding: decoding, totalTime: (summary.endedAt ?? clock.now) - started)
     }
 
     func complete(_ error: DirectError, for url: DirectURL) -> DirectError {

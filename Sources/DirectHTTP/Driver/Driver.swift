@@ -2,7 +2,10 @@
 ///
 /// An attempt passes the cache, hedging and `AttemptInterception`, each if it is on, on its way to the `Router`. What
 /// to do next is decided by `Authenticator`, `Retries`, `Redirects` and `CacheVisit`.
-struct Driver: Sendable {
+///
+/// A waiting call keeps the frames of its async functions, and each has room for all that is inlined into it. So what
+/// is rare or needs no waiting is never inlined.
+struct Driver: ~Copyable, Sendable {
     private enum FollowUp {
         case answerChallenge
         case retry(after: Interval)
@@ -11,66 +14,51 @@ struct Driver: Sendable {
 
     private static let maxRefreshTime = Interval.seconds(60)
 
-    private(set) var router: Router
+    private var router: Router
     /// The loop whose tables and decoders the call uses. Each exchange chooses its own.
-    private let worker: Worker
+    private let workerIndex: Int
     /// The request of the current hop, and the options in force for it.
     private var request: DirectRequest
     private var settings: Settings
     private var authenticator = Authenticator()
-    private(set) var retries: Retries
     /// Nil until the first redirect.
-    private var redirects: Redirects?
+    private var redirects: CopyOnWrite<Redirects>?
     private var isRetryOfHop = false
 
     /// The call's time includes its interceptors', and its retries those of its earlier drivers.
-    @inline(__always) init(_ request: DirectRequest, of call: Call, in engine: Engine, observation: Observation?) {
-        self.request = request
-        retries = call.retries
-        worker = engine.transport.nextWorker()
+    @inline(never) init(_ request: consuming DirectRequest, of call: Call, in engine: Engine, observer: Observer?) {
         // An interceptor may send another request first, such as a login.
         let isWebSocket = call.kind == .webSocket && request.headerFields.contains("sec-websocket-version")
+        request.removeObserver()
         settings = Settings(request: request.ownOptions, client: engine.options, isWebSocket: isWebSocket)
-        var record = CallRecord(clock: engine.clock, started: call.started, deadline: call.started + settings.totalTimeout)
-        record.serverMayHaveSeenRequest = call.serverMayHaveSeenRequest
-        router = Router(call: call, engine: engine, observation: observation, record: record)
+        self.request = request
+        workerIndex = engine.transport.nextWorkerIndex()
+        router = Router(of: call, in: engine, observer: observer, until: call.started + settings.totalTimeout)
     }
 
-    private var engine: Engine { router.engine }
+    private var engine: Engine { @inline(__always) _read { yield router.engine } }
+    private var call: Call { @inline(__always) _read { yield router.call } }
 
     @inline(__always) mutating func run() async throws -> InterceptedResponse {
+        defer { call.serverMayHaveSeenRequest = router.record.serverMayHaveSeenRequest }
         beginTry()
         do {
             var destination = try beginHop()
             while true {
-                let attempt = try prepare(for: destination)
+                var attempt = try prepare(for: destination)
                 var reply: Reply
                 do {
-                    reply = settings.usesCache ? try await consultCache(attempt) : try await fetch(attempt)
-                } catch let error as DirectError {
-                    let delay = retries.delay(
-                        after: error, of: request, timeLeft: router.record.deadline - engine.clock.now)
-                    router.report(error, of: attempt, retryDelay: delay)
-                    if error.serverMayHaveSeenRequest { router.record.serverMayHaveSeenRequest = true }
-                    guard let delay else { throw error }
-                    try await retry(after: delay)
+                    reply = settings.usesCache ? try await consultCache(attempt) : try await fetch(&attempt)
+                } catch {
+                    try await recover(from: error, of: attempt)
                     continue
                 }
-                received(reply, to: attempt)
-
-                guard mayFollowUp(reply.head.status), let followUp = try await judge(&reply, to: attempt) else {
+                guard received(reply, to: attempt), try await followUp(&reply, to: attempt, &destination) else {
                     return deliver(&reply, to: attempt)
                 }
-                await reply.discard(by: router.deadline, on: engine.clock)
-                switch followUp {
-                case .answerChallenge: continue
-                case .retry(let delay): try await retry(after: delay)
-                case .redirect(let next): destination = try follow(reply, to: next)
-                }
             }
-        } catch let error as DirectError where error.name == nil {
-            router.record.measured.retryEnd = retries.end
-            throw router.record.complete(error, for: request.url)
+        } catch {
+            throw complete(error)
         }
     }
 
@@ -78,54 +66,67 @@ struct Driver: Sendable {
     mutating func preconnect() async throws -> RequestMetrics {
         beginTry()
         do {
-            let exchange = try await router.send(prepare(for: beginHop()), isPreconnect: true).body
-            return router.record.metrics(from: exchange.summary)
-        } catch let error as DirectError {
-            throw router.record.complete(error, for: request.url)
+            var attempt = try prepare(for: beginHop())
+            let summary = try await router.send(&attempt).body.summary
+            return router.record.metrics(from: summary)
+        } catch {
+            throw complete(error)
         }
+    }
+
+    /// An error that has a name already is another call's, which the caller's closure has let through.
+    @inline(never) private mutating func complete(_ error: any Error) -> any Error {
+        guard let error = error as? DirectError, error.name == nil else { return error }
+        router.record.measured.retryEnd = call.retries.end
+        return router.record.complete(error, for: request.url)
     }
 
     // MARK: Preparing an attempt
 
-    private mutating func beginTry() {
+    @inline(never) private mutating func beginTry() {
         let timeout = settings.attemptTimeout
         router.deadline =
             timeout == .forever ? router.record.deadline : min(router.record.deadline, engine.clock.now + timeout)
         router.record.endsByAttemptTimeout = router.deadline < router.record.deadline
-        router.record.measured.retryCount = retries.count
+        router.record.measured.retryCount = call.retries.count
     }
 
-    private mutating func beginHop() throws(DirectError) -> Destination {
-        let destination = engine.destinations[worker.index].destination(of: request.url, in: engine)
-        retries.beginHop(request, to: destination.name, under: settings.retries)
-        try authenticator.begin(request, settings: settings, firstURL: redirects?.firstURL)
+    @inline(never) private mutating func beginHop() throws(DirectError) -> Destination {
+        let destination = engine.destinations[workerIndex].destination(of: request.url, in: engine)
+        call.retries.beginHop(request, to: destination, under: settings.retries)
+        try beginAuthenticating()
         return destination
     }
 
+    private mutating func beginAuthenticating() throws(DirectError) {
+        try authenticator.begin(request, settings: settings, firstURL: redirects?.firstURL)
+    }
+
     /// Runs for every hop, retry and challenge, so each gets the cookies of its own URL and of that moment.
-    private mutating func prepare(for destination: Destination) throws(DirectError) -> Attempt {
+    @inline(never) private mutating func prepare(for destination: Destination) throws(DirectError) -> Attempt {
         router.record.forgetResolving()
         var headers = request.headerFields
         authenticator.authorize(&headers)
         settings.cookieJar?.addCookies(to: &headers, for: request.url, at: destination.host)
-        if let type = request.body?.contentType, !headers.contains(known: .contentType) {
+        if !headers.contains(known: .contentType), let type = request.parts.value.body?.contentType {
             headers.append("Content-Type", type)
         }
-        if settings.decodesContent, headers.contains(known: .acceptEncoding),
+        if headers.contains(known: .acceptEncoding), settings.decodesContent,
             let offer = ContentCoding.narrowing(offer: headers.tokens("accept-encoding"))
         {
             headers["Accept-Encoding"] = offer
         }
         // A range of a coded body cannot be decoded on its own.
         let offersCodings = settings.decodesContent && !headers.contains(known: .range)
-        return try Attempt(
-            request, headers: headers, defaultHeaders: offersCodings ? engine.decodingHeaders : engine.plainHeaders,
-            to: destination, settings: settings, in: engine)
+        return try Attempt.make(
+            request, headers: consume headers,
+            defaultHeaders: offersCodings ? engine.decodingHeaders : engine.plainHeaders, to: destination,
+            settings: settings, in: engine)
     }
 
     // MARK: Running it
 
-    private mutating func consultCache(_ attempt: Attempt) async throws -> Reply {
+    @inline(never) private mutating func consultCache(_ attempt: Attempt) async throws -> Reply {
         guard let cache = settings.cache else { throw DirectError.notInCache }
         var visit = await CacheVisit(to: cache, for: attempt, mode: settings.cacheMode, isRetry: isRetryOfHop)
         defer { router.record.measured.cacheStatus = visit.status }
@@ -137,7 +138,8 @@ struct Driver: Sendable {
     private mutating func fetchForCache(_ attempt: Attempt, during visit: inout CacheVisit) async throws -> Reply {
         do {
             while true {
-                let reply = try await fetch(visit.addingConditions(to: attempt))
+                var conditional = visit.addingConditions(to: attempt)
+                let reply = try await fetch(&conditional)
                 if let reply = await visit.receive(reply, by: router.deadline) { return reply }
             }
         } catch let error as DirectError {
@@ -145,68 +147,91 @@ struct Driver: Sendable {
         }
     }
 
-    /// Goes on when the call has returned, with a time of its own and no observers.
-    private func refresh(_ attempt: Attempt, during visit: CacheVisit, named name: String) {
-        engine.background.start(name) { [self] in
-            var driver = self
+    /// A call of its own, which goes on when this one has returned, and has its own time and no observers.
+    @inline(never) private func refresh(_ attempt: Attempt, during visit: CacheVisit, named name: String) {
+        engine.background.start(name) { [engine, redirects] in
+            let call = Call(.streamed, of: attempt.request, in: engine)
+            call.returned()
+            var driver = Driver(attempt.request, of: call, in: engine, observer: nil)
+            (driver.settings, driver.redirects) = (attempt.settings, redirects)
+            driver.router.deadline = call.started + Self.maxRefreshTime
             var visit = visit
-            driver.router.deadline = engine.clock.now + Self.maxRefreshTime
-            driver.router.observation = nil
             guard let body = try? await driver.fetchForCache(attempt, during: &visit).body else { return }
             // A body that is not going into the cache is of no use to anyone.
             if body is StoringBody { await body.drain() } else { body.close() }
         }
     }
 
-    @inline(__always) private mutating func fetch(_ attempt: Attempt) async throws -> Reply {
-        router.failedPeers = retries.tried
-        router.canRecover = retries.hasPolicy && request.canBeSentTwice
-        defer { retries.peerCount = router.peerCount }
-        let interception = engine.attemptInterceptors.isEmpty ? [] : interceptorsOfHop
+    @inline(__always) private mutating func fetch(_ attempt: inout Attempt) async throws -> Reply {
+        defer { call.retries.peerCount = router.peerCount }
         let reply =
-            if !settings.isWebSocket, let delay = retries.hedgeDelay(for: request) {
-                try await router.hedge(attempt, after: delay, under: retries) {
-                    try await $0.start(attempt, through: interception)
-                }
-            } else {
-                try await router.start(attempt, through: interception)
-            }
+            engine.attemptInterceptors.isEmpty && call.retries.hedgeDelay == nil
+            ? try await router.start(&attempt) : try await fetchIndirectly(attempt)
         // Only here, since a cached response must not set its cookies again.
-        if reply.head.headers.contains(known: .setCookie) {
-            settings.cookieJar?.receive(reply.head.headers, for: request)
-        }
+        if reply.head.headers.contains(known: .setCookie) { storeCookies(of: reply) }
         return reply
     }
 
-    /// The indices of the attempt interceptors that may see the current hop.
-    private var interceptorsOfHop: [Int] {
-        let isAtFirstOrigin = redirects.map { !request.url.crossesOrigin(from: $0.firstURL) } ?? true
-        return engine.attemptInterceptors.indices.filter {
-            isAtFirstOrigin || $0 == redirects?.fake || engine.attemptInterceptors[$0].seesEveryOrigin
-        }
+    @inline(never) private func storeCookies(of reply: Reply) {
+        settings.cookieJar?.receive(reply.head.headers, for: request)
     }
 
-    private mutating func received(_ reply: Reply, to attempt: Attempt) {
+    @inline(never) private mutating func fetchIndirectly(_ attempt: Attempt) async throws -> Reply {
+        let isAtFirstOrigin = redirects.map { !request.url.crossesOrigin(from: $0.firstURL) } ?? true
+        let interceptors = engine.attemptInterceptors.indices.filter {
+            isAtFirstOrigin || $0 == redirects?.fake || engine.attemptInterceptors[$0].seesEveryOrigin
+        }
+        guard let delay = call.retries.hedgeDelay, request.canBeSentTwice, !settings.isWebSocket else {
+            return try await router.start(attempt, through: interceptors)
+        }
+        return try await router.hedge(attempt, after: delay) { try await $0.start(attempt, through: interceptors) }
+    }
+
+    /// Returns whether the response may need a follow-up.
+    @inline(never) private mutating func received(_ reply: Reply, to attempt: Attempt) -> Bool {
         router.record.serverMayHaveSeenRequest = true
-        router.observation?.report(
-            .responseReceived, of: .attempt(attempt),
-            .response(ResponseHead(reply.head, url: request.url), router.record.metrics(from: reply.body.summary)))
+        router.report(.responseReceived, of: attempt) {
+            .response(ResponseHead(reply.head, url: request.url), router.record.metrics(from: reply.body.summary))
+        }
+        let status = reply.head.status
+        return status.code == 401 || RedirectRule.mayRedirect(status) || call.retries.covers(status)
     }
 
     // MARK: Judging the outcome
 
-    private func mayFollowUp(_ status: ResponseStatus) -> Bool {
-        status.code == 401 || RedirectRule.mayRedirect(status) || retries.covers(status)
+    /// Throws unless another attempt is to follow.
+    @inline(never) private mutating func recover(from error: any Error, of attempt: Attempt) async throws {
+        guard let error = error as? DirectError else { throw error }
+        let delay = call.retries.delay(after: error, of: request, timeLeft: router.record.deadline - engine.clock.now)
+        router.report(error, of: attempt, retryDelay: delay)
+        if error.serverMayHaveSeenRequest { router.record.serverMayHaveSeenRequest = true }
+        guard let delay else { throw error }
+        try await retry(after: delay)
     }
 
-    /// Nil if the response stands.
+    /// False if the response stands.
+    @inline(never) private mutating func followUp(
+        _ reply: inout Reply, to attempt: Attempt, _ destination: inout Destination
+    ) async throws -> Bool {
+        guard let followUp = try await judge(&reply, to: attempt) else { return false }
+        await reply.discard(by: router.deadline, on: engine.clock)
+        switch followUp {
+        case .answerChallenge: break
+        case .retry(let delay): try await retry(after: delay)
+        case .redirect(let next): destination = try follow(reply, to: next)
+        }
+        return true
+    }
+
     private mutating func judge(_ reply: inout Reply, to attempt: Attempt) async throws -> FollowUp? {
         do {
             if reply.head.status.code == 401, try await answerChallenge(in: &reply) { return .answerChallenge }
-            if retries.wantsRetry(of: request, after: reply.head), let delay = retryDelay(after: reply, to: attempt) {
+            if call.retries.wantsRetry(of: request, after: reply.head),
+                let delay = retryDelay(after: reply, to: attempt)
+            {
                 return .retry(after: delay)
             }
-            router.record.measured.retryEnd = retries.end
+            router.record.measured.retryEnd = call.retries.end
             return try await redirectRequest(after: reply).map(FollowUp.redirect)
         } catch {
             reply.body.close()
@@ -216,7 +241,7 @@ struct Driver: Sendable {
 
     private mutating func retryDelay(after reply: Reply, to attempt: Attempt) -> Interval? {
         let peer = reply.body.summary.metrics.connection?.remote
-        let delay = retries.delay(
+        let delay = call.retries.delay(
             after: reply.head, from: peer, to: request, timeLeft: router.record.deadline - engine.clock.now)
         router.report(reply.head, from: reply.body, of: attempt, retryDelay: delay)
         return delay
@@ -239,13 +264,13 @@ struct Driver: Sendable {
     }
 
     private mutating func redirectRequest(after reply: Reply) async throws -> DirectRequest? {
-        let redirects = redirects ?? Redirects(from: request, policy: settings.redirects)
-        self.redirects = redirects
+        let redirects = redirects?.value ?? Redirects(from: request, policy: settings.redirects)
+        self.redirects = CopyOnWrite(redirects)
         do {
             guard let proposed = try redirects.redirectRequest(for: request, after: reply.head) else { return nil }
             var next = proposed
             if let handler = redirects.policy.handler {
-                let head = responseHead(of: reply)
+                let head = responseHead(of: reply.head)
                 guard let chosen = try await runCallback({ try await handler(head, proposed) }) else { return nil }
                 next = redirects.confine(chosen, madeFrom: proposed)
             }
@@ -261,7 +286,7 @@ struct Driver: Sendable {
     private func runCallback<Value: Sendable>(_ callback: @escaping @Sendable () async throws -> Value) async throws
         -> Value
     {
-        try await engine.clock.run(until: router.deadline, shutdown: engine.closed) { [call = router.call] in
+        try await engine.clock.run(until: router.deadline, shutdown: engine.closed) { [call] in
             try await call.runningCallersCode { try await callback() }
         }
     }
@@ -272,56 +297,52 @@ struct Driver: Sendable {
         try await engine.clock.sleep(for: delay, shutdown: engine.closed)
         isRetryOfHop = true
         beginTry()
-        try authenticator.begin(request, settings: settings, firstURL: redirects?.firstURL)
+        try beginAuthenticating()
     }
 
     private mutating func follow(_ reply: Reply, to next: DirectRequest) throws(DirectError) -> Destination {
-        let metrics = router.record.metrics(from: reply.body.summary)
-        redirects?.history.append(
-            ResponseHead.Redirect(head: ResponseHead(reply.head, url: request.url), metrics: metrics))
-        redirects?.fake = reply.fake
+        let redirect = ResponseHead.Redirect(
+            head: ResponseHead(reply.head, url: request.url), metrics: router.record.metrics(from: reply.body.summary))
+        redirects?.value.history.append(redirect)
+        redirects?.value.fake = reply.fake
         request = next
-        settings = Settings(
-            request: next.ownOptions, client: redirects?.confine(engine.options, to: next.url) ?? engine.options,
- isWebSocket: settings.isWebSocket)
+        request.removeObserver()
+        let client = redirects?.value.confine(engine.options, to: next.url) ?? engine.options
+        settings = Settings(request: request.ownOptions, client: client, isWebSocket: settings.isWebSocket)
         isRetryOfHop = false
         return try beginHop()
     }
 
-    private func deliver(_ reply: inout Reply, to attempt: Attempt) -> InterceptedResponse {
-        var decoder: BodyDecoder?
-        if settings.decodesContent, let codings = ContentCoding.applied(to: reply.head) {
-            decoder = BodyDecoder(codings, settings: settings, pool: worker.decoders)
-            reply.head.headers.remove(.contentEncoding, .contentLength)
-        }
-        let head = responseHead(of: reply)
+    @inline(never) private func deliver(_ reply: inout Reply, to attempt: Attempt) -> InterceptedResponse {
+        let codings = settings.decodesContent ? ContentCoding.applied(to: reply.head) : nil
+        if codings != nil { reply.head.headers.remove(.contentEncoding, .contentLength) }
         let body = ResponseBody(
-            reply.body, length: reply.head.bodyLength, from: request.url, record: router.record, decoder: decoder,
-            maxBodyBytes: settings.maxBodyBytes, observation: router.observation.map { ($0, .attempt(attempt)) })
-        return InterceptedResponse(head: head, stream: StreamedBody(body))
+            reply.body, length: reply.head.bodyLength, from: request.url, record: router.record,
+            decoder: codings.map {
+                BodyDecoder($0, settings: settings, pool: engine.transport.workers[workerIndex].decoders)
+            }, maxBodyBytes: settings.maxBodyBytes, reporter: router.reporter(for: attempt))
+        return InterceptedResponse(head: responseHead(of: reply.head), stream: StreamedBody(body))
     }
 
-    @inline(__always) private func responseHead(of reply: Reply) -> ResponseHead {
-        ResponseHead(reply.head, url: request.url, redirects: redirects?.history ?? [])
+    @inline(__always) private func responseHead(of head: IncomingHead) -> ResponseHead {
+        ResponseHead(head, url: request.url, redirects: redirects?.history ?? [])
     }
 }
 
 extension Router {
-    @inline(__always) fileprivate mutating func start(_ attempt: Attempt, through interceptors: [Int]) async throws
-        -> Reply
-    {
-        observation?.report(.requestStarted, of: .attempt(attempt))
-        return interceptors.isEmpty ? try await transmit(attempt) : try await intercept(attempt, with: interceptors)
+    @inline(__always) fileprivate mutating func start(_ attempt: inout Attempt) async throws -> Reply {
+        reportStart(of: attempt)
+        return try await send(&attempt)
     }
 
-    private mutating func intercept(_ attempt: Attempt, with interceptors: [Int]) async throws -> Reply {
+    /// `interceptors` are the indices of the attempt interceptors that may see this hop.
+    fileprivate mutating func start(_ attempt: Attempt, through interceptors: [Int]) async throws -> Reply {
+        var attempt = attempt
+        guard !interceptors.isEmpty else { return try await start(&attempt) }
+        reportStart(of: attempt)
         var interception = AttemptInterception(of: attempt, by: interceptors, until: deadline, in: engine)
-        return try await call.runningCallersCode { try await interception.run { try await transmit($0) } }
+        return try await call.runningCallersCode { try await interception.run { try await send(&$0) } }
     }
 
-    @inline(__always) private mutating func transmit(_ attempt: Attempt) async throws -> Reply {
-        let (head, body) = try await send(attempt)
-        guard let head else { throw DirectError(.emptyReply, "the exchange ended without a response") }
-        return Reply(head: head, body: body)
-    }
+    @inline(never) private func reportStart(of attempt: Attempt) { report(.requestStarted, of: attempt) { .nothing } }
 }

@@ -13,15 +13,19 @@ struct Retries: Sendable {
     /// How many the last attempt could choose from.
     var peerCount = 0
 
+    /// Nil if requests are not hedged.
+    private(set) var hedgeDelay: Interval?
+
     var hasPolicy: Bool { policy != nil }
 
     /// A hop earns its origin a share of a retry.
-    mutating func beginHop(_ request: DirectRequest, to origin: String, under policy: RetryPolicy?) {
+    mutating func beginHop(_ request: DirectRequest, to destination: Destination, under policy: RetryPolicy?) {
         self.policy = policy?.shared
-        self.origin = origin
-        end = nil
-        self.policy?.requestMade(to: origin)
-        if !mayRepeat(request) || request.body?.isReplayable == false { isCallRepeatable = false }
+        (end, hedgeDelay) = (nil, policy?.shared.hedgeDelay)
+        if !request.hasReplayableBody || !mayRepeat(request) { isCallRepeatable = false }
+        guard let policy else { return }
+        origin = destination.name
+        policy.shared.requestMade(to: destination.name)
     }
 
     /// Whether the response may have to be retried. It spares a success the rest.
@@ -54,17 +58,11 @@ struct Retries: Sendable {
         return afford(delay, for: request, from: peer, isRepeatable: mayRepeat(request), timeLeft: timeLeft)
     }
 
-    /// Nil if the request is not to be hedged.
-    @inline(__always) func hedgeDelay(for request: DirectRequest) -> Interval? {
-        guard let delay = policy?.hedgeDelay, request.canBeSentTwice else { return nil }
-        return delay
-    }
-
     /// Charges for a hedge. False if the budget is spent.
     func affordHedge() -> Bool { spend(chargesNow: true) }
 
     private func mayRepeat(_ request: DirectRequest) -> Bool {
-        policy?.rule.mayRepeat(request.isIdempotent) ?? request.method.isIdempotent
+        request.method.isIdempotent || policy?.rule.mayRepeat(request.isIdempotent) == true
     }
 
     private func wantsRetry(of request: DirectRequest, _ response: ResponseHead?, _ error: DirectError?) -> Bool {

@@ -3,7 +3,7 @@
 ///     var request = try DirectRequest(method: .post, url: "https://api.example.com/v1/items", body: .text("hello"))
 ///     request.options.addresses = [try IPAddress("203.0.113.7")]
 public struct DirectRequest: Sendable {
-    private struct Parts {
+    struct Parts {
         var method: RequestMethod
         var url: DirectURL
         var body: DirectRequest.Body?
@@ -12,7 +12,7 @@ public struct DirectRequest: Sendable {
 
     /// One reference, since the call, its attempts and its events all hold the request. The headers are apart, so
     /// that an interceptor which adds one copies nothing else.
-    private var parts: CopyOnWrite<Parts>
+    private(set) var parts: CopyOnWrite<Parts>
 
     /// The method.
     public var method: RequestMethod {
@@ -62,14 +62,18 @@ public struct DirectRequest: Sendable {
         self.init(method: method, url: try DirectURL(url), headerFields: headerFields, body: body)
     }
 
-    /// With every header that `head` sends.
-    func asSent(with head: OutgoingHead) -> DirectRequest {
-        var request = self
-        request.headerFields = head.allHeaders
-        return request
+    init(_ parts: CopyOnWrite<Parts>, headerFields: HeaderFields) {
+        self.parts = parts
+        self.headerFields = headerFields
+    }
+
+    /// For a request that events will hold.
+    @inline(__always) mutating func removeObserver() {
+        if case .some = ownOptions?.value.boxedObserver { options.observer = nil }
     }
 
     /// Whether sending it twice does no more than sending it once.
     var isIdempotent: Bool { method.isIdempotent || headerFields.contains("idempotency-key") }
-    var canBeSentTwice: Bool { isIdempotent && body?.isReplayable != false }
+    var canBeSentTwice: Bool { isIdempotent && hasReplayableBody }
+    var hasReplayableBody: Bool { parts.value.body?.isReplayable != false }
 }

@@ -26,14 +26,14 @@ final class ResponseBody: BodySource, @unchecked Sendable {
     private static let largestAwaited = 1 << 20
 
     /// That of the last hop. Nil for a body that an interceptor made.
-    let maxBodyBytes: Int?
+    private(set) var maxBodyBytes: Int?
     private let source: any BodySource
     /// The length as it comes, before decoding.
     let length: Int?
     private let codings: String?
     private let url: DirectURL
     private var record: CallRecord
-    private let observation: (Observation, ClientEvent.Sender)?
+    private let reporter: AttemptReporter?
     private let stage = Atomic(0)
     private let isBeingRead = Atomic(false)
     private let ending = Mutex<(end: End?, handlers: [EndHandler])>((nil, []))
@@ -51,7 +51,7 @@ final class ResponseBody: BodySource, @unchecked Sendable {
     init(
         _ source: any BodySource, length: Int? = nil, from url: DirectURL,
         record: CallRecord = CallRecord(started: .now),
-        decoder: BodyDecoder? = nil, maxBodyBytes: Int? = nil, observation: (Observation, ClientEvent.Sender)? = nil
+        decoder: BodyDecoder? = nil, maxBodyBytes: Int? = nil, reporter: AttemptReporter? = nil
     ) {
         self.source = source
         self.length = length
@@ -59,7 +59,7 @@ final class ResponseBody: BodySource, @unchecked Sendable {
         self.record = record
         self.decoder = decoder
         self.maxBodyBytes = maxBodyBytes
-        self.observation = observation
+        self.reporter = reporter
         codings = decoder?.codings
     }
 
@@ -74,11 +74,12 @@ final class ResponseBody: BodySource, @unchecked Sendable {
     var isBegun: Bool { stage.load(ordering: .relaxed) > 0 }
     /// That of the whole call.
     var deadline: Instant { record.deadline }
-    var measured: ResponseBody { replaced ?? self }
-    var metrics: RequestMetrics { measured.metrics(from: measured.summary) }
+    private var measured: ResponseBody { replaced ?? self }
+    var metrics: RequestMetrics { replaced?.metrics ?? metrics(from: source.summary) }
 
     var summary: BodySummary {
-        guard var summary = replaced?.summary else { return source.summary }
+        guard let replaced else { return source.summary }
+        var summary = replaced.summary
         summary.endedAt = source.summary.endedAt
         return summary
     }
@@ -88,19 +89,20 @@ final class ResponseBody: BodySource, @unchecked Sendable {
         guard !isBegun else { throw .secondReader }
         guard given !== self else { return }
         replaced = given ?? replaced
+        maxBodyBytes = replaced?.maxBodyBytes ?? maxBodyBytes
         guard deadline < record.deadline, source.summary.endedAt == nil else { return }
         (record.deadline, record.clock, interruption) = (deadline, clock, interruption ?? Promise())
     }
 
-    @inline(__always) func metrics(from summary: BodySummary) -> RequestMetrics {
-        var metrics = record.metrics(from: summary)
-        metrics.bodyBytesDecoded = deliveredCount.load(ordering: .relaxed)
-        if let codings {
-            metrics.contentEncoding = codings
-            metrics.encodedContentLength = length
-            metrics.ignoredTrailingBytes = ignoredCount.load(ordering: .relaxed)
-        }
-        return metrics
+    @inline(never) func response(_ head: ResponseHead, _ bytes: consuming [UInt8]) -> DirectResponse {
+        if let replaced { return replaced.response(head, bytes) }
+        let summary = source.summary
+        return DirectResponse(head: head, body: bytes, trailers: summary.trailers, metrics: metrics(from: summary))
+    }
+
+    @inline(__always) private func metrics(from summary: BodySummary) -> RequestMetrics {
+        let (delivered, ignored) = (deliveredCount.load(ordering: .relaxed), ignoredCount.load(ordering: .relaxed))
+        return record.metrics(from: summary, decoding: (delivered, codings, length, ignored))
     }
 
     func explain(_ error: any Error) -> any Error {
@@ -113,8 +115,7 @@ final class ResponseBody: BodySource, @unchecked Sendable {
     }
 
     func reportFailure(_ error: DirectError, retryDelay: Interval?) {
-        guard let (observation, sender) = observation else { return }
-        observation.report(.attemptFailed, of: sender, .failure(error, retryDelay: retryDelay))
+        reporter?.report(.attemptFailed, .failure(error, retryDelay: retryDelay))
     }
 
     // MARK: Ending
@@ -129,10 +130,10 @@ final class ResponseBody: BodySource, @unchecked Sendable {
 
     func close() { end(.closed) }
 
-    func close(after error: (any Error)?) { end(error.map(End.failed) ?? .closed) }
+    @inline(never) func close(after error: (any Error)?) { end(error.map(End.failed) ?? .closed) }
 
     /// Returns the error for the reader. A second reader's mistake leaves the body to the first.
-    func fail(with error: any Error) -> any Error {
+    @inline(never) func fail(with error: any Error) -> any Error {
         let error = explain(error)
         if (error as? DirectError)?.code != .bodyUnavailable { end(.failed(error)) }
         return error
@@ -182,7 +183,7 @@ final class ResponseBody: BodySource, @unchecked Sendable {
     }
 
     /// The rest, if it has come and needs no more than one step. Otherwise nothing is lost, and `collect` goes on.
-    func takeRest(upTo limit: Int) throws -> [UInt8]? {
+    @inline(never) func takeRest(upTo limit: Int) throws -> [UInt8]? {
         try beginReading()
         defer { endReading() }
         guard !hasEnded.load(ordering: .acquiring), decoder?.isBegun != true,
@@ -200,7 +201,7 @@ final class ResponseBody: BodySource, @unchecked Sendable {
         codings == nil && !Task.isCancelled ? try? takeRest(upTo: limit) : nil
     }
 
-    func collect(upTo limit: Int) async throws -> [UInt8] {
+    @inline(never) func collect(upTo limit: Int) async throws -> [UInt8] {
         try await reading {
             guard try checkUnread() else { return [] }
             let body = try await collectDecoded(upTo: limit)
@@ -264,7 +265,7 @@ final class ResponseBody: BodySource, @unchecked Sendable {
         let bytes =
             if interruption == nil {
                 try await source.collect(
-                    upTo: limit, progress: observation == nil ? nil : { self.received($0, after: before) })
+                    upTo: limit, progress: reporter == nil ? nil : { self.received($0, after: before) })
             } else {
                 try await interruptibly { try await $0.collect(upTo: limit, progress: nil) }
             }
@@ -290,9 +291,7 @@ final class ResponseBody: BodySource, @unchecked Sendable {
     private func received(_ count: Int, after before: Int) {
         guard before + count > receivedCount else { return }
         receivedCount = before + count
-        guard let (observation, sender) = observation else { return }
-        let progress = ClientEvent.Progress(completed: receivedCount, total: length)
-        observation.report(.downloadProgressed, of: sender, .progress(progress))
+        reporter?.report(.downloadProgressed, .progress(ClientEvent.Progress(completed: receivedCount, total: length)))
     }
 
     private func delivering(_ bytes: [UInt8]?) -> [UInt8]? {

@@ -44,7 +44,7 @@ public struct StreamedBody: AsyncSequence, Sendable {
         return try await reader.collect(upTo: limit)
     }
 
-    private func claim(_ stage: ResponseBody.Stage) throws {
+    @inline(never) private func claim(_ stage: ResponseBody.Stage) throws {
         do { try reader.claim(stage) } catch { throw reader.explain(error) }
     }
 
@@ -54,15 +54,9 @@ public struct StreamedBody: AsyncSequence, Sendable {
     /// What has been measured so far. Final once the body has ended.
     public var metrics: RequestMetrics { reader.metrics }
 
-    func response(_ head: ResponseHead, _ bytes: [UInt8]) -> DirectResponse {
-        let summary = reader.measured.summary
-        return DirectResponse(
-            head: head, body: bytes, trailers: summary.trailers, metrics: reader.measured.metrics(from: summary))
-    }
-
     /// Gives an error about `head`'s status the start of this body, if nobody has read any. It waits a second at most,
     /// since the caller is done with the server.
-    func adding(to error: any Error, after head: ResponseHead) async -> any Error {
+    @inline(never) func adding(to error: any Error, after head: ResponseHead) async -> any Error {
         guard var error = error as? DirectError, let refused = error.response, !refused.isBodyWhole,
             refused.body.isEmpty,
             refused.status == head.status, refused.headerFields == head.headerFields, !reader.isBegun

@@ -15,20 +15,26 @@ final class Destination: Sendable {
 
     /// All that a plan's first step depends on, but for the time.
     struct Conditions: Equatable, Sendable {
+        private enum Given: Equatable {
+            case nothing
+            case unixSocket(String)
+            case endpoints([Endpoint])
+            case addresses([IPAddress])
+        }
+
         private let origin: Int
-        private let endpoints: [Endpoint]?
-        private let addresses: [IPAddress]?
-        private let unixSocket: String?
+        private let given: Given
         private let family: IPAddress.Family?
         private let answers: Int
         var health: Int
 
         @inline(__always) init(_ origin: Origin, _ settings: Settings, in engine: Engine) {
-            let given = settings.givenRoute
             self.origin = origin.id.digest
-            endpoints = given?.value.endpoints
-            addresses = given?.value.addresses
-            unixSocket = given?.value.unixSocketPath
+            given =
+                settings.givenRoute.flatMap {
+                    $0.value.unixSocketPath.map(Given.unixSocket) ?? $0.value.endpoints.map(Given.endpoints)
+                        ?? $0.value.addresses.map(Given.addresses)
+                } ?? .nothing
             family = settings.addressFamily
             answers = engine.resolvers.version
             health = engine.transport.health.version
@@ -110,9 +116,9 @@ final class Destination: Sendable {
 
     /// Nil if it takes a plan: there is a choice to make or something to look up, and no step is kept for it.
     func firstStep(to origin: Origin, settings: Settings, in engine: Engine) -> Routes? {
-        let rule = AddressRule(family: settings.addressFamily, filter: engine.addressFilter?.allows)
+        var rule: AddressRule { AddressRule(family: settings.addressFamily, filter: engine.addressFilter?.allows) }
         // One given address leaves only the choice of QUIC, which is worth a report once anything has failed.
-        let hasNoChoice = origin.proxy == nil && !origin.ech.needsRecord && givenCount(settings) == 1
+        let hasNoChoice = givenCount(settings) == 1 && origin.proxy == nil && !origin.ech.needsRecord
         if hasNoChoice, !origin.mayUseQUIC || engine.transport.health.version == 0 {
             guard let peers = try? givenPeers(settings, in: engine), rule.allows(peers[0]) else { return nil }
             return Routes(ConnectionRequest(peers: peers))

@@ -11,11 +11,10 @@ struct RouteFeedback: Sendable {
     /// From then on a timeout in the body says nothing of the peer, since the caller has set the pace.
     private let callersDeadline: Instant
 
-    @inline(__always) init?(
+    init(
         to origin: Origin, hasOtherPeers: Bool, loading loaded: Endpoint? = nil, callersDeadline: Instant = .never,
         in engine: Engine
     ) {
-        guard hasOtherPeers || origin.mayUseQUIC else { return nil }
         transport = engine.transport
         clock = engine.clock
         self.origin = origin
@@ -112,7 +111,7 @@ private final class ReportingBody: BodySource {
     func takeIfWhole(upTo limit: Int) -> [UInt8]? { exchange.takeIfWhole(upTo: limit) }
 
     func close() {
-        feedback.withLock { $0.take() }?.bodyEnded(after: answer, failure: exchange.failure)
+        feedback.withLock { $0.take() }?.bodyEnded(after: answer, failure: exchange.failure?.error)
         exchange.close()
     }
 }

@@ -1,109 +1,94 @@
 /// Takes an attempt to a response's head. `RoutePlan` decides where it goes, and `ResendRule` whether it goes again.
 /// This runs their lookups and exchanges.
 struct Router: Sendable {
-    /// An attempt whose peer is known, so that a hedge can avoid it.
-    struct Started: Sendable {
-        let attempt: Attempt
-        let origin: Origin
-        let peer: Endpoint
-    }
-
-    /// What the exchanges of one attempt have used up between them.
-    private struct Progress {
-        /// Nil while the destination's first step is enough.
-        var plan: RoutePlan?
+    /// An attempt's plan, and what its exchanges have used up between them. An attempt that the destination's first
+    /// step serves has none.
+    private final class Progress {
+        var plan: RoutePlan
         var mayHaveBeenSeen = false
         /// A failure to connect is an event of its own only if the plan goes on.
         var unreported: DirectError?
         /// Waits that replaced trust has cut off, which still count towards their timeouts.
         var connecting = Interval.zero
         var queueing = Interval.zero
+
+        init(_ plan: RoutePlan) { self.plan = plan }
+    }
+
+    /// One exchange, and the step of the plan that it takes.
+    private struct Leg {
+        let exchange: Exchange
+        let routes: Routes
+        let timeLimit: Interval
+        let feedback: RouteFeedback?
     }
 
     let engine: Engine
     let call: Call
-    var observation: Observation?
+    private let observer: Observer?
     var record: CallRecord
     /// That of the current try. The call's own is in `record`.
     var deadline = Instant.never
-    /// The peers that have failed the call's earlier attempts.
-    var failedPeers: [Endpoint] = []
-    /// Whether the attempt could be retried.
-    var canRecover = false
-    /// Set for an attempt that may be hedged.
-    var started: Promise<Started>?
-    /// Set for a hedge.
-    var excludedPeer: Endpoint?
+    var role = Role.alone
     /// How many addresses the last exchange could choose from.
     private(set) var peerCount = 0
 
-    init(call: Call, engine: Engine, observation: Observation?, record: CallRecord) {
+    @inline(__always) init(of call: Call, in engine: Engine, observer: Observer?, until deadline: Instant) {
         self.engine = engine
         self.call = call
-        self.observation = observation
-        self.record = record
+        self.observer = observer
+        record = CallRecord(
+            clock: engine.clock, started: call.started, deadline: deadline,
+            serverMayHaveSeenRequest: call.serverMayHaveSeenRequest)
     }
 
     private var timeLeft: Interval { deadline == .never ? .forever : deadline - engine.clock.now }
 
     /// Runs exchanges until one has a head, or for a preconnect, a connection. This is where a call waits for a head.
-    mutating func send(_ attempt: Attempt, isPreconnect: Bool = false) async throws -> (
-        head: IncomingHead?, body: any BodySource
-    ) {
-        var attempt = attempt
-        var progress = Progress()
+    mutating func send(_ attempt: inout Attempt) async throws -> Reply {
+        var progress: Progress?
         while true {
-            var origin = try attempt.proxiedOrigin(in: engine)
-            var routes =
-                if progress.plan == nil, let step = firstStep(of: attempt, to: origin) { step } else {
-                    try await nextStep(of: attempt, to: origin, &progress)
+            let leg =
+                if progress == nil, let leg = try firstLeg(of: attempt) { leg } else {
+                    try await nextLeg(of: attempt, &progress)
                 }
-            let isLoaded = routes.isBalanced && engine.addressOrder == .leastLoaded
-            if routes.isBalanced {
-                engine.transport.health.update { routes.pick(in: &$0, of: origin.id, by: engine.addressOrder, now: $1) }
-            }
-            if routes.namesServer { origin = attempt.namingServer(origin) }
-            let feedback = RouteFeedback(
-                to: origin, hasOtherPeers: routes.peerCount > 1, loading: isLoaded ? routes.request.peers.first : nil,
-                callersDeadline: call.kind == .collected ? uploadDeadline(of: attempt) : deadline, in: engine)
-            let timeLimit = routes.timeLimit(given: timeLeft)
-            let exchange = makeExchange(
-                of: attempt, to: origin, on: routes, within: timeLimit, progress, isPreconnect: isPreconnect)
-            await exchange.run()
-            var outcome = exchange.takeOutcome()
-            if case .connected = outcome, let started, let peer = exchange.summary.metrics.connection?.remote {
-                started.fulfil(with: .success(Started(attempt: attempt, origin: origin, peer: peer)))
-                await exchange.awaitHead()
-                outcome = exchange.takeOutcome()
-            }
-            switch outcome {
-            case .connected:
-                feedback?.report(nil)
-                return (nil, exchange)
-            case .head(let head):
-                let body = feedback?.received(head, from: exchange) ?? exchange
-                guard head.status.code >= 400,
-                    try resends(attempt, after: head, from: exchange, on: routes, to: origin, &progress)
-                else {
-                    if attempt.head.isWebSocket { call.noteHandshake(head, from: exchange) }
-                    return (head, body)
-                }
-                body.close()
-                report(head, from: exchange, of: attempt, retryDelay: .zero)
-            case .failed(let failure):
-                var end: ExchangeEnd?
-                if let connection = failure.error.metrics?.connection,
-                    failure.loss != nil
-                        || failure.error.isFaultOfRoute(
-                            isPastCallersDeadline: engine.clock.now >= uploadDeadline(of: attempt))
-                        || failure.error.code == .invalidResponse
-                {
-                    end = ExchangeEnd(.unanswered(failure.error, failure.loss), on: connection, to: origin)
-                }
-                feedback?.report(end)
-                try recover(&attempt, from: failure, endingIn: end, on: routes, within: timeLimit, &progress)
-            }
+            await leg.exchange.run()
+            if case .first(let started) = role { await awaitHead(of: leg.exchange, for: attempt, telling: started) }
+            if let reply = try conclude(leg, of: &attempt, &progress) { return reply }
         }
+    }
+
+    @inline(never) private func awaitHead(of exchange: Exchange, for attempt: Attempt, telling started: Promise<Started>)
+        async
+    {
+        guard let peer = exchange.takeNewConnection()?.remote else { return }
+        started.fulfil(with: .success(Started(attempt: attempt, origin: exchange.origin, peer: peer)))
+        await exchange.awaitHead()
+    }
+
+    /// Nil if another exchange is to follow.
+    @inline(never) private mutating func conclude(_ leg: Leg, of attempt: inout Attempt, _ progress: inout Progress?)
+        throws(DirectError) -> Reply?
+    {
+        let exchange = leg.exchange
+        guard let head = exchange.takeHead() else {
+            if let failure = exchange.failure {
+                try recover(&attempt, from: failure, on: leg, self.progress(of: attempt, &progress))
+                return nil
+            }
+            leg.feedback?.report(nil)
+            guard call.kind == .preconnect else { throw DirectError(.emptyReply, "the exchange ended without a response") }
+            // A preconnect has no response, and only its metrics are read.
+            return Reply(head: IncomingHead(version: .http11, status: 0, headers: [:]), body: exchange)
+        }
+        let body = leg.feedback?.received(head, from: exchange) ?? exchange
+        if head.status.code >= 400, try resends(attempt, after: head, on: leg, &progress) {
+            body.close()
+            report(head, from: exchange, of: attempt, retryDelay: .zero)
+            return nil
+        }
+        if attempt.head.isWebSocket { call.noteHandshake(head, from: exchange) }
+        return Reply(head: consume head, body: body)
     }
 
     /// The deadline, if the caller's code sets the pace of the upload.
@@ -113,104 +98,145 @@ struct Router: Sendable {
 
     // MARK: Choosing
 
-    private func firstStep(of attempt: Attempt, to origin: Origin) -> Routes? {
-        guard failedPeers.isEmpty, excludedPeer == nil else { return nil }
-        return attempt.destination.firstStep(to: origin, settings: attempt.settings, in: engine)
+    @inline(never) private mutating func firstLeg(of attempt: Attempt) throws(DirectError) -> Leg? {
+        if case .hedge = role { return nil }
+        guard call.retries.tried.isEmpty else { return nil }
+        let origin = try attempt.proxiedOrigin(in: engine)
+        guard let routes = attempt.destination.firstStep(to: origin, settings: attempt.settings, in: engine) else {
+            return nil
+        }
+        return makeLeg(of: attempt, to: origin, on: routes, nil)
+    }
+
+    @inline(never) private mutating func nextLeg(of attempt: Attempt, _ progress: inout Progress?) async throws -> Leg {
+        let origin = try attempt.proxiedOrigin(in: engine)
+        let progress = try self.progress(of: attempt, &progress)
+        let routes = try await nextStep(of: attempt, to: origin, progress)
+        return makeLeg(of: attempt, to: origin, on: routes, progress)
     }
 
     /// Whether a hedge would have somewhere to go.
-    mutating func hasRoute(for slow: Started) async -> Bool {
-        var progress = Progress()
-        guard let origin = try? slow.attempt.proxiedOrigin(in: engine) else { return false }
-        return (try? await nextStep(of: slow.attempt, to: origin, &progress)) != nil
+    mutating func hasRoute(for attempt: Attempt) async -> Bool {
+        guard let origin = try? attempt.proxiedOrigin(in: engine), let plan = try? makePlan(for: attempt) else {
+            return false
+        }
+        return (try? await nextStep(of: attempt, to: origin, Progress(plan))) != nil
     }
 
-    private func makePlan(for attempt: Attempt, to origin: Origin) throws(DirectError) -> RoutePlan {
-        var plan = try attempt.makePlan(to: origin, in: engine)
-        (plan.failedPeers, plan.canRecover, plan.excludedPeer) = (failedPeers, canRecover, excludedPeer)
-        plan.timeAllowed = timeLeft
+    @inline(never) private func progress(of attempt: Attempt, _ progress: inout Progress?) throws(DirectError)
+        -> Progress
+    {
+        let current = if let progress { progress } else { Progress(try makePlan(for: attempt)) }
+        progress = current
+        return current
+    }
+
+    private func makePlan(for attempt: Attempt) throws(DirectError) -> RoutePlan {
+        var plan = try attempt.makePlan(to: attempt.proxiedOrigin(in: engine), in: engine)
+        (plan.failedPeers, plan.excludedPeer, plan.timeAllowed) = (call.retries.tried, role.avoidedPeer, timeLeft)
+        plan.canRecover = call.retries.hasPolicy && attempt.request.canBeSentTwice
         return plan
     }
 
-    private mutating func nextStep(of attempt: Attempt, to origin: Origin, _ progress: inout Progress) async throws
-        -> Routes
-    {
+    private mutating func nextStep(of attempt: Attempt, to origin: Origin, _ progress: Progress) async throws -> Routes {
         var conditions = Destination.Conditions(origin, attempt.settings, in: engine)
-        var plan = try takePlan(of: attempt, from: &progress)
-        defer { progress.plan = plan }
         let limit = engine.clock.now + attempt.settings.lookupTimeout
         while true {
-            let step = engine.transport.health.update { [timeLeft] health, now in
-                conditions.health = health.version
-                return plan.next(health: &health, now: now, timeLeft: timeLeft)
-            }
-            switch step {
+            switch step(of: progress, &conditions) {
             case .connect(let routes):
                 if engine.clock.now < routes.validUntil { attempt.destination.keep(routes, under: conditions) }
                 if let error = progress.unreported.take() { report(error, of: attempt, retryDelay: .zero) }
                 return routes
-            case .fail(var error):
-                error.serverMayHaveSeenRequest = progress.mayHaveBeenSeen
-                record.measured.routes = engine.transport.health.update { plan.report(health: $0, now: $1) }
-                throw attempt.explain(unresolved: error, for: origin, in: engine)
+            case .fail(let error):
+                throw attempt.explain(unresolved: giveUp(progress, with: error), for: origin, in: engine)
             case .lookUp(let lookup):
                 let began = engine.clock.now
                 defer { record.measured.resolveTime = record.measured.resolveTime + (engine.clock.now - began) }
                 do {
-                    plan.learn(
-                        try await attempt.result(of: lookup, for: origin, until: min(deadline, limit), in: engine),
-                        from: lookup)
+                    let result = try await attempt.result(
+                        of: lookup, for: origin, until: min(deadline, limit), in: engine)
+                    progress.plan.learn(result, from: lookup)
                 } catch var error as DirectError {
-                    record.measured.routes = engine.transport.health.update { plan.report(health: $0, now: $1) }
                     if error.code == .timedOut, limit < deadline {
                         let reason = "the lookup did not finish within \(attempt.settings.lookupTimeout)"
                         error = DirectError.limit(.timedOut, reason, .connectTimeout).during(.resolve)
                     }
-                    error.serverMayHaveSeenRequest = progress.mayHaveBeenSeen
-                    throw error
+                    throw giveUp(progress, with: error)
                 }
             }
         }
     }
 
-    private mutating func makeExchange(
-        of attempt: Attempt, to origin: Origin, on routes: Routes, within timeLimit: Interval, _ progress: Progress,
-        isPreconnect: Bool
-    ) -> Exchange {
+    @inline(never) private func step(of progress: Progress, _ conditions: inout Destination.Conditions) -> RoutePlan.Step
+    {
+        engine.transport.health.update { [timeLeft] health, now in
+            conditions.health = health.version
+            return progress.plan.next(health: &health, now: now, timeLeft: timeLeft)
+        }
+    }
+
+    @inline(never) private mutating func giveUp(_ progress: Progress, with error: DirectError) -> DirectError {
+        record.measured.routes = engine.transport.health.update { progress.plan.report(health: $0, now: $1) }
+        var error = error
+        error.serverMayHaveSeenRequest = progress.mayHaveBeenSeen
+        return error
+    }
+
+    @inline(never) private mutating func makeLeg(
+        of attempt: Attempt, to origin: Origin, on routes: consuming Routes, _ progress: Progress?
+    ) -> Leg {
+        let isLoaded = routes.isBalanced && engine.addressOrder == .leastLoaded
+        if routes.isBalanced {
+            engine.transport.health.update { routes.pick(in: &$0, of: origin.id, by: engine.addressOrder, now: $1) }
+        }
+        if !attempt.settings.reusesConnections { routes.request.freshness = .exclusive }
+        let origin = routes.namesServer ? attempt.namingServer(origin) : origin
         record.measured.routes = routes.report
         peerCount = routes.peerCount
-        var head = attempt.head
-        if let hop = origin.proxy, hop.purpose == .forward { head = head.addressed(toProxyWith: hop.proxy.headers) }
-        var request = routes.request
-        if !attempt.settings.reusesConnections { request.freshness = .exclusive }
+        var feedback: RouteFeedback?
+        if peerCount > 1 || origin.mayUseQUIC {
+            feedback = RouteFeedback(
+                to: origin, hasOtherPeers: peerCount > 1, loading: isLoaded ? routes.request.peers.first : nil,
+                callersDeadline: call.kind == .collected ? uploadDeadline(of: attempt) : deadline, in: engine)
+        }
+        let timeLimit = routes.timeLimit(given: timeLeft)
+
         var options = attempt.settings.exchangeOptions
         options.deadline = deadline
-        options.connectTimeout = min(options.connectTimeout, timeLimit) - progress.connecting
-        options.queueTimeout = options.queueTimeout.map { $0 - progress.queueing }
+        options.connectTimeout = min(options.connectTimeout, timeLimit) - (progress?.connecting ?? .zero)
+        options.queueTimeout = options.queueTimeout.map { $0 - (progress?.queueing ?? .zero) }
         options.canBeSentTwice = origin.mayUseQUIC && attempt.request.canBeSentTwice
         options.isCollected = call.kind == .collected
-        options.isPreconnect = isPreconnect
-        if let started {
-            options.reportsConnection = request.peers.count > 1
-            if request.peers.count == 1 {
-                started.fulfil(with: .success(Started(attempt: attempt, origin: origin, peer: request.peers[0])))
+        options.isPreconnect = call.kind == .preconnect
+        if case .first(let started) = role {
+            let peers = routes.request.peers
+            options.reportsConnection = peers.count > 1
+            if peers.count == 1 {
+                started.fulfil(with: .success(Started(attempt: attempt, origin: origin, peer: peers[0])))
             }
         }
-        let body = attempt.request.body?.source
-        return Exchange(
-            head, body: body, to: origin, needing: request, options: options, on: engine.transport.worker(for: origin),
-            onUpload: body == nil ? nil : observation?.uploadReporter(for: .attempt(attempt)))
+        let isForwarded = origin.proxy?.purpose == .forward
+        let exchange = Exchange(
+            isForwarded ? attempt.head.addressed(toProxyWith: origin.proxy?.proxy.headers ?? [:]) : attempt.head,
+            body: attempt.request.parts.value.body?.source, to: origin, needing: routes.request, options: options,
+            on: engine.transport.worker(for: origin), onUpload: uploadObserver(for: attempt))
+        return Leg(exchange: exchange, routes: routes, timeLimit: timeLimit, feedback: feedback)
     }
 
     // MARK: Going again
 
     /// Throws unless another exchange is to follow.
-    private mutating func recover(
-        _ attempt: inout Attempt, from failure: ExchangeFailure, endingIn end: ExchangeEnd?, on routes: Routes,
-        within timeLimit: Interval,
-        _ progress: inout Progress
-    ) throws(DirectError) {
+    private mutating func recover(_ attempt: inout Attempt, from failure: ExchangeFailure, on leg: Leg, _ progress: Progress)
+        throws(DirectError)
+    {
         var error = failure.error
+        let isFaultOfRoute =
+            failure.loss != nil || error.code == .invalidResponse
+            || error.isFaultOfRoute(isPastCallersDeadline: engine.clock.now >= uploadDeadline(of: attempt))
+        let end = error.metrics?.connection.flatMap {
+            isFaultOfRoute ? ExchangeEnd(.unanswered(error, failure.loss), on: $0, to: leg.exchange.origin) : nil
+        }
+        leg.feedback?.report(end)
         progress.mayHaveBeenSeen = progress.mayHaveBeenSeen || error.serverMayHaveSeenRequest
         error.serverMayHaveSeenRequest = progress.mayHaveBeenSeen
         switch failure.kind {
@@ -222,31 +248,26 @@ struct Router: Sendable {
                 progress.connecting = progress.connecting + waited
             }
             try attempt.renew(in: engine)
-            if let earlier = progress.plan {
-                progress.plan = try makePlan(for: attempt, to: attempt.proxiedOrigin(in: engine))
-                progress.plan?.continueAfter(earlier)
-            }
+            var plan = try makePlan(for: attempt)
+            plan.continueAfter(progress.plan)
+            progress.plan = plan
         case .notConnected(let causes):
-            var plan = try takePlan(of: attempt, from: &progress)
-            plan.failed(routes, causes, error, timeLimit: timeLimit)
-            (progress.plan, progress.connecting, progress.unreported) = (plan, .zero, error)
-            if let resolver = routes.report?.resolver {
+            progress.plan.failed(leg.routes, causes, error, timeLimit: leg.timeLimit)
+            (progress.connecting, progress.unreported) = (.zero, error)
+            if let resolver = leg.routes.report?.resolver {
                 engine.resolvers.refreshSoon(attempt.destination.target, from: resolver)
             }
         case .lost, .other:
-            guard let end, timeLeft > .zero, try resends(attempt, after: end, on: routes, &progress) else {
-                throw error
-            }
+            guard let end, timeLeft > .zero, resends(attempt, after: end, on: leg, progress) else { throw error }
             report(error, of: attempt, retryDelay: .zero)
         }
     }
 
     /// Some statuses speak of the connection and not of the request.
-    private mutating func resends(
-        _ attempt: Attempt, after head: IncomingHead, from exchange: Exchange, on routes: Routes, to origin: Origin,
-        _ progress: inout Progress
-    ) throws(DirectError) -> Bool {
-        let (code, metrics) = (head.status.code, exchange.summary.metrics)
+    private mutating func resends(_ attempt: Attempt, after head: IncomingHead, on leg: Leg, _ progress: inout Progress?)
+        throws(DirectError) -> Bool
+    {
+        let (code, metrics, origin) = (head.status.code, leg.exchange.summary.metrics, leg.exchange.origin)
         var loss: ResendRule.Loss?
         if code == 408, metrics.isConnectionReused, head.headers.tokens("connection").contains("close") {
             // A server's idle timeout has crossed our request on the wire.
@@ -261,37 +282,45 @@ struct Router: Sendable {
         }
         guard let connection = metrics.connection, loss != nil || code == 421 else { return false }
         let end = ExchangeEnd(.answered(status: code), on: connection, to: origin)
-        return try resends(attempt, after: end, on: routes, loss: loss, &progress)
+        return resends(attempt, after: end, on: leg, loss: loss, try self.progress(of: attempt, &progress))
     }
 
     private mutating func resends(
-        _ attempt: Attempt, after end: ExchangeEnd, on routes: Routes, loss: ResendRule.Loss? = nil,
-        _ progress: inout Progress
-    ) throws(DirectError) -> Bool {
-        var plan = try takePlan(of: attempt, from: &progress)
-        defer { progress.plan = plan }
-        let request = attempt.request
-        guard
-            plan.resends(
-                after: end, on: routes, loss: loss, isIdempotent: request.isIdempotent,
-                canReplayBody: request.body?.canBeSent ?? true)
-        else { return false }
-        record.measured.resendCount += 1
-        return true
-    }
-
-    private func takePlan(of attempt: Attempt, from progress: inout Progress) throws(DirectError) -> RoutePlan {
-        if let plan = progress.plan.take() { return plan }
-        return try makePlan(for: attempt, to: attempt.proxiedOrigin(in: engine))
+        _ attempt: Attempt, after end: ExchangeEnd, on leg: Leg, loss: ResendRule.Loss? = nil, _ progress: Progress
+    ) -> Bool {
+        let resends = progress.plan.resends(
+            after: end, on: leg.routes, loss: loss, isIdempotent: attempt.request.isIdempotent,
+            canReplayBody: attempt.request.body?.canBeSent ?? true)
+        if resends { record.measured.resendCount += 1 }
+        return resends
     }
 
     // MARK: Events
 
+    @inline(__always) func reporter(for attempt: Attempt) -> AttemptReporter? {
+        guard let observer else { return nil }
+        return AttemptReporter(observer: observer, call: call, sender: .attempt(attempt.request.parts, attempt.head))
+    }
+
+    @inline(__always) func report(_ kind: ClientEvent.Kind, of attempt: Attempt, _ subject: () -> ClientEvent.Subject) {
+        observer?.tell(
+            ClientEvent(kind: kind, call: call, sender: .attempt(attempt.request.parts, attempt.head), subject: subject()))
+    }
+
+    private func uploadObserver(for attempt: Attempt) -> (@Sendable (Int) -> Void)? {
+        guard var total = attempt.request.parts.value.body.map({ $0.length }), let reporter = reporter(for: attempt)
+        else { return nil }
+        if case .length(let length) = attempt.head.content { total = length }
+        return { [total] in
+            reporter.report(.uploadProgressed, .progress(ClientEvent.Progress(completed: $0, total: total)))
+        }
+    }
+
     func report(_ error: DirectError, of attempt: Attempt, retryDelay: Interval?) {
-        guard let observation, error.code != .cancelled else { return }
-        let failure = ClientEvent.Subject.failure(
-            record.complete(error, for: attempt.request.url), retryDelay: retryDelay)
-        observation.report(.attemptFailed, of: .attempt(attempt), failure)
+        guard error.code != .cancelled else { return }
+        report(.attemptFailed, of: attempt) {
+            .failure(record.complete(error, for: attempt.request.url), retryDelay: retryDelay)
+        }
     }
 
     func report(_ head: IncomingHead, from body: any BodySource, of attempt: Attempt, retryDelay: Interval?) {

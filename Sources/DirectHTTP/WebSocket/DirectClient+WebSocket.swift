@@ -8,8 +8,9 @@ extension DirectClient {
     public func openWebSocket(_ request: DirectRequest, options: DirectWebSocket.Options = .init()) async throws
         -> DirectWebSocket
     {
-        let (response, accepted) = try await withCall(.webSocket) { call in
-            (try await call.open(handshake(for: request, options: options)), call.acceptedHandshake)
+        let request = try handshake(for: request, options: options)
+        let (response, accepted) = try await withCall(.webSocket, request) { call, engine in
+            (try await call.open(request, in: engine), call.acceptedHandshake)
         }
         do {
             guard let (head, exchange) = accepted, head.status == response.status else {

@@ -37,8 +37,10 @@
 
     @inlinable package func append(_ text: String) { text.withBytes(append) }
 
-    @usableFromInline func grow(toHold count: Int) {
-        capacity = max(count, capacity * 2)
+    @usableFromInline func grow(toHold count: Int) { resize(to: max(count, capacity * 2)) }
+
+    package func resize(to size: Int) {
+        capacity = max(size, end)
         let larger = UnsafeMutableRawPointer.allocate(byteCount: capacity, alignment: 16)
         larger.copyMemory(from: base, byteCount: end)
         base.deallocate()

@@ -22,7 +22,7 @@ struct Framing {
             // A 204 that announces content may go on to send it, and that must not become the next response.
             keepsAlive = persists && !(head.status.code == 204 && (headers.length ?? 0 > 0 || headers.hasCodings))
         } else {
-            body = try headers.body(in: head)
+            body = try headers.body(in: head.version)
             overridesLength = body == .chunked && headers.length != nil
             // A server that contradicts itself may have meant another end, so nothing more is read from it.
             keepsAlive = persists && body != .untilClose && !overridesLength && headers.chunkedCount < 2
@@ -60,13 +60,13 @@ private struct FramingHeaders {
         }
     }
 
-    func body(in head: IncomingHead) throws(DirectError) -> Framing.Body {
+    func body(in version: ProtocolVersion) throws(DirectError) -> Framing.Body {
         func ambiguous(_ reason: String) -> DirectError {
             DirectError(.invalidResponse, "the end of the response's body is ambiguous: \(reason)")
         }
         guard !hasBadLength else { throw ambiguous("Content-Length is not one number") }
         guard hasCodings else { return length.map(Framing.Body.length) ?? .untilClose }
-        guard head.version == .http11 else { throw ambiguous("HTTP/1.0 has no Transfer-Encoding") }
+        guard version == .http11 else { throw ambiguous("HTTP/1.0 has no Transfer-Encoding") }
         guard chunkedCount > 0, !hasOtherCoding else { throw ambiguous("Transfer-Encoding is not just chunked") }
         return .chunked
     }

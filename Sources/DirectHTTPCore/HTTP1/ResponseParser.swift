@@ -122,7 +122,7 @@ package struct ResponseParser {
         case .chunked: state = .chunked
         case .untilClose: state = .untilClose
         }
-        return .head(head)
+        return .head(consume head)
     }
 
     /// Fails at the first wrong byte, since another protocol's greeting may never bring an empty line.

@@ -5,14 +5,14 @@ extension UnsafeRawBufferPointer {
     private typealias Vector = SIMD16<UInt8>
 
     /// The first byte that is CR or lower, which covers CR, LF and NUL.
-    @inline(__always) func indexOfLowByte(from start: Int) -> Int {
+    @inline(__always) package func indexOfLowByte(from start: Int) -> Int {
         var index = skipVectors(from: start, reach: 0) { vector(at: $0) .<= Vector(repeating: .carriageReturn) }
         while index < count, self[index] > .carriageReturn { index &+= 1 }
         return index
     }
 
     /// The first byte that is not part of a token.
-    @inline(__always) func indexOfTokenEnd(from start: Int) -> Int {
+    @inline(__always) package func indexOfTokenEnd(from start: Int) -> Int {
         var index = skipVectors(from: start, reach: 0) { index in
             let bytes = vector(at: index)
             let isNoLetter =

@@ -14,7 +14,7 @@ struct SectionParser {
             start = try parser.statusLine()
             return try parser.headers(into: entries, limits: limits)
         }
-        return IncomingHead(version: start.version, status: start.status, headers: HeaderFields(table))
+        return IncomingHead(version: start.version, status: start.status, headers: HeaderFields(consume table))
     }
 
     static func parseTrailers(_ section: UnsafeRawBufferPointer, limits: ResponseLimits) throws(DirectError)

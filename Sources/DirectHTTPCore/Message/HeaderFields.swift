@@ -52,6 +52,15 @@ public struct HeaderFields: Sendable {
 
     @inlinable package func contains(known kind: KnownHeader) -> Bool { table.contains(kind) }
 
+    /// Whether the headers of this name are just one, which has this value in any letter case.
+    @inlinable @inline(__always) package func has(only word: StaticString, as known: KnownHeader) -> Bool {
+        var (count, matches) = (0, false)
+        table.forEachEntry { kind, _, value in
+            if kind == known { (count, matches) = (count &+ 1, value.matches(word)) }
+        }
+        return count == 1 && matches
+    }
+
     package mutating func remove(_ kinds: KnownHeader, _ other: KnownHeader? = nil) {
         table.removeAll { kind, _ in kind == kinds || kind == other }
     }
@@ -121,7 +130,7 @@ extension HeaderFields: Equatable, ExpressibleByDictionaryLiteral, CustomStringC
     /// The headers in the order written. A name may be repeated.
     public init(dictionaryLiteral headers: (String, String)...) {
         self.init()
-        for (name, value) in headers { append(name, value) }
+        for index in headers.indices { append(headers[index].0, headers[index].1) }
     }
 
     /// Two are equal if they have the same headers in the same order, whatever the case of the names.

@@ -145,7 +145,9 @@
         }
     }
 
-    static func isValid(name: UnsafeRawBufferPointer) -> Bool { !name.isEmpty && name.allSatisfy(\.isToken) }
+    static func isValid(name: UnsafeRawBufferPointer) -> Bool {
+        !name.isEmpty && name.indexOfTokenEnd(from: 0) == name.count
+    }
 
     static func isValid(value: UnsafeRawBufferPointer) -> Bool { !value.hasControl }
 

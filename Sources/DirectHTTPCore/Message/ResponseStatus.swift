@@ -1,14 +1,28 @@
 /// A response's status. Two are equal when their codes are, and an integer literal makes one.
 public struct ResponseStatus: Sendable, Hashable, ExpressibleByIntegerLiteral, CustomStringConvertible {
+    /// The usual phrases need no string, which every copy of a head would have to count.
+    private enum Phrase {
+        case none, ok
+        indirect case other(String)
+    }
+
     /// The three-digit code.
     public let code: Int
+    private let phrase: Phrase
+
     /// What the server wrote after the code. HTTP/2 has none.
-    public let reasonPhrase: String
+    public var reasonPhrase: String {
+        switch phrase {
+        case .none: ""
+        case .ok: "OK"
+        case .other(let text): text
+        }
+    }
 
     /// Makes a status.
     public init(code: Int, reasonPhrase: String = "") {
         self.code = code
-        self.reasonPhrase = reasonPhrase
+        phrase = reasonPhrase.isEmpty ? .none : reasonPhrase == "OK" ? .ok : .other(reasonPhrase)
     }
 
     /// A status without a reason phrase.

@@ -1,7 +1,10 @@
 /// What was measured of a request. All but `totalTime` and the counts of tries describe its last exchange.
 public struct RequestMetrics: Sendable {
+    package typealias DecodingMetrics = (decodedBytes: Int, codings: String?, length: Int?, ignoredBytes: Int)
+
     package var exchange: ExchangeMetrics
     package var call: CallMetrics
+    private let decoding: DecodingMetrics
     private let totalInterval: Interval
 
     /// The resolver whose addresses were used. Nil if they were given.
@@ -33,21 +36,23 @@ public struct RequestMetrics: Sendable {
     /// Bytes of the response's body as they came, before decoding.
     public var bodyBytesReceived: Int { exchange.bodyBytesReceived }
     /// Bytes of the response's body that have been read, after decoding.
-    public package(set) var bodyBytesDecoded = 0
+    public var bodyBytesDecoded: Int { decoding.decodedBytes }
     /// The `Content-Encoding` that was undone, and removed from the response's headers.
-    public package(set) var contentEncoding: String?
+    public var contentEncoding: String? { decoding.codings }
     /// The `Content-Length` that was removed with it, if there was one.
-    public package(set) var encodedContentLength: Int?
+    public var encodedContentLength: Int? { decoding.codings == nil ? nil : decoding.length }
     /// Bytes after the end of a complete, checked gzip or zlib stream, which were ignored.
-    public package(set) var ignoredTrailingBytes = 0
+    public var ignoredTrailingBytes: Int { decoding.ignoredBytes }
     /// Whether only the close marked the body's end, and TLS did not confirm it.
     public var endedWithoutCloseNotify: Bool { exchange.endedWithoutCloseNotify }
 
     package init(
-        _ exchange: ExchangeMetrics = ExchangeMetrics(), call: CallMetrics = CallMetrics(), totalTime: Interval = .zero
+        _ exchange: ExchangeMetrics = ExchangeMetrics(), call: CallMetrics = CallMetrics(),
+ decoding: DecodingMetrics = (0, nil, nil, 0), totalTime: Interval = .zero
     ) {
         self.exchange = exchange
         self.call = call
+        self.decoding = decoding
         totalInterval = totalTime
     }
 

@@ -71,11 +71,19 @@ extension UnsafeRawBufferPointer {
         return part(start..<end)
     }
 
-    /// Compares with a lower-case word, ignoring case.
+    /// Compares with a word of lower-case letters, digits and hyphens, ignoring case.
     @inlinable @inline(__always) package func matches(_ word: StaticString) -> Bool {
         guard count == word.utf8CodeUnitCount else { return false }
-        for offset in 0..<word.utf8CodeUnitCount where self[offset].lowercased != word.utf8Start[offset] {
-            return false
+        let (size, word) = (word.utf8CodeUnitCount, UnsafeRawPointer(word.utf8Start))
+        guard size >= 8 else {
+            return (0..<size).allSatisfy { self[$0].lowercased == word.load(fromByteOffset: $0, as: UInt8.self) }
+        }
+        // Of the word's bytes only letters have 0x40 set, and 0x20 is their case. The last eight bytes may overlap.
+        for start in stride(from: 0, to: size, by: 8) {
+            let offset = Swift.min(start, size - 8)
+            let wanted = word.loadUnaligned(fromByteOffset: offset, as: UInt64.self)
+            let caseBits = (wanted & 0x4040_4040_4040_4040) &>> 1
+            guard loadUnaligned(fromByteOffset: offset, as: UInt64.self) | caseBits == wanted else { return false }
         }
         return true
     }
@@ -98,7 +106,7 @@ extension UnsafeRawBufferPointer {
 
 extension String {
     @inlinable @inline(__always) package func withBytes<Result>(_ body: (UnsafeRawBufferPointer) -> Result) -> Result {
-        var text = self
-        return text.withUTF8 { body(UnsafeRawBufferPointer($0)) }
+        // Unlike `withUTF8`, this needs no copy of the string to mutate.
+        utf8.withContiguousStorageIfAvailable { body(UnsafeRawBufferPointer($0)) } ?? Array(utf8).withUnsafeBytes(body)
     }
 }

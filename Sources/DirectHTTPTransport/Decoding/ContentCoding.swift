@@ -15,10 +15,11 @@ package enum ContentCoding: String, CaseIterable, Sendable {
 
     /// The value of `Content-Encoding`, if there is a body to decode. A part of a coded body cannot be decoded.
     package static func applied(to head: IncomingHead) -> String? {
-        guard head.headers.contains(known: .contentEncoding), head.status.code != 206, head.bodyLength != 0,
-            let value = head.headers["content-encoding"]
-        else { return nil }
-        return value == "gzip" || !names(in: value).isEmpty ? value : nil
+        guard head.headers.contains(known: .contentEncoding), head.status.code != 206, head.bodyLength != 0 else {
+            return nil
+        }
+        if head.headers.has(only: "gzip", as: .contentEncoding) { return "gzip" }
+        return isNamed(in: head.headers) ? head.headers["content-encoding"] : nil
     }
 
     /// Whether the headers name a content coding, known to this build or not.

@@ -13,12 +13,17 @@ extension Exchange {
         _ = await waitForEvent { home.loop.run(self, mayRunInline: !hasBody && head.method.isIdempotent) }
     }
 
-    /// Goes on waiting after `.connected`.
+    /// For an exchange that `reportsConnection`: the connection, if that is all there is so far.
+    package func takeNewConnection() -> ConnectionInfo? { mailbox.takeNewConnection() }
+
+    /// Goes on waiting after `takeNewConnection`.
     package func awaitHead() async { _ = await waitForEvent {} }
 
-    package func takeOutcome() -> ExchangeOutcome { mailbox.takeOutcome() }
+    /// A head comes before a later failure, so the outcome does not depend on how the bytes were split. With neither,
+    /// the exchange was a preconnect.
+    package func takeHead() -> IncomingHead? { mailbox.takeHead() }
 
-    package var failure: DirectError? { mailbox.failure }
+    package var failure: ExchangeFailure? { mailbox.failure }
 }
 
 extension Exchange: BodySource {

@@ -7,7 +7,7 @@ import DirectHTTPCore
 package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     let head: OutgoingHead
     let hasBody: Bool
-    let origin: Origin
+    package let origin: Origin
     let needs: ConnectionRequest
     let options: ExchangeOptions
     /// The loop that the caller talks to. It passes messages on if the exchange has moved.

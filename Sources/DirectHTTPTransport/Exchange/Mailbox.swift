@@ -123,7 +123,7 @@ struct Mailbox: ~Copyable, Sendable {
 
     var summary: BodySummary { state.withLock { $0.summary } }
 
-    var failure: DirectError? { state.withLock { $0.failure?.error } }
+    var failure: ExchangeFailure? { state.withLock { $0.failure } }
 
     func wakeOnEvent(_ reader: Reader) {
         let answer: WakeReason? = state.withLock { state in
@@ -135,14 +135,14 @@ struct Mailbox: ~Copyable, Sendable {
         if let answer { reader.resume(returning: answer) }
     }
 
-    /// A head comes before a later failure, so the outcome does not depend on how the bytes were split.
-    func takeOutcome() -> ExchangeOutcome {
+    func takeNewConnection() -> ConnectionInfo? {
         state.withLock { state in
-            state.hasNewConnection = false
-            if let head = state.head.take() { return .head(head) }
-            return state.failure.map { .failed($0) } ?? .connected
+            guard exchange(&state.hasNewConnection, with: false), !state.hasEvent else { return nil }
+            return state.summary.metrics.connection
         }
     }
+
+    func takeHead() -> IncomingHead? { state.withLock { $0.head.take() } }
 
     func take() throws -> Taken {
         try state.withLock { state in

@@ -28,7 +28,7 @@ final class HTTP1Connection: Connection, ChannelDelegate, LoopWork {
 
     func start(_ exchange: Exchange) {
         self.exchange = exchange
-        parser = ResponseParser(answeringHead: exchange.head.method == .head, limits: exchange.options.limits)
+        parser = ResponseParser(answeringHead: exchange.head.method.isHead, limits: exchange.options.limits)
         parser.keepsChunkFraming = exchange.options.keepsChunkFraming
         parser.allowsUpgrade = exchange.head.isWebSocket
         hasBodyToSend = exchange.hasBody

@@ -11,13 +11,13 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     private let channel: Channel
     private let loop: EventLoop
     private let pooled: PooledConnection
-    private let session: HTTP2Session
+    let session: HTTP2Session
     private let maxStreams: Int
     private let opened: Instant
     /// The detail marks a stream that was answered early and has now written all, until a PING shows that the server has
     /// read it. Closing before that would reset the connection and take the end of the upload with it.
     let streams: StreamTable<Bool>
-    private var block = HeaderBlock()
+    private let block = HeaderBlock()
     private var blockOwner: Exchange?
     private var liveness: Liveness
     private var aheadOfPing = ProgressCheck()
@@ -48,7 +48,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         session = HTTP2Session(
             streamWindow: ReceiveWindow(limit: maxWindow).size,
             connectionWindow: settings.connectionWindow)
-        session.delegate = self
+        session.setDelegate(self)
         channel.delegate = self
         scheduleFlush()
     }
@@ -257,9 +257,9 @@ extension HTTP2Connection {
 
     /// Returning false resets the stream.
     func headerReceived(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer) -> Bool {
-        guard let exchange = blockOwner else { return false }
+        guard case .some = blockOwner else { return false }
         do { try block.add(name: name, value: value) } catch {
-            reject(exchange, because: error)
+            if let blockOwner { reject(blockOwner, because: error) }
             return false
         }
         return true

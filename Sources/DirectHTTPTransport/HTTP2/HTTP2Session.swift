@@ -35,8 +35,6 @@ final class HTTP2Session {
         let endsStream: Bool
     }
 
-    /// The delegate owns the session, so it outlives every callback.
-    unowned(unsafe) var delegate: HTTP2Connection?
     private var session: OpaquePointer?
     private var headers: [nghttp2_nv] = []
     private let allocator = HTTP2Allocator()
@@ -56,8 +54,7 @@ final class HTTP2Session {
         // connection with all that is on it.
         direct_nghttp2_option_set_glitch_rate_limit(option, 1 << 32, 1 << 32)
         var memory = allocator.callbacks
-        nghttp2_session_client_new3(
-            &session, Self.callbacks, Unmanaged.passUnretained(self).toOpaque(), option, &memory)
+        nghttp2_session_client_new3(&session, Self.callbacks, nil, option, &memory)
 
         let settings = [(NGHTTP2_SETTINGS_ENABLE_PUSH, 0), (NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, streamWindow)]
             .map { nghttp2_settings_entry(settings_id: Int32($0.rawValue), value: UInt32($1)) }
@@ -66,6 +63,11 @@ final class HTTP2Session {
     }
 
     deinit { nghttp2_session_del(session) }
+
+    /// Comes before `send` and `receive`. The delegate owns the session, so it outlives every callback.
+    func setDelegate(_ delegate: HTTP2Connection) {
+        nghttp2_session_set_user_data(session, Unmanaged.passUnretained(delegate).toOpaque())
+    }
 
     var isOver: Bool {
         hasFailed || nghttp2_session_want_read(session) == 0 && nghttp2_session_want_write(session) == 0
@@ -115,7 +117,7 @@ final class HTTP2Session {
     }
 
     /// Runs in the middle of `send`, when the loop's buffers are in use.
-    private func submit(trailers: HeaderFields, on stream: Int32) -> Bool {
+    func submit(trailers: HeaderFields, on stream: Int32) -> Bool {
         let scratch = OutputBuffer(capacity: 256)
         setHeaders(in: scratch) { HTTP2Headers.write(trailers: trailers, to: scratch, wrote: $0) }
         return withExtendedLifetime(scratch) { nghttp2_submit_trailer(session, stream, headers, headers.count) == 0 }
@@ -123,6 +125,8 @@ final class HTTP2Session {
 
     /// Points `headers` at the names and values that `write` puts into `scratch`.
     @inline(__always) private func setHeaders(in scratch: OutputBuffer, _ write: ((Int, Int) -> Void) -> Void) {
+        var headers = exchange(&self.headers, with: [])
+        defer { self.headers = headers }
         headers.removeAll(keepingCapacity: true)
         write { nameLength, valueLength in
             headers.append(nghttp2_nv(name: nil, value: nil, namelen: nameLength, valuelen: valueLength, flags: 0))
@@ -161,8 +165,10 @@ final class HTTP2Session {
 // MARK: Callbacks
 
 extension HTTP2Session {
-    private static func delegate(_ context: UnsafeMutableRawPointer?) -> HTTP2Connection? {
-        context.flatMap { Unmanaged<HTTP2Session>.fromOpaque($0)._withUnsafeGuaranteedRef(\.delegate) }
+    @inline(__always) private static func withDelegate<Result>(
+        _ context: UnsafeMutableRawPointer?, _ body: (HTTP2Connection) -> Result
+    ) -> Result? {
+        context.map { Unmanaged<HTTP2Connection>.fromOpaque($0)._withUnsafeGuaranteedRef(body) }
     }
 
     /// Written once and only read afterwards.
@@ -170,50 +176,50 @@ extension HTTP2Session {
         var callbacks: OpaquePointer?
         nghttp2_session_callbacks_new(&callbacks)
         nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks) { _, frame, context in
-            if let frame { HTTP2Session.delegate(context)?.headerBlockBegan(on: frame.pointee.hd.stream_id) }
+            if let frame { HTTP2Session.withDelegate(context) { $0.headerBlockBegan(on: frame.pointee.hd.stream_id) } }
             return 0
         }
         nghttp2_session_callbacks_set_on_header_callback(callbacks) {
             _, _, name, nameSize, value, valueSize, _, context in
-            let isAccepted = HTTP2Session.delegate(context)?.headerReceived(
+            let isAccepted = HTTP2Session.withDelegate(context) {
+                $0.headerReceived(
                 name: UnsafeRawBufferPointer(start: name, count: nameSize),
                 value: UnsafeRawBufferPointer(start: value, count: valueSize))
+            }
             return isAccepted == true ? 0 : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
         }
         nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks) { _, _, stream, data, size, context in
-            HTTP2Session.delegate(context)?.dataReceived(UnsafeRawBufferPointer(start: data, count: size), on: stream)
+            HTTP2Session.withDelegate(context) { $0.dataReceived(UnsafeRawBufferPointer(start: data, count: size), on: stream) }
             return 0
         }
         nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks) { _, frame, context in
-            if let frame { HTTP2Session.delegate(context)?.frameReceived(Frame(frame)) }
+            if let frame { HTTP2Session.withDelegate(context) { $0.frameReceived(Frame(frame)) } }
             return 0
         }
         nghttp2_session_callbacks_set_on_frame_send_callback(callbacks) { _, frame, context in
-            if let frame { HTTP2Session.delegate(context)?.frameSent(Frame(frame)) }
+            if let frame { HTTP2Session.withDelegate(context) { $0.frameSent(Frame(frame)) } }
             return 0
         }
         nghttp2_session_callbacks_set_on_stream_close_callback(callbacks) { _, stream, code, context in
-            HTTP2Session.delegate(context)?.streamClosed(stream, code: HTTP2ErrorCode(rawValue: code))
+            HTTP2Session.withDelegate(context) { $0.streamClosed(stream, code: HTTP2ErrorCode(rawValue: code)) }
             return 0
         }
         return callbacks
     }()
 
     private static let readData: nghttp2_data_source_read_callback = { _, stream, buffer, size, flags, _, context in
-        guard let piece = HTTP2Session.delegate(context)?.streams.nextUpload(upTo: size, on: stream) else {
-            return Int(NGHTTP2_ERR_DEFERRED.rawValue)
-        }
-        piece.bytes.withUnsafeBytes { UnsafeMutableRawBufferPointer(start: buffer, count: size).copyMemory(from: $0) }
-        guard piece.isLast, let context else { return piece.bytes.count }
-        flags?.pointee |= NGHTTP2_DATA_FLAG_EOF.rawValue
-        if let trailers = HTTP2Session.delegate(context)?.streams[stream]?.upload?.trailers {
-            flags?.pointee |= NGHTTP2_DATA_FLAG_NO_END_STREAM.rawValue
-            let owner = Unmanaged<HTTP2Session>.fromOpaque(context).takeUnretainedValue()
-            guard owner.submit(trailers: trailers, on: stream) else {
-                return Int(NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue)
+        HTTP2Session.withDelegate(context) { delegate in
+            guard let piece = delegate.streams.nextUpload(upTo: size, on: stream) else {
+                return Int(NGHTTP2_ERR_DEFERRED.rawValue)
             }
-        }
-        return piece.bytes.count
+            piece.bytes.withUnsafeBytes { UnsafeMutableRawBufferPointer(start: buffer, count: size).copyMemory(from: $0) }
+            guard piece.isLast else { return piece.bytes.count }
+            flags?.pointee |= NGHTTP2_DATA_FLAG_EOF.rawValue
+            guard let trailers = delegate.streams[stream]?.upload?.trailers else { return piece.bytes.count }
+            flags?.pointee |= NGHTTP2_DATA_FLAG_NO_END_STREAM.rawValue
+            return delegate.session.submit(trailers: trailers, on: stream)
+                ? piece.bytes.count : Int(NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue)
+        } ?? Int(NGHTTP2_ERR_CALLBACK_FAILURE.rawValue)
     }
 }
 

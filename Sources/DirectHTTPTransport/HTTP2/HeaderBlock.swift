@@ -4,10 +4,10 @@ import DirectHTTPCore
 ///
 /// It keeps, leaves out and refuses what `SectionParser` does, so that a response does not change with its protocol.
 /// The checks of nghttp2 and nghttp3 are not used: they differ, and nghttp3 drops headers without a word.
-struct HeaderBlock {
+final class HeaderBlock {
     private static let usualSize = 1 << 10
 
-    private var storage = OutputBuffer(capacity: usualSize)
+    private let storage = OutputBuffer(capacity: usualSize)
     private var entries: [HeaderTable.Entry] = []
     private var limits = ResponseLimits()
     private var size = 0
@@ -16,25 +16,23 @@ struct HeaderBlock {
     /// Set by a `Content-Length` that is not one number, or by a transfer coding.
     private var hasAmbiguousEnd = false
 
-    mutating func begin(limits: ResponseLimits) {
-        if storage.count > 16 * Self.usualSize {
-            storage = OutputBuffer(capacity: Self.usualSize)
-            entries = []
-        }
+    func begin(limits: ResponseLimits) {
+        let wasLarge = storage.count > 16 * Self.usualSize
         storage.removeAll()
-        entries.removeAll(keepingCapacity: true)
+        if wasLarge { storage.resize(to: Self.usualSize) }
+        entries.removeAll(keepingCapacity: !wasLarge)
         self.limits = limits
         (size, status, contentLength, hasAmbiguousEnd) = (0, nil, nil, false)
     }
 
-    mutating func add(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer) throws(DirectError) {
+    func add(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer) throws(DirectError) {
         guard name.first != UInt8(ascii: ":") else { return try setStatus(name: name, value: value) }
         let value = value.trimmed
         // Each header counts as it would in HTTP/1: with a colon, a space and a line end.
         size += name.count + value.count + 4
         guard size <= limits.headBytes else { throw limits.headTooLarge }
         var rest = name
-        let token = rest.take(name.firstIndex { !$0.isToken } ?? name.count)
+        let token = rest.take(name.indexOfTokenEnd(from: 0))
         guard !Self.breaksLine(rest), !Self.breaksLine(value) else {
             throw .malformed("a header holds a NUL or a line break")
         }
@@ -63,7 +61,7 @@ struct HeaderBlock {
         } while !members.take(1).isEmpty
     }
 
-    private mutating func setStatus(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer) throws(DirectError) {
+    private func setStatus(name: UnsafeRawBufferPointer, value: UnsafeRawBufferPointer) throws(DirectError) {
         guard name.matches(":status"), status == nil, size == 0 else {
             throw .malformed("the pseudo-header \(String(decoding: name, as: UTF8.self).quoted) is out of place")
         }
@@ -74,7 +72,7 @@ struct HeaderBlock {
     }
 
     @inline(__always) private static func breaksLine(_ bytes: UnsafeRawBufferPointer) -> Bool {
-        bytes.contains { $0 <= .carriageReturn && ($0 == 0 || $0 == .lineFeed || $0 == .carriageReturn) }
+        bytes[bytes.indexOfLowByte(from: 0)...].contains { $0 == 0 || $0 == .lineFeed || $0 == .carriageReturn }
     }
 
     var headers: HeaderFields { HeaderFields(HeaderTable(text: storage.bytes, entries: entries)) }
@@ -85,11 +83,11 @@ struct HeaderBlock {
         var head = IncomingHead(version: version, status: ResponseStatus(code: status), headers: headers)
         // The stream is a tunnel then, whatever length the head states (RFC 9110, section 9.3.6).
         if request.isWebSocket, head.acceptsWebSocket { return head }
-        let isEmpty = head.hasNoContent(answeringHead: request.method == .head)
+        let isEmpty = head.hasNoContent(answeringHead: request.method.isHead)
         guard isEmpty || !hasAmbiguousEnd else {
             throw .malformed("it has a transfer coding, or a Content-Length that is not one number")
         }
         head.bodyLength = isEmpty ? 0 : contentLength
-        return head
+        return consume head
     }
 }

@@ -45,10 +45,10 @@ package final class Transport: Sendable {
     }
 
     /// The caller's own loop if it runs on one, otherwise each in turn.
-    package func nextWorker() -> Worker {
-        guard workers.count > 1 else { return workers[0] }
-        return workers.first { $0.loop.isCurrent }
-            ?? workers[Int(turn.wrappingAdd(1, ordering: .relaxed).oldValue % UInt(workers.count))]
+    package func nextWorkerIndex() -> Int {
+        guard workers.count > 1 else { return 0 }
+        return workers.firstIndex { $0.loop.isCurrent }
+            ?? Int(turn.wrappingAdd(1, ordering: .relaxed).oldValue % UInt(workers.count))
     }
 
     /// The caller's own loop if it runs on one, otherwise the one that has least to do for the origin.

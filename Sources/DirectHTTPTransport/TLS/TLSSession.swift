@@ -306,8 +306,10 @@ final class TLSSession {
 // MARK: Callbacks
 
 extension TLSSession {
-    private static func owner(ofBIO bio: OpaquePointer?) -> TLSSession {
-        Unmanaged<TLSSession>.fromOpaque(BIO_get_data(bio)).takeUnretainedValue()
+    @inline(__always) private static func withOwner<Result>(ofBIO bio: OpaquePointer?, _ body: (TLSSession) -> Result)
+        -> Result
+    {
+        Unmanaged<TLSSession>.fromOpaque(BIO_get_data(bio))._withUnsafeGuaranteedRef(body)
     }
 
     private static let ownerIndex = direct_SSL_get_ex_new_index()
@@ -334,12 +336,12 @@ extension TLSSession {
     nonisolated(unsafe) private static let bufferMethod: OpaquePointer? = {
         let method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "DirectHTTP buffers")
         BIO_meth_set_write_ex(method) { bio, bytes, count, written in
-            TLSSession.owner(ofBIO: bio).output.append(UnsafeRawBufferPointer(start: bytes, count: count))
+            TLSSession.withOwner(ofBIO: bio) { $0.output.append(UnsafeRawBufferPointer(start: bytes, count: count)) }
             written?.pointee = count
             return 1
         }
         BIO_meth_set_read_ex(method) { bio, buffer, capacity, read in
-            let bytes = TLSSession.owner(ofBIO: bio).input.take(capacity)
+            let bytes = TLSSession.withOwner(ofBIO: bio) { $0.input.take(capacity) }
             UnsafeMutableRawBufferPointer(start: buffer, count: capacity).copyMemory(from: bytes)
             read?.pointee = bytes.count
             if bytes.isEmpty { direct_BIO_set_retry_read(bio) } else { BIO_clear_flags(bio, .max) }

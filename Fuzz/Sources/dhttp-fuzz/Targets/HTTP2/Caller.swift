@@ -46,12 +46,10 @@ final class Caller {
     func read(collecting: Bool = false) {
         if let endedAt { return require(exchange.summary.endedAt == endedAt, "an exchange ends once") }
         do {
-            switch exchange.takeOutcome() {
-            case .connected: break
-            case .head(let head):
+            if let head = exchange.takeHead() {
                 require(self.head == nil, "a response has one head")
                 self.head = head
-            case .failed(let failure):
+            } else if let failure = exchange.failure {
                 loss = failure.loss
                 throw failure.error
             }

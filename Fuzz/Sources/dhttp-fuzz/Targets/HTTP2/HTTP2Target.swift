@@ -19,7 +19,7 @@ enum HTTP2Target: FuzzTarget {
     }
 
     static func run(_ input: inout Input) {
-        let worker = input.choice(transports).nextWorker()
+        let worker = input.choice(transports).workers[0]
         let outcomes = [false, true].map { [input] splitsFrames in
             waitFor { done in
                 worker.loop.submit { HTTP2Script(input, splitsFrames: splitsFrames, on: worker, done: done).start() }

@@ -15,7 +15,7 @@ final class HTTP3Target: FuzzTarget, LoopWork {
     private var isEnding = false
 
     static func run(_ input: inout Input) {
-        let worker = HTTP2Target.transports[0].nextWorker()
+        let worker = HTTP2Target.transports[0].workers[0]
         _ = waitFor { [input] done in worker.loop.submit { HTTP3Target(input, on: worker, done: done).runOnLoop() } }
     }
 

@@ -1,13 +1,5 @@
 import DirectHTTPCore
 
-/// What the wait for a response's head has come to.
-package enum ExchangeOutcome {
-    case head(IncomingHead)
-    /// Only for a preconnect, or for an exchange that `reportsConnection`, which then goes on.
-    case connected
-    case failed(ExchangeFailure)
-}
-
 /// Why an exchange has failed, in the terms that decide where its request may go next.
 package struct ExchangeFailure: Error {
     package enum Kind {
