@@ -29,8 +29,9 @@ public final class DirectClient: Sendable {
         let (call, engine) = try begin(.collected, request)
         defer { leave(call) }
         // Nobody has seen a body that was being collected.
-        let rewind = { request as DirectRequest? }
-        return try await call.perform(request, in: engine, rewind: rewind) { head, body in
+        return try await call.perform(request, in: engine) {
+            request
+        } read: { head, body in
             let limit =
                 body.reader.maxBodyBytes ?? Settings(request: request.ownOptions, client: engine.options).maxBodyBytes
             return body.reader.response(head, try await body.collect(upTo: limit))

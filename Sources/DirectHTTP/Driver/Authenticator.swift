@@ -1,5 +1,5 @@
 /// Decides what `Authorization` an attempt carries, and how a 401 is answered.
-struct Authenticator: Sendable {
+final class Authenticator {
     enum Answer {
         case ready
         /// Only other credentials could help.
@@ -14,16 +14,16 @@ struct Authenticator: Sendable {
     private var authorization: [UInt8]?
     private var challenges = 0
     private var failures = 0
-    private var isAtFirstOrigin = true
+    private let isAtFirstOrigin: Bool
     /// What the handler gave for the first URL's origin, so that a redirect within it need not ask again.
     private var accepted: Credentials?
 
-    /// Starts over, for a hop or a retry. `firstURL` is nil before any redirect.
-    mutating func begin(_ request: DirectRequest, settings: Settings, firstURL: DirectURL?) throws(DirectError) {
-        challenges = 0
-        failures = 0
+    /// For one hop or retry. `firstURL` is nil before any redirect.
+    init(_ request: DirectRequest, settings: Settings, firstURL: DirectURL?, after earlier: Authenticator?)
+        throws(DirectError)
+    {
         isAtFirstOrigin = firstURL.map { !request.url.crossesOrigin(from: $0) } ?? true
-        credentials = nil
+        accepted = earlier?.accepted
         if !request.headerFields.contains(known: .authorization) {
             credentials = (isAtFirstOrigin ? accepted : nil) ?? settings.credentials ?? .from(request.url)
             if credentials == nil, isAtFirstOrigin, let firstURL { credentials = .from(firstURL) }
@@ -38,7 +38,7 @@ struct Authenticator: Sendable {
     }
 
     /// The credentials at hand get one try with each scheme.
-    mutating func answer(_ head: IncomingHead, to request: DirectRequest) throws(DirectError) -> Answer {
+    func answer(_ head: IncomingHead, to request: DirectRequest) throws(DirectError) -> Answer {
         guard challenges < Self.maxChallenges else { return .giveUp }
         let canSendBody = request.body?.canBeSent ?? true
         challenges += 1
@@ -65,10 +65,10 @@ struct Authenticator: Sendable {
     }
 
     /// The next 401 stands.
-    mutating func giveUp() { challenges = Self.maxChallenges }
+    func giveUp() { challenges = Self.maxChallenges }
 
     /// Takes what the handler gave. Returns whether that answers the challenge.
-    mutating func answer(_ challenge: AuthenticationChallenge, to request: DirectRequest, with given: Credentials?)
+    func answer(_ challenge: AuthenticationChallenge, to request: DirectRequest, with given: Credentials?)
         throws(DirectError) -> Bool
     {
         credentials = given

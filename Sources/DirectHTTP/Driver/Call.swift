@@ -39,11 +39,10 @@ final class Call: @unchecked Sendable {
     private let isInFlight = Atomic(true)
     private let shared: Mutex<Shared>
 
-    init(_ kind: Kind, of request: consuming DirectRequest, in engine: Engine) {
+    init(_ kind: Kind, of request: DirectRequest, in engine: Engine) {
         self.kind = kind
         label = request.ownOptions?.label ?? engine.options.label
-        request.removeObserver()
-        self.request = request
+        self.request = request.withoutObserver
         engineID = ObjectIdentifier(engine)
         started = engine.clock.now
         shared = Mutex(Shared(parent: Self.current))
@@ -86,21 +85,33 @@ final class Call: @unchecked Sendable {
         read: (ResponseHead, StreamedBody) async throws -> Result
     ) async throws -> Result {
         start(request, in: engine)
-        var request = request
+        do { return try await lendResponse(to: request, in: engine, to: read) } catch {
+            return try await startOver(after: error, in: engine, rewind: rewind, read: read)
+        }
+    }
+
+    @inline(__always) private func lendResponse<Result>(
+        to request: DirectRequest, in engine: Engine, to read: (ResponseHead, StreamedBody) async throws -> Result
+    ) async throws -> Result {
+        let response = try await respond(to: request, in: engine)
+        do {
+            let result = try await read(response.head, response.body)
+            end(with: response)
+            return result
+        } catch {
+            response.body.reader.close(after: error)
+            throw error
+        }
+    }
+
+    @inline(never) private func startOver<Result>(
+        after error: any Error, in engine: Engine, rewind: () async -> DirectRequest?,
+        read: (ResponseHead, StreamedBody) async throws -> Result
+    ) async throws -> Result {
+        var last = error
         while true {
-            do {
-                let response = try await respond(to: request, in: engine)
-                do {
-                    let result = try await read(response.head, response.body)
-                    end(with: response)
-                    return result
-                } catch {
-                    response.body.reader.close(after: error)
-                    throw error
-                }
-            } catch {
-                request = try await restart(after: error, in: engine, rewind: rewind)
-            }
+            let request = try await restart(after: last, in: engine, rewind: rewind)
+            do { return try await lendResponse(to: request, in: engine, to: read) } catch { last = error }
         }
     }
 

@@ -5,7 +5,7 @@
 ///
 /// A waiting call keeps the frames of its async functions, and each has room for all that is inlined into it. So what
 /// is rare or needs no waiting is never inlined.
-struct Driver: ~Copyable, Sendable {
+struct Driver: ~Copyable {
     private enum FollowUp {
         case answerChallenge
         case retry(after: Interval)
@@ -20,18 +20,18 @@ struct Driver: ~Copyable, Sendable {
     /// The request of the current hop, and the options in force for it.
     private var request: DirectRequest
     private var settings: Settings
-    private var authenticator = Authenticator()
+    /// Nil until there are credentials or a challenge.
+    private var authenticator: Authenticator?
     /// Nil until the first redirect.
     private var redirects: CopyOnWrite<Redirects>?
     private var isRetryOfHop = false
 
     /// The call's time includes its interceptors', and its retries those of its earlier drivers.
-    @inline(never) init(_ request: consuming DirectRequest, of call: Call, in engine: Engine, observer: Observer?) {
+    @inline(never) init(_ request: DirectRequest, of call: Call, in engine: Engine, observer: Observer?) {
         // An interceptor may send another request first, such as a login.
         let isWebSocket = call.kind == .webSocket && request.headerFields.contains("sec-websocket-version")
-        request.removeObserver()
-        settings = Settings(request: request.ownOptions, client: engine.options, isWebSocket: isWebSocket)
-        self.request = request
+        self.request = request.withoutObserver
+        settings = Settings(request: self.request.ownOptions, client: engine.options, isWebSocket: isWebSocket)
         workerIndex = engine.transport.nextWorkerIndex()
         router = Router(of: call, in: engine, observer: observer, until: call.started + settings.totalTimeout)
     }
@@ -99,14 +99,17 @@ struct Driver: ~Copyable, Sendable {
     }
 
     private mutating func beginAuthenticating() throws(DirectError) {
-        try authenticator.begin(request, settings: settings, firstURL: redirects?.firstURL)
+        guard authenticator != nil || redirects != nil || settings.hasCredentials || request.url.hasCredentials else {
+            return
+        }
+        authenticator = try Authenticator(request, settings: settings, firstURL: redirects?.firstURL, after: authenticator)
     }
 
     /// Runs for every hop, retry and challenge, so each gets the cookies of its own URL and of that moment.
     @inline(never) private mutating func prepare(for destination: Destination) throws(DirectError) -> Attempt {
         router.record.forgetResolving()
         var headers = request.headerFields
-        authenticator.authorize(&headers)
+        authenticator?.authorize(&headers)
         settings.cookieJar?.addCookies(to: &headers, for: request.url, at: destination.host)
         if !headers.contains(known: .contentType), let type = request.parts.value.body?.contentType {
             headers.append("Content-Type", type)
@@ -248,6 +251,8 @@ struct Driver: ~Copyable, Sendable {
     }
 
     private mutating func answerChallenge(in reply: inout Reply) async throws -> Bool {
+        let authenticator = try authenticator ?? Authenticator(request, settings: settings, firstURL: nil, after: nil)
+        self.authenticator = authenticator
         switch try authenticator.answer(reply.head, to: request) {
         case .ready: return true
         case .giveUp: return false
@@ -305,8 +310,7 @@ struct Driver: ~Copyable, Sendable {
             head: ResponseHead(reply.head, url: request.url), metrics: router.record.metrics(from: reply.body.summary))
         redirects?.value.history.append(redirect)
         redirects?.value.fake = reply.fake
-        request = next
-        request.removeObserver()
+        request = next.withoutObserver
         let client = redirects?.value.confine(engine.options, to: next.url) ?? engine.options
         settings = Settings(request: request.ownOptions, client: client, isWebSocket: settings.isWebSocket)
         isRetryOfHop = false

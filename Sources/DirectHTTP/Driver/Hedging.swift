@@ -86,7 +86,7 @@ extension Router {
                 let end =
                     error.metrics?.connection.map { ExchangeEnd(.lostToHedge, on: $0, to: slow.origin) }
                     ?? ExchangeEnd(.lostToHedge, at: slow.peer, isQUIC: false, isFirst: true)
-                RouteFeedback(to: slow.origin, hasOtherPeers: true, in: engine).report(end)
+                engine.transport.record(end, to: slow.origin, hasOtherPeers: true)
             }
         }
         return try winner.result.get()

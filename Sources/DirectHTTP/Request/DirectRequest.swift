@@ -68,8 +68,14 @@ public struct DirectRequest: Sendable {
     }
 
     /// For a request that events will hold.
-    @inline(__always) mutating func removeObserver() {
-        if case .some = ownOptions?.value.boxedObserver { options.observer = nil }
+    @inline(__always) var withoutObserver: DirectRequest {
+        if case .some = ownOptions?.value.boxedObserver { removingObserver() } else { self }
+    }
+
+    @inline(never) private func removingObserver() -> DirectRequest {
+        var request = self
+        request.options.observer = nil
+        return request
     }
 
     /// Whether sending it twice does no more than sending it once.

@@ -39,6 +39,7 @@
     /// Without a cache, `.cacheOnly` fails.
     var usesCache: Bool { self.cache != nil || cacheMode == .cacheOnly }
     var usesProxies: Bool { if case .some = self.proxies { true } else { false } }
+    var hasCredentials: Bool { if case .some = self.credentials { true } else { false } }
     var hasOwnIdentity: Bool { request?.value.identity != nil }
     var hasOwnTrust: Bool { request.map(Self.hasTrust) ?? false }
 

@@ -9,7 +9,7 @@ public struct ResponseHead: Sendable {
     /// The URL that answered: after redirects, the last one.
     public var url: DirectURL
     /// The redirects that were followed to get here, in order.
-    public internal(set) var redirects: [Redirect] = []
+    public internal(set) var redirects: [Redirect]
 
     /// Makes a head, as an interceptor or a test may want to.
     public init(
@@ -19,6 +19,7 @@ public struct ResponseHead: Sendable {
         self.headerFields = headerFields
         self.version = version
         self.url = url
+        redirects = []
     }
 
     @inline(__always) init(_ head: IncomingHead, url: DirectURL, redirects: [Redirect] = []) {

@@ -2,17 +2,6 @@ import Synchronization
 
 /// What a loop knows of one scheme, host and port, so that a request to it parses, matches and looks up nothing.
 final class Destination: Sendable {
-    /// How the last plan under some conditions began.
-    private final class FirstStep: Sendable {
-        let conditions: Conditions
-        let routes: Routes
-
-        init(_ routes: Routes, under conditions: Conditions) {
-            self.conditions = conditions
-            self.routes = routes
-        }
-    }
-
     /// All that a plan's first step depends on, but for the time.
     struct Conditions: Equatable, Sendable {
         private enum Given: Equatable {
@@ -44,7 +33,8 @@ final class Destination: Sendable {
     private struct State {
         /// The most recent first. There is one for each set of connection options in use.
         var origins: [Origin] = []
-        var firstSteps: [FirstStep] = []
+        /// How the last plans began.
+        var firstSteps: [(conditions: Conditions, routes: CopyOnWrite<Routes>)] = []
     }
 
     private static let maxOrigins = 4
@@ -115,26 +105,30 @@ final class Destination: Sendable {
     }
 
     /// Nil if it takes a plan: there is a choice to make or something to look up, and no step is kept for it.
-    func firstStep(to origin: Origin, settings: Settings, in engine: Engine) -> Routes? {
+    func firstStep(to origin: Origin, settings: Settings, in engine: Engine) -> CopyOnWrite<Routes>? {
         var rule: AddressRule { AddressRule(family: settings.addressFamily, filter: engine.addressFilter?.allows) }
-        // One given address leaves only the choice of QUIC, which is worth a report once anything has failed.
-        let hasNoChoice = givenCount(settings) == 1 && origin.proxy == nil && !origin.ech.needsRecord
-        if hasNoChoice, !origin.mayUseQUIC || engine.transport.health.version == 0 {
-            guard let peers = try? givenPeers(settings, in: engine), rule.allows(peers[0]) else { return nil }
-            return Routes(ConnectionRequest(peers: peers))
-        }
         let conditions = Conditions(origin, settings, in: engine)
-        guard let step = state.withLock({ $0.firstSteps.first { $0.conditions == conditions } }),
-            engine.clock.now < step.routes.validUntil,
+        let kept = state.withLock { state in
+            state.firstSteps.firstIndex { $0.conditions == conditions }.map { state.firstSteps[$0].routes }
+        }
+        if let kept, kept.validUntil == .never || engine.clock.now < kept.validUntil {
             // The filter is the caller's closure, and may have changed its mind.
-            engine.addressFilter == nil || step.routes.request.peers.allSatisfy(rule.allows)
+            return engine.addressFilter == nil || kept.request.peers.allSatisfy(rule.allows) ? kept : nil
+        }
+        // One given address leaves only the choice of QUIC, which is worth a report once anything has failed.
+        guard givenCount(settings) == 1, origin.proxy == nil, !origin.ech.needsRecord,
+            !origin.mayUseQUIC || conditions.health == 0, let peers = try? givenPeers(settings, in: engine),
+            rule.allows(peers[0])
         else { return nil }
-        return step.routes
+        let routes = CopyOnWrite(Routes(ConnectionRequest(peers: peers), validUntil: .never))
+        keep(routes, under: conditions)
+        return routes
     }
 
-    func keep(_ routes: Routes, under conditions: Conditions) {
+    func keep(_ routes: CopyOnWrite<Routes>, under conditions: Conditions) {
         state.withLock { state in
-            state.firstSteps = [FirstStep(routes, under: conditions)] + state.firstSteps.prefix(Self.maxOrigins - 1)
+            if state.firstSteps.count == Self.maxOrigins { state.firstSteps.removeLast() }
+            state.firstSteps.insert((conditions, routes), at: 0)
         }
     }
 

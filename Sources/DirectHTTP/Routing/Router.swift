@@ -18,7 +18,7 @@ struct Router: Sendable {
     /// One exchange, and the step of the plan that it takes.
     private struct Leg {
         let exchange: Exchange
-        let routes: Routes
+        let routes: CopyOnWrite<Routes>
         let timeLimit: Interval
         let feedback: RouteFeedback?
     }
@@ -81,7 +81,7 @@ struct Router: Sendable {
             // A preconnect has no response, and only its metrics are read.
             return Reply(head: IncomingHead(version: .http11, status: 0, headers: [:]), body: exchange)
         }
-        let body = leg.feedback?.received(head, from: exchange) ?? exchange
+        let body = leg.feedback?.received(head) ?? exchange
         if head.status.code >= 400, try resends(attempt, after: head, on: leg, &progress) {
             body.close()
             report(head, from: exchange, of: attempt, retryDelay: .zero)
@@ -138,12 +138,13 @@ struct Router: Sendable {
         return plan
     }
 
-    private mutating func nextStep(of attempt: Attempt, to origin: Origin, _ progress: Progress) async throws -> Routes {
+    private mutating func nextStep(of attempt: Attempt, to origin: Origin, _ progress: Progress) async throws -> CopyOnWrite<Routes> {
         var conditions = Destination.Conditions(origin, attempt.settings, in: engine)
         let limit = engine.clock.now + attempt.settings.lookupTimeout
         while true {
             switch step(of: progress, &conditions) {
-            case .connect(let routes):
+            case .connect(let step):
+                let routes = CopyOnWrite(step)
                 if engine.clock.now < routes.validUntil { attempt.destination.keep(routes, under: conditions) }
                 if let error = progress.unreported.take() { report(error, of: attempt, retryDelay: .zero) }
                 return routes
@@ -183,23 +184,17 @@ struct Router: Sendable {
     }
 
     @inline(never) private mutating func makeLeg(
-        of attempt: Attempt, to origin: Origin, on routes: consuming Routes, _ progress: Progress?
+        of attempt: Attempt, to origin: Origin, on step: CopyOnWrite<Routes>, _ progress: Progress?
     ) -> Leg {
-        let isLoaded = routes.isBalanced && engine.addressOrder == .leastLoaded
-        if routes.isBalanced {
-            engine.transport.health.update { routes.pick(in: &$0, of: origin.id, by: engine.addressOrder, now: $1) }
+        var routes = step
+        if step.isBalanced {
+            engine.transport.health.update { routes.value.pick(in: &$0, of: origin.id, by: engine.addressOrder, now: $1) }
         }
-        if !attempt.settings.reusesConnections { routes.request.freshness = .exclusive }
+        if !attempt.settings.reusesConnections { routes.value.request.freshness = .exclusive }
         let origin = routes.namesServer ? attempt.namingServer(origin) : origin
         record.measured.routes = routes.report
         peerCount = routes.peerCount
-        var feedback: RouteFeedback?
-        if peerCount > 1 || origin.mayUseQUIC {
-            feedback = RouteFeedback(
-                to: origin, hasOtherPeers: peerCount > 1, loading: isLoaded ? routes.request.peers.first : nil,
-                callersDeadline: call.kind == .collected ? uploadDeadline(of: attempt) : deadline, in: engine)
-        }
-        let timeLimit = routes.timeLimit(given: timeLeft)
+        let timeLimit = routes.value.timeLimit(given: timeLeft)
 
         var options = attempt.settings.exchangeOptions
         options.deadline = deadline
@@ -220,6 +215,13 @@ struct Router: Sendable {
             isForwarded ? attempt.head.addressed(toProxyWith: origin.proxy?.proxy.headers ?? [:]) : attempt.head,
             body: attempt.request.parts.value.body?.source, to: origin, needing: routes.request, options: options,
             on: engine.transport.worker(for: origin), onUpload: uploadObserver(for: attempt))
+        var feedback: RouteFeedback?
+        if peerCount > 1 || origin.mayUseQUIC {
+            let isLoaded = step.isBalanced && engine.addressOrder == .leastLoaded
+            feedback = RouteFeedback(
+                on: exchange, hasOtherPeers: peerCount > 1, loading: isLoaded ? routes.request.peers.first : nil,
+                callersDeadline: call.kind == .collected ? uploadDeadline(of: attempt) : deadline, in: engine)
+        }
         return Leg(exchange: exchange, routes: routes, timeLimit: timeLimit, feedback: feedback)
     }
 
@@ -252,7 +254,7 @@ struct Router: Sendable {
             plan.continueAfter(progress.plan)
             progress.plan = plan
         case .notConnected(let causes):
-            progress.plan.failed(leg.routes, causes, error, timeLimit: leg.timeLimit)
+            progress.plan.failed(leg.routes.value, causes, error, timeLimit: leg.timeLimit)
             (progress.connecting, progress.unreported) = (.zero, error)
             if let resolver = leg.routes.report?.resolver {
                 engine.resolvers.refreshSoon(attempt.destination.target, from: resolver)
@@ -289,7 +291,7 @@ struct Router: Sendable {
         _ attempt: Attempt, after end: ExchangeEnd, on leg: Leg, loss: ResendRule.Loss? = nil, _ progress: Progress
     ) -> Bool {
         let resends = progress.plan.resends(
-            after: end, on: leg.routes, loss: loss, isIdempotent: attempt.request.isIdempotent,
+            after: end, on: leg.routes.value, loss: loss, isIdempotent: attempt.request.isIdempotent,
             canReplayBody: attempt.request.body?.canBeSent ?? true)
         if resends { record.measured.resendCount += 1 }
         return resends

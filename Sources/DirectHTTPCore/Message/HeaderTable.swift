@@ -113,10 +113,13 @@
         let tableSize = Int(tableSize)
         let start = size - tableSize
         let middle = start + name.count
+        var isToken = false
         kinds |= buffer.withUnsafeMutableBytes { bytes in
-            UnsafeMutableRawBufferPointer(rebasing: bytes[(tableSize + start)...]).copyMemory(from: name)
-            UnsafeMutableRawBufferPointer(rebasing: bytes[(tableSize + middle)...]).copyMemory(from: value)
             let text = UnsafeRawBufferPointer(bytes).part(tableSize..<bytes.count)
+            UnsafeMutableRawBufferPointer(rebasing: bytes[(tableSize + start)...]).copyMemory(from: name)
+            // Zeros follow the copy so far, so even a short name is checked with vectors.
+            isToken = !name.isEmpty && text.indexOfTokenEnd(from: start) == middle
+            UnsafeMutableRawBufferPointer(rebasing: bytes[(tableSize + middle)...]).copyMemory(from: value)
             let entry = Entry(name: start..<middle, value: middle..<start + added, in: text)
             bytes.storeBytes(of: entry, toByteOffset: position * MemoryLayout<Entry>.stride, as: Entry.self)
             return entry.kind.bit
@@ -124,7 +127,7 @@
         end += UInt32(added)
         count += 1
         freeSlots -= 1
-        isChecked = isChecked && Self.isValid(name: name) && Self.isValid(value: value)
+        isChecked = isChecked && isToken && Self.isValid(value: value)
     }
 
     @inline(__always) mutating func removeAll(where isRemoved: (KnownHeader, _ name: UnsafeRawBufferPointer) -> Bool) {
@@ -145,9 +148,7 @@
         }
     }
 
-    static func isValid(name: UnsafeRawBufferPointer) -> Bool {
-        !name.isEmpty && name.indexOfTokenEnd(from: 0) == name.count
-    }
+    static func isValid(name: UnsafeRawBufferPointer) -> Bool { !name.isEmpty && name.allSatisfy(\.isToken) }
 
     static func isValid(value: UnsafeRawBufferPointer) -> Bool { !value.hasControl }
 

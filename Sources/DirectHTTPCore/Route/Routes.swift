@@ -11,13 +11,16 @@ package struct Routes: Sendable {
     package internal(set) var isBalanced = false
     package internal(set) var report: RouteReport?
     /// Until when another attempt under the same conditions may begin with this step, if nothing new is learnt.
-    package internal(set) var validUntil = Instant.zero
+    package internal(set) var validUntil: Instant
     /// Whether a later step would need time too.
     var sharesTime = false
     /// Shorter where other addresses are at hand.
     var longestWait = Interval.forever
 
-    package init(_ request: ConnectionRequest) { self.request = request }
+    package init(_ request: ConnectionRequest, validUntil: Instant = .zero) {
+        self.request = request
+        self.validUntil = validUntil
+    }
 
     /// A silent address must not use up the time that the next ones would need.
     package func timeLimit(given timeLeft: Interval) -> Interval {

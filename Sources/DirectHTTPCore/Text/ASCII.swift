@@ -106,7 +106,7 @@ extension UnsafeRawBufferPointer {
 
 extension String {
     @inlinable @inline(__always) package func withBytes<Result>(_ body: (UnsafeRawBufferPointer) -> Result) -> Result {
-        // Unlike `withUTF8`, this needs no copy of the string to mutate.
-        utf8.withContiguousStorageIfAvailable { body(UnsafeRawBufferPointer($0)) } ?? Array(utf8).withUnsafeBytes(body)
+        var text = self
+        return text.withUTF8 { body(UnsafeRawBufferPointer($0)) }
     }
 }

@@ -7,8 +7,8 @@ struct Upload {
         let isLast: Bool
     }
 
-    private var pending: ArraySlice<UInt8> = []
-    private var sourceHasEnded = false
+    private var pending: ArraySlice<UInt8>
+    private var sourceHasEnded: Bool
     private var remaining: Int?
     private var begin: (@Sendable () -> UploadSource.Produce)?
     private var pipe: UploadPipe?
@@ -17,10 +17,10 @@ struct Upload {
     var isStarved = false
 
     init(_ source: UploadSource, content: OutgoingHead.Content) {
-        if case .length(let length) = content { remaining = length }
+        remaining = if case .length(let length) = content { length } else { nil }
         switch source {
-        case .bytes(let bytes): (pending, sourceHasEnded) = (bytes[...], true)
-        case .producer(let begin): (self.begin, pipe) = (begin, UploadPipe())
+        case .bytes(let bytes): (pending, sourceHasEnded, begin, pipe) = (bytes[...], true, nil, nil)
+        case .producer(let begin): (pending, sourceHasEnded, self.begin, pipe) = ([], false, begin, UploadPipe())
         }
     }
 

@@ -31,20 +31,25 @@ final class HeaderBlock {
         // Each header counts as it would in HTTP/1: with a colon, a space and a line end.
         size += name.count + value.count + 4
         guard size <= limits.headBytes else { throw limits.headTooLarge }
+        // The copy is a line of HTTP/1 with zeros behind it, so that even a short one is checked with vectors.
+        let start = storage.count
+        storage.append(name)
+        storage.append(literal: ":")
+        storage.append(value)
+        let (end, valueStart) = (storage.count, storage.count - value.count)
+        let padding = storage.space(16)
+        padding.storeBytes(of: 0, as: UInt128.self)
+        let text = UnsafeRawBufferPointer(start: storage.bytes.baseAddress, count: end + padding.count)
         var rest = name
-        let token = rest.take(name.indexOfTokenEnd(from: 0))
-        guard !Self.breaksLine(rest), !Self.breaksLine(value) else {
-            throw .malformed("a header holds a NUL or a line break")
-        }
+        let token = rest.take(text.indexOfTokenEnd(from: start) - start)
+        guard text.indexOfLowByte(from: start + token.count) == end || !(Self.breaksLine(rest) || Self.breaksLine(value))
+        else { throw .malformed("a header holds a NUL or a line break") }
         guard !token.isEmpty, rest.trimmed.isEmpty else {
             if KnownHeader.canDrop(name), KnownHeader.canDrop(value) { return }
             throw .malformed("a header about the body has an invalid name")
         }
         guard entries.count < limits.headers else { throw limits.tooManyHeaders }
-        let (start, middle) = (storage.count, storage.count + token.count)
-        storage.append(token)
-        storage.append(value)
-        let entry = HeaderTable.Entry(name: start..<middle, value: middle..<storage.count, in: storage.bytes)
+        let entry = HeaderTable.Entry(name: start..<start + token.count, value: valueStart..<end, in: text)
         entries.append(entry)
         guard entry.kind == .contentLength || entry.kind == .transferEncoding else { return }
         guard rest.isEmpty else { throw .malformed("a blank follows the name of a framing header") }
@@ -71,8 +76,8 @@ final class HeaderBlock {
         status = code
     }
 
-    @inline(__always) private static func breaksLine(_ bytes: UnsafeRawBufferPointer) -> Bool {
-        bytes[bytes.indexOfLowByte(from: 0)...].contains { $0 == 0 || $0 == .lineFeed || $0 == .carriageReturn }
+    private static func breaksLine(_ bytes: UnsafeRawBufferPointer) -> Bool {
+        bytes.contains { $0 == 0 || $0 == .lineFeed || $0 == .carriageReturn }
     }
 
     var headers: HeaderFields { HeaderFields(HeaderTable(text: storage.bytes, entries: entries)) }

@@ -173,7 +173,7 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
         if descriptor < watchers.count { watchers[Int(descriptor)] = nil }
     }
 
-    func addTimer(at deadline: Instant, for target: some TimerTarget) -> TimerHandle {
+    func addTimer(at deadline: Instant, for target: any TimerTarget) -> TimerHandle {
         assertIsCurrent()
         let handle = deadlines.insert(deadline)
         if handle == timerTargets.count { timerTargets.append(target) } else { timerTargets[handle] = target }

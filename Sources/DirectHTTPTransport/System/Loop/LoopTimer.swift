@@ -12,7 +12,7 @@ struct LoopTimer {
 
     var isSet: Bool { handle != nil }
 
-    mutating func set(at deadline: Instant, for target: some TimerTarget, on loop: EventLoop) {
+    mutating func set(at deadline: Instant, for target: any TimerTarget, on loop: EventLoop) {
         cancel(on: loop)
         if deadline != .never { handle = loop.addTimer(at: deadline, for: target) }
     }
