@@ -14,7 +14,9 @@ struct CallRecord: Sendable {
         measured.routes = nil
     }
 
-    @inline(__always) func metrics(from summary: BodySummary, decoding: RequestMetrics.DecodingMetrics = (0, nil, nil, 0))
+    @inline(__always) func metrics(
+        from summary: BodySummary, decoding: RequestMetrics.DecodingMetrics = (0, nil, nil, 0)
+    )
         -> RequestMetrics
     {
         RequestMetrics(

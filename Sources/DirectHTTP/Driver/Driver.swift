@@ -4,7 +4,7 @@
 /// to do next is decided by `Authenticator`, `Retries`, `Redirects` and `CacheVisit`.
 ///
 /// A waiting call keeps the frames of its async functions, and each has room for all that is inlined into it. So what
-/// is rare or needs no waiting is never inlined.
+/// is rare or needs no waiting is never inlined, and takes the attempt `inout`: each call by value would add a copy.
 struct Driver: ~Copyable {
     private enum FollowUp {
         case answerChallenge
@@ -40,7 +40,10 @@ struct Driver: ~Copyable {
     private var call: Call { @inline(__always) _read { yield router.call } }
 
     @inline(__always) mutating func run() async throws -> InterceptedResponse {
-        defer { call.serverMayHaveSeenRequest = router.record.serverMayHaveSeenRequest }
+        defer {
+            call.serverMayHaveSeenRequest = router.record.serverMayHaveSeenRequest
+            call.retries.peerCount = router.peerCount
+        }
         beginTry()
         do {
             var destination = try beginHop()
@@ -48,13 +51,13 @@ struct Driver: ~Copyable {
                 var attempt = try prepare(for: destination)
                 var reply: Reply
                 do {
-                    reply = settings.usesCache ? try await consultCache(attempt) : try await fetch(&attempt)
+                    reply = isDirect() ? try await router.start(&attempt) : try await fetchIndirectly(&attempt)
                 } catch {
-                    try await recover(from: error, of: attempt)
+                    try await recover(from: error, of: &attempt)
                     continue
                 }
-                guard received(reply, to: attempt), try await followUp(&reply, to: attempt, &destination) else {
-                    return deliver(&reply, to: attempt)
+                guard received(&reply, to: &attempt), try await followUp(&reply, to: &attempt, &destination) else {
+                    return deliver(&reply, to: &attempt)
                 }
             }
         } catch {
@@ -99,17 +102,21 @@ struct Driver: ~Copyable {
     }
 
     private mutating func beginAuthenticating() throws(DirectError) {
-        guard authenticator != nil || redirects != nil || settings.hasCredentials || request.url.hasCredentials else {
+        guard
+            authenticator != nil || redirects != nil || settings.hasCredentials
+                || request.parts.value.url.hasCredentials
+        else {
             return
         }
-        authenticator = try Authenticator(request, settings: settings, firstURL: redirects?.firstURL, after: authenticator)
+        authenticator = try Authenticator(
+            request, settings: settings, firstURL: redirects?.firstURL, after: authenticator)
     }
 
     /// Runs for every hop, retry and challenge, so each gets the cookies of its own URL and of that moment.
     @inline(never) private mutating func prepare(for destination: Destination) throws(DirectError) -> Attempt {
         router.record.forgetResolving()
         var headers = request.headerFields
-        authenticator?.authorize(&headers)
+        if let authenticator { authenticator.authorize(&headers) }
         settings.cookieJar?.addCookies(to: &headers, for: request.url, at: destination.host)
         if !headers.contains(known: .contentType), let type = request.parts.value.body?.contentType {
             headers.append("Content-Type", type)
@@ -129,7 +136,13 @@ struct Driver: ~Copyable {
 
     // MARK: Running it
 
-    @inline(never) private mutating func consultCache(_ attempt: Attempt) async throws -> Reply {
+    /// Whether nothing stands between an attempt and the router.
+    @inline(never) private func isDirect() -> Bool {
+        !settings.usesCache && engine.attemptInterceptors.isEmpty && call.retries.hedgeDelay == nil
+    }
+
+    @inline(never) private mutating func fetchIndirectly(_ attempt: inout Attempt) async throws -> Reply {
+        guard settings.usesCache else { return try await fetch(attempt) }
         guard let cache = settings.cache else { throw DirectError.notInCache }
         var visit = await CacheVisit(to: cache, for: attempt, mode: settings.cacheMode, isRetry: isRetryOfHop)
         defer { router.record.measured.cacheStatus = visit.status }
@@ -141,8 +154,8 @@ struct Driver: ~Copyable {
     private mutating func fetchForCache(_ attempt: Attempt, during visit: inout CacheVisit) async throws -> Reply {
         do {
             while true {
-                var conditional = visit.addingConditions(to: attempt)
-                let reply = try await fetch(&conditional)
+                let reply = try await fetch(visit.addingConditions(to: attempt))
+                storeCookies(of: reply)
                 if let reply = await visit.receive(reply, by: router.deadline) { return reply }
             }
         } catch let error as DirectError {
@@ -165,21 +178,12 @@ struct Driver: ~Copyable {
         }
     }
 
-    @inline(__always) private mutating func fetch(_ attempt: inout Attempt) async throws -> Reply {
-        defer { call.retries.peerCount = router.peerCount }
-        let reply =
-            engine.attemptInterceptors.isEmpty && call.retries.hedgeDelay == nil
-            ? try await router.start(&attempt) : try await fetchIndirectly(attempt)
-        // Only here, since a cached response must not set its cookies again.
-        if reply.head.headers.contains(known: .setCookie) { storeCookies(of: reply) }
-        return reply
-    }
-
-    @inline(never) private func storeCookies(of reply: Reply) {
+    private func storeCookies(of reply: Reply) {
+        guard reply.head.headers.contains(known: .setCookie) else { return }
         settings.cookieJar?.receive(reply.head.headers, for: request)
     }
 
-    @inline(never) private mutating func fetchIndirectly(_ attempt: Attempt) async throws -> Reply {
+    private mutating func fetch(_ attempt: Attempt) async throws -> Reply {
         let isAtFirstOrigin = redirects.map { !request.url.crossesOrigin(from: $0.firstURL) } ?? true
         let interceptors = engine.attemptInterceptors.indices.filter {
             isAtFirstOrigin || $0 == redirects?.fake || engine.attemptInterceptors[$0].seesEveryOrigin
@@ -191,7 +195,9 @@ struct Driver: ~Copyable {
     }
 
     /// Returns whether the response may need a follow-up.
-    @inline(never) private mutating func received(_ reply: Reply, to attempt: Attempt) -> Bool {
+    @inline(never) private mutating func received(_ reply: inout Reply, to attempt: inout Attempt) -> Bool {
+        // The cache has done that for what it fetched, and a stored response must not set its cookies again.
+        if !settings.usesCache { storeCookies(of: reply) }
         router.record.serverMayHaveSeenRequest = true
         router.report(.responseReceived, of: attempt) {
             .response(ResponseHead(reply.head, url: request.url), router.record.metrics(from: reply.body.summary))
@@ -203,8 +209,9 @@ struct Driver: ~Copyable {
     // MARK: Judging the outcome
 
     /// Throws unless another attempt is to follow.
-    @inline(never) private mutating func recover(from error: any Error, of attempt: Attempt) async throws {
+    @inline(never) private mutating func recover(from error: any Error, of attempt: inout Attempt) async throws {
         guard let error = error as? DirectError else { throw error }
+        call.retries.peerCount = router.peerCount
         let delay = call.retries.delay(after: error, of: request, timeLeft: router.record.deadline - engine.clock.now)
         router.report(error, of: attempt, retryDelay: delay)
         if error.serverMayHaveSeenRequest { router.record.serverMayHaveSeenRequest = true }
@@ -214,7 +221,7 @@ struct Driver: ~Copyable {
 
     /// False if the response stands.
     @inline(never) private mutating func followUp(
-        _ reply: inout Reply, to attempt: Attempt, _ destination: inout Destination
+        _ reply: inout Reply, to attempt: inout Attempt, _ destination: inout Destination
     ) async throws -> Bool {
         guard let followUp = try await judge(&reply, to: attempt) else { return false }
         await reply.discard(by: router.deadline, on: engine.clock)
@@ -244,6 +251,7 @@ struct Driver: ~Copyable {
 
     private mutating func retryDelay(after reply: Reply, to attempt: Attempt) -> Interval? {
         let peer = reply.body.summary.metrics.connection?.remote
+        call.retries.peerCount = router.peerCount
         let delay = call.retries.delay(
             after: reply.head, from: peer, to: request, timeLeft: router.record.deadline - engine.clock.now)
         router.report(reply.head, from: reply.body, of: attempt, retryDelay: delay)
@@ -317,7 +325,7 @@ struct Driver: ~Copyable {
         return try beginHop()
     }
 
-    @inline(never) private func deliver(_ reply: inout Reply, to attempt: Attempt) -> InterceptedResponse {
+    @inline(never) private func deliver(_ reply: inout Reply, to attempt: inout Attempt) -> InterceptedResponse {
         let codings = settings.decodesContent ? ContentCoding.applied(to: reply.head) : nil
         if codings != nil { reply.head.headers.remove(.contentEncoding, .contentLength) }
         let body = ResponseBody(
@@ -335,7 +343,7 @@ struct Driver: ~Copyable {
 
 extension Router {
     @inline(__always) fileprivate mutating func start(_ attempt: inout Attempt) async throws -> Reply {
-        reportStart(of: attempt)
+        reportStart(of: &attempt)
         return try await send(&attempt)
     }
 
@@ -343,10 +351,12 @@ extension Router {
     fileprivate mutating func start(_ attempt: Attempt, through interceptors: [Int]) async throws -> Reply {
         var attempt = attempt
         guard !interceptors.isEmpty else { return try await start(&attempt) }
-        reportStart(of: attempt)
+        reportStart(of: &attempt)
         var interception = AttemptInterception(of: attempt, by: interceptors, until: deadline, in: engine)
         return try await call.runningCallersCode { try await interception.run { try await send(&$0) } }
     }
 
-    @inline(never) private func reportStart(of attempt: Attempt) { report(.requestStarted, of: attempt) { .nothing } }
+    @inline(never) private func reportStart(of attempt: inout Attempt) {
+        report(.requestStarted, of: attempt) { .nothing }
+    }
 }

@@ -176,7 +176,8 @@ final class ResponseBody: BodySource, @unchecked Sendable {
     func next() async throws -> [UInt8]? {
         try await reading {
             guard try checkUnread() else { return nil }
-            let chunk = decoder == nil ? delivering(try await nextReceived()) : try await nextDecoded(collectingUpTo: nil)
+            let chunk =
+                decoder == nil ? delivering(try await nextReceived()) : try await nextDecoded(collectingUpTo: nil)
             if chunk == nil { end(.whole) }
             return chunk
         }

@@ -79,7 +79,8 @@ extension RouteFeedback: BodySource {
         if let answer = answer.withLock({ $0.take() }) {
             let isBroken = exchange.failure?.error.isFaultOfRoute(isPastCallersDeadline: clock.now >= callersDeadline)
             report(
-                isBroken == true ? ExchangeEnd(.brokenBody, at: answer.peer, isQUIC: answer.isQUIC, isFirst: false) : answer)
+                isBroken == true
+                    ? ExchangeEnd(.brokenBody, at: answer.peer, isQUIC: answer.isQUIC, isFirst: false) : answer)
         }
         exchange.close()
     }

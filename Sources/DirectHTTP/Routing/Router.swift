@@ -49,16 +49,18 @@ struct Router: Sendable {
         var progress: Progress?
         while true {
             let leg =
-                if progress == nil, let leg = try firstLeg(of: attempt) { leg } else {
-                    try await nextLeg(of: attempt, &progress)
+                if progress == nil, let leg = try firstLeg(of: &attempt) { leg } else {
+                    try await nextLeg(of: &attempt, &progress)
                 }
             await leg.exchange.run()
-            if case .first(let started) = role { await awaitHead(of: leg.exchange, for: attempt, telling: started) }
+            if case .first(let started) = role { await awaitHead(of: leg.exchange, for: &attempt, telling: started) }
             if let reply = try conclude(leg, of: &attempt, &progress) { return reply }
         }
     }
 
-    @inline(never) private func awaitHead(of exchange: Exchange, for attempt: Attempt, telling started: Promise<Started>)
+    @inline(never) private func awaitHead(
+        of exchange: Exchange, for attempt: inout Attempt, telling started: Promise<Started>
+    )
         async
     {
         guard let peer = exchange.takeNewConnection()?.remote else { return }
@@ -77,7 +79,9 @@ struct Router: Sendable {
                 return nil
             }
             leg.feedback?.report(nil)
-            guard call.kind == .preconnect else { throw DirectError(.emptyReply, "the exchange ended without a response") }
+            guard call.kind == .preconnect else {
+                throw DirectError(.emptyReply, "the exchange ended without a response")
+            }
             // A preconnect has no response, and only its metrics are read.
             return Reply(head: IncomingHead(version: .http11, status: 0, headers: [:]), body: exchange)
         }
@@ -98,7 +102,7 @@ struct Router: Sendable {
 
     // MARK: Choosing
 
-    @inline(never) private mutating func firstLeg(of attempt: Attempt) throws(DirectError) -> Leg? {
+    @inline(never) private mutating func firstLeg(of attempt: inout Attempt) throws(DirectError) -> Leg? {
         if case .hedge = role { return nil }
         guard call.retries.tried.isEmpty else { return nil }
         let origin = try attempt.proxiedOrigin(in: engine)
@@ -108,7 +112,9 @@ struct Router: Sendable {
         return makeLeg(of: attempt, to: origin, on: routes, nil)
     }
 
-    @inline(never) private mutating func nextLeg(of attempt: Attempt, _ progress: inout Progress?) async throws -> Leg {
+    @inline(never) private mutating func nextLeg(of attempt: inout Attempt, _ progress: inout Progress?) async throws
+        -> Leg
+    {
         let origin = try attempt.proxiedOrigin(in: engine)
         let progress = try self.progress(of: attempt, &progress)
         let routes = try await nextStep(of: attempt, to: origin, progress)
@@ -138,7 +144,9 @@ struct Router: Sendable {
         return plan
     }
 
-    private mutating func nextStep(of attempt: Attempt, to origin: Origin, _ progress: Progress) async throws -> CopyOnWrite<Routes> {
+    private mutating func nextStep(of attempt: Attempt, to origin: Origin, _ progress: Progress) async throws
+        -> CopyOnWrite<Routes>
+    {
         var conditions = Destination.Conditions(origin, attempt.settings, in: engine)
         let limit = engine.clock.now + attempt.settings.lookupTimeout
         while true {
@@ -168,7 +176,8 @@ struct Router: Sendable {
         }
     }
 
-    @inline(never) private func step(of progress: Progress, _ conditions: inout Destination.Conditions) -> RoutePlan.Step
+    @inline(never) private func step(of progress: Progress, _ conditions: inout Destination.Conditions)
+        -> RoutePlan.Step
     {
         engine.transport.health.update { [timeLeft] health, now in
             conditions.health = health.version
@@ -188,13 +197,15 @@ struct Router: Sendable {
     ) -> Leg {
         var routes = step
         if step.isBalanced {
-            engine.transport.health.update { routes.value.pick(in: &$0, of: origin.id, by: engine.addressOrder, now: $1) }
+            engine.transport.health.update {
+                routes.value.pick(in: &$0, of: origin.id, by: engine.addressOrder, now: $1)
+            }
         }
         if !attempt.settings.reusesConnections { routes.value.request.freshness = .exclusive }
         let origin = routes.namesServer ? attempt.namingServer(origin) : origin
         record.measured.routes = routes.report
         peerCount = routes.peerCount
-        let timeLimit = routes.value.timeLimit(given: timeLeft)
+        let timeLimit = routes.wait.timeLimit(given: timeLeft)
 
         var options = attempt.settings.exchangeOptions
         options.deadline = deadline
@@ -228,7 +239,9 @@ struct Router: Sendable {
     // MARK: Going again
 
     /// Throws unless another exchange is to follow.
-    private mutating func recover(_ attempt: inout Attempt, from failure: ExchangeFailure, on leg: Leg, _ progress: Progress)
+    private mutating func recover(
+        _ attempt: inout Attempt, from failure: ExchangeFailure, on leg: Leg, _ progress: Progress
+    )
         throws(DirectError)
     {
         var error = failure.error
@@ -266,7 +279,9 @@ struct Router: Sendable {
     }
 
     /// Some statuses speak of the connection and not of the request.
-    private mutating func resends(_ attempt: Attempt, after head: IncomingHead, on leg: Leg, _ progress: inout Progress?)
+    private mutating func resends(
+        _ attempt: Attempt, after head: IncomingHead, on leg: Leg, _ progress: inout Progress?
+    )
         throws(DirectError) -> Bool
     {
         let (code, metrics, origin) = (head.status.code, leg.exchange.summary.metrics, leg.exchange.origin)
@@ -306,7 +321,8 @@ struct Router: Sendable {
 
     @inline(__always) func report(_ kind: ClientEvent.Kind, of attempt: Attempt, _ subject: () -> ClientEvent.Subject) {
         observer?.tell(
-            ClientEvent(kind: kind, call: call, sender: .attempt(attempt.request.parts, attempt.head), subject: subject()))
+            ClientEvent(
+                kind: kind, call: call, sender: .attempt(attempt.request.parts, attempt.head), subject: subject()))
     }
 
     private func uploadObserver(for attempt: Attempt) -> (@Sendable (Int) -> Void)? {

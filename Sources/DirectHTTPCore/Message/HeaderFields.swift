@@ -130,7 +130,8 @@ extension HeaderFields: Equatable, ExpressibleByDictionaryLiteral, CustomStringC
     /// The headers in the order written. A name may be repeated.
     public init(dictionaryLiteral headers: (String, String)...) {
         self.init()
-        for (name, value) in headers { append(name, value) }
+        let headers = headers.span
+        for index in headers.indices { append(headers[index].0, headers[index].1) }
     }
 
     /// Two are equal if they have the same headers in the same order, whatever the case of the names.

@@ -48,7 +48,7 @@ public struct RequestMetrics: Sendable {
 
     package init(
         _ exchange: ExchangeMetrics = ExchangeMetrics(), call: CallMetrics = CallMetrics(),
- decoding: DecodingMetrics = (0, nil, nil, 0), totalTime: Interval = .zero
+        decoding: DecodingMetrics = (0, nil, nil, 0), totalTime: Interval = .zero
     ) {
         self.exchange = exchange
         self.call = call

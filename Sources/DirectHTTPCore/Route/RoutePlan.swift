@@ -248,7 +248,7 @@ package struct RoutePlan: Sendable {
         routes.isAlternative =
             groups.last.map { own in !own.isEmpty && !peers.contains(where: own.contains) } == true
             && index < groups.count - 1
-        if isBrief, round < .again { routes.longestWait = shortWait }
+        if isBrief, round < .again { routes.wait.longest = shortWait }
         if isFirstStep, failedPeers.isEmpty, resends.count == 0, round == .current, health.version == known.version {
             let paths = Route.paths(to: all, through: proxies) + all.map { Route(to: $0) }
             routes.validUntil = paths.reduce(source.validUntil) {
@@ -271,7 +271,7 @@ package struct RoutePlan: Sendable {
         let open =
             routes.namesServer
             ? openPaths(to: proxies, through: [], in: .again) : openPaths(to: servers, through: proxies, in: .again)
-        routes.sharesTime =
+        routes.wait.sharesTime =
             routes.isBalanced || !taken.isSuperset(of: open)
             || [afterSources, afterHops].contains { if case .lookUp = $0 { true } else { false } }
         let report = report(on: routes, from: source, health, now)

@@ -1,5 +1,17 @@
 /// One step of a `RoutePlan`: the routes that an exchange may take, and for how long it may try to connect.
 package struct Routes: Sendable {
+    package struct Wait: Sendable {
+        /// Whether a later step would need time too.
+        var sharesTime = false
+        /// Shorter where other addresses are at hand.
+        var longest = Interval.forever
+
+        /// A silent address must not use up the time that the next ones would need.
+        package func timeLimit(given timeLeft: Interval) -> Interval {
+            min(longest, sharesTime ? timeLeft.half : .forever)
+        }
+    }
+
     package var request: ConnectionRequest
     /// Whether the peers are a proxy's, which is told the server's name.
     package internal(set) var namesServer = false
@@ -12,19 +24,11 @@ package struct Routes: Sendable {
     package internal(set) var report: RouteReport?
     /// Until when another attempt under the same conditions may begin with this step, if nothing new is learnt.
     package internal(set) var validUntil: Instant
-    /// Whether a later step would need time too.
-    var sharesTime = false
-    /// Shorter where other addresses are at hand.
-    var longestWait = Interval.forever
+    package internal(set) var wait = Wait()
 
     package init(_ request: ConnectionRequest, validUntil: Instant = .zero) {
         self.request = request
         self.validUntil = validUntil
-    }
-
-    /// A silent address must not use up the time that the next ones would need.
-    package func timeLimit(given timeLeft: Interval) -> Interval {
-        min(longestWait, sharesTime ? timeLeft.half : .forever)
     }
 
     /// Leaves the one peer whose turn it is.

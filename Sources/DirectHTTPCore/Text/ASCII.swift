@@ -106,7 +106,6 @@ extension UnsafeRawBufferPointer {
 
 extension String {
     @inlinable @inline(__always) package func withBytes<Result>(_ body: (UnsafeRawBufferPointer) -> Result) -> Result {
-        var text = self
-        return text.withUTF8 { body(UnsafeRawBufferPointer($0)) }
+        utf8.span.withUnsafeBytes(body)
     }
 }

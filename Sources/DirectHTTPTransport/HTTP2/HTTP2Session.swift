@@ -183,13 +183,15 @@ extension HTTP2Session {
             _, _, name, nameSize, value, valueSize, _, context in
             let isAccepted = HTTP2Session.withDelegate(context) {
                 $0.headerReceived(
-                name: UnsafeRawBufferPointer(start: name, count: nameSize),
-                value: UnsafeRawBufferPointer(start: value, count: valueSize))
+                    name: UnsafeRawBufferPointer(start: name, count: nameSize),
+                    value: UnsafeRawBufferPointer(start: value, count: valueSize))
             }
             return isAccepted == true ? 0 : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
         }
         nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks) { _, _, stream, data, size, context in
-            HTTP2Session.withDelegate(context) { $0.dataReceived(UnsafeRawBufferPointer(start: data, count: size), on: stream) }
+            HTTP2Session.withDelegate(context) {
+                $0.dataReceived(UnsafeRawBufferPointer(start: data, count: size), on: stream)
+            }
             return 0
         }
         nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks) { _, frame, context in
@@ -212,7 +214,9 @@ extension HTTP2Session {
             guard let piece = delegate.streams.nextUpload(upTo: size, on: stream) else {
                 return Int(NGHTTP2_ERR_DEFERRED.rawValue)
             }
-            piece.bytes.withUnsafeBytes { UnsafeMutableRawBufferPointer(start: buffer, count: size).copyMemory(from: $0) }
+            piece.bytes.withUnsafeBytes {
+                UnsafeMutableRawBufferPointer(start: buffer, count: size).copyMemory(from: $0)
+            }
             guard piece.isLast else { return piece.bytes.count }
             flags?.pointee |= NGHTTP2_DATA_FLAG_EOF.rawValue
             guard let trailers = delegate.streams[stream]?.upload?.trailers else { return piece.bytes.count }

@@ -42,7 +42,8 @@ final class HeaderBlock {
         let text = UnsafeRawBufferPointer(start: storage.bytes.baseAddress, count: end + padding.count)
         var rest = name
         let token = rest.take(text.indexOfTokenEnd(from: start) - start)
-        guard text.indexOfLowByte(from: start + token.count) == end || !(Self.breaksLine(rest) || Self.breaksLine(value))
+        guard
+            text.indexOfLowByte(from: start + token.count) == end || !(Self.breaksLine(rest) || Self.breaksLine(value))
         else { throw .malformed("a header holds a NUL or a line break") }
         guard !token.isEmpty, rest.trimmed.isEmpty else {
             if KnownHeader.canDrop(name), KnownHeader.canDrop(value) { return }

@@ -275,7 +275,7 @@ struct RouteSimulation: Simulation {
         guard case .connect(let connect, let request) = pool.nextAction() else {
             throw BrokenRule(description: "a pool miss connects")
         }
-        let limit = routes.timeLimit(given: timeLeft(of: call))
+        let limit = routes.wait.timeLimit(given: timeLeft(of: call))
         let (winner, failures) = try race(
             for: request, namesServer: routes.namesServer, within: min(limit, world.connectTimeout, timeLeft(of: call)))
         call.failed += failures.map(\.route)
