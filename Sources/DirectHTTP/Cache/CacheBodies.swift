@@ -40,8 +40,10 @@ final class StoringBody: BodySource {
         return chunk
     }
 
-    func close() {
+    func close() { close(after: nil) }
+
+    func close(after error: (any Error)?) {
         progress.withLock { $0 = nil }
-        source.close()
+        source.close(after: error)
     }
 }

@@ -51,5 +51,5 @@ extension DirectClient {
     }
 
     /// The version of this library.
-    public static let version = "0.1.0"
+    public static let version = "0.3.0"
 }

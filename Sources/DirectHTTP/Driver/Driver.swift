@@ -244,7 +244,7 @@ struct Driver: ~Copyable {
             router.record.measured.retryEnd = call.retries.end
             return try await redirectRequest(after: reply).map(FollowUp.redirect)
         } catch {
-            reply.body.close()
+            reply.body.close(after: error)
             throw error
         }
     }

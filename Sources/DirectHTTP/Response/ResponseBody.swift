@@ -149,7 +149,7 @@ final class ResponseBody: BodySource, @unchecked Sendable {
         }
         guard let handlers else { return }
         hasEnded.store(true, ordering: .releasing)
-        source.close()
+        source.close(after: end.error)
         interruption?.fulfil(with: .success(()))
         replaced?.close(after: end.error)
         for handler in handlers { handler(metrics, end.error) }

@@ -17,14 +17,18 @@ package protocol BodySource: AnyObject, Sendable {
     func next() async throws -> [UInt8]?
     /// All that is left. `progress` hears how much of that has come while it is awaited.
     func collect(upTo limit: Int, progress: ((Int) -> Void)?) async throws -> [UInt8]
-    /// The same without suspending, if the body has ended well and is within the limit, as a small one usually has.
+    /// All that is left, without suspending, if the body has ended well and is within the limit, as a small one usually has.
     func takeIfWhole(upTo limit: Int) -> [UInt8]?
     /// Frees whatever the body holds. Reading afterwards fails.
     func close()
+    /// Closes it, and tells whoever waits for its end why it was not read.
+    func close(after error: (any Error)?)
 }
 
 extension BodySource {
     package func takeIfWhole(upTo _: Int) -> [UInt8]? { nil }
+
+    package func close(after _: (any Error)?) { close() }
 
     package func collect(upTo limit: Int, progress: ((Int) -> Void)?) async throws -> [UInt8] {
         var body: [UInt8] = []
