@@ -13,7 +13,7 @@ CLIENTS = {
     "async": ("ordinary caller", "#e08a2e"),
     "loop": ("on the loop", "#1f6fb2"),
     "dhttp": ("dhttp", "#3d9960"),
-    "go": ("Go", "#999999"),
+    "Go": ("Go", "#999999"),
 }
 
 

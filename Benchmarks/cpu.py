@@ -21,6 +21,7 @@ class Work:
     concurrency: int
     requests: int
     extras: dict[str, object] = field(default_factory=dict)
+    is_free: bool = False
 
     def arguments(self, rig: Rig) -> list[str]:
         return rig.arguments(
@@ -112,7 +113,7 @@ def load_statuses(report: str) -> list[dict[str, int]]:
 
 
 def whole_run_cost(work: Work, command: list[object]) -> float:
-    usage = measure(command)
+    usage = measure(command, is_free=work.is_free)
     if command[0] == "h2load" and f"{work.requests} 2xx" not in usage.output:
         raise SystemExit(f"h2load failed:\n{usage.output}")
     if command[1] == "load" and load_statuses(usage.output) != [{"200": work.requests}]:

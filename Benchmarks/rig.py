@@ -76,12 +76,14 @@ def pinned(command: Sequence[object], core: int = -1) -> list[str]:
     return ["taskset", "-c", str(CORES[core]), *map(str, command)]
 
 
-def measure(command: Sequence[object], environment: Mapping[str, str] | None = None) -> Usage:
-    """Runs a client to its end. Only one runs at a time, so the children's usage is its own."""
+def measure(command: Sequence[object], environment: Mapping[str, str] | None = None, is_free: bool = False) -> Usage:
+    """Runs a client to its end. Only one runs at a time, so the children's usage is its own.
+
+    A free client may use every core, nginx's too.
+    """
+    words = [str(word) for word in command] if is_free else pinned(command)
     before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    result = subprocess.run(
-        pinned(command), stdout=subprocess.PIPE, text=True, check=True, timeout=TIME_LIMIT, env=environment
-    )
+    result = subprocess.run(words, stdout=subprocess.PIPE, text=True, check=True, timeout=TIME_LIMIT, env=environment)
     after, wall = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter() - started
     return Usage(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, wall, result.stdout)
 

@@ -32,17 +32,20 @@ class Comparisons:
     def __init__(self, bench: rig.Rig, options: argparse.Namespace) -> None:
         self.bench = bench
         self.prefix: Path | None = options.curl_prefix
+        self.peer: Path | None = options.peer
         self.runs: int = options.runs
         self.only: str = options.only
         self.lines: list[str] = []
         self.rows: list[cpu.Row] = []
 
     def service_calls(self) -> bool:
-        curl = self.curl()
-        go = cpu.build_go_peer(self.bench, self.prefix)
-        for heading, works in ((service.HEADING, service.WORKS), (service.JAR_HEADING, service.JAR_WORKS)):
+        peers = self.service_peers()
+        for heading, works in ((service.heading(peers), service.WORKS), (service.JAR_HEADING, service.JAR_WORKS)):
             self.table(
-                heading, works, lambda work: service.compare(work, self.bench, curl, go, self.runs), service.line
+                heading,
+                works,
+                lambda work: service.compare(work, self.bench, peers, self.runs),
+                lambda row: service.line(row, peers),
             )
         return True
 
@@ -60,11 +63,10 @@ class Comparisons:
 
     def serve(self) -> bool:
         """Prints each row's command lines and keeps nginx running, for a profiler."""
-        curl = self.curl()
-        go = cpu.build_go_peer(self.bench, self.prefix)
-        rows = [(work, service.commands(work, self.bench, curl, go)) for work in service.WORKS + service.JAR_WORKS]
+        peers = self.service_peers()
+        rows = [(work, service.commands(work, self.bench, peers)) for work in service.WORKS + service.JAR_WORKS]
         rows += [(work, load.commands(work, self.bench)) for work in load.WORKS]
-        rows += [(work, cpu.commands(work, self.bench, curl, None)) for work in cpu.WORKS]
+        rows += [(work, cpu.commands(work, self.bench, peers["libcurl"], None)) for work in cpu.WORKS]
         for work, clients in rows:
             if self.only in work.title:
                 print(f"# {work.title}", *(shlex.join(rig.pinned(command)) for command in clients.values()), sep="\n")
@@ -72,6 +74,14 @@ class Comparisons:
         with suppress(KeyboardInterrupt):
             time.sleep(SERVE_SECONDS)
         return True
+
+    def service_peers(self) -> dict[str, Path]:
+        peers = {"libcurl": self.curl(), "floor": self.bench.compile("Peers/floor.c", "-lssl", "-lcrypto", "-lisal")}
+        if go := cpu.build_go_peer(self.bench, self.prefix):
+            peers["Go"] = go
+        if self.peer:
+            peers[self.peer.name] = self.peer.resolve()
+        return peers
 
     def curl(self) -> Path:
         program = cpu.build_curl_peer(self.bench, self.prefix)
@@ -109,6 +119,8 @@ def time_core() -> bool:
 def main() -> int:
     parts: dict[str, Callable[[], bool]] = {
         "service": lambda: comparisons.service_calls(),
+        "latency": lambda: service.show_latency(bench, comparisons.curl(), options.runs),
+        "loops": lambda: service.show_throughput(bench, options.runs),
         "load": lambda: comparisons.load_command(),
         "cpu": lambda: comparisons.repeated_requests(),
         "others": lambda: others.show(bench, options.curl_prefix, options.runs),
@@ -130,6 +142,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all but serve")
     parser.add_argument("--curl-prefix", type=Path, help="where another libcurl, and perhaps Go, is installed")
+    parser.add_argument("--peer", type=Path, help="a further program for the service call, with direct-bench's arguments")
     parser.add_argument("--runs", type=int, default=5, help="how many runs each median is of")
     parser.add_argument("--only", default="", help="compare CPU only for work whose title holds this text")
     options = parser.parse_args()

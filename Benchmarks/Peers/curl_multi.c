@@ -1,9 +1,10 @@
 // The libcurl peer: the multi-socket interface on epoll, with verification on, collecting each body as `send` does.
 #include <curl/curl.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/epoll.h>
+#include <time.h>
+
+#include "arguments.h"
 
 typedef struct {
     char *body;
@@ -11,22 +12,12 @@ typedef struct {
     struct curl_slist *headers;
 } Transfer;
 
-static char **arguments;
 static int poller;
 static long timeout_ms = -1;
 static size_t expected_size;
 static const char *endpoint;
 static long upload_size;
 static int is_service;
-
-static const char *text(const char *name) {
-    size_t length = strlen(name);
-    for (char **word = arguments; *word; word++)
-        if (!strncmp(*word, name, length) && (*word)[length] == '=') return *word + length + 1;
-    return "";
-}
-
-static long number(const char *name) { return atol(text(name)); }
 
 static size_t collect(char *bytes, size_t one, size_t count, void *context) {
     Transfer *transfer = context;
@@ -133,6 +124,22 @@ static void turn(CURLM *multi) {
     }
 }
 
+static long nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000L + now.tv_nsec;
+}
+
+// With a rate there is one call at a time. This prints the microseconds that the last took, and waits for the next.
+static void pace(long rate, long call) {
+    static long first, began;
+    if (call) printf("%ld\n", (nanoseconds() - began) / 1000);
+    else first = nanoseconds();
+    long due = first + call * 1000000000L / rate;
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){due / 1000000000, due % 1000000000}, NULL);
+    began = nanoseconds();
+}
+
 int main(int count, char **words) {
     (void)count;
     arguments = words;
@@ -145,7 +152,8 @@ int main(int count, char **words) {
     curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, watch);
     curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, multi);
     curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, set_timer);
-    long total = number("requests"), started = 0, finished = 0;
+    long total = number("requests"), rate = number("rate"), started = 0, finished = 0;
+    if (rate) pace(rate, 0);
     for (; started < number("concurrency"); started++) start(multi, make_handle(), started);
 
     while (finished < total) {
@@ -165,9 +173,10 @@ int main(int count, char **words) {
             free(transfer->body);
             curl_slist_free_all(transfer->headers);
             *transfer = (Transfer){0};
+            if (rate) pace(rate, started);
             if (started < total) start(multi, easy, started++);
         }
     }
-    puts(curl_version());
+    if (!total) puts(curl_version());
     return 0;
 }

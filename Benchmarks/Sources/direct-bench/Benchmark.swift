@@ -5,6 +5,9 @@ import Glibc
 @main enum Benchmark {
     static func main() async throws {
         let work = Work(arguments: Array(CommandLine.arguments.dropFirst()))
+        if work["mode"] == "service", work.number("rate") > 0 {
+            return try await Service(work).run(calls: work.number("requests"), atRate: work.number("rate"))
+        }
         if work["mode"] == "service" {
             return try await Service(work).run(calls: work.number("requests"), callers: work.number("concurrency"))
         }

@@ -23,6 +23,7 @@ final class Service: Sendable {
         configuration.options.retries = RetryPolicy(maxRetries: 2)
         configuration.options.observer = { [events] _ in events.increment() }
         configuration.options.cookieJar = try work.makeCookieJar()
+        configuration.loopCount = max(1, work.number("loops"))
         client = DirectClient(configuration: configuration)
     }
 
@@ -35,6 +36,18 @@ final class Service: Sendable {
             }
         }
         guard events.count >= calls else { throw MissingEvents(count: events.count) }
+    }
+
+    /// Makes one call at a time, `rate` in a second, and prints the microseconds that each took.
+    func run(calls: Int, atRate rate: Int) async throws {
+        let first = ContinuousClock.now
+        var times: [Int] = []
+        for number in 0..<calls {
+            try await Task.sleep(until: first + .seconds(number) / rate, tolerance: .zero)
+            let took = try await ContinuousClock().measure { try await call(number) }
+            times.append(Int(took / .microseconds(1)))
+        }
+        for time in times { print(time) }
     }
 
     private func call(_ number: Int) async throws {
