@@ -36,7 +36,7 @@ final class DatagramRelay: Sendable {
         to port: UInt16, oneIn: Int = .max, darkAfter: Int = .max,
         passes: @escaping @Sendable (_ size: Int, _ isFromClient: Bool) -> Bool = { _, _ in true }
     ) throws {
-        near = try TestSocket(boundTo: .loopback, kind: SOCK_DGRAM)
+        near = try TestSocket.datagramsOnFreePort()
         far = try TestSocket(boundTo: .loopback, kind: SOCK_DGRAM)
         _ = Endpoint(address: .loopback, port: port).withSocketAddress { [far] in connect(far.descriptor, $0, $1) }
         for (seed, (from, to)) in [(near, far), (far, near)].enumerated() {

@@ -48,6 +48,15 @@ final class TestSocket: Sendable {
         guard endpoint.withSocketAddress({ connect(descriptor, $0, $1) }) == 0 else { throw POSIXError(.ECONNREFUSED) }
     }
 
+    /// A UDP socket whose port a TCP server can take too. One that the kernel chose may be some connection's.
+    static func datagramsOnFreePort() throws -> TestSocket {
+        while true {
+            do { return try TestSocket(boundTo: .loopback, port: freePort(), kind: SOCK_DGRAM) } catch {
+                guard (error as? POSIXError)?.code == .EADDRINUSE else { throw error }
+            }
+        }
+    }
+
     deinit { close(descriptor) }
 
     var local: Endpoint { Self.endpoint(of: descriptor, getsockname)! }
