@@ -1,16 +1,12 @@
-import Dispatch
 import Synchronization
 import Testing
 
 /// Lets only a few test cases run at once. Started all together, they queue for the cooperative threads for many
 /// seconds at each step, and real deadlines and rest periods pass meanwhile.
 ///
-/// It also limits a case's time. `timeLimit` would count the wait for a turn, and cannot end a case that ignores
-/// being cancelled.
+/// It includes `timeLimited`, which is enough for a case on the manual clock.
 struct TakesTurns: SuiteTrait, TestTrait, TestScoping {
     private static let line = Mutex<(free: Int, waiting: [CheckedContinuation<Void, Never>])>((6, []))
-
-    private static let limit = DispatchTimeInterval.seconds(5 * 60)
 
     var isRecursive: Bool { true }
 
@@ -31,10 +27,7 @@ struct TakesTurns: SuiteTrait, TestTrait, TestScoping {
                 return line.waiting.isEmpty ? nil : line.waiting.removeFirst()
             }?.resume()
         }
-        let alarm = DispatchWorkItem { fatalError("\(test.name) has run past its time limit") }
-        DispatchQueue.global().asyncAfter(deadline: .now() + Self.limit, execute: alarm)
-        defer { alarm.cancel() }
-        try await run()
+        try await TimeLimited.limiting(test, run)
     }
 }
 

@@ -130,9 +130,9 @@ func inParallel(_ count: Int, width: Int = .max, _ work: @escaping @Sendable (In
 }
 
 /// For a state that announces no change.
-func poll(until isMet: () throws -> Bool) async throws {
+func poll(until isMet: () async throws -> Bool) async throws {
     let deadline = Date() + patience
-    while try !isMet() {
+    while try await !isMet() {
         guard Date() < deadline else { throw GaveUp(what: "polling") }
         try await Task.sleep(for: .milliseconds(10))
     }

@@ -1,11 +1,11 @@
 import DirectHTTP
 import Testing
 
-@Suite(.takesTurns) struct AttemptInterceptorTests {
+@Suite(.timeLimited) struct AttemptInterceptorTests {
     let seen = Watched<[DirectRequest]>([])
 
     func makeClient(_ interceptor: Intercepting, _ change: (inout RequestOptions) -> Void = { _ in }) -> DirectClient {
-        DirectClient.testing {
+        DirectClient.onManualClock {
             $0.attemptInterceptors = [interceptor]
             $0.options.cookieJar = CookieJar()
             $0.options.retries = RetryPolicy(firstDelay: .zero)
@@ -39,7 +39,7 @@ import Testing
     @Test(arguments: [false, true]) func aSignerSeesAnotherOriginOnlyIfItAsks(asks: Bool) async throws {
         let other = try TestServer.answering()
         let server = try TestServer.answering { _ in .redirect(to: other.url(host: "b.example.test")) }
-        let client = try DirectClient.testing {
+        let client = try DirectClient.onManualClock {
             $0.attemptInterceptors = [Intercepting(seesEveryOrigin: asks, body: signer.body)]
             try $0.routes.add(host: nil, addresses: [.loopback])
         }
@@ -91,7 +91,7 @@ import Testing
             let response = try await next(request)
             return InterceptedResponse(head: response.head, body: response.body.map { $0.text.uppercased().bytes })
         }
-        let client = DirectClient.testing {
+        let client = DirectClient.onManualClock {
             if perAttempt { $0.attemptInterceptors = [shout] } else { $0.interceptors = [shout] }
         }
         let response = try await client.send(server.request())
@@ -156,7 +156,7 @@ import Testing
                 head: ResponseHead(status: next == nil ? .ok : .found, headerFields: headers, url: request.url),
                 body: "fake".bytes)
         }
-        let client = try DirectClient.testing {
+        let client = try DirectClient.onManualClock {
             ($0.attemptInterceptors, $0.options.cache) = ([signer, fake], .memory())
             try $0.routes.add(host: nil, addresses: [.loopback])
         }

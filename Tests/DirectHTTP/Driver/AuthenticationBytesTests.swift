@@ -1,8 +1,8 @@
 import DirectHTTP
 import Testing
 
-@Suite(.takesTurns) struct AuthenticationBytesTests {
-    let client = DirectClient.testing()
+@Suite(.timeLimited) struct AuthenticationBytesTests {
+    let client = DirectClient.onManualClock()
 
     @Test func aRealmIsHashedAndEchoedAsItCame() async throws {
         let realm: [UInt8] = [0x63, 0xE9]

@@ -1,8 +1,8 @@
 import DirectHTTP
 import Testing
 
-@Suite(.takesTurns) struct AuthenticationTests {
-    let client = DirectClient.testing()
+@Suite(.timeLimited) struct AuthenticationTests {
+    let client = DirectClient.onManualClock()
 
     /// Checks a Digest answer for user `u` and password `p`. curl's answers pass it too.
     static func digestServer(_ wire: Wire = .http1, algorithm: String) throws -> TestServer {
@@ -77,7 +77,9 @@ import Testing
         #expect(try await client.send(server.request(host: "u:p@a.example.test")).status == 200)
     }
 
-    @Test(.needs("curl"), arguments: ["MD5", "SHA-256"]) func theCommandAndCurlPassTheSameServer(algorithm: String)
+    @Test(.takesTurns, .needs("curl"), arguments: ["MD5", "SHA-256"]) func theCommandAndCurlPassTheSameServer(
+        algorithm: String
+    )
         async throws
     {
         let (server, scratch) = (try Self.digestServer(algorithm: algorithm), try Scratch())
@@ -91,7 +93,7 @@ import Testing
     @Test func basicAndBearerGoAtOnceAndNeverAcrossOrigins() async throws {
         let other = try TestServer.answering { _ in Answer(401, ["WWW-Authenticate": "Basic"]) }
         let server = try TestServer.answering { _ in .redirect(to: other.url()) }
-        let client = try DirectClient.testing {
+        let client = try DirectClient.onManualClock {
             try $0.routes.add(host: nil, addresses: [.loopback])
             $0.options.credentials = .basic(user: "é", password: "p:w")
             $0.options.challengeHandler = { _ in .basic(user: "from", password: "handler") }
@@ -123,7 +125,10 @@ import Testing
         request.options.challengeHandler = { _ in .bearer("never") }
         #expect(try await client.send(request).status == 401)
         request.options.totalTimeout = .milliseconds(200)
-        request.options.challengeHandler = { _ in try await Promise<Credentials?>().value }
+        request.options.challengeHandler = { _ in
+            client.clock.advance(by: .milliseconds(200))
+            return try await Promise<Credentials?>().value
+        }
         #expect(try await client.failure(of: request).code == .timedOut)
     }
 }

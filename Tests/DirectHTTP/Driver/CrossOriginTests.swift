@@ -1,11 +1,11 @@
 import DirectHTTP
 import Testing
 
-@Suite(.takesTurns) struct CrossOriginTests {
+@Suite(.timeLimited) struct CrossOriginTests {
     let server = try! TestServer.answering {
         $0.target.hasPrefix("/to/") ? .redirect(307, to: String($0.target.dropFirst(4))) : Answer()
     }
-    let client = try! DirectClient.testing { try $0.routes.add(host: nil, addresses: [.loopback]) }
+    let client = try! DirectClient.onManualClock { try $0.routes.add(host: nil, addresses: [.loopback]) }
     let headers: HeaderFields = [
         "X-Tenant-Pass": "secret", "Authorization": "Bearer x", "Accept-Language": "fr", "traceparent": "00-1",
         "Content-Type": "text/plain",
@@ -52,7 +52,7 @@ import Testing
 
     @Test func anUpgradeToHTTPSIsNoCrossing() async throws {
         let plain = try TestServer.answering(tls: nil) { _ in .redirect(to: "https://a.example.test/") }
-        let client = try DirectClient.testing {
+        let client = try DirectClient.onManualClock {
             try $0.routes.divert(host: nil, port: 80, toHost: nil, toPort: plain.port)
             try $0.routes.divert(host: nil, port: 443, toHost: nil, toPort: server.port)
         }
@@ -70,7 +70,9 @@ import Testing
         #expect(arrived == ["X-Tenant-Pass", "Accept-Language", "traceparent", "Content-Type"])
     }
 
-    @Test(arguments: [true, false]) func theCommandSaysWhatItDropsUnlessItTrustsTheLocation(trusts: Bool) async throws {
+    @Test(.takesTurns, arguments: [true, false]) func theCommandSaysWhatItDropsUnlessItTrustsTheLocation(trusts: Bool)
+        async throws
+    {
         let result = try await Program.dhttp.run([
             trusts ? "--location-trusted" : "-L", "-kv", "-u", "me:pw", "-H", "X-Tenant-Pass: secret", "--connect-to",
             "::127.0.0.1:", server.url("/to/" + server.url(host: "b.example.test")),

@@ -3,7 +3,7 @@ import Testing
 @testable import DirectHTTP
 
 /// What the driver asks before it follows up, without a socket.
-@Suite(.takesTurns) struct DecisionTests {
+@Suite(.timeLimited) struct DecisionTests {
     let request: DirectRequest
 
     init() throws { request = try DirectRequest(url: "https://a.test/", headerFields: ["X-Key": "k"]) }

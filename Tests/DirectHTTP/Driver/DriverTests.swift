@@ -3,7 +3,7 @@ import Testing
 @testable import DirectHTTP
 
 /// The driver's loop as a whole, on a clock that skips every wait.
-@Suite(.takesTurns) struct DriverTests {
+@Suite(.timeLimited) struct DriverTests {
     let waits = Watched<[Interval]>([])
 
     func client(_ change: (inout DirectClient.Configuration) -> Void) -> DirectClient {
@@ -62,7 +62,7 @@ import Testing
     @Test func aFilterIsNotAskedAgainOnceTheRequestHasLeft() async throws {
         let server = try TestServer.answering { _ in Answer(409) }
         let isSpent = Watched(false)
-        let client = DirectClient.testing {
+        let client = DirectClient.onManualClock {
             $0.addressFilter = AddressFilter { _ in isSpent.update { !exchange(&$0, with: true) } }
         }
         #expect(try await client.send(server.request(method: .post, body: .text("once"))).status == 409)
@@ -75,7 +75,7 @@ import Testing
     @Test func aKeptAnswerStillMeetsTheFilterAndEachRequestsFamily() async throws {
         let server = try TestServer.answering()
         let isOpen = Watched(true)
-        let client = DirectClient.resolving(with: ScriptedResolver("first", [.loopback])) {
+        let client = DirectClient.resolving(with: ScriptedResolver("first", [.loopback]), clock: .manual()) {
             $0.addressFilter = AddressFilter { _ in isOpen.value }
         }
         for _ in 0..<2 { #expect(try await client.send(server.byName()).metrics.resolver == "first") }
@@ -88,14 +88,20 @@ import Testing
 
     @Test func requestsThatWaitForOneConnectionEachHaveTheirOwnTimeout() async throws {
         let hole = try BlackHole()
-        let client = DirectClient.testing { $0.options.protocols = .http2Only }
+        let client = DirectClient.onManualClock { $0.options.protocols = .http2Only }
         var request = try DirectRequest(url: "https://a.example.test:\(hole.endpoint.port)/")
         request.options.addresses = [.loopback]
         let hasty = request.with { $0.options.connectTimeout = .milliseconds(100) }
         async let first = client.failure(of: hasty)
+        try await client.waitUntilConnecting()
         let patient = Task { [request] in try await client.failure(of: request) }
+        try await client.waitUntilConnecting(requests: 2)
+        await client.advance(by: .milliseconds(100))
         #expect(try await first.code == .timedOut)
-        #expect(try await client.failure(of: hasty).code == .timedOut)
+        async let second = client.failure(of: hasty)
+        try await client.waitUntilConnecting(requests: 2)
+        await client.advance(by: .milliseconds(100))
+        #expect(try await second.code == .timedOut)
         patient.cancel()
         #expect(try await patient.value.code == .cancelled)
     }
@@ -105,7 +111,9 @@ import Testing
         let events = Watched<[ClientEvent]>([])
         weak var engine: Engine?
         do {
-            let client = DirectClient.testing { $0.options.observer = { event in events.update { $0.append(event) } } }
+            let client = DirectClient.onManualClock {
+                $0.options.observer = { event in events.update { $0.append(event) } }
+            }
             var request = try server.request()
             request.options.credentials = .bearer("hunter2")
             _ = try await client.send(request)

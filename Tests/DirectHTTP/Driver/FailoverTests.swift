@@ -2,7 +2,7 @@ import DirectHTTP
 import Foundation
 import Testing
 
-@Suite(.takesTurns) struct FailoverTests {
+@Suite(.timeLimited) struct FailoverTests {
     enum Sickness: CaseIterable { case refuses, hangs, answers503, wrongCertificate }
 
     let port = freePort()
@@ -28,12 +28,14 @@ import Testing
     }
 
     @Test(arguments: [Sickness.hangs, .answers503]) func aRetryGoesToAnotherAddress(sickness: Sickness) async throws {
-        let servers = [try server(0, sickness), try server(1)]
-        let client = DirectClient.testing {
+        let client = DirectClient.onManualClock {
             $0.options.retries = RetryPolicy(firstDelay: .zero)
             $0.options.attemptTimeout = .seconds(2)
-            $0.connections.raceDelay = .seconds(patience)
         }
+        let sick = try server(0, sickness) { _ in
+            if sickness == .hangs { client.clock.advance(by: 2) }
+        }
+        let servers = [sick, try server(1)]
         let response = try await client.send(request(count: 2))
         #expect(response.text == "1")
         #expect(response.metrics.retryCount == 1)
@@ -44,13 +46,22 @@ import Testing
         let isOver = Latch()
         defer { isOver.open() }
         let silent = try Listener(address: addresses[0], port: port) { _, _ in try isOver.block() }
-        let impostor = try server(1, .wrongCertificate)
-        let client = DirectClient.testing {
+        let (impostor, refusals) = (try server(1, .wrongCertificate), Watched(0))
+        let client = DirectClient.onManualClock {
             $0.options.retries = RetryPolicy(maxRetries: 1, firstDelay: .zero)
             $0.options.connectTimeout = .seconds(1)
             $0.connections.raceDelay = .zero
+            $0.connections.observer = { event in
+                if event.error?.code == .certificateNameMismatch { refusals.update { $0 += 1 } }
+            }
         }
-        #expect(try await client.failure(of: request(count: 2)).metrics?.retryEnd == .maxRetries)
+        let call = Task { try await client.failure(of: request(count: 2)) }
+        for tries in 1...2 {
+            try await silent.accepted.wait { $0 == tries }
+            try await refusals.wait { $0 == tries }
+            await client.advance(by: .seconds(1))
+        }
+        #expect(try await call.value.metrics?.retryEnd == .maxRetries)
         withExtendedLifetime((silent, impostor)) {}
     }
 
@@ -61,15 +72,15 @@ import Testing
             return Answer(hasAnswered.value ? 200 : 503)
         }
         let impostor = try server(1, .wrongCertificate)
-        let client = DirectClient.testing {
+        let client = DirectClient.onManualClock {
             $0.options.retries = RetryPolicy(firstDelay: .zero)
             $0.options.attemptTimeout = .seconds(2)
             $0.connections.raceDelay = .seconds(patience)
-            // This holds the loop and the caller on it, who then hears the verdict after the try's time.
-            $0.connections.observer = { event in
+            // The caller is on this loop, and so hears the verdict after the try's time.
+            $0.connections.observer = { [clock = $0.clock] event in
                 guard event.kind == .failed, !hasStalled.value else { return }
                 hasStalled.open()
-                Thread.sleep(forTimeInterval: 2)
+                clock.advance(by: 2)
             }
         }
         let response = try await withTaskExecutorPreference(client.taskExecutors[0]) {
@@ -104,14 +115,16 @@ import Testing
     }
 
     @Test func theLastAddressesAreNeverEjected() async throws {
-        let (servers, client) = ([try server(0, .answers503), try server(1, .answers503)], DirectClient.testing())
+        let (servers, client) = (
+            [try server(0, .answers503), try server(1, .answers503)], DirectClient.onManualClock()
+        )
         for _ in 0..<30 { #expect(try await client.send(request()).status == 503) }
         #expect(servers.compactMap { $0?.requests.count }.reduce(0, +) == 30)
     }
 
     @Test func movingOnDoesNotEscapeTheBudgetWhenAllAreSick() async throws {
         let servers = try (0..<3).map { try server($0, .answers503) }
-        let client = DirectClient.testing { $0.options.retries = RetryPolicy(firstDelay: .zero) }
+        let client = DirectClient.onManualClock { $0.options.retries = RetryPolicy(firstDelay: .zero) }
         for _ in 0..<200 { _ = try await client.send(request()) }
         let sent: Int = servers.compactMap { $0?.requests.count }.reduce(0, +)
         // The reserve of 20, and a fifth of the requests.
@@ -122,22 +135,35 @@ import Testing
     @Test func noIdempotentRequestFailsWhileEachAddressInTurnIsSick() async throws {
         let count = ProcessInfo.processInfo.environment["FAILOVER_REQUESTS"].flatMap { Int($0) } ?? 2400
         let (posts, last, servers) = (Watched<[String: Int]>([:]), Watched(0), Watched<[TestServer?]>([nil, nil, nil]))
+        let client = DirectClient.onManualClock {
+            $0.options.retries = RetryPolicy(firstDelay: .zero)
+            $0.options.attemptTimeout = .seconds(2)
+        }
+        let callers = Watched((running: 0, hanging: 0))
+        // Time passes only while every caller hangs, so no healthy address is ever too slow.
+        @Sendable func note(running: Int = 0, hanging: Int = 0) {
+            callers.update {
+                $0 = ($0.running + running, $0.hanging + hanging)
+                guard $0.hanging > 0, $0.hanging == $0.running else { return }
+                $0.hanging = 0
+                client.clock.advance(by: 2)
+            }
+        }
         @Sendable func replace(_ index: Int, _ sickness: Sickness?) throws {
             servers.value[index]?.listener.stop()
             servers.update { $0[index] = nil }
             let next = try server(index, sickness) { request in
                 if request.method == "POST" { posts.update { $0[request.target, default: 0] += 1 } }
+                if sickness == .hangs { note(hanging: 1) }
             }
             servers.update { $0[index] = next }
         }
         for index in 0..<3 { try replace(index, nil) }
-        let client = DirectClient.testing {
-            $0.options.retries = RetryPolicy()
-            $0.options.attemptTimeout = .seconds(2)
-        }
         let (sick, retried) = (Watched(0), Watched(0))
         for sickness in Sickness.allCases + Sickness.allCases {
             try await inParallel(count / 8, width: 32) { number in
+                note(running: 1)
+                defer { note(running: -1) }
                 if number == 100 {
                     sick.update { $0 = last.value }
                     try replace(sick.value, sickness)
@@ -157,7 +183,7 @@ import Testing
 
     @Test func eachOriginHasItsOwnBudget() async throws {
         let server = try TestServer.answering { _ in Answer(503) }
-        let client = DirectClient.testing {
+        let client = DirectClient.onManualClock {
             $0.options.retries = RetryPolicy(firstDelay: .zero, budgetShare: 0, budgetReserve: 4)
         }
         var ends: [RetryEnd?] = []
@@ -169,7 +195,7 @@ import Testing
 
     @Test(arguments: [true, false]) func aPostIsRetriedOnlyWithAnIdempotencyKey(hasKey: Bool) async throws {
         let server = try TestServer.answering { _ in Answer(503) }
-        let client = DirectClient.testing { $0.options.retries = RetryPolicy(firstDelay: .zero) }
+        let client = DirectClient.onManualClock { $0.options.retries = RetryPolicy(firstDelay: .zero) }
         let request = try server.request(method: .post).with { $0.headerFields["Idempotency-Key"] = hasKey ? "7" : nil }
         #expect(try await client.send(request).metrics.retryEnd == (hasKey ? .maxRetries : .notRepeatable))
         #expect(server.requests.count == (hasKey ? 4 : 1))
@@ -192,7 +218,7 @@ import Testing
 
     @Test(arguments: Wire.allCases) func aBrokenBodyIsFetchedAgainUnlessItWasLent(wire: Wire) async throws {
         let (client, scratch) = (
-            DirectClient.testing { $0.options.retries = RetryPolicy(firstDelay: .zero) }, try Scratch()
+            DirectClient.onManualClock { $0.options.retries = RetryPolicy(firstDelay: .zero) }, try Scratch()
         )
         let servers = try (0..<4).map { _ in try breakingOnce(wire) }
         let response = try await client.send(servers[0].request())
@@ -211,7 +237,7 @@ import Testing
     @Test func aPostIsNotRepeatedForTheBodyOfItsRedirect() async throws {
         let target = try breakingOnce()
         let server = try TestServer.answering { _ in .redirect(303, to: target.url(host: "localhost")) }
-        let client = try DirectClient.testing {
+        let client = try DirectClient.onManualClock {
             $0.options.retries = RetryPolicy(firstDelay: .zero)
             try $0.routes.add(host: nil, addresses: [.loopback])
         }
@@ -220,27 +246,32 @@ import Testing
     }
 
     @Test func anAttemptTimeoutIsNamed() async throws {
-        let server = try TestServer { $0.waitForClose() }
-        let error = try await DirectClient.testing().failure(
+        let client = DirectClient.onManualClock()
+        let server = try TestServer { [clock = client.clock] peer in
+            try peer.readRequest()
+            clock.advance(by: .milliseconds(100))
+            peer.waitForClose()
+        }
+        let error = try await client.failure(
             of: server.request().with { $0.options.attemptTimeout = .milliseconds(100) })
         #expect(error.code == .timedOut)
         #expect(error.advice?.contains("attemptTimeout") == true)
     }
 
-    @Test func theCommandsTimeLimitIsForEachTry() async throws {
+    @Test(.takesTurns) func theCommandsTimeLimitIsForEachTry() async throws {
         let (server, dhttp) = (try breakingOnce(stalls: true), CommandRunner())
         #expect(try await dhttp("--retry", "2", "-m", "2", "-o", dhttp.scratch["file"], server.url()).status == 0)
         #expect(try dhttp.scratch.read("file").text == "whole")
     }
 
-    @Test func theCommandDoesNotPrintABodyTwice() async throws {
+    @Test(.takesTurns) func theCommandDoesNotPrintABodyTwice() async throws {
         let server = try breakingOnce()
         let result = try await CommandRunner()("--retry", "2", server.url())
         #expect(result.status == 18)
         #expect(result.text == "a longer part")
     }
 
-    @Test(arguments: [522, 524]) func theCommandRetriesCurlsStatuses(status: Int) async throws {
+    @Test(.takesTurns, arguments: [522, 524]) func theCommandRetriesCurlsStatuses(status: Int) async throws {
         let server = try TestServer.answering { _ in Answer(status) }
         _ = try await CommandRunner()("--retry", "1", server.url())
         #expect(server.requests.count == 2)
@@ -267,7 +298,7 @@ import Testing
     @Test(arguments: [(RequestMethod.post, 1), (.get, 4)])
     func aRestartMindsEveryRequestThatAnInterceptorMade(method: RequestMethod, count: Int) async throws {
         let (first, broken) = (try TestServer.answering(), try breakingAlways())
-        let client = try DirectClient.testing {
+        let client = try DirectClient.onManualClock {
             $0.options.retries = RetryPolicy(firstDelay: .zero)
             $0.interceptors = [TwoSteps(first: try first.request(method: method))]
         }
@@ -278,7 +309,7 @@ import Testing
     @Test func anAddressThatBreaksBodiesBehindARedirectIsAvoidedAndEjected() async throws {
         let (broken, healthy) = (try breakingAlways(port: port), try server(1))
         let front = try TestServer.answering { [port] _ in .redirect(to: "https://b.example.test:\(port)/") }
-        let client = try DirectClient.testing {
+        let client = try DirectClient.onManualClock {
             $0.options.retries = RetryPolicy(firstDelay: .zero)
             $0.connections.raceDelay = .seconds(patience)
             try $0.routes.add(host: "b.example.test", addresses: Array(addresses.prefix(2)))

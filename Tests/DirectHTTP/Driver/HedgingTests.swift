@@ -2,7 +2,7 @@ import DirectHTTP
 import Testing
 
 /// The hedge's delay ends when the test says so.
-@Suite(.takesTurns) struct HedgingTests {
+@Suite(.timeLimited) struct HedgingTests {
     let log = EventLog()
     let due = Promise<Void>()
     let answer = Latch()
@@ -123,7 +123,7 @@ import Testing
     @Test(arguments: [(RequestMethod.get, 409, 3), (.get, 503, 1), (.post, 409, 1)])
     func aClosureDecidesWhatIsRetried(method: RequestMethod, status: Int, sent: Int) async throws {
         let server = try TestServer.answering { _ in Answer(status) }
-        let client = DirectClient.testing {
+        let client = DirectClient.onManualClock {
             $0.options.retries = RetryPolicy(firstDelay: .zero) {
                 $0.response?.status == .conflict && $0.retryCount < 2
             }

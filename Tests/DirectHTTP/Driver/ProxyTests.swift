@@ -2,8 +2,8 @@ import DirectHTTP
 import Foundation
 import Testing
 
-@Suite(.takesTurns) struct ProxyTests {
-    let client = DirectClient.testing()
+@Suite(.timeLimited) struct ProxyTests {
+    let client = DirectClient.onManualClock()
 
     static func start(_ scheme: String) async throws -> Daemon {
         guard scheme == "http" else {
@@ -60,7 +60,7 @@ import Testing
             func resolve(_ host: String) async throws -> ResolverAnswer { ResolverAnswer(addresses: [.loopback(8)]) }
         }
         let proxy = try refusingProxy()
-        let client = try DirectClient.testing {
+        let client = try DirectClient.onManualClock {
             $0.options.proxies = .all(try Proxy("u:p@proxy.test:\(proxy.port)", headerFields: ["X-Via": "1"]))
             try $0.routes.add(host: "proxy.test", addresses: [.loopback(2), .loopback])
             try $0.routes.add(host: "mapped.test", addresses: [.loopback6])
@@ -86,7 +86,7 @@ import Testing
 
     @Test func anAddressFilterCannotBeSidesteppedThroughAProxy() async throws {
         let proxy = try refusingProxy()
-        let client = try DirectClient.testing {
+        let client = try DirectClient.onManualClock {
             ($0.options.proxies, $0.addressFilter) = (.all(try Proxy("127.0.0.1:\(proxy.port)")), .publicOnly)
             $0.resolving.usesSystemResolver = true
         }
@@ -139,7 +139,7 @@ import Testing
         }
     }
 
-    @Test func onlyTheCommandReadsTheEnvironmentUnasked() async throws {
+    @Test(.takesTurns) func onlyTheCommandReadsTheEnvironmentUnasked() async throws {
         let (dhttp, proxy, server) = (CommandRunner(), try refusingProxy(), try TestServer.answering())
         let address = "127.0.0.1:\(proxy.port)"
         let cases: [([String], [String: String], Int32)] = [
@@ -159,17 +159,22 @@ import Testing
 
     @Test func aSilentAddressOfTheProxyGivesWayToTheNext() async throws {
         let proxy = try TestServer.answering(tls: nil, port: freePort()) { _ in Answer(403) }
-        let hole = try BlackHole(address: .loopback(2), port: proxy.port)
-        let client = try DirectClient.testing {
+        let (hole, isRefused) = (try BlackHole(address: .loopback(2), port: proxy.port), Latch())
+        let client = try DirectClient.onManualClock {
             ($0.options.proxies, $0.connections.raceDelay) = (
                 .all(try Proxy("proxy.test:\(proxy.port)")), .milliseconds(10)
             )
+            $0.connections.observer = { if $0.kind == .failed { isRefused.open() } }
             try $0.routes.add(host: "proxy.test", addresses: [hole.endpoint.address, .loopback])
         }
-        #expect(
-            try await client.failure(
-                of: DirectRequest(url: "https://a.test/").with { $0.options.addresses = [.loopback] }
-            ).reason.contains("403"))
+        let request = try DirectRequest(url: "https://a.test/").with { $0.options.addresses = [.loopback] }
+        async let error = client.failure(of: request)
+        try await client.waitUntilConnecting()
+        await client.advance(by: .milliseconds(10))
+        try await isRefused.wait()
+        // The silent address might still do better, and has until the connect timeout.
+        await client.advance(by: Interval(.seconds(patience)))
+        #expect(try await error.reason.contains("403"))
     }
 
     @Test(arguments: [true, false]) func aProxyThatKnowsOnlyNamesIsGivenTheName(usesResolver: Bool) async throws {
@@ -183,7 +188,7 @@ import Testing
             while case let bytes = outer.receive(), !bytes.isEmpty { try inner.send(bytes) }
             inner.shutDown()
         }
-        let client = try DirectClient.testing {
+        let client = try DirectClient.onManualClock {
             $0.options.proxies = .all(try Proxy(proxy.origin))
             $0.resolving.usesSystemResolver = true
             if usesResolver {

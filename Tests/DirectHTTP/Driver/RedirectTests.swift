@@ -1,8 +1,8 @@
 import DirectHTTP
 import Testing
 
-@Suite(.takesTurns) struct RedirectTests {
-    let client = DirectClient.testing()
+@Suite(.timeLimited) struct RedirectTests {
+    let client = DirectClient.onManualClock()
 
     @Test(
         arguments: Wire.allCases,
@@ -40,7 +40,9 @@ import Testing
             try TestServer.answering(wire, port: port, answer),
             try TestServer.answering(wire, address: .loopback(2), port: port, answer)
         )
-        let client = try DirectClient.testing { try $0.routes.add(host: "b.example.test", addresses: [.loopback(2)]) }
+        let client = try DirectClient.onManualClock {
+            try $0.routes.add(host: "b.example.test", addresses: [.loopback(2)])
+        }
         var request = try first.request()
         request.options.serverName = "front.test"
         request.headerFields = ["Authorization": "Bearer x", "Cookie": "a=b", "Host": "inner.test", "traceparent": "1"]
@@ -70,7 +72,7 @@ import Testing
         let server = try TestServer.answering {
             .redirect(to: $0.target == "/" ? "https://\($0.headers["host"]!)/2" : other.url())
         }
-        let client = try DirectClient.testing { try $0.routes.add(host: nil, addresses: [.loopback]) }
+        let client = try DirectClient.onManualClock { try $0.routes.add(host: nil, addresses: [.loopback]) }
         _ = try await client.send(DirectRequest(url: server.url(host: "user:p%40ss@a.example.test")))
         #expect(
             (server.requests + other.requests).map { $0.headers["authorization"] } == [
@@ -114,12 +116,21 @@ import Testing
                 } catch is Peer.StreamWasReset {}
             }
         }
-        #expect(try await client.send(server.request()).text == "there")
+        let call = Task { try await client.send(server.request()) }
+        if wire == .http1, size < 0 {
+            // A body that would save the connection is given a moment.
+            try await poll { client.clock.alarmCount > 0 }
+            await client.advance(by: .milliseconds(100))
+        }
+        #expect(try await call.value.text == "there")
         #expect(server.connectionCount == (wire == .http2 || size == 100 ? 1 : 2))
     }
 
     @Test func aLoopEndsAtTheLimitOrTheDeadline() async throws {
-        let server = try TestServer.answering { _ in .redirect(to: "/") }
+        let server = try TestServer.answering { [clock = client.clock] _ in
+            clock.advance(by: .milliseconds(4))
+            return .redirect(to: "/")
+        }
         let error = try await client.failure(of: server.request())
         #expect(error.code == .tooManyRedirects)
         #expect(error.phase == .redirect)

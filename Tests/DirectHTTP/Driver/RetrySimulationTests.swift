@@ -2,7 +2,7 @@ import Testing
 
 @testable import DirectHTTP
 
-@Suite(.takesTurns) struct RetrySimulationTests {
+@Suite(.timeLimited) struct RetrySimulationTests {
     @Test func noRunOfFailuresRepeatsWhatMustNotBeRepeated() { RetrySimulation.run(seeds: 0..<60) }
 }
 

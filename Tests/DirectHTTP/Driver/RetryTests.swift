@@ -1,12 +1,12 @@
 import DirectHTTP
 import Testing
 
-@Suite(.takesTurns) struct RetryTests {
+@Suite(.timeLimited) struct RetryTests {
     let rule = RetryRule(
         maxRetries: 4, firstDelay: .seconds(1), maxDelay: .seconds(5), statuses: [503], retriesAnyMethod: false)
 
     func client(_ policy: RetryPolicy = RetryPolicy(firstDelay: .zero)) -> DirectClient {
-        .testing { $0.options.retries = policy }
+        .onManualClock { $0.options.retries = policy }
     }
 
     @Test func theDelayDoublesWithJitterUpToItsLimits() {
@@ -45,7 +45,7 @@ import Testing
 
     @Test func aPostIsRetriedOnlyByChoiceAndNothingWithoutAPolicy() async throws {
         let server = try TestServer.answering { _ in Answer(503) }
-        #expect(try await DirectClient.testing().send(server.request()).metrics.retryCount == 0)
+        #expect(try await DirectClient.onManualClock().send(server.request()).metrics.retryCount == 0)
         #expect(try await client().send(server.request(method: .post)).metrics.retryCount == 0)
         #expect(
             try await client(RetryPolicy(firstDelay: .zero, retriesAnyMethod: true)).send(server.request(method: .post))
@@ -70,7 +70,7 @@ import Testing
         #expect(try await waiting.value.code == .cancelled)
     }
 
-    @Test func theCommandRetriesAndCaches() async throws {
+    @Test(.takesTurns) func theCommandRetriesAndCaches() async throws {
         let (dhttp, count) = (CommandRunner(), Watched(0))
         let server = try TestServer.answering { _ in
             count.update {

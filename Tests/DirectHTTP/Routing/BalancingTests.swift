@@ -1,7 +1,7 @@
 import DirectHTTP
 import Testing
 
-@Suite(.takesTurns) struct BalancingTests {
+@Suite(.timeLimited) struct BalancingTests {
     struct Discovery: AddressResolver {
         let name = "discovery"
         let endpoints: Watched<[Endpoint]>
@@ -10,7 +10,7 @@ import Testing
     }
 
     func makeClient(_ order: AddressOrder, over endpoints: [Endpoint]) -> DirectClient {
-        DirectClient.testing {
+        DirectClient.onManualClock {
             ($0.connections.addressOrder, $0.connections.raceDelay) = (order, .seconds(patience))
             $0.options.endpoints = endpoints
         }
@@ -24,7 +24,7 @@ import Testing
     func requestsTakeTurnsOverInstancesWithTheirOwnPorts(wire: Wire, source: String) async throws {
         let servers = try (0..<3).map { _ in try TestServer.answering(wire) }
         let endpoints = servers.map(\.listener.endpoint)
-        let client = try DirectClient.testing {
+        let client = try DirectClient.onManualClock {
             ($0.connections.addressOrder, $0.connections.raceDelay) = (.roundRobin, .seconds(patience))
             $0.loopCount = 2
             if source == "map" { try $0.routes.add(host: "a.example.test", endpoints: endpoints) }
@@ -55,11 +55,18 @@ import Testing
         let (hole, refusing) = (try BlackHole(), try TestSocket(boundTo: .loopback))
         let (dead, live) = (isSilent ? hole.endpoint : refusing.local, try TestServer.answering(tls: nil))
         let log = EventLog()
-        let client = DirectClient.testing {
+        let client = DirectClient.onManualClock {
             ($0.connections.addressOrder, $0.options.endpoints) = (order, [dead, live.listener.endpoint])
             $0.options.observer = log.add
         }
-        for _ in 0..<6 { _ = try await client.send(DirectRequest(method: .post, url: "http://a.example.test/")) }
+        let calls = Task {
+            for _ in 0..<6 { _ = try await client.send(DirectRequest(method: .post, url: "http://a.example.test/")) }
+        }
+        if isSilent {
+            try await client.waitUntilConnecting()
+            await client.advance(by: .seconds(5))
+        }
+        try await calls.value
         #expect(live.requests.count == 6)
         #expect(log[.attemptFailed].map(\.endpoint) == [dead])
         #expect(await client.snapshot().addresses.filter { !$0.isHealthy }.map(\.endpoint) == [dead])
@@ -87,9 +94,9 @@ import Testing
     @Test func endpointsPassTheFilterAndStayWithTheirHost() async throws {
         let server = try TestServer.answering { _ in .redirect(to: "https://b.example.test/") }
         let request = request.with { $0.options.endpoints = [server.listener.endpoint] }
-        let filtered = DirectClient.testing { $0.addressFilter = .publicOnly }
+        let filtered = DirectClient.onManualClock { $0.addressFilter = .publicOnly }
         #expect(try await filtered.failure(of: request).code == .addressRefused)
-        #expect(try await DirectClient.testing().failure(of: request).code == .nameNotResolved)
+        #expect(try await DirectClient.onManualClock().failure(of: request).code == .nameNotResolved)
         #expect(server.requests.count == 1)
     }
 }

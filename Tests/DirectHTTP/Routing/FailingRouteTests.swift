@@ -3,29 +3,29 @@ import Foundation
 import Testing
 
 /// No way of connecting leaves a request worse off than TCP to the name's own address, and every failure is remembered.
-@Suite(.takesTurns) struct FailingRouteTests {
+@Suite(.timeLimited) struct FailingRouteTests {
     let clock = ClientClock.manual()
     let log = EventLog()
 
-    /// It has real deadlines to keep, so it gets a process whose threads no other test is using.
-    @Test func onlyTheFirstCallWaitsForASilentAddressWhateverTheDeadlines() async {
-        await #expect(processExitsWith: .success) {
-            let server = try TestServer.answering(port: freePort())
-            let hole = try BlackHole(address: .loopback(2), port: server.port)
-            let (first, log) = (ScriptedResolver("first", [hole.endpoint.address]), EventLog())
-            let client = DirectClient.resolving(with: first, ScriptedResolver("second", [.loopback])) {
-                $0.options.observer = log.add
-            }
-            for time in [4000, 3999, 3998, 4100] {
-                let metrics = try await client.send(
-                    server.byName().with { $0.options.totalTimeout = .milliseconds(time) }
-                ).metrics
-                #expect(metrics.resolverFailures.map(\.resolver) == ["first"])
-                #expect(metrics.skippedRoutes.map(\.endpoint) == (time == 4000 ? [] : [hole.endpoint]))
-            }
-            #expect(log[.attemptFailed].count == 1)
-            #expect(first.count == 1)
+    @Test func onlyTheFirstCallWaitsForASilentAddressWhateverTheDeadlines() async throws {
+        let server = try TestServer.answering(port: freePort())
+        let hole = try BlackHole(address: .loopback(2), port: server.port)
+        let first = ScriptedResolver("first", [hole.endpoint.address])
+        let client = DirectClient.resolving(with: first, ScriptedResolver("second", [.loopback]), clock: clock) {
+            $0.options.observer = log.add
         }
+        for time in [4000, 3999, 3998, 4100] {
+            async let response = client.send(server.byName().with { $0.options.totalTimeout = .milliseconds(time) })
+            if time == 4000 {
+                try await client.waitUntilConnecting()
+                await client.advance(by: .seconds(2))
+            }
+            let metrics = try await response.metrics
+            #expect(metrics.resolverFailures.map(\.resolver) == ["first"])
+            #expect(metrics.skippedRoutes.map(\.endpoint) == (time == 4000 ? [] : [hole.endpoint]))
+        }
+        #expect(log[.attemptFailed].count == 1)
+        #expect(first.count == 1)
     }
 
     @Test func aHurriedCallDoesNotTurnPatientOnesAwayFromTheFirstResolver() async throws {
@@ -33,9 +33,10 @@ import Testing
         defer { mayAnswer.open() }
         let server = try TestServer.answering(port: freePort())
         let client = DirectClient.resolving(
-            with: ScriptedResolver("first", [.loopback]), ScriptedResolver("second", [.loopback(2)])
+            with: ScriptedResolver("first", [.loopback]), ScriptedResolver("second", [.loopback(2)]), clock: clock
         ) {
             $0.trust.defaultPolicy.handler = TrustHandler { _ in
+                if !mayAnswer.value { clock.advance(by: .milliseconds(200)) }
                 try? await mayAnswer.wait()
                 return .useDefault
             }
@@ -49,7 +50,9 @@ import Testing
         #expect(fallback.requests.isEmpty)
     }
 
-    @Test(.needsHTTP3, arguments: ["/goaway", "/rejected", "/internal-error", "/hang-up", "/misdirected", "/silent"])
+    @Test(
+        .takesTurns, .needsHTTP3,
+        arguments: ["/goaway", "/rejected", "/internal-error", "/hang-up", "/misdirected", "/silent"])
     func quicThatServesNothingGivesWayToTCP(path: String) async throws {
         let quic = try await QUICServer.aioquic.start()
         let relay = try DatagramRelay(to: quic.port)
@@ -72,7 +75,9 @@ import Testing
         #expect(await client.snapshot().addresses.isEmpty)
     }
 
-    @Test(.needsHTTP3, arguments: [QUICServer.nginx, .caddy]) func altSvcIsReadAfterAPreconnect(kind: QUICServer)
+    @Test(.takesTurns, .needsHTTP3, arguments: [QUICServer.nginx, .caddy]) func altSvcIsReadAfterAPreconnect(
+        kind: QUICServer
+    )
         async throws
     {
         let server = try await kind.start(extra: "add_header Alt-Svc 'h3=\":$server_port\"';")
@@ -83,7 +88,7 @@ import Testing
         #expect([try await client.send(request).version, try await client.send(request).version] == [.http2, .http3])
     }
 
-    @Test(.needsHTTP3) func anOfferThatIsOlderThanItsLifetimeIsNone() async throws {
+    @Test(.takesTurns, .needsHTTP3) func anOfferThatIsOlderThanItsLifetimeIsNone() async throws {
         let server = try await QUICServer.nginx.start(
             extra: "add_header Alt-Svc 'h3=\":$server_port\"; ma=60'; add_header Age 60;")
         let client = DirectClient.testing { $0.connections.http3HeadStart = .seconds(patience) }
@@ -116,7 +121,9 @@ import Testing
             case .hangsUp: try TestServer { try $0.readRequest() }
             case .misdirects: try TestServer.answering { _ in Answer(421) }
             }
-        let client = DirectClient.resolving(with: RecordResolver([HTTPSRecord(port: target?.port ?? freePort())])) {
+        let client = DirectClient.resolving(
+            with: RecordResolver([HTTPSRecord(port: target?.port ?? freePort())]), clock: clock
+        ) {
             $0.connections.raceDelay = .seconds(patience)
         }
         try await client.keepSending(own.byName()) { $0.metrics.resendCount == 0 && !$0.metrics.skippedRoutes.isEmpty }
@@ -142,7 +149,7 @@ import Testing
     @Test func aProxysDeadAddressGivesWayToTheNextResolvers() async throws {
         let proxy = try TestServer.answering(tls: nil, port: freePort())
         let client = try DirectClient.resolving(
-            with: ScriptedResolver("first", [.loopback(2)]), ScriptedResolver("second", [.loopback])
+            with: ScriptedResolver("first", [.loopback(2)]), ScriptedResolver("second", [.loopback]), clock: clock
         ) {
             $0.options.proxies = .all(try Proxy("proxy.test:\(proxy.port)"))
             $0.options.observer = log.add
@@ -192,18 +199,15 @@ import Testing
 
     @Test func updatesOfTrustDoNotRenewTheConnectTimeout() async throws {
         let mute = try TestServer(tls: nil) { $0.waitForClose() }
-        let client = DirectClient.testing { $0.options.connectTimeout = .seconds(1) }
-        let updates = Task {
-            while true {
-                try await Task.sleep(for: .milliseconds(200))
-                client.updateTrust { _ in }
-            }
+        let client = DirectClient.onManualClock { $0.options.connectTimeout = .seconds(1) }
+        let request = try DirectRequest(url: "https://127.0.0.1:\(mute.port)/")
+        async let error = client.failure(of: request)
+        for connections in 1...4 {
+            try await mute.listener.accepted.wait { $0 == connections }
+            await client.advance(by: .milliseconds(250))
+            if connections < 4 { client.updateTrust { _ in } }
         }
-        defer { updates.cancel() }
-        let request = try DirectRequest(url: "https://127.0.0.1:\(mute.port)/").with {
-            $0.options.totalTimeout = .seconds(patience)
-        }
-        #expect(try await client.failure(of: request).advice?.contains("connectTimeout") == true)
+        #expect(try await error.advice?.contains("connectTimeout") == true)
     }
 
     @Test func aCleartextWebSocketIsTunnelledThroughAProxy() async throws {
@@ -213,7 +217,7 @@ import Testing
             _ = try WebSocketPeer(peer)
             peer.waitForClose()
         }
-        let client = try DirectClient.testing { $0.options.proxies = .all(try Proxy(proxy.origin)) }
+        let client = try DirectClient.onManualClock { $0.options.proxies = .all(try Proxy(proxy.origin)) }
         _ = try await client.openWebSocket(DirectRequest(url: "ws://a.test/feed"))
         #expect(proxy.requests.map { "\($0.method) \($0.target)" } == ["CONNECT a.test:80", "GET /feed"])
     }
@@ -236,14 +240,14 @@ import Testing
             inner.shutDown()
         }
         let request = try front.request().with { $0.options.endpoints = [relay.endpoint] }
-        let socket = try await DirectClient.testing().openWebSocket(request)
+        let socket = try await DirectClient.onManualClock().openWebSocket(request)
         #expect(socket.head.version == .http11)
         #expect(socket.metrics.resendCount == 1)
     }
 
     @Test(.needsECH) func echThatNobodyAskedForYieldsToALimitOnTLS() async throws {
         let (server, key) = (try TestServer.answering(), try await ECHKey())
-        let client = DirectClient.resolving(with: RecordResolver([HTTPSRecord(echConfigs: key.list)])) {
+        let client = DirectClient.resolving(with: RecordResolver([HTTPSRecord(echConfigs: key.list)]), clock: clock) {
             $0.options.maximumTLSVersion = .tls12
         }
         #expect(try await client.send(server.byName()).metrics.connection?.tls?.version == "TLSv1.2")
@@ -255,17 +259,17 @@ import Testing
     @Test(.needsECH, arguments: [0x303, 0x304]) func anAddressWithoutTheNamesECHIsExplained(version: Int32) async throws
     {
         let (server, key) = (try TestServer.answering(tls: ServerTLS(maxVersion: version)), try await ECHKey())
-        let client = DirectClient.resolving(with: RecordResolver([HTTPSRecord(echConfigs: key.list)]))
+        let client = DirectClient.resolving(with: RecordResolver([HTTPSRecord(echConfigs: key.list)]), clock: clock)
         let error = try await client.failure(of: server.byName())
         #expect(error.reason.contains("ECH"))
         #expect(error.advice?.contains("ech to .off") == true)
     }
 
-    @Test func anErrorAndTheCommandSayWhatWasTriedAndPassedOver() async throws {
+    @Test(.takesTurns) func anErrorAndTheCommandSayWhatWasTriedAndPassedOver() async throws {
         let (port, server) = (
             freePort(), try TestServer.answering { $0.target == "/" ? .redirect(to: "/next") : Answer() }
         )
-        let client = try DirectClient.testing { $0.addressFilter = .only([try IPNetwork("127.0.0.1")]) }
+        let client = try DirectClient.onManualClock { $0.addressFilter = .only([try IPNetwork("127.0.0.1")]) }
         let request = try DirectRequest(url: "https://a.test:\(port)/").with {
             $0.options.addresses = [.loopback(2), .loopback]
         }

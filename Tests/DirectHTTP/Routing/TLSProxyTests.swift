@@ -1,11 +1,11 @@
 import DirectHTTP
 import Testing
 
-@Suite(.takesTurns) struct TLSProxyTests {
+@Suite(.timeLimited) struct TLSProxyTests {
     static let certificate = TestCertificate(names: ["proxy.test"])
 
     func makeClient(port: UInt16, trust: TrustPolicy? = nil) throws -> DirectClient {
-        try DirectClient.testing {
+        try DirectClient.onManualClock {
             $0.options.proxies = .all(try Proxy("https://user:pw@proxy.test:\(port)"))
             $0.options.proxies?.trust = trust
             try $0.routes.add(host: "proxy.test", addresses: [.loopback(2), .loopback])

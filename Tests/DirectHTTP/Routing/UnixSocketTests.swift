@@ -1,8 +1,8 @@
 import DirectHTTP
 import Testing
 
-@Suite(.takesTurns) struct UnixSocketTests {
-    let client = DirectClient.testing()
+@Suite(.timeLimited) struct UnixSocketTests {
+    let client = DirectClient.onManualClock()
     let scratch: Scratch
 
     init() throws { scratch = try Scratch() }
@@ -33,7 +33,13 @@ import Testing
     @Test func aFullBacklogIsWaitedOut() async throws {
         let server = try serve("s", Answer())
         let request = try request("http://app.test/", at: scratch["s"]).with { $0.options.reusesConnections = false }
-        try await inParallel(60) { _ in _ = try await client.send(request) }
+        async let calls: Void = inParallel(60) { _ in _ = try await client.send(request) }
+        // Nothing tells a client that the backlog has room, so it tries again by the clock.
+        try await poll {
+            await client.advance(by: .milliseconds(5))
+            return server.connectionCount >= 60
+        }
+        try await calls
         #expect(server.connectionCount == 60)
     }
 
@@ -41,7 +47,7 @@ import Testing
         let servers = try ["a", "b"].map {
             try serve($0, Answer(200, ["Cache-Control": "public, max-age=60"], body: $0))
         }
-        let client = try DirectClient.testing {
+        let client = try DirectClient.onManualClock {
             ($0.options.cache, $0.options.proxies) = (.memory(), .all(try Proxy("proxy.test")))
         }
         for name in ["a", "b", "a"] {
@@ -55,7 +61,7 @@ import Testing
         let request = try request("http://app.test/", at: scratch["s"])
         #expect(try await client.failure(of: request).code == .nameNotResolved)
         #expect(
-            try await DirectClient.testing { $0.addressFilter = .publicOnly }.failure(of: request).code
+            try await DirectClient.onManualClock { $0.addressFilter = .publicOnly }.failure(of: request).code
                 == .addressRefused)
         #expect(server.requests.count == 1)
     }
