@@ -78,6 +78,8 @@ package final class DescriptorBudget: Sendable {
     /// Whether even a connection with requests waiting for it should.
     var isStarving: Bool { shortage.load(ordering: .relaxed) > 1 }
     var waiterCount: Int { state.withLock { $0.waiterCount } }
+    /// How many permits are out or waited for.
+    package var claimCount: Int { state.withLock { $0.held + $0.waiterCount } }
     /// Grows while the waiters are being served.
     var grantCount: Int { state.withLock { $0.grantCount } }
 

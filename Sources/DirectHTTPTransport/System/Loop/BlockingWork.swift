@@ -32,6 +32,9 @@ package final class BlockingWork: Sendable {
         self.servesNewestFirst = servesNewestFirst
     }
 
+    /// Each holds a descriptor permit.
+    package var threadCount: Int { state.withLock { $0.threadCount } }
+
     /// A cancelled caller returns at once. Work that has not begun is dropped, and so is the result of work that has.
     package func run<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value {
         let promise = Promise<Value>()
