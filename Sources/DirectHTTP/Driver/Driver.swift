@@ -96,7 +96,7 @@ struct Driver: ~Copyable {
 
     @inline(never) private mutating func beginHop() throws(DirectError) -> Destination {
         let destination = engine.destinations[workerIndex].destination(of: request.url, in: engine)
-        call.retries.beginHop(request, to: destination, under: settings.retries)
+        call.retries.beginHop(request, to: destination.name, under: settings.retries)
         try beginAuthenticating()
         return destination
     }

@@ -19,13 +19,13 @@ struct Retries: Sendable {
     var hasPolicy: Bool { policy != nil }
 
     /// A hop earns its origin a share of a retry.
-    mutating func beginHop(_ request: DirectRequest, to destination: Destination, under policy: RetryPolicy?) {
+    mutating func beginHop(_ request: DirectRequest, to origin: String, under policy: RetryPolicy?) {
         self.policy = policy?.shared
         (end, hedgeDelay) = (nil, policy?.shared.hedgeDelay)
         if !request.hasReplayableBody || !mayRepeat(request) { isCallRepeatable = false }
         guard let policy else { return }
-        origin = destination.name
-        policy.shared.requestMade(to: destination.name)
+        self.origin = origin
+        policy.shared.requestMade(to: origin)
     }
 
     /// Whether the response may have to be retried. It spares a success the rest.

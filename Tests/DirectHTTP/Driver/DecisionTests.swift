@@ -24,7 +24,8 @@ import Testing
     }
 
     @Test func aHandlerIsAskedTenTimesAtMost() throws {
-        var authenticator = Authenticator()
+        let authenticator = try Authenticator(
+            request, settings: Settings(client: CopyOnWrite(RequestOptions())), firstURL: nil, after: nil)
         var counts: [Int] = []
         while case .ask(let challenge) = try authenticator.answer(
             head(401, ["WWW-Authenticate": "Bearer"]), to: request)
@@ -37,10 +38,9 @@ import Testing
 
     @Test(arguments: [("https://a.test/b", true), ("http://a.test/b", true), ("https://b.test/", false)])
     func theFirstURLsPasswordStaysWithItsOrigin(next: String, isSent: Bool) throws {
-        var authenticator = Authenticator()
-        try authenticator.begin(
+        let authenticator = try Authenticator(
             DirectRequest(url: next), settings: Settings(client: CopyOnWrite(RequestOptions())),
-            firstURL: DirectURL("http://u:p@a.test/"))
+            firstURL: DirectURL("http://u:p@a.test/"), after: nil)
         var headers = HeaderFields()
         authenticator.authorize(&headers)
         #expect(headers["authorization"] == (isSent ? "Basic dTpw" : nil))
