@@ -11,14 +11,14 @@ final class Destination: Sendable {
             case addresses([IPAddress])
         }
 
-        private let origin: Int
+        private let origin: Origin
         private let given: Given
         private let family: IPAddress.Family?
         private let answers: Int
         var health: Int
 
         @inline(__always) init(_ origin: Origin, _ settings: Settings, in engine: Engine) {
-            self.origin = origin.id.digest
+            self.origin = origin
             given =
                 settings.givenRoute.flatMap {
                     $0.value.unixSocketPath.map(Given.unixSocket) ?? $0.value.endpoints.map(Given.endpoints)

@@ -56,6 +56,11 @@ package final class RoundTrip: Watcher, TimerTarget, @unchecked Sendable {
                 throw error.explained(.connectFailed, "watch a socket")
             }
             timer.set(at: deadline, for: self, on: loop)
+            // On a busy loop the timer could otherwise come before the query has left.
+            if carrier == .udp {
+                descriptorBecameReady(
+                    Readiness(isReadable: false, isWritable: true, isHungUp: false, hasUrgentData: false))
+            }
         } catch {
             finish(.failure(error))
         }
