@@ -80,8 +80,12 @@ def check(rig: Rig) -> bool:
     rows = []
     for work in WORKS:
         # Rounded, since batching moves the allocations by a few tenths.
-        rows.append([round(count) for count in (allocations(work, rig, counter), *instructions_and_references(work, rig))])
-        print(f"| {work.title.split(', ', 1)[1].rsplit(', ', 1)[0]} | {' | '.join(f'{count:,}' for count in rows[-1])} |")
+        rows.append(
+            [round(count) for count in (allocations(work, rig, counter), *instructions_and_references(work, rig))]
+        )
+        print(
+            f"| {work.title.split(', ', 1)[1].rsplit(', ', 1)[0]} | {' | '.join(f'{count:,}' for count in rows[-1])} |"
+        )
     print(f"| Ceiling | {' | '.join(f'{ceiling.limit:,}' for ceiling in CEILINGS)} |", flush=True)
 
     holds = True

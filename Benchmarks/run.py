@@ -142,7 +142,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all but serve")
     parser.add_argument("--curl-prefix", type=Path, help="where another libcurl, and perhaps Go, is installed")
-    parser.add_argument("--peer", type=Path, help="a further program for the service call, with direct-bench's arguments")
+    parser.add_argument(
+        "--peer", type=Path, help="a further program for the service call, with direct-bench's arguments"
+    )
     parser.add_argument("--runs", type=int, default=5, help="how many runs each median is of")
     parser.add_argument("--only", default="", help="compare CPU only for work whose title holds this text")
     options = parser.parse_args()
