@@ -4,7 +4,7 @@
 public struct HostsResolver: AddressResolver {
     /// Keeps a name that a file repeats without end cheap.
     private static let maxAddresses = 64
-    private static let mostNamesInFile = 2_000_000
+    private static let maxNamesInFile = 2_000_000
 
     private var table: [String: [IPAddress]] = [:]
 
@@ -57,9 +57,8 @@ public struct HostsResolver: AddressResolver {
         guard let first = words.first, !(first.contains("%") && first.contains(":")) else { return }
         let address = try IPAddress(String(first))
         for name in words.dropFirst() { try add(address, for: String(name)) }
-        guard table.count <= Self.mostNamesInFile else {
-            throw DirectError(
-                .invalidConfiguration, "the file has more than the limit of \(Self.mostNamesInFile) names")
+        guard table.count <= Self.maxNamesInFile else {
+            throw DirectError(.invalidConfiguration, "the file has more than the limit of \(Self.maxNamesInFile) names")
         }
     }
 
@@ -70,4 +69,10 @@ public struct HostsResolver: AddressResolver {
         let known = table[key] ?? []
         if known.count < Self.maxAddresses, !known.contains(address) { table[key] = known + [address] }
     }
+}
+
+extension HostsResolver: BuiltInResolver {
+    package var revealsNames: Bool { false }
+
+    package func isResponsible(for host: String) -> Bool { !resolve(host).addresses.isEmpty }
 }

@@ -5,7 +5,8 @@ extension TaskLink {
     /// Asks the delegates about a 401, as Foundation would. An async call's comes first, and may leave it to the next.
     func credentials(for challenge: AuthenticationChallenge, response: HTTPURLResponse) async throws -> Credentials? {
         let methods = [("digest", NSURLAuthenticationMethodHTTPDigest), ("basic", NSURLAuthenticationMethodHTTPBasic)]
-        let offers = methods.flatMap { name, method in challenge.schemes.filter { $0.name == name }.map { ($0, method) }
+        let offers = methods.flatMap { name, method in
+            challenge.schemes.filter { $0.name == name }.map { ($0, method) }
         }
         guard let (scheme, method) = offers.first else { return nil }
         let url = challenge.response.url

@@ -84,9 +84,7 @@ final class Hops: Sendable {
     private func addSessionHeaders(to request: inout URLRequest, where isAdded: (_ name: String) -> Bool) {
         for (key, value) in link.session.configuration.httpAdditionalHeaders ?? [:] {
             let name = "\(key.base)"
-            guard isAdded(name), request.value(forHTTPHeaderField: name) == nil else {
-                continue
-            }
+            guard isAdded(name), request.value(forHTTPHeaderField: name) == nil else { continue }
             request.setValue("\(value)", forHTTPHeaderField: name)
         }
     }

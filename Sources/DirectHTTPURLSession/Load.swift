@@ -30,9 +30,7 @@ struct Load: Sendable {
         default:
             throw DirectError(
                 .unsupportedScheme, "only data, upload and download tasks can be sent through DirectURLProtocol",
-                advice:
-                    "For a WebSocket with the client's routes and trust, use DirectClient.openWebSocket."
-            )
+                advice: "For a WebSocket with the client's routes and trust, use DirectClient.openWebSocket.")
         }
     }
 

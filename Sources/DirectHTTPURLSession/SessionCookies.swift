@@ -45,16 +45,12 @@ struct SessionCookies: Sendable {
     }
 
     func store(_ lines: [String], answering request: URLRequest) {
-        guard accepts, request.httpShouldHandleCookies, let storage, let url = request.url else {
-            return
-        }
+        guard accepts, request.httpShouldHandleCookies, let storage, let url = request.url else { return }
         for line in lines where line.utf8.count <= Self.maxCookieBytes {
             guard let cookie = Self.cookie(from: line, url: url) else { continue }
             let known = cookies(atHostOf: request)
             guard known.count < Self.maxCookiesPerHost || known.contains(where: cookie.replaces) else { continue }
-            guard url.isSecureForCookies || !(storage.cookies ?? []).contains(where: cookie.shadows) else {
-                continue
-            }
+            guard url.isSecureForCookies || !(storage.cookies ?? []).contains(where: cookie.shadows) else { continue }
             Self.remember([cookie])
             storage.setCookies([cookie], for: url, mainDocumentURL: request.mainDocumentURL)
         }
@@ -110,9 +106,7 @@ extension HTTPCookie {
 
     /// RFC 6265, section 5.4, less the host, which the storage has matched.
     fileprivate func applies(to url: URL) -> Bool {
-        guard !isSecure || url.isSecureForCookies, expiresDate ?? .distantFuture >= Date() else {
-            return false
-        }
+        guard !isSecure || url.isSecureForCookies, expiresDate ?? .distantFuture >= Date() else { return false }
         return covers(url.path(percentEncoded: true))
     }
 }

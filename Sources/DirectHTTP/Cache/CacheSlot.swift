@@ -1,6 +1,6 @@
 /// One request's view of the cache: the entries that it may use, and where its response is put.
 struct CacheSlot: Sendable {
-    let key: String
+    private let key: String
     private let cache: ResponseCache
     private let headers: HeaderFields
     private let origin: Origin
@@ -12,7 +12,7 @@ struct CacheSlot: Sendable {
         key = Self.key(for: attempt.head.url)
         headers = attempt.head.allHeaders
         origin = attempt.origin
-        socketPath = attempt.settings.givenRoute?.value.unixSocketPath.map { [String(hex: $0.utf8)] } ?? []
+        socketPath = attempt.settings.unixSocket.map { [String(hex: $0.utf8)] } ?? []
     }
 
     static func key(for url: DirectURL) -> String {

@@ -21,6 +21,7 @@ struct EntryFile: Sendable {
     private static let magic = Array("DHCACHE1".utf8)
     private static let footerSize = 20
     private static let largestRecord = 16 << 20
+    private static let versions: [ProtocolVersion] = [.http10, .http11, .http2, .http3]
 
     let record: CacheRecord
     let bodyLength: Int
@@ -37,12 +38,10 @@ struct EntryFile: Sendable {
         let contents = Contents(
             variant: record.variant, status: Int16(clamping: head.status.code), reason: head.status.reasonPhrase,
             version: head.version.description, requested: Int64(response.requestTime),
-            received: Int64(response.responseTime),
-            fields: pairs(head.headers), trailers: pairs(record.trailers))
+            received: Int64(response.responseTime), fields: pairs(head.headers), trailers: pairs(record.trailers))
         let json = Array(try JSONEncoder().encode(contents))
         let numbers = [UInt32(clamping: json.count), CRC32(of: json).value, body.value]
-        return json + numbers.flatMap { number in [24, 16, 8, 0].map { UInt8(truncatingIfNeeded: number >> $0) } }
-            + magic
+        return json + numbers.flatMap { $0.bigEndianBytes(4) } + magic
     }
 
     /// Reads the record alone. Nil if it is damaged.
@@ -59,10 +58,7 @@ struct EntryFile: Sendable {
             let json = try? file.read(upTo: numbers[0], at: bodyLength),
             CRC32(of: json).value == numbers[1],
             let contents = try? JSONDecoder().decode(Contents.self, from: Data(json)),
-            let version = [ProtocolVersion.http10, .http11, .http2, .http3].first(where: {
-                $0.description == contents.version
-            }
-            ),
+            let version = Self.versions.first(where: { $0.description == contents.version }),
             [contents.requested, contents.received].allSatisfy({ (0..<1 << 40).contains($0) })
         else { return nil }
 

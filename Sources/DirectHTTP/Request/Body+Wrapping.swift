@@ -15,7 +15,7 @@ extension DirectRequest.Body {
         return collector.bytes.withLock { $0 }
     }
 
-    /// The same body, followed by trailers. `makeTrailers` runs after its last byte each time it is sent, so they can
+    /// This body, followed by trailers. `makeTrailers` runs after its last byte each time it is sent, so they can
     /// hold a checksum. On HTTP/1.1 the body goes in chunks.
     ///
     ///     request.body = try .file("report.pdf").withTrailers { ["X-Trace": currentTrace()] }

@@ -56,8 +56,7 @@ public struct Credentials: Sendable, CustomStringConvertible, CustomReflectable 
     }
 
     func openingAuthorization() throws(DirectError) -> [UInt8]? {
-        guard let openingScheme else { return nil }
-        return try authorization(by: openingScheme)
+        try openingScheme.map(authorization(by:))
     }
 
     /// Nil if none of the schemes suits.

@@ -10,7 +10,7 @@ public struct RequestOptions: Sendable {
 
     /// Connect to these addresses and ask no resolver, even if they all fail.
     public var addresses: [IPAddress]? { didSet { inherited.remove(.addresses) } }
-    /// The same with a port for each address. They hold before `addresses`.
+    /// Connect to these addresses and ports, and ask no resolver. They take precedence over `addresses`.
     public var endpoints: [Endpoint]? { didSet { inherited.remove(.endpoints) } }
     /// Connect to this Unix socket, without a proxy. It holds before `endpoints`. An https URL has TLS as ever.
     public var unixSocketPath: String? { didSet { inherited.remove(.unixSocketPath) } }

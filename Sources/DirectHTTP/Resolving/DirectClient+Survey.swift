@@ -29,15 +29,9 @@ extension DirectClient {
 
 extension ResolverReport {
     fileprivate func addresses(of family: IPAddress.Family?) -> Lookup.Addresses {
-        switch result {
-        case .failure(let error): return Lookup.Addresses([], failure: error)
-        case .success(let answer):
-            var addresses = Lookup.Addresses(
-                answer.endpoints.filter { family == nil || $0.address.family == family },
-                failure: answer.endpoints.isEmpty ? .noAddresses(answer.serviceCode) : nil)
-            addresses.isBlocked = answer.isBlocked
-            return addresses
-        }
+        var addresses = Lookup.Addresses(outcome: result)
+        if let family { addresses.endpoints.removeAll { $0.address.family != family } }
+        return addresses
     }
 
     /// A survey is of the name's own addresses, so a record for another host counts only for its ECH config.

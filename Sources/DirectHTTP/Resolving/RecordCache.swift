@@ -36,7 +36,7 @@ final class RecordCache: Sendable {
 
     /// How long a resolver that does not answer about records is left alone.
     private static let silenceLifetime = Interval.seconds(300)
-    /// The same where requests cannot do without the answer.
+    /// How long a failed lookup of records is not repeated, for requests that cannot do without the answer.
     private static let failureLifetime = Interval.seconds(1)
 
     private static let lifetimes = Interval.seconds(5) ... .seconds(86_400)
@@ -58,8 +58,6 @@ final class RecordCache: Sendable {
         for (key, configs) in saved { entries[key] = Entry(configs: configs) }
         self.entries = Mutex(entries)
     }
-
-    func hasRecords(_ resolver: Int) -> Bool { steps[resolver].resolver is any HTTPSRecordResolver }
 
     /// Starts a lookup if one is due. `insists` is for a request that cannot do without the answer.
     func prepare(_ key: Key, insists: Bool, onAnswer: @escaping @Sendable () -> Void) -> Entry {

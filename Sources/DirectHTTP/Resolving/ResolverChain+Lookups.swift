@@ -16,7 +16,7 @@ extension ResolverChain {
                     ? configuration.allowsSystemResolver(for: host, verifiesPeer: verifiesPeer) : step.serves(host)
             else { continue }
             resolver.revealsNames = step.revealsNames
-            resolver.hasRecords = ech != nil && records.hasRecords(index)
+            resolver.hasRecords = ech != nil && step.resolver is any HTTPSRecordResolver
             resolver.isFallback = isFallback
             isFallback = isFallback || step.isResponsible(for: host)
             search.resolvers.append(resolver)
@@ -27,8 +27,7 @@ extension ResolverChain {
 
     /// Throws only if the deadline passes, the request is cancelled or the client shuts down.
     func result(of lookup: Lookup, for host: Host, port: UInt16, verifiesPeer: Bool, until deadline: Instant)
-        async throws
-        -> Lookup.Result
+        async throws -> Lookup.Result
     {
         let recordKey = RecordCache.Key(host: host, port: port, resolver: lookup.resolver)
         let entry = lookup.wantsRecords ? prepareRecords(recordKey, insists: lookup.needsRecords) : RecordCache.Entry()
@@ -69,12 +68,7 @@ extension ResolverChain {
             guard let result = try await wait(for: pending.answer, until: limit, failingAt: deadline) else {
                 return postponed("there was no answer in half of the time that was left")
             }
-            switch result {
-            case .success(let answer):
-                return Lookup.Addresses(
-                    answer.endpoints, failure: answer.endpoints.isEmpty ? .noAddresses(answer.serviceCode) : nil)
-            case .failure(let error): return Lookup.Addresses([], failure: error)
-            }
+            return Lookup.Addresses(outcome: result)
         }
     }
 
@@ -121,5 +115,16 @@ extension ResolverChain {
 
     func configLists(of host: Host, port: UInt16) -> [[UInt8]] {
         steps.indices.flatMap { records.configLists(for: RecordCache.Key(host: host, port: port, resolver: $0)) }
+    }
+}
+
+extension Lookup.Addresses {
+    init(outcome: ResolverStep.Outcome) {
+        switch outcome {
+        case .failure(let error): self.init([], failure: error)
+        case .success(let answer):
+            self.init(answer.endpoints, failure: answer.endpoints.isEmpty ? .noAddresses(answer.serviceCode) : nil)
+            isBlocked = answer.isBlocked
+        }
     }
 }

@@ -42,8 +42,8 @@ final class ResolverChain: Sendable {
     private let onDeparture: @Sendable (_ name: String, Set<Endpoint>) -> Void
 
     init(
-        _ configuration: ResolvingConfiguration, clock: ClientClock,
-        shutdown: Promise<Void>, warn: @escaping @Sendable (String) -> Void,
+        _ configuration: ResolvingConfiguration, clock: ClientClock, shutdown: Promise<Void>,
+        warn: @escaping @Sendable (String) -> Void,
         onDeparture: @escaping @Sendable (_ name: String, Set<Endpoint>) -> Void
     ) {
         self.configuration = configuration

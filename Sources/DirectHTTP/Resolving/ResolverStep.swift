@@ -38,14 +38,12 @@ public struct ResolverStep: Sendable {
 
     func serves(_ host: Host) -> Bool { rules.isEmpty ? servesOtherNames : rules.value(for: host) ?? servesOtherNames }
 
-    func isResponsible(for host: Host) -> Bool {
-        (resolver as? any BuiltInResolver)?.isResponsible(for: host.text) ?? true
-    }
+    private var builtIn: (any BuiltInResolver)? { resolver as? any BuiltInResolver }
 
-    package var isConfidential: Bool { (resolver as? any BuiltInResolver)?.isConfidential == true }
-    package var revealsNames: Bool {
-        resolver is SystemResolver || (resolver as? any BuiltInResolver)?.revealsNames == true
-    }
+    func isResponsible(for host: Host) -> Bool { builtIn?.isResponsible(for: host.text) ?? true }
+
+    package var isConfidential: Bool { builtIn?.isConfidential == true }
+    package var revealsNames: Bool { resolver is SystemResolver || builtIn?.revealsNames == true }
 
     /// Nil if the resolver has no records to give. Those that are given come in the order in which to try them.
     func lookUpRecords(for host: Host, port: UInt16, on clock: ClientClock) async -> Result<HTTPSAnswer, DirectError>? {
@@ -59,14 +57,13 @@ public struct ResolverStep: Sendable {
                 answer.records.shuffled().sorted { $0.priority < $1.priority }.prefix(Self.maxRecords))
             return .success(answer)
         } catch {
-            return .failure(
-                error as? DirectError ?? DirectError(.resolverFailed, "\(error)".printable, underlyingError: error))
+            return .failure(Self.wrapping(error))
         }
     }
 
     /// A digest of the resolver's account and servers. Nil if its name says all.
     var serviceDigest: String? {
-        guard let service = (resolver as? any BuiltInResolver)?.service, !service.isEmpty else { return nil }
+        guard let service = builtIn?.service, !service.isEmpty else { return nil }
         return String(hex: Digest.sha256.hash(service.joined(separator: "\n").utf8).prefix(8))
     }
 
@@ -83,8 +80,7 @@ public struct ResolverStep: Sendable {
                     ? [first: try await resolver.resolve(first)] : try await resolver.resolve(batch: asked)
             }
         } catch {
-            failure =
-                error as? DirectError ?? DirectError(.resolverFailed, "\(error)".printable, underlyingError: error)
+            failure = Self.wrapping(error)
         }
         return hosts.reduce(into: [:]) { outcomes, host in
             outcomes[host] = Outcome { () throws(DirectError) in
@@ -101,6 +97,10 @@ public struct ResolverStep: Sendable {
                 return answer
             }
         }
+    }
+
+    private static func wrapping(_ error: any Error) -> DirectError {
+        error as? DirectError ?? DirectError(.resolverFailed, "\(error)".printable, underlyingError: error)
     }
 
     /// Names under `localhost` are this machine, and no resolver is asked (RFC 6761, section 6.3).

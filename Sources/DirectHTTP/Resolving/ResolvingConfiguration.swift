@@ -24,11 +24,8 @@ public struct ResolvingConfiguration: Sendable {
     /// The one rule for whether the system's answer can be trusted, which may be the hijacked one.
     package func allowsSystemResolver(for host: Host, verifiesPeer: Bool) -> Bool {
         guard usesSystemResolver, !allowsUnsafeFallback else { return usesSystemResolver }
-        return chain.allSatisfy { step in
-            let builtIn = step.resolver as? any BuiltInResolver
-            guard step.serves(host), builtIn?.isResponsible(for: host.text) ?? true else { return true }
-            return verifiesPeer && builtIn?.isConfidential != true
-        }
+        let responsible = chain.lazy.filter { $0.serves(host) && $0.isResponsible(for: host) }
+        return responsible.allSatisfy { verifiesPeer && !$0.isConfidential }
     }
 
     var steps: [ResolverStep] {

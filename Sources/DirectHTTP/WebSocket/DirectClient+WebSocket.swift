@@ -13,9 +13,7 @@ extension DirectClient {
             (try await call.open(request, in: engine), call.acceptedHandshake)
         }
         do {
-            guard let (head, exchange) = accepted, head.status == response.status else {
-                throw response.head.refusal
-            }
+            guard let (head, exchange) = accepted, head.status == response.status else { throw response.head.refusal }
             let terms: WebSocketTerms
             do { terms = try exchange.terms(of: head) } catch {
                 // What follows this head is no body to wait for.

@@ -22,7 +22,7 @@ public final class DirectWebSocket: Sendable {
 
         /// Any code. One that may not be sent is an error when it is.
         public init(rawValue: Int) { self.rawValue = rawValue }
-        /// The same from a literal.
+        /// A code from an integer literal.
         public init(integerLiteral value: Int) { rawValue = value }
 
         /// 1000
@@ -72,16 +72,15 @@ public final class DirectWebSocket: Sendable {
     let link: WebSocketLink
 
     init(over exchange: Exchange, terms: WebSocketTerms, response: InterceptedResponse, options: Options) {
-        var settings = WebSocketLink.Settings()
-        settings.maxMessageBytes = options.maxMessageBytes
-        settings.fragmentBytes = options.fragmentBytes
-        settings.pingInterval = Interval(options.pingInterval)
-        settings.answerTimeout = Interval(options.answerTimeout)
         head = response.head
         metrics = response.body.metrics
         subprotocol = terms.subprotocol
         isCompressed = terms.deflate != nil
-        link = WebSocketLink(over: exchange, terms: terms, settings: settings) { response.close() }
+        link = WebSocketLink(
+            over: exchange, terms: terms, maxMessageBytes: options.maxMessageBytes,
+            fragmentBytes: options.fragmentBytes, pingInterval: Interval(options.pingInterval),
+            answerTimeout: Interval(options.answerTimeout)
+        ) { response.close() }
     }
 
     deinit { link.beginClosing(with: CloseStatus(code: CloseCode.goingAway.rawValue)) }
@@ -90,7 +89,7 @@ public final class DirectWebSocket: Sendable {
     /// nothing of the message is sent and the socket stays open.
     public func send(_ text: String) async throws { try await send(.text(text)) }
 
-    /// Sends a binary message in the same way.
+    /// Sends a binary message. It returns when the message is queued, and if it is cancelled sends nothing.
     public func send(_ bytes: [UInt8]) async throws { try await send(.binary(bytes)) }
 
     /// Sends either kind.
@@ -144,7 +143,7 @@ extension DirectWebSocket: AsyncSequence {
         /// The next message, or nil after a clean close.
         public func next() async throws -> Message? { try await socket.receive() }
 
-        /// The same on the caller's actor.
+        /// The next message, or nil after a clean close. It runs on the caller's actor.
         public func next(isolation _: isolated (any Actor)?) async throws -> Message? { try await socket.receive() }
     }
 

@@ -41,9 +41,7 @@ public struct IPAddress: Sendable, Hashable {
     }
 
     /// The 4 or 16 bytes of the address, in network order.
-    public var bytes: [UInt8] {
-        (0..<(family == .ipv4 ? 4 : 16)).reversed().map { UInt8(truncatingIfNeeded: bits >> (8 * $0)) }
-    }
+    public var bytes: [UInt8] { bits.bigEndianBytes(family == .ipv4 ? 4 : 16) }
 
     /// The address as it stands in a URL or before a port.
     package var hostText: String {

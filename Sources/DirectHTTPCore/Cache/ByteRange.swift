@@ -7,17 +7,13 @@ package enum ByteRange {
             return nil
         }
         if first.isEmpty {
-            return position(last).flatMap { $0 > 0 && length > 0 ? max(0, length - $0)..<length : nil }
+            return last.clampedDecimalValue.flatMap { $0 > 0 && length > 0 ? max(0, length - $0)..<length : nil }
         }
-        guard let start = first.decimalValue, let end = last.isEmpty ? length : position(last), start <= end,
+        // Clients say "to the end" with the largest number that they have (section 14.1.1).
+        guard let start = first.decimalValue, let end = last.isEmpty ? length : last.clampedDecimalValue, start <= end,
             start < length
         else { return nil }
         return start..<min(end, length - 1) + 1
-    }
-
-    /// Clients say "to the end" with the largest number that they have (section 14.1.1).
-    private static func position(_ digits: ArraySlice<UInt8>) -> Int? {
-        !digits.isEmpty && digits.allSatisfy(\.isDigit) ? digits.decimalValue ?? .max : nil
     }
 
     /// From the first to the last byte of the runs that a body of this length can satisfy, which is what a server

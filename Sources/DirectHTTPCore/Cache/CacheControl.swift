@@ -25,7 +25,5 @@ package struct CacheControl {
         directives[name].map { Self.seconds(in: $0) ?? otherwise }
     }
 
-    static func seconds(in text: String) -> Int? {
-        !text.isEmpty && text.utf8.allSatisfy(\.isDigit) ? min(text.utf8.decimalValue ?? .max, longestTime) : nil
-    }
+    static func seconds(in text: String) -> Int? { text.utf8.clampedDecimalValue.map { min($0, longestTime) } }
 }

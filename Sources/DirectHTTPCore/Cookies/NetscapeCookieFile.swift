@@ -4,7 +4,7 @@ package enum NetscapeCookieFile {
     /// Twice what a jar with the default limits can hold.
     package static let maxBytes = 32 << 20
     private static let longestLine = 1 << 20
-    private static let mostCookies = 200_000
+    private static let maxCookies = 200_000
 
     /// A line that is not understood is an error, since saving the jar again would lose it.
     package static func parse(_ contents: [UInt8], idna: Host.ToASCII) throws(DirectError) -> [StoredCookie] {
@@ -17,8 +17,8 @@ package enum NetscapeCookieFile {
             guard let first = line.first, first != UInt8(ascii: "#") else { continue }
             // A cookie with neither name nor value holds nothing to send or to lose.
             if line.count(where: { $0 == .tab }) == 4, whole.reversed().starts(with: [.tab, .tab]) { continue }
-            guard cookies.count < mostCookies else {
-                throw DirectError(.fileFailed, "it has more than the limit of \(mostCookies) cookies")
+            guard cookies.count < maxCookies else {
+                throw DirectError(.fileFailed, "it has more than the limit of \(maxCookies) cookies")
             }
             do {
                 cookies.append(try cookie(from: line, idna: idna))
@@ -54,17 +54,14 @@ package enum NetscapeCookieFile {
         let isSession = seconds.isEmpty || seconds.elementsEqual("-1".utf8) || seconds.decimalValue == 0
         guard isSession || seconds.allSatisfy(\.isDigit), fields[4].dropFirst(seconds.count + 1).allSatisfy(\.isDigit)
         else { throw problem("its fifth field is not a Unix time") }
-        guard let host = host(in: fields[0], idna: idna) else {
-            throw problem("its first field is not a host")
-        }
+        guard let host = host(in: fields[0], idna: idna) else { throw problem("its first field is not a host") }
         // curl keeps the quotes that a server put around a path, and ignores them.
         let path = fields[2].starts(with: "\"".utf8) ? fields[2].trimming { "\"" ~= $0 } : fields[2]
         let cookie = StoredCookie(
             nameBytes: Array(fields[5]), valueBytes: fields.count == 7 ? Array(fields[6]) : [],
             expiry: isSession ? nil : seconds.decimalValue ?? .max, domain: host.bareName,
             includesSubdomains: includesSubdomains && host.address == nil,
-            path: path.isEmpty ? "/" : String(rawBytes: path),
-            isSecure: isSecure)
+            path: path.isEmpty ? "/" : String(rawBytes: path), isSecure: isSecure)
         guard cookie.isWellFormed, cookie.path.utf8.first == UInt8(ascii: "/") else {
             throw problem("its domain, path, name or value cannot be used")
         }

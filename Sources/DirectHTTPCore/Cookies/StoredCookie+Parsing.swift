@@ -31,8 +31,7 @@ extension StoredCookie {
             nameBytes: Array(name.trimming()), valueBytes: Array(value.trimming()),
             expiry: maxAge.map { now + $0 } ?? expires,
             domain: scope.host.bareName, path: givenPath ?? Self.defaultPath(of: scope.url),
-            isSecure: attributes["secure"] != nil,
-            isHTTPOnly: attributes["httponly"] != nil)
+            isSecure: attributes["secure"] != nil, isHTTPOnly: attributes["httponly"] != nil)
         guard path.utf8.count <= Self.longestAttribute, !nameBytes.isEmpty, isWellFormed, scope.isSecure || !isSecure,
             keepsPromiseOfName(namesDomain: attributes["domain"] != nil, path: givenPath),
             attributes["domain"].map({ widen(to: $0, from: scope.host, isPublicSuffix: isPublicSuffix) }) ?? true
@@ -41,8 +40,8 @@ extension StoredCookie {
 
     private static func seconds(_ text: ArraySlice<UInt8>) -> Int? {
         let digits = text.first == UInt8(ascii: "-") ? text.dropFirst() : text
-        guard !digits.isEmpty, digits.allSatisfy(\.isDigit) else { return nil }
-        return digits.count < text.count ? 0 : min(digits.decimalValue ?? .max, 1 << 40)
+        guard let seconds = digits.clampedDecimalValue else { return nil }
+        return digits.count < text.count ? 0 : min(seconds, 1 << 40)
     }
 
     private static func defaultPath(of url: DirectURL) -> String {

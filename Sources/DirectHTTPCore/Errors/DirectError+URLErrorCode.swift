@@ -25,8 +25,8 @@ extension DirectError {
         case .handshakeFailed, .echFailed: -1200
         case .certificateExpired: -1201
         case .certificateSelfSigned, .certificateNameMismatch, .certificateWeak, .certificateInvalid,
-            .certificateRevoked,
-            .revocationUnknown, .stapleInvalid, .pinMismatch, .transparencyNotMet, .trustRejected, .noTrustPolicy:
+            .certificateRevoked, .revocationUnknown, .stapleInvalid, .pinMismatch, .transparencyNotMet, .trustRejected,
+            .noTrustPolicy:
             -1202
         case .certificateUnknownRoot, .certificateMissingIntermediate: -1203
         case .certificateNotYetValid: -1204

@@ -17,14 +17,14 @@ package struct AltSvc {
         guard !entries.contains(where: { $0[0].name == "clear" }) else { return }
         alternatives = entries.compactMap { entry in
             let authority = entry[0].value.utf8
+            let maxAge = entry.dropFirst().first { $0.name.asciiLowercased == "ma" }?.value ?? "86400"
             guard let colon = authority.lastIndex(of: UInt8(ascii: ":")),
-                let port = Self.number(authority[colon...].dropFirst()).flatMap(UInt16.init(exactly:)), port > 0,
-                let seconds = Self.number(
-                    (entry.dropFirst().first { $0.name.asciiLowercased == "ma" }?.value ?? "86400").utf8)
+                let port = authority[colon...].dropFirst().decimalValue.flatMap(UInt16.init(exactly:)), port > 0,
+                let seconds = maxAge.utf8.clampedDecimalValue
             else { return nil }
             return Alternative(
                 protocolName: entry[0].name, host: String(decoding: authority[..<colon], as: UTF8.self).asciiLowercased,
-                port: port, seconds: seconds)
+                port: port, seconds: min(seconds, Self.longestLifetime))
         }
     }
 
@@ -34,11 +34,6 @@ package struct AltSvc {
             $0.protocolName == "h3" && ($0.host.isEmpty || $0.host == host.text) && ports.contains($0.port)
         }
         .map { Interval(.seconds($0.seconds)) }
-    }
-
-    private static func number(_ digits: some Collection<UInt8>) -> Int? {
-        guard !digits.isEmpty, digits.allSatisfy(\.isDigit) else { return nil }
-        return digits.reduce(0) { min($0 * 10 + Int($1 - UInt8(ascii: "0")), longestLifetime) }
     }
 
     /// Each entry has one pair at least.
@@ -56,11 +51,8 @@ package struct AltSvc {
             } else if byte == UInt8(ascii: "="), name == nil {
                 name = exchange(&word, with: [])
             } else if byte.isOne(of: ",;") {
-                entries[entries.count - 1].append(
-                    (
-                        String(decoding: name ?? word, as: UTF8.self),
-                        String(decoding: name == nil ? [] : word, as: UTF8.self)
-                    ))
+                let value = name == nil ? "" : String(decoding: word, as: UTF8.self)
+                entries[entries.count - 1].append((String(decoding: name ?? word, as: UTF8.self), value))
                 (name, word) = (nil, [])
                 if byte == UInt8(ascii: ",") { entries.append([]) }
             } else if !byte.isOne(of: " \t") {

@@ -42,7 +42,7 @@ package struct PoolState {
         self.expectedCapacity = expectedCapacity ?? .max
     }
 
-    package var isEmpty: Bool { connections.count == 0 && lines.byDemand.isEmpty }
+    package var isEmpty: Bool { connections.count == 0 && lines.byRequest.isEmpty }
     package var connectionCount: Int { connections.count }
     package var anyIdle: ConnectionID? { mutating get { connections.anyIdle() } }
 
@@ -230,7 +230,7 @@ package struct PoolState {
         let old = exchange(&expectedCapacity, with: capacity)
         // A line that fits on one connection either way keeps its status.
         guard old != capacity, min(old, capacity) < longestLine else { return }
-        for line in lines.byDemand.values { update(line) }
+        for line in lines.byRequest.values { update(line) }
     }
 
     private mutating func newID(in line: WaitingLine) -> Int {

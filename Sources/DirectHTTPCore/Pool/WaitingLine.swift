@@ -22,7 +22,7 @@ final class WaitingLine {
 
 /// A pool's lines, indexed so that no event has to visit them all: every request may have an address of its own.
 struct WaitingLines {
-    private(set) var byDemand: [ConnectionRequest: WaitingLine] = [:]
+    private(set) var byRequest: [ConnectionRequest: WaitingLine] = [:]
     private(set) var byPeer: [Endpoint: [WaitingLine]] = [:]
     /// By the IDs of their waiters and connects, which come from one counter.
     var byID: [Int: WaitingLine] = [:]
@@ -31,7 +31,7 @@ struct WaitingLines {
     /// One for each status. The ID of a line's oldest waiter serves as its time.
     private var heaps: [DeadlineHeap] = Array(repeating: DeadlineHeap(), count: 3)
 
-    subscript(request: ConnectionRequest) -> WaitingLine? { only?.request == request ? only : byDemand[request] }
+    subscript(request: ConnectionRequest) -> WaitingLine? { only?.request == request ? only : byRequest[request] }
 
     func oldest(_ status: WaitingLine.Status) -> WaitingLine? {
         let time = heaps[status.rawValue].earliest
@@ -39,13 +39,13 @@ struct WaitingLines {
     }
 
     mutating func insert(_ line: WaitingLine) {
-        byDemand[line.request] = line
+        byRequest[line.request] = line
         for peer in line.request.peers { byPeer[peer, default: []].append(line) }
-        only = byDemand.count == 1 ? line : nil
+        only = byRequest.count == 1 ? line : nil
     }
 
     mutating func remove(_ line: WaitingLine) {
-        byDemand[line.request] = nil
+        byRequest[line.request] = nil
         for peer in line.request.peers {
             byPeer[peer]?.removeAll { $0 === line }
             if byPeer[peer]?.isEmpty == true { byPeer[peer] = nil }

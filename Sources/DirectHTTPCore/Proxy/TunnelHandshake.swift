@@ -79,8 +79,7 @@ package struct TunnelHandshake {
 
     private static let socksCauses: [UInt8: String] = [
         1: "general failure", 2: "not allowed", 3: "network unreachable", 4: "host unreachable",
-        5: "connection refused",
-        6: "timed out", 7: "command not supported", 8: "address type not supported",
+        5: "connection refused", 6: "timed out", 7: "command not supported", 8: "address type not supported",
     ]
 
     private var target: String { "\(host.text):\(port)" }
@@ -90,7 +89,7 @@ package struct TunnelHandshake {
         let address =
             host.address.map { [$0.family == .ipv4 ? 1 : 4] + $0.bytes } ?? [3, UInt8(host.text.utf8.count)]
             + host.text.utf8
-        return [5, 1, 0] + address + [UInt8(port >> 8), UInt8(port & 0xFF)]
+        return [5, 1, 0] + address + port.bigEndianBytes(2)
     }
 
     private mutating func readHTTPReply(_ input: inout [UInt8], with parser: ResponseParser) throws(DirectError) -> Step

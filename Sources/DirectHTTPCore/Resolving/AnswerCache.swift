@@ -60,7 +60,7 @@ package struct AnswerCache: Sendable {
 
     /// Stale addresses, for when no resolver has better ones. Long stale ones may
     /// have a new owner by now.
-    package func lastResort(for key: Key, allowsLongStale: Bool = true, now: Instant) -> [Endpoint]? {
+    package func lastResort(for key: Key, allowsLongStale: Bool, now: Instant) -> [Endpoint]? {
         let staleness = min(Interval(settings.staleIfFailing), allowsLongStale ? .forever : staleWhileRefreshing)
         guard let entry = entries[key], entry.addresses?.isEmpty == false, now < entry.expires + staleness else {
             return nil
@@ -72,9 +72,8 @@ package struct AnswerCache: Sendable {
     package func isBlocked(_ key: Key) -> Bool { entries[key]?.denial == ResolverAnswer.blockedCode }
 
     /// Returns the addresses that have left the answer.
-    @discardableResult package mutating func store(_ answer: ResolverAnswer, for key: Key, now: Instant) -> Set<
-        Endpoint
-    > {
+    @discardableResult
+    package mutating func store(_ answer: ResolverAnswer, for key: Key, now: Instant) -> Set<Endpoint> {
         let longest = answer.endpoints.isEmpty ? settings.maxNegativeLifetime : settings.maxLifetime
         let lifetime = Interval(min(max(answer.lifetime, settings.minLifetime), longest))
         let before = Set(entries[key]?.addresses ?? [])

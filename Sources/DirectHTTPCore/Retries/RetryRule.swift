@@ -26,9 +26,7 @@ package struct RetryRule: Sendable {
         guard let text = response.headers["retry-after"] else { return backoff }
         // A date is measured against the server's own clock, where it shows one.
         let serverNow = response.headers["date"].flatMap(HTTPDate.parse) ?? now
-        let seconds =
-            text.utf8.allSatisfy(\.isDigit) && !text.isEmpty
-            ? text.utf8.decimalValue ?? .max : HTTPDate.parse(text).map { $0 - serverNow }
+        let seconds = text.utf8.clampedDecimalValue ?? HTTPDate.parse(text).map { $0 - serverNow }
         let asked = Interval.seconds(seconds ?? 0)
         return asked <= maxDelay ? max(asked, backoff) : nil
     }

@@ -13,8 +13,7 @@ extension AddressSearch {
         if case .fail(let error) = stepForRequiredRecord ?? then { throw error }
         let config = try config(preferring: [])
         return Choice(
-            endpoints: known.flatMap(\.peers), ech: known.first?.groups.first?.ech ?? config,
-            isBlocked: isBlocked)
+            endpoints: known.flatMap(\.peers), ech: known.first?.groups.first?.ech ?? config, isBlocked: isBlocked)
     }
 
     /// What is left to look up once the addresses so far have failed too.

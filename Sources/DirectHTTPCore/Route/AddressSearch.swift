@@ -123,8 +123,7 @@ package struct AddressSearch: Sendable {
         return .fail(
             DirectError(
                 .echFailed, "the ECH configs could not be looked up: \(failure.reason)",
-                advice: "Try again.", setting: .ech, phase: .resolve,
-                underlyingError: failure))
+                advice: "Try again.", setting: .ech, phase: .resolve, underlyingError: failure))
     }
 
     /// Nil if the resolver may be asked.
@@ -225,7 +224,6 @@ package struct AddressSearch: Sendable {
             failures.isEmpty ? "no resolver serves it" : failures.map { "\($0): \($1.summary)" }.joined(separator: "; ")
         return DirectError(
             isForProxy ? .proxyNotResolved : .nameNotResolved, "the name could not be resolved (\(causes))",
-            setting: isForProxy ? nil : .addresses, phase: .resolve,
-            underlyingError: failures.first?.1)
+            setting: isForProxy ? nil : .addresses, phase: .resolve, underlyingError: failures.first?.1)
     }
 }

@@ -9,7 +9,7 @@ public struct ProtocolPreference: Sendable, Hashable {
     /// HTTP/2 where TLS negotiates it, otherwise HTTP/1.1. With the trait `HTTP3`, that too where an HTTPS record or
     /// `Alt-Svc` offers it.
     public static let automatic = ProtocolPreference(allowsHTTP1: true, allowsHTTP2: true, http3: .whereOffered)
-    /// The same without HTTP/3.
+    /// HTTP/2 where TLS negotiates it, otherwise HTTP/1.1. Never HTTP/3.
     public static let tcpOnly = ProtocolPreference(allowsHTTP1: true, allowsHTTP2: true, http3: .never)
     /// HTTP/1.1 alone.
     public static let http1Only = ProtocolPreference(allowsHTTP1: true, allowsHTTP2: false, http3: .never)

@@ -76,7 +76,7 @@ package struct OriginID: Sendable, Hashable {
     package func hash(into hasher: inout Hasher) { hasher.combine(digest) }
 }
 
-/// A way to the server that a request did not take, or kept for last.
+/// A route to the server that a request did not take, or kept for last.
 public struct SkippedRoute: Sendable, Hashable, CustomStringConvertible {
     /// The address and port.
     public let endpoint: Endpoint

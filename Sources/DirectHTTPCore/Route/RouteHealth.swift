@@ -30,7 +30,7 @@ package struct RouteHealth: Sendable {
         var isEjected: Bool { ejection.count > 0 }
 
         /// Whether a request that would wait this long to connect had better not. An address that stayed silent for a
-        /// hurried request may yet serve a more patient one. The factor spares requests whose deadlines differ a little.
+        /// short timeout may answer within a longer one. The factor spares requests whose deadlines differ a little.
         func isAvoided(byWaitOf wait: Interval, now: Instant) -> Bool {
             guard now < connectBackoff.end else { return false }
             guard case .silent(let given) = connectFailure?.cause else { return true }
@@ -212,8 +212,8 @@ package struct RouteHealth: Sendable {
     package mutating func record(_ end: ExchangeEnd, of origin: OriginID, hasOtherPeers: Bool, now: Instant) -> Bool {
         let route = Route(to: end.peer)
         let known = self[route, of: origin, now]
-        let isLastStraw = end.isFailure && known.failedRequests + 1 == Self.failuresToEject
-        let tooManyFailures = end.isQUIC && isLastStraw ? "\(Self.failuresToEject) requests failed in a row" : nil
+        let reachesLimit = end.isFailure && known.failedRequests + 1 == Self.failuresToEject
+        let tooManyFailures = end.isQUIC && reachesLimit ? "\(Self.failuresToEject) requests failed in a row" : nil
         if let reason = end.reasonToGiveUpQUIC ?? tooManyFailures {
             quicFailed(on: route, to: origin, because: reason, now: now)
             if !known.isEjected { update(route, of: origin, now) { $0.failedRequests = 0 } }
@@ -222,7 +222,7 @@ package struct RouteHealth: Sendable {
         if end.isFailure, hasOtherPeers || end.isQUIC {
             countsFailuresUntil = now + Self.memory
             update(route, of: origin, now) { $0.failedRequests += 1 }
-            if isLastStraw { eject(end.peer, of: origin, now: now) }
+            if reachesLimit { eject(end.peer, of: origin, now: now) }
         } else if case .answered = end.kind, !end.isFailure, known.failedRequests > 0 {
             if known.isEjected { version += 1 }
             update(route, of: origin, now) { ($0.failedRequests, $0.ejection) = (0, Backoff()) }

@@ -208,8 +208,10 @@ package struct RoutePlan: Sendable {
         let isSplit = groups.contains { $0.count < all.count }
         var usable = groups.map { $0.filter { isUsable($0, waiting: isSplit ? min(wait, shortWait) : wait) } }
         // An address that has just failed this call is a worse bet than one that gave no connection a while ago.
-        let isGamble = !usable.joined().isEmpty && usable.joined().allSatisfy(failedPeers.contains)
-        if isGamble { usable = groups.map { $0.filter { !openPaths(to: [$0], through: proxies, in: round).isEmpty } } }
+        let hasOnlyFailedPeers = !usable.joined().isEmpty && usable.joined().allSatisfy(failedPeers.contains)
+        if hasOnlyFailedPeers {
+            usable = groups.map { $0.filter { !openPaths(to: [$0], through: proxies, in: round).isEmpty } }
+        }
         guard let best = usable.joined().map(rank).min(),
             var index = usable.firstIndex(where: { $0.contains { rank(of: $0) == best } })
         else { return nil }
@@ -219,7 +221,8 @@ package struct RoutePlan: Sendable {
             rank(of: $0) <= best && !openPaths(to: [$0], through: proxies, in: round).isEmpty
         }
         var isBrief =
-            (isGamble && best < 2) || usable.joined().contains { rank(of: $0) == best && !groups[index].contains($0) }
+            (hasOnlyFailedPeers && best < 2)
+            || usable.joined().contains { rank(of: $0) == best && !groups[index].contains($0) }
         var isBalanced = false
         let isFirstStep = tried.isEmpty && excludedPeer == nil
         if isFirstStep, failedPeers.isEmpty, all.count > 1,

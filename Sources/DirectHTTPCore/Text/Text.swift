@@ -28,3 +28,8 @@ extension String {
         return "\"\(shown.printable)\(shown.utf8.count < utf8.count ? "…" : "")\""
     }
 }
+
+extension Collection<UInt8> {
+    /// The value of a run of digits, or `Int.max` if it is too large. Nil for any other text.
+    var clampedDecimalValue: Int? { !isEmpty && allSatisfy(\.isDigit) ? decimalValue ?? .max : nil }
+}

@@ -73,7 +73,7 @@ package struct ECHConfig: Sendable, Hashable {
             let host = Self.host(named: name)
         else { return nil }
         publicName = host
-        list = [contents.count + 4, 0xFE0D, contents.count].flatMap { [UInt8($0 >> 8), UInt8($0 & 0xFF)] } + contents
+        list = [contents.count + 4, 0xFE0D, contents.count].flatMap { $0.bigEndianBytes(2) } + contents
     }
 
     /// Section 6.1.7: labels of letters, digits and hyphens, and nothing that could be read as an address.

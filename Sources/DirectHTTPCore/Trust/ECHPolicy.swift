@@ -26,7 +26,7 @@ public struct ECHPolicy: Sendable, Hashable {
     public static let automatic = ECHPolicy(mode: .automatic)
     /// Waits for the HTTPS record even if addresses are given or plain DNS is slow, and sends GREASE if there is no config.
     public static let preferred = ECHPolicy(mode: .preferred)
-    /// The same, but fails instead of ever sending the name.
+    /// Waits for the HTTPS record, and fails rather than send the name in the clear.
     public static let required = ECHPolicy(mode: .required)
     /// Sends the name, and an extension that only looks like ECH.
     public static let grease = ECHPolicy(mode: .grease)

@@ -79,7 +79,7 @@ package struct CloseStatus: Sendable, Equatable {
         [1000...1003, 1007...1014, 3000...4999].contains { $0.contains(code) }
     }
 
-    package var payload: [UInt8] { code == Self.noCode ? [] : [UInt8(code >> 8), UInt8(code & 0xFF)] + reason.utf8 }
+    package var payload: [UInt8] { code == Self.noCode ? [] : code.bigEndianBytes(2) + reason.utf8 }
 }
 
 /// Why a WebSocket has to be failed, and the code to close it with.
@@ -95,8 +95,7 @@ package struct WebSocketFault: Error, Equatable {
 
     package var error: DirectError {
         closeCode == 1009
-            ? DirectError(
-                .bodyTooLarge, reason, setting: .maxMessageBytes, phase: .body)
+            ? DirectError(.bodyTooLarge, reason, setting: .maxMessageBytes, phase: .body)
             : DirectError(.webSocketFailed, "the server broke the WebSocket protocol: \(reason)", phase: .body)
     }
 }

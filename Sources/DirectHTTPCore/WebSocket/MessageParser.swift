@@ -71,9 +71,7 @@ package struct MessageParser {
         }
         let next = FrameHeader(opcode, isFinal: flags & 0x80 != 0, isCompressed: flags & 0x40 != 0)
         guard flags & 0x30 == 0, !next.isCompressed || (inflater != nil && (opcode == .text || opcode == .binary))
-        else {
-            throw .broken("a frame has a reserved bit set")
-        }
+        else { throw .broken("a frame has a reserved bit set") }
         if opcode.isControl {
             guard next.isFinal, length <= FrameHeader.maxControlBytes else {
                 throw .broken("a control frame is fragmented or too long")

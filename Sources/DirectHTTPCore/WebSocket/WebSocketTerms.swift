@@ -27,9 +27,7 @@ package struct WebSocketTerms: Sendable, Equatable {
         guard let agreed = extensions.first else { return }
         let parts = agreed.filter { !" \t\"".contains($0) }.split(separator: ";")
         guard extensions.count == 1, parts.first == "permessage-deflate", offer.contains("sec-websocket-extensions")
-        else {
-            throw .badHandshake("it chose an extension that was not offered")
-        }
+        else { throw .badHandshake("it chose an extension that was not offered") }
         deflate = try Self.deflate(parameters: parts.dropFirst())
     }
 

@@ -109,8 +109,7 @@ package enum AlibabaReply {
     }
 
     private static func merge(_ parts: [(name: String, texts: [String], seconds: Int?, code: String?)])
-        throws(DirectError)
-        -> [String: ResolverAnswer]
+        throws(DirectError) -> [String: ResolverAnswer]
     {
         var answers: [String: ResolverAnswer] = [:]
         for part in parts {

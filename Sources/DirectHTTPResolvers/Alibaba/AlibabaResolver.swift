@@ -87,8 +87,8 @@ public final class AlibabaResolver: AddressResolver, BatchService, BuiltInResolv
 
     package func schedulingEnded() async { try? await state.withLock { $0.scheduling }?.value }
 
-    private func ask(for names: [DomainName], following schedule: AlibabaSchedule) async throws -> [String:
-        ResolverAnswer]
+    private func ask(for names: [DomainName], following schedule: AlibabaSchedule) async throws
+        -> [String: ResolverAnswer]
     {
         guard !schedule.isDisabled else {
             throw DirectError(.resolverFailed, "the service has switched this account off")
@@ -130,9 +130,7 @@ public final class AlibabaResolver: AddressResolver, BatchService, BuiltInResolv
     /// If the service refuses the time and its `Date` shows why, the request is signed again by the service's clock.
     private func fetch(
         from server: ServiceServer, mayCorrectClock: Bool = true, _ target: (_ now: Int) throws -> AlibabaQuery.Target
-    )
-        async throws -> [UInt8]
-    {
+    ) async throws -> [UInt8] {
         let skew = state.withLock { $0.skew }
         let (path, parameters) = try target(Self.localTime + skew)
         let response = try await client.send(server.request(path: path, parameters))

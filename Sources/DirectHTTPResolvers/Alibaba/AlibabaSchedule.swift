@@ -1,7 +1,7 @@
 /// The servers that scheduling has named, and when to ask for them again. The time is passed in.
 package struct AlibabaSchedule: Sendable {
     private static let lifetime = Interval.seconds(8 * 3600)
-    private static let shortestPause = 30
+    private static let minBackoffSeconds = 30
 
     package private(set) var servers: [ServiceServer] = []
     package private(set) var isDisabled = false
@@ -28,12 +28,12 @@ package struct AlibabaSchedule: Sendable {
 
     /// The backoff doubles, up to half an hour.
     package mutating func failed(now: Instant) {
-        due = min(due, now + .seconds(Self.shortestPause << min(failuresInARow, 6)))
+        due = min(due, now + .seconds(Self.minBackoffSeconds << min(failuresInARow, 6)))
         failuresInARow += 1
     }
 
     package mutating func everyServerFailed() {
-        if failuresInARow == 0 { due = min(due, lastAttempt + .seconds(Self.shortestPause)) }
+        if failuresInARow == 0 { due = min(due, lastAttempt + .seconds(Self.minBackoffSeconds)) }
     }
 
     package mutating func networkChanged() { (due, failuresInARow) = (.zero, 0) }

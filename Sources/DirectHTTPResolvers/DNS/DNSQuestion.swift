@@ -13,7 +13,7 @@ package struct DNSQuestion: Sendable {
 
     /// The query of RFC 1035, section 4.1, with recursion desired.
     package func message(id: UInt16, usesEDNS: Bool) -> [UInt8] {
-        func words(_ values: Int...) -> [UInt8] { values.flatMap { [UInt8($0 >> 8), UInt8($0 & 0xFF)] } }
+        func words(_ values: Int...) -> [UInt8] { values.flatMap { $0.bigEndianBytes(2) } }
         var message = words(Int(id), 0x0100, 1, 0, 0, usesEDNS ? 1 : 0)
         for label in name.text.utf8.split(separator: UInt8(ascii: ".")) { message += [UInt8(label.count)] + label }
         message += [0] + words(type, 1)

@@ -60,8 +60,8 @@ extension HTTPSRecord {
         guard let priority = words[0].decimalValue.flatMap(UInt16.init(exactly:)),
             let target = counted(String(decoding: words[1], as: UTF8.self).split(separator: "."))
         else { return nil }
-        return bytes(of: priority) + target + [0]
-            + parameters.sorted { $0.key < $1.key }.flatMap { bytes(of: $0) + bytes(of: UInt16($1.count)) + $1 }
+        return priority.bigEndianBytes(2) + target + [0]
+            + parameters.sorted { $0.key < $1.key }.flatMap { $0.bigEndianBytes(2) + $1.count.bigEndianBytes(2) + $1 }
     }
 
     private static func value(of key: UInt16, _ given: ArraySlice<UInt8>) -> [UInt8]? {
@@ -70,9 +70,9 @@ extension HTTPSRecord {
         switch key {
         case 0:
             let keys = text.asciiLowercased.split(separator: ",").compactMap(Self.key)
-            return keys.count == items.count ? Set(keys).sorted().flatMap(bytes) : nil
+            return keys.count == items.count ? Set(keys).sorted().flatMap { $0.bigEndianBytes(2) } : nil
         case 1: return counted(items)
-        case 3: return UInt16(text).map(bytes)
+        case 3: return UInt16(text)?.bigEndianBytes(2)
         case 4, 6:
             let addresses = items.compactMap { IPAddress(parsing: String($0)) }.filter {
                 ($0.family == .ipv4) == (key == 4)
@@ -94,6 +94,4 @@ extension HTTPSRecord {
     private static func counted(_ items: [Substring]) -> [UInt8]? {
         items.allSatisfy { $0.utf8.count < 256 } ? items.flatMap { [UInt8($0.utf8.count)] + $0.utf8 } : nil
     }
-
-    private static func bytes(of number: UInt16) -> [UInt8] { [UInt8(number >> 8), UInt8(number & 0xFF)] }
 }

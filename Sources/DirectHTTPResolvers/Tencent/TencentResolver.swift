@@ -56,9 +56,7 @@ public struct TencentResolver: AddressResolver, BatchService, BuiltInResolver {
         }
         let builtIn = ["119.29.29", "119.28.28"].map { mode.cipher == nil ? "https://\($0).99" : "http://\($0).98" }
         servers = try (endpoints.isEmpty ? builtIn : endpoints).map(ServiceServer.init(endpoint:))
-        let exposesToken = servers.contains {
-            !$0.url.isSecure && !$0.url.parsedHost.isLoopback
-        }
+        let exposesToken = servers.contains { !$0.url.isSecure && !$0.url.parsedHost.isLoopback }
         guard mode.cipher != nil || !exposesToken || options.allowsCleartextToken else {
             throw DirectError(
                 .invalidConfiguration, "Tencent's token would go to an http endpoint in clear",

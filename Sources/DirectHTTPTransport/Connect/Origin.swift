@@ -42,7 +42,7 @@ package final class Origin: Sendable, Hashable {
         isSecure ? "\(trust.fingerprint) \(serverName ?? "") \(peersFingerprint)" : ""
     }
 
-    /// The same as version 1 of the disk cache knew it.
+    /// The trust fingerprint under which version 1 of the disk cache stored its entries.
     package var version1TrustFingerprint: String {
         isSecure ? "\(TrustProfile.acceptance(by: trust.policy)) \(peersFingerprint)" : ""
     }

@@ -159,8 +159,7 @@ final class TCPConnector: Connector, ChannelDelegate {
         completion.take()?(
             .success(
                 NewConnection(
-                    carrier: channel, version: version, tls: tls, timeline: timeline,
-                    tunnelStatus: tunnelStatus)))
+                    carrier: channel, version: version, tls: tls, timeline: timeline, tunnelStatus: tunnelStatus)))
     }
 
     private func fail(_ error: DirectError) {

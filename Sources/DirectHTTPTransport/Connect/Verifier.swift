@@ -25,9 +25,7 @@ final class Verifier: @unchecked Sendable {
 
     /// Sets `trusted`, throws, or begins to wait. After a wait without an error, it is to be called again unless
     /// `trusted` is set.
-    func judge(_ session: TLSSession, after step: TLSSession.Step, resume: @escaping Resume)
-        throws(DirectError)
-    {
+    func judge(_ session: TLSSession, after step: TLSSession.Step, resume: @escaping Resume) throws(DirectError) {
         if case .rejectedECH(let configs) = step {
             return try judgeRejection(of: session, retryConfigs: configs, resume: resume)
         }

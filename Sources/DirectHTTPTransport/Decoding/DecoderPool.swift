@@ -1,4 +1,3 @@
-import DirectHTTPCore
 import Synchronization
 
 /// Decoder states that a loop's responses share, since a new one costs more than a small body does.

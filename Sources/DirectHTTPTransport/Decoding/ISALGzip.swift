@@ -41,9 +41,7 @@
 
         private func decode(
             _ input: inout UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer, isWhole: Bool
-        )
-            throws(DirectError) -> Int
-        {
+        ) throws(DirectError) -> Int {
             if part == .end, !input.isEmpty { reset(windowLimit: 0) }
             if part == .header, !input.isEmpty {
                 _ = try header.inflate(&input, into: output, coding: "gzip", flush: Z_BLOCK)

@@ -46,8 +46,7 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
         liveness = Liveness(settings, backsOff: true, now: loop.now)
         maxWindow = settings.streamWindow
         session = HTTP2Session(
-            streamWindow: ReceiveWindow(limit: maxWindow).size,
-            connectionWindow: settings.connectionWindow)
+            streamWindow: ReceiveWindow(limit: maxWindow).size, connectionWindow: settings.connectionWindow)
         session.setDelegate(self)
         channel.delegate = self
         scheduleFlush()
@@ -223,7 +222,8 @@ final class HTTP2Connection: Connection, ChannelDelegate, LoopWork, TimerTarget 
     }
 
     private func tearDown(_ error: DirectError?) {
-        guard !exchange(&isClosed, with: true) else { return }
+        guard !isClosed else { return }
+        isClosed = true
         pingTimer.cancel(on: loop)
         if channel.delegate != nil { channel.close() }
         pooled.leavePool()

@@ -292,7 +292,8 @@
         }
 
         func connectionEnded(_ error: DirectError?) {
-            guard !exchange(&isClosed, with: true) else { return }
+            guard !isClosed else { return }
+            isClosed = true
             publishingTimer.cancel(on: loop)
             quic.close(code: session.failure?.code ?? HTTP3ErrorCode.none)
             pooled.leavePool()

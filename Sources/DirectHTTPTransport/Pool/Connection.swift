@@ -11,7 +11,7 @@ protocol Connection: AnyObject {
     func start(_ exchange: Exchange)
     /// More of the request's body can be had.
     func resumeUpload(of exchange: Exchange)
-    /// The same without waiting for the end of the turn. None of the connection's calls may be on the stack.
+    /// Sends more of the body before the end of the turn. None of the connection's calls may be on the stack.
     func sendNow(for exchange: Exchange)
     /// The reader has taken `count` bytes of the body, so as many more may come.
     func grant(_ count: Int, to exchange: Exchange)
@@ -45,8 +45,6 @@ extension Liveness {
     }
 
     var unansweredPing: DirectError {
-        DirectError(
-            .receiveFailed, "the server did not answer a PING within \(timeout)",
-            setting: .http2PingTimeout)
+        DirectError(.receiveFailed, "the server did not answer a PING within \(timeout)", setting: .http2PingTimeout)
     }
 }

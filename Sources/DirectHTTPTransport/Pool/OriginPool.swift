@@ -42,8 +42,7 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
         guard !origin.trust.generation.isReplaced else { return exchange.fail(Self.trustReplaced) }
         guard let waiter = state.enqueue(exchange.needs) else {
             let error = DirectError(
-                .queueFull, "too many requests are waiting for a connection",
-                setting: .maxWaitingRequests)
+                .queueFull, "too many requests are waiting for a connection", setting: .maxWaitingRequests)
             return exchange.fail(error.during(.queue))
         }
         connectTimeout = max(waiters.isEmpty ? .zero : connectTimeout, exchange.options.connectTimeout)
@@ -135,10 +134,11 @@ final class OriginPool: LoopWork, TimerTarget, @unchecked Sendable {
         for (waiter, exchange) in waiters.sorted(by: { $0.key < $1.key }) {
             exchange.fail(ExchangeFailure(withdraw(waiter, because: error).error, kind))
         }
-        for (id, race) in exchange(&races, with: [:]) {
+        for (id, race) in races {
             race.abandon()
             _ = state.connectFailed(id)
         }
+        races = [:]
         scheduleActions()
     }
 

@@ -24,9 +24,7 @@ package final class Transport: Sendable {
     private let turn = Atomic<UInt>(0)
 
     /// There are never more loops than connections per origin, so that each loop's share is at least one.
-    package init(loopCount: Int, settings: ConnectionConfiguration, clock: ClientClock = .system)
-        throws(DirectError)
-    {
+    package init(loopCount: Int, settings: ConnectionConfiguration, clock: ClientClock = .system) throws(DirectError) {
         health = SharedRouteHealth(clock: clock)
         let count = min(loopCount, settings.connectionLimit)
         let shared = Shared(settings, loopCount: count, health: health)
@@ -34,8 +32,7 @@ package final class Transport: Sendable {
             func share(of total: Int) -> Int { total / count + (index < total % count ? 1 : 0) }
             return Worker(
                 index: index, loop: try EventLoop(clock: clock), shared: shared,
-                maxConnections: share(of: settings.connectionLimit),
-                maxWaiters: share(of: settings.maxWaitingRequests))
+                maxConnections: share(of: settings.connectionLimit), maxWaiters: share(of: settings.maxWaitingRequests))
         }
         for worker in workers { worker.join(workers) }
     }

@@ -54,9 +54,7 @@ final class TLSSession {
         SSL_set_connect_state(ssl)
         guard SSL_set_ex_data(ssl, Self.ownerIndex, Unmanaged.passUnretained(self).toOpaque()) == 1,
             configure()
-        else {
-            throw .tlsSetUp
-        }
+        else { throw .tlsSetUp }
         try offerGroups(under: origin.trust.policy.postQuantum ?? .automatic)
         try route.ech.apply(to: ssl)
         if route.ech.config != nil { echRejection = ECHRejection(watching: ssl) }
@@ -298,8 +296,7 @@ final class TLSSession {
             } ?? .none
         // TLS 1.3 finishes the handshake before the server has judged us, so its refusal is the first thing read.
         let isAwaitingVerdict = hasAnsweredCertificateRequest && !hasReceivedData
-        return TLSFailure.take(
-            as: code, isAwaitingVerdict: isAwaitingVerdict, offer: offer)
+        return TLSFailure.take(as: code, isAwaitingVerdict: isAwaitingVerdict, offer: offer)
     }
 }
 
@@ -323,8 +320,7 @@ extension TLSSession {
             if let session { TLSSession.owner(of: ssl).keep(SessionCache.Ticket(owning: session)) }
             return 1
         }
-        SSL_CTX_set_cert_cb(
-            context, { ssl, _ in TLSSession.owner(of: ssl).answerCertificateRequest() }, nil)
+        SSL_CTX_set_cert_cb(context, { ssl, _ in TLSSession.owner(of: ssl).answerCertificateRequest() }, nil)
         guard logsKeys else { return }
         SSL_CTX_set_keylog_callback(context) { ssl, line in
             let session = TLSSession.owner(of: ssl)

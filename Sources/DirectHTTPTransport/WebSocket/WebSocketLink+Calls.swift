@@ -5,7 +5,7 @@ extension WebSocketLink {
 
     /// A task that is cancelled here has sent nothing of its message.
     package func awaitRoom() async throws(DirectError) {
-        while !Task.isCancelled, let room = mailbox.awaitRoom() { try? await room.value }
+        while !Task.isCancelled, mailbox.sendersMustWait { try? await mailbox.waitAmongSenders() }
         guard !Task.isCancelled else { throw .cancelled.during(.body) }
     }
 

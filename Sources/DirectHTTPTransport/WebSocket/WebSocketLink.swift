@@ -6,15 +6,6 @@ import Synchronization
 ///
 /// Unchecked: the two sides meet only in `mailbox`. Every `var` is touched on the loop alone.
 package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
-    package struct Settings: Sendable {
-        package var maxMessageBytes = 0
-        package var fragmentBytes = 0
-        package var pingInterval = Interval.forever
-        package var answerTimeout = Interval.forever
-
-        package init() {}
-    }
-
     private enum State {
         case open
         case awaitingClose
@@ -47,15 +38,15 @@ package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
 
     /// `onEnd` is held, and with it whatever it keeps alive, until the exchange has ended.
     package init(
-        over exchange: Exchange, terms: WebSocketTerms, settings: Settings, onEnd: @escaping @Sendable () -> Void
+        over exchange: Exchange, terms: WebSocketTerms, maxMessageBytes: Int, fragmentBytes: Int,
+        pingInterval: Interval, answerTimeout: Interval, onEnd: @escaping @Sendable () -> Void
     ) {
         carrier = exchange
         loop = exchange.worker.loop
         self.onEnd = onEnd
-        liveness = Liveness(pingAfter: settings.pingInterval, timeout: settings.answerTimeout, now: loop.clock.now)
-        parser = MessageParser(
-            limit: settings.maxMessageBytes, inflater: terms.deflate.map { _ in ZlibMessageInflater() })
-        writer = Mutex(MessageWriter(fragmentBytes: settings.fragmentBytes, deflate: terms.deflate))
+        liveness = Liveness(pingAfter: pingInterval, timeout: answerTimeout, now: loop.clock.now)
+        parser = MessageParser(limit: maxMessageBytes, inflater: terms.deflate.map { _ in ZlibMessageInflater() })
+        writer = Mutex(MessageWriter(fragmentBytes: fragmentBytes, deflate: terms.deflate))
         loop.submit { [self] in
             setTimer()
             carrier.attach(self)
@@ -132,7 +123,7 @@ package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
             loop.wake(reader)
             return !isFull || state == .awaitingClose
         case .ping(let payload):
-            if mailbox.awaitRoom() == nil { post(.pong, payload) } else { unansweredPing = payload }
+            if mailbox.sendersMustWait { unansweredPing = payload } else { post(.pong, payload) }
         case .pong:
             break
         case .close(let status):

@@ -34,15 +34,6 @@ final class WebSocketMailbox: Sendable {
         mutating func nextSender() -> Promise<Void>? { sendersMustWait ? nil : senders.remove(senders.oldest) }
     }
 
-    /// A wait for room to send.
-    struct Room {
-        fileprivate let mailbox: WebSocketMailbox
-
-        var value: Void {
-            get async throws { try await mailbox.waitAmongSenders() }
-        }
-    }
-
     private let state = Mutex(State())
 
     var peerStatus: CloseStatus? { state.withLock { $0.peerStatus } }
@@ -51,12 +42,11 @@ final class WebSocketMailbox: Sendable {
 
     // MARK: Sending
 
-    /// Nil if there is room now.
-    func awaitRoom() -> Room? { state.withLock { $0.sendersMustWait } ? Room(mailbox: self) : nil }
+    var sendersMustWait: Bool { state.withLock { $0.sendersMustWait } }
 
     /// Senders wake one at a time, and each wakes the next while there is room. Waking all of them whenever the output
     /// is taken would cost quadratic time, since only a few fit.
-    private func waitAmongSenders() async throws {
+    func waitAmongSenders() async throws {
         let turn = Promise<Void>()
         let ticket: Int? = state.withLock { state in
             guard state.sendersMustWait else { return nil }

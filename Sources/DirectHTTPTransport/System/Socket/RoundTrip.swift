@@ -1,5 +1,4 @@
 import DirectHTTPCore
-import Glibc
 
 /// One message and its reply on a socket of their own, so that the kernel picks a fresh random port each time.
 ///
@@ -45,8 +44,7 @@ package final class RoundTrip: Watcher, TimerTarget, @unchecked Sendable {
         _ message: [UInt8], to endpoint: Endpoint, options: ConnectionOptions, deadline: Instant,
         permit: DescriptorBudget.Permit
     ) {
-        let length = [UInt8(truncatingIfNeeded: message.count >> 8), UInt8(truncatingIfNeeded: message.count)]
-        unsent = ArraySlice(carrier == .tcp ? length + message : message)
+        unsent = ArraySlice(carrier == .tcp ? message.count.bigEndianBytes(2) + message : message)
         do {
             let socket = try Socket.connecting(
                 to: endpoint, kind: carrier == .tcp ? .stream : .datagram, options: options, keepAlive: nil,

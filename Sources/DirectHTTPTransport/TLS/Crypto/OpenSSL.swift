@@ -1,5 +1,4 @@
 import CDirectOpenSSL
-import DirectHTTPCore
 import FoundationEssentials
 
 /// Conversions between OpenSSL's conventions and Swift's.

@@ -1,5 +1,3 @@
-import DirectHTTPCore
-
 /// Departures from the baseline. They can be granted only by name.
 public struct BaselineExceptions: OptionSet, Sendable, Hashable {
     /// One bit for each exception.

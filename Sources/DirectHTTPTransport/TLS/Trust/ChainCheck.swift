@@ -95,9 +95,7 @@ struct ChainCheck {
             return DirectError(
                 .certificateNotYetValid, "\(which) is not valid before \(culprit.notBefore.utcText)", advice: clock)
         case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
-            return DirectError(
-                .certificateSelfSigned, "the server's certificate is self-signed",
-                setting: .anchors)
+            return DirectError(.certificateSelfSigned, "the server's certificate is self-signed", setting: .anchors)
         case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY where isLeaf && culprit.namesIssuerLocation:
             return DirectError(
                 .certificateMissingIntermediate,

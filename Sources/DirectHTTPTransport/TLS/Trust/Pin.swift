@@ -24,8 +24,7 @@ public struct Pin: Sendable, Hashable {
     public init(publicKeyFile path: String) throws(DirectError) {
         let hashes = try TrustInput(file: path).objects(
             "public key or certificate", labels: ["PUBLIC KEY", "CERTIFICATE"]
-        ) {
-            der, _ -> [UInt8]? in
+        ) { der, _ -> [UInt8]? in
             if let certificate = Certificate(decoding: &der) { return certificate.publicKeyHash }
             return Key(decodingPublicKey: &der).map { Digest.sha256.hash($0.subjectPublicKeyInfo) }
         }

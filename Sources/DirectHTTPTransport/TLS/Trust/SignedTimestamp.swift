@@ -32,16 +32,13 @@ struct SignedTimestamp {
     var time: Date { Date(timeIntervalSince1970: Double(milliseconds) / 1000) }
 
     func isSigned(by key: Key, for chain: [Certificate]) -> Bool {
-        func number(_ value: some BinaryInteger, width: Int) -> [UInt8] {
-            (0..<width).reversed().map { UInt8(truncatingIfNeeded: value >> (8 * $0)) }
-        }
         guard hasKnownAlgorithm, !isEmbedded || chain.count > 1 else { return false }
         let certificate = isEmbedded ? Self.precertificate(of: chain[0]) : chain[0].der
         var message: [UInt8] = [0, 0]  // Version 1, a certificate timestamp.
-        message += number(milliseconds, width: 8)
+        message += milliseconds.bigEndianBytes(8)
         message += isEmbedded ? [0, 1] + chain[1].publicKeyHash : [0, 0]
-        message += number(certificate.count, width: 3) + certificate
-        message += number(extensions.count, width: 2) + extensions
+        message += certificate.count.bigEndianBytes(3) + certificate
+        message += extensions.count.bigEndianBytes(2) + extensions
         return key.verifies(signature, overSHA256Of: message)
     }
 

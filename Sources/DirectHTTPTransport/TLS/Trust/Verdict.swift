@@ -18,7 +18,7 @@ struct TrustedPeer: Sendable {
 
 /// The policy's result, before any handler has run.
 struct Verdict: Sendable {
-    private(set) var peer: TrustedPeer
+    let peer: TrustedPeer
     private(set) var failure: DirectError?
 
     init(accepting peer: TrustedPeer) { self.peer = peer }
