@@ -66,7 +66,8 @@ public struct Credentials: Sendable, CustomStringConvertible, CustomReflectable 
         if schemes.contains("digest"), let challenge = DigestChallenge.best(of: offered) {
             let digest = challenge.algorithm == .md5 ? Digest.md5 : .sha256
             return challenge.answer(
-                user: user, password: secret, method: request.method, target: request.url.target,
+                user: user, password: secret, method: request.method,
+                target: request.ownOptions?.requestTarget ?? request.url.target,
                 clientNonce: String(hex: (0..<16).map { _ in .random(in: 0...255) })
             ) { String(hex: digest.hash($0)) }
         }

@@ -61,6 +61,13 @@ extension Attempt {
         return plan
     }
 
+    /// A hedge or another call may have looked the name's records up since the plan was made.
+    func addNewECHConfigs(to plan: inout RoutePlan, in engine: Engine) {
+        guard plan.server.ech.usesConfigs else { return }
+        let known = engine.resolvers.configLists(of: destination.target, port: destination.targetPort)
+        plan.server.configLists = (plan.server.configLists + known).unique
+    }
+
     /// `limit` is where the request's own timeout for lookups ends.
     func result(of lookup: Lookup, for origin: Origin, until limit: Instant, in engine: Engine) async throws
         -> Lookup.Result

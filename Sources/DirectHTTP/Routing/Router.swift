@@ -150,6 +150,7 @@ struct Router: Sendable {
         var conditions = Destination.Conditions(origin, attempt.settings, in: engine)
         let limit = engine.clock.now + attempt.settings.lookupTimeout
         while true {
+            attempt.addNewECHConfigs(to: &progress.plan, in: engine)
             switch step(of: progress, &conditions) {
             case .connect(let step):
                 let routes = CopyOnWrite(step)

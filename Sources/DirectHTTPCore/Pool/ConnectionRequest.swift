@@ -20,6 +20,7 @@ package struct ConnectionRequest: Sendable, Hashable {
     }
 
     package var proxies: [Endpoint] { hints?.proxies ?? [] }
+    package var lastResorts: Set<Route> { hints?.lastResorts ?? [] }
 
     var needsNewConnection: Bool { freshness != .any }
 
@@ -45,17 +46,20 @@ package final class ConnectHints: Sendable, Equatable {
     /// Whether an HTTPS record offers HTTP/3.
     let offersQUIC: Bool
     let avoidsQUIC: Bool
+    /// The paths that have failed lately, which a race tries last and does not wait for. The plan comes back to them.
+    let lastResorts: Set<Route>
 
-    init(proxies: [Endpoint], ech: ECHConfig?, offersQUIC: Bool, avoidsQUIC: Bool) {
+    init(proxies: [Endpoint], ech: ECHConfig?, offersQUIC: Bool, avoidsQUIC: Bool, lastResorts: Set<Route>) {
         self.proxies = proxies
         self.ech = ech
         self.offersQUIC = offersQUIC
         self.avoidsQUIC = avoidsQUIC
+        self.lastResorts = lastResorts
     }
 
     package static func == (left: ConnectHints, right: ConnectHints) -> Bool {
         left === right
             || (left.proxies == right.proxies && left.ech == right.ech && left.offersQUIC == right.offersQUIC
-                && left.avoidsQUIC == right.avoidsQUIC)
+                && left.avoidsQUIC == right.avoidsQUIC && left.lastResorts == right.lastResorts)
     }
 }

@@ -24,13 +24,20 @@ package struct HappyEyeballs {
     package private(set) var failures: [RouteFailure] = []
     package private(set) var running: [Route] = []
     private var untried: ArraySlice<Route>
+    private let lastResorts: Set<Route>
     private let delay: Interval
     private let quicHeadStart: Interval
     private var nextStart: Instant
     private var isOver = false
 
-    package init(routes: [Route], delay: Interval, quicHeadStart: Interval, timeout: Interval, now: Instant) {
-        untried = routes[...]
+    /// The race is lost as soon as it has only routes on the paths of `lastResorts` left.
+    package init(
+        routes: [Route], lastResorts: Set<Route> = [], delay: Interval, quicHeadStart: Interval, timeout: Interval,
+        now: Instant
+    ) {
+        untried =
+            (routes.filter { !lastResorts.contains($0.path) } + routes.filter { lastResorts.contains($0.path) })[...]
+        self.lastResorts = lastResorts
         self.delay = delay
         self.quicHeadStart = max(quicHeadStart, .milliseconds(1))
         self.timeout = timeout
@@ -50,7 +57,8 @@ package struct HappyEyeballs {
 
     package mutating func next(now: Instant, progress: (Route) -> Progress) -> Action? {
         guard !isOver else { return nil }
-        if now >= started + timeout, !running.isEmpty || !failures.isEmpty {
+        let isWorthWaiting = [running[...], untried].joined().contains { !lastResorts.contains($0.path) }
+        if now >= started + timeout || !isWorthWaiting, !running.isEmpty || !failures.isEmpty {
             untried = []
             if let late = running.first { return .abandon(late) }
         }

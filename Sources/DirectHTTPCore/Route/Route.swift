@@ -38,7 +38,7 @@ package struct RouteFailure: Sendable {
         /// This machine has run out of something, which says nothing about the route.
         case local
 
-        var isSilence: Bool { if case .silent = self { true } else { false } }
+        package var isSilence: Bool { if case .silent = self { true } else { false } }
     }
 
     package let route: Route

@@ -85,7 +85,7 @@ package struct RoutePlan: Sendable {
         let paths =
             isCutShort
             ? causes.map(\.route.path) : Route.paths(to: routes.request.peers, through: routes.request.proxies)
-        for path in Set(paths) {
+        for path in Set(paths).subtracting(routes.request.lastResorts) {
             let isSilent = causes.contains {
                 $0.route.path == path && $0.cause.isSilence && (!$0.route.isQUIC || causes.allSatisfy(\.route.isQUIC))
             }
@@ -191,11 +191,14 @@ package struct RoutePlan: Sendable {
         _ health: inout RouteHealth, _ now: Instant
     ) -> Routes? {
         let known = health
-        func isUsable(_ peer: Endpoint, waiting wait: Interval) -> Bool {
-            openPaths(to: [peer], through: proxies, in: round).contains {
+        func usablePaths(to peers: [Endpoint], waiting wait: Interval) -> [Route] {
+            openPaths(to: peers, through: proxies, in: round).filter {
                 round >= .avoided
                     || !known[$0, of: origin, now].isAvoided(byWaitOf: min(wait, connectTimeout), now: now)
             }
+        }
+        func isUsable(_ peer: Endpoint, waiting wait: Interval) -> Bool {
+            !usablePaths(to: [peer], waiting: wait).isEmpty
         }
         func state(of peer: Endpoint) -> RouteHealth.Path { known[Route(to: peer), of: origin, now] }
         func rank(of peer: Endpoint) -> Int {
@@ -205,8 +208,11 @@ package struct RoutePlan: Sendable {
         let isToServer = proxy == nil || !proxies.isEmpty
         let groups = source.groups.map { $0.peers.filter { !isToServer || rule.allows($0) } }
         let all = groups.flatMap(\.self).unique
-        let isSplit = groups.contains { $0.count < all.count }
-        var usable = groups.map { $0.filter { isUsable($0, waiting: isSplit ? min(wait, shortWait) : wait) } }
+        // A balanced request tries one address alone, and briefly, before the rest of its group.
+        let balances = order.balancesRequests && all.count > 1
+        let isSplit = balances || groups.contains { $0.count < all.count }
+        let groupWait = isSplit ? min(balances ? wait.half : wait, shortWait) : wait
+        var usable = groups.map { $0.filter { isUsable($0, waiting: groupWait) } }
         // An address that has just failed this call is a worse bet than one that gave no connection a while ago.
         let hasOnlyFailedPeers = !usable.joined().isEmpty && usable.joined().allSatisfy(failedPeers.contains)
         if hasOnlyFailedPeers {
@@ -233,7 +239,8 @@ package struct RoutePlan: Sendable {
             health.eject(probe, of: origin, now: now)
             (index, peers, isBrief) = (usable.firstIndex { $0.contains(probe) } ?? index, [probe], true)
         } else if isFirstStep, order.balancesRequests, peers.count > 1, round < .avoided {
-            let responsive = peers.filter { isUsable($0, waiting: min(wait, raceDelay)) }
+            peers = peers.filter(Set(usable[index]).contains)
+            let responsive = peers.filter { isUsable($0, waiting: min(groupWait, raceDelay)) }
             if !responsive.isEmpty { peers = responsive }
             // Resolvers rotate their answers, and turns go by position.
             if source.resolver != nil { peers.sort { ($0.address.bits, $0.port) < ($1.address.bits, $1.port) } }
@@ -243,9 +250,13 @@ package struct RoutePlan: Sendable {
         let group = source.groups[index]
         let openProxies = proxies.filter { !openPaths(to: peers, through: [$0], in: round).isEmpty }
         var routes = Routes(ConnectionRequest(peers: peers, freshness: freshness))
-        if !proxies.isEmpty || group.ech != nil || group.offersQUIC || avoidsQUIC {
+        let lastResorts = Set(Route.paths(to: peers, through: openProxies)).subtracting(
+            hasOnlyFailedPeers
+                ? openPaths(to: peers, through: proxies, in: round) : usablePaths(to: peers, waiting: groupWait))
+        if !proxies.isEmpty || group.ech != nil || group.offersQUIC || avoidsQUIC || !lastResorts.isEmpty {
             routes.request.hints = ConnectHints(
-                proxies: openProxies, ech: group.ech, offersQUIC: group.offersQUIC, avoidsQUIC: avoidsQUIC)
+                proxies: openProxies, ech: group.ech, offersQUIC: group.offersQUIC, avoidsQUIC: avoidsQUIC,
+                lastResorts: lastResorts)
         }
         (routes.peerCount, routes.isBalanced) = (all.count, isBalanced)
         routes.isAlternative =

@@ -27,7 +27,8 @@ final class ConnectRace: TimerTarget {
                 for: request, to: origin.id, protocols: protocols, order: settings.addressOrder, ech: ech, now: $1)
         }
         race = HappyEyeballs(
-            routes: routes, delay: Interval(settings.raceDelay), quicHeadStart: Interval(settings.http3HeadStart),
+            routes: routes, lastResorts: request.lastResorts, delay: Interval(settings.raceDelay),
+            quicHeadStart: Interval(settings.http3HeadStart),
             timeout: timeout, now: worker.loop.clock.now)
         self.permit = permit
         self.origin = origin

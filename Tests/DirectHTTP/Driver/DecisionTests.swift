@@ -36,6 +36,14 @@ import Testing
         #expect(counts == Array(0..<10))
     }
 
+    @Test func digestSignsTheTargetThatIsSent() throws {
+        var request = request
+        request.options.requestTarget = "/other"
+        let schemes = AuthenticationScheme.offered(in: ["WWW-Authenticate": #"Digest realm="r", nonce="n""#])
+        let answer = try Credentials.digest(user: "u", password: "p").authorization(answering: schemes, for: request)
+        #expect(String(decoding: try #require(answer), as: UTF8.self).contains(#"uri="/other""#))
+    }
+
     @Test(arguments: [("https://a.test/b", true), ("http://a.test/b", true), ("https://b.test/", false)])
     func theFirstURLsPasswordStaysWithItsOrigin(next: String, isSent: Bool) throws {
         let authenticator = try Authenticator(

@@ -47,8 +47,12 @@ struct RouteSimulation: Simulation {
     private var connections: [Int: (route: Route, namesServer: Bool, hasAnswered: Bool)] = [:]
     /// What each resolver's records last said about ECH.
     private var configLists: [Int: [[UInt8]]] = [:]
-    /// The hedges that each peer has lost since it last answered.
+    /// The hedges that each peer has lost since it last answered or its QUIC was given up.
     private var lostHedges: [Endpoint: Int] = [:]
+    /// When each path last gave no connection, and how long it had been given.
+    private var lastFailures: [Route: (time: Instant, given: Interval)] = [:]
+    /// For each time that the last call's races waited only for routes that had just failed, those routes.
+    private var waits: [[Route]] = []
 
     init(seed: Int) {
         random = SeededGenerator(seed: seed)
@@ -96,7 +100,7 @@ struct RouteSimulation: Simulation {
         let paths = Route.paths(to: permittedPeers, through: world.proxy?.ports.map(\.address) ?? [])
         let fates = paths.map { world.fate(of: $0, namesServer: false) }.filter { $0.port == .open }
         // A request that one of the name's own addresses fails over TCP would have failed without any plan.
-        let failedAsPlainTCP = call.unanswered.last.map { !$0.isQUIC && RouteWorld.own.contains($0.peer) } == true
+        let failedAsPlainTCP = call.unanswered.contains { !$0.isQUIC && RouteWorld.own.contains($0.peer) }
         // A record's target stands in for the name's own addresses, of which its resolver may have none that work.
         let ranOutOfTargets = call.unanswered.last.map { !$0.isQUIC && !hasOwnAddress(beside: call.resolver) } == true
         let isLost = !call.isIdempotent && call.timesProcessed > 0
@@ -133,7 +137,8 @@ struct RouteSimulation: Simulation {
         let avoided = health.snapshot(now: now).filter { $0.path.connectBackoff.end > now + .seconds(9) }.map(\.route)
         let second = try call(isIdempotent: true)
         guard second.unanswered.isEmpty, second.failed.allSatisfy(first.failed.contains) else { return }
-        let known = second.failed.filter { $0.isQUIC || avoided.contains($0.path) }
+        let dead = second.failed.filter { avoided.contains($0.path) }
+        let known = second.failed.filter(\.isQUIC) + waits.filter { $0.allSatisfy(dead.contains) }.joined()
         try check(known.isEmpty, "after one call has found a route dead, the next does not wait for it: \(known)")
         if !first.failed.isEmpty { seen.insert(.repeatedWithoutWaiting) }
     }
@@ -155,6 +160,7 @@ struct RouteSimulation: Simulation {
     private mutating func call(isIdempotent: Bool) throws -> Call {
         var call = Call(
             isIdempotent: isIdempotent, deadline: now + (world.totalTimeout - .milliseconds(random.number(in: 0...20))))
+        waits = []
         try attempt(&call, avoiding: nil)
         if call.error?.code == .timedOut, now >= call.deadline { seen.insert(.ranOutOfTime) }
         if call.error?.code == .echFailed { note("refusedToRevealName") }
@@ -171,7 +177,7 @@ struct RouteSimulation: Simulation {
     private func makePlan(for call: Call) -> RoutePlan {
         var server = AddressSearch(port: 443)
         (server.given, server.resolvers, server.ech) = (world.given, world.resolvers.map(\.traits), world.ech)
-        (server.allowsQUIC, server.configLists) = (world.protocols.allowsHTTP3, Array(configLists.values.joined()))
+        server.allowsQUIC = world.protocols.allowsHTTP3
         var plan = RoutePlan(to: origin, server: server)
         plan.rule = AddressRule { [refused = world.refused] in $0 != refused }
         (plan.order, plan.connectTimeout, plan.timeAllowed) = (world.order, world.connectTimeout, timeLeft(of: call))
@@ -187,6 +193,7 @@ struct RouteSimulation: Simulation {
         var plan = makePlan(for: call)
         plan.excludedPeer = slow
         for _ in 0..<100 {
+            plan.server.configLists = Array(configLists.values.joined())
             switch plan.next(health: &health, now: now, timeLeft: timeLeft(of: call)) {
             case .fail(let error):
                 call.error = error
@@ -299,10 +306,16 @@ struct RouteSimulation: Simulation {
         let routes = health.routes(
             for: request, to: origin, protocols: world.protocols, order: world.order, ech: ech, now: now)
         var race = HappyEyeballs(
-            routes: routes, delay: .milliseconds(250), quicHeadStart: .milliseconds(100), timeout: timeout, now: now)
+            routes: routes, lastResorts: request.lastResorts, delay: .milliseconds(250),
+            quicHeadStart: .milliseconds(100), timeout: timeout, now: now)
+        // A route gets another try after the shortest backoff, and from a request that gives it much longer.
+        let justFailed = routes.filter {
+            lastFailures[$0.path].map { now < $0.time + .seconds(10) && timeout.scaled(by: 0.6) < $0.given } ?? false
+        }
         var ends: [(time: Instant, route: Route)] = []
         func fail(_ route: Route, _ cause: RouteFailure.Cause, _ error: DirectError) {
             ends.removeAll { $0.route == route }
+            if !route.isQUIC { lastFailures[route.path] = (now, cause.isSilence ? now - race.started : .forever) }
             race.failed(RouteFailure(route, cause, error), now: now)
             health.connectFailed(RouteFailure(route, cause, error), to: origin, allowsTCP: true, now: now)
         }
@@ -318,6 +331,7 @@ struct RouteSimulation: Simulation {
                 case .lost: return (nil, race.failures)
                 }
             }
+            if race.running.allSatisfy(justFailed.contains) { waits.append(race.running) }
             now = min(race.wakeTime, ends.first?.time ?? .never)
             guard let (time, route) = ends.first, time == now else { continue }
             let fate = world.fate(of: route, namesServer: namesServer)
@@ -408,6 +422,7 @@ struct RouteSimulation: Simulation {
     private mutating func record(_ end: ExchangeEnd, on routes: Routes) {
         guard health.record(end, of: origin, hasOtherPeers: routes.peerCount > 1, now: now) else { return }
         note("gaveUpQUIC")
+        lostHedges[end.peer] = 0
         closeConnections { $0.isQUIC && $0.peer == end.peer }
     }
 }

@@ -45,6 +45,17 @@ import Testing
         #expect(error.attempts.map(\.endpoint) == [two, one, three])
     }
 
+    @Test func aRaceDoesNotWaitForALastResort() {
+        let (dead, refusing) = (Route(to: one), Route(to: two))
+        var race = HappyEyeballs(
+            routes: [dead, refusing], lastResorts: [dead], delay: .milliseconds(250), quicHeadStart: .zero,
+            timeout: .seconds(9), now: at(0))
+        func next(at time: Int) -> HappyEyeballs.Action? { race.next(now: at(time)) { _ in .connecting } }
+        #expect([0, 250].map(next) == [.connect(refusing), .connect(dead)])
+        race.failed(RouteFailure(refusing, .refused, refusal), now: at(300))
+        #expect(next(at: 300) == .abandon(dead))
+    }
+
     @Test func quicHasAHeadStartThatOurOwnJudgingExtends() {
         let tcp = Route(to: one)
         var quic = tcp

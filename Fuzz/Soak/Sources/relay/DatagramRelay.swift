@@ -33,9 +33,9 @@ struct DatagramRelay {
             while let (bytes, client) = listener.receiveDatagram(into: buffer) {
                 if !dropsDatagram() { _ = upstream(for: client).send(bytes) }
             }
-            for flow in open where flows[flow.client.sin_port]!.lastUse < .now - .seconds(10) {
+            for (port, flow) in flows where flow.lastUse < .now - .seconds(10) {
                 close(flow.upstream.descriptor)
-                flows[flow.client.sin_port] = nil
+                flows[port] = nil
             }
         }
     }
