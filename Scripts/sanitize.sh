@@ -44,7 +44,7 @@ fi
 rm "$work"/reports/*
 
 # The tests' servers must outwait a client that runs many times slower.
-export TEST_PATIENCE=120
+export TEST_TIMEOUT=120
 status=0
 # Otherwise SwiftPM orders a dependency's traits at random, and compiles it all again when the order changes.
 SWIFT_DETERMINISTIC_HASHING=1 swift "$@" --sanitize "$sanitizer" "${link[@]}" || status=$?

@@ -30,7 +30,7 @@ private enum Storm {
 
     static func blockForSomeSignals() {
         let enough = caught.load(ordering: .relaxed) + 5
-        let deadline = Date() + patience
+        let deadline = Date() + testTimeout
         while caught.load(ordering: .relaxed) < enough, Date() < deadline { usleep(200) }
     }
 }

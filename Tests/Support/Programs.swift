@@ -129,7 +129,7 @@ final class Daemon: Sendable {
         // Without a home, caddy keeps its data in the working directory.
         child = try program.start(prepare(scratch, port), environment: ["HOME": scratch.path], in: scratch)
         // These servers announce nothing when they are ready, so the port is asked.
-        let deadline = Date() + patience
+        let deadline = Date() + testTimeout
         while (try? TestSocket(connectedTo: Endpoint(address: .loopback, port: port))) == nil {
             guard Date() < deadline else {
                 throw GaveUp(what: "on \(program.path): \(try scratch.read("errors").text)")

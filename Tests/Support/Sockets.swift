@@ -9,15 +9,15 @@ extension IPAddress {
     static func loopback(_ last: UInt8) -> IPAddress { IPAddress(bytes: [127, 0, 0, last])! }
 }
 
-/// A blocking socket that gives up after `patience`.
+/// A blocking socket that gives up after `testTimeout`.
 final class TestSocket: Sendable {
     let descriptor: Int32
 
     init(descriptor: Int32) throws {
         guard descriptor >= 0 else { throw POSIXError(POSIXErrorCode(rawValue: errno) ?? .EIO) }
         self.descriptor = descriptor
-        set(SO_RCVTIMEO, timeval(tv_sec: Int(patience), tv_usec: 0))
-        set(SO_SNDTIMEO, timeval(tv_sec: Int(patience), tv_usec: 0))
+        set(SO_RCVTIMEO, timeval(tv_sec: Int(testTimeout), tv_usec: 0))
+        set(SO_SNDTIMEO, timeval(tv_sec: Int(testTimeout), tv_usec: 0))
         set(TCP_NODELAY, Int32(1), level: Int32(IPPROTO_TCP))
     }
 

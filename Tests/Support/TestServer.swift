@@ -150,8 +150,8 @@ extension DirectClient {
         var configuration = Configuration()
         configuration.trust.defaultPolicy.anchors = TestCertificate.root.anchors
         configuration.resolving.usesSystemResolver = false
-        configuration.options.silenceTimeout = .seconds(patience)
-        configuration.options.connectTimeout = .seconds(patience)
+        configuration.options.silenceTimeout = .seconds(testTimeout)
+        configuration.options.connectTimeout = .seconds(testTimeout)
         try change(&configuration)
         return DirectClient(configuration: configuration)
     }

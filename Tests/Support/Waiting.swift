@@ -2,7 +2,7 @@ import Foundation
 import Synchronization
 
 /// How long a test waits for something that should happen at once, before it gives up instead of hanging.
-let patience: TimeInterval = ProcessInfo.processInfo.environment["TEST_PATIENCE"].flatMap { Double($0) } ?? 30
+let testTimeout: TimeInterval = ProcessInfo.processInfo.environment["TEST_TIMEOUT"].flatMap { Double($0) } ?? 30
 
 struct GaveUp: Error {
     var what = "waiting"
@@ -27,7 +27,7 @@ final class Watched<Value: Sendable>: @unchecked Sendable {
     }
 
     func block(until isMet: (Value) -> Bool) throws {
-        let deadline = Date() + patience
+        let deadline = Date() + testTimeout
         try condition.withLock {
             while !isMet(stored) {
                 guard condition.wait(until: deadline) else { throw GaveUp(what: "at \(stored)") }
@@ -106,7 +106,7 @@ final class Scratch: Sendable {
 }
 
 extension [UInt8] {
-    /// In a debug build under a sanitizer, `==` on megabytes holds a thread for longer than the servers' patience.
+    /// In a debug build under a sanitizer, `==` on megabytes holds a thread for longer than the servers wait.
     func isSame(as other: [UInt8]) -> Bool { count == other.count && memcmp(self, other, count) == 0 }
 }
 
@@ -131,7 +131,7 @@ func inParallel(_ count: Int, width: Int = .max, _ work: @escaping @Sendable (In
 
 /// For a state that announces no change.
 func poll(until isMet: () async throws -> Bool) async throws {
-    let deadline = Date() + patience
+    let deadline = Date() + testTimeout
     while try await !isMet() {
         guard Date() < deadline else { throw GaveUp(what: "polling") }
         try await Task.sleep(for: .milliseconds(10))

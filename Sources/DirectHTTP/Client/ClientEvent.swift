@@ -71,7 +71,7 @@ public struct ClientEvent: Sendable {
     let sender: Sender
     let subject: Subject
 
-    /// The same for all events of one call, and unique in the process.
+    /// Shared by all events of one call, and unique in the process.
     public var callID: Int { call.id }
     /// The call's `options.label`.
     public var label: String? {

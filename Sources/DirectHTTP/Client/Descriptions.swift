@@ -27,7 +27,7 @@ extension DirectResponse: CustomStringConvertible, CustomReflectable {
 }
 
 extension StreamedBody: CustomStringConvertible, CustomReflectable {
-    /// The same for every body.
+    /// A fixed text, which shows no contents.
     public var description: String { "a streamed body" }
 
     /// Empty, so that `dump` shows no contents either.
@@ -48,7 +48,7 @@ extension ClientEvent: CustomStringConvertible, CustomReflectable {
 }
 
 extension FormPart: CustomStringConvertible, CustomReflectable {
-    /// The same for every part.
+    /// A fixed text, which shows no contents.
     public var description: String { "a form part" }
 
     /// Empty, so that `dump` shows no contents either.

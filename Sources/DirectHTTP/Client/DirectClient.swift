@@ -14,7 +14,7 @@ public final class DirectClient: Sendable {
     public let configuration: Configuration
     let trust: TrustStore
     private let started = Mutex<Engine?>(nil)
-    /// The same engine without the lock. `AtomicLazyReference` would go through unspecialised generics.
+    /// Reaches the engine without the lock. `AtomicLazyReference` would go through unspecialised generics.
     private let running = Atomic<Unmanaged<Engine>?>(nil)
     private let gate = Gate()
 

@@ -36,7 +36,7 @@ public struct DirectResponse: Sendable {
         self.metrics = metrics
     }
 
-    /// The same response if its status is from 200 to 299. Any other is the error `unexpectedStatus`, which keeps the
+    /// Returns the response if its status is from 200 to 299. Any other is the error `unexpectedStatus`, which keeps the
     /// answer in its `response`.
     @discardableResult public func validated() throws(DirectError) -> DirectResponse {
         do { try head.validated() } catch { throw explain(error) }

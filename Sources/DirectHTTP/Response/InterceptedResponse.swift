@@ -32,7 +32,7 @@ public struct InterceptedResponse: Sendable {
         body = stream
     }
 
-    /// The same response if its status is from 200 to 299. Any other is the error `unexpectedStatus`, which keeps the
+    /// Returns the response if its status is from 200 to 299. Any other is the error `unexpectedStatus`, which keeps the
     /// start of the body, and closes the response.
     @discardableResult public func validated() async throws -> InterceptedResponse {
         do { try head.validated() } catch {

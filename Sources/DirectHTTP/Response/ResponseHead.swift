@@ -30,7 +30,7 @@ public struct ResponseHead: Sendable {
         self.redirects = redirects
     }
 
-    /// The same head if its status is from 200 to 299. Any other is the error `unexpectedStatus`.
+    /// Returns the head if its status is from 200 to 299. Any other is the error `unexpectedStatus`.
     @discardableResult public func validated() throws(DirectError) -> ResponseHead {
         guard !status.isSuccessful else { return self }
         throw refusal

@@ -88,7 +88,7 @@ final class Destination: Sendable {
         return origin(profile, options)
     }
 
-    /// The same origin by way of a proxy.
+    /// `direct` by way of a proxy.
     func origin(_ direct: Origin, through proxy: ProxyHop) -> Origin { origin(direct.trust, direct.options, proxy) }
 
     private func origin(_ trust: TrustProfile, _ options: ConnectionOptions, _ proxy: ProxyHop? = nil) -> Origin {

@@ -45,7 +45,7 @@ public struct RouteMap: Sendable {
         try add(host: host, port: port, endpoints: addresses.map(Endpoint.init))
     }
 
-    /// The same for addresses that have ports of their own.
+    /// Sends a host to addresses that have ports of their own. A nil host or port matches any.
     public mutating func add(host: String?, port: UInt16? = nil, endpoints: [Endpoint]) throws(DirectError) {
         self.endpoints[try Match(host: host, port: port)] = endpoints
     }

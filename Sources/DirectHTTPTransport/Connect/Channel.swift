@@ -123,7 +123,7 @@ final class Channel: Watcher, LoopWork, TimerTarget {
         encrypted.removeAll()
     }
 
-    /// The same, but together with the next write if there is one in this turn.
+    /// Sends what TLS has written, together with the next write if there is one in this turn.
     func holdCiphertext() {
         let encrypted = loop.buffers.encrypted
         guard encrypted.count > 0 else { return }

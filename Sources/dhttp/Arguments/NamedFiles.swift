@@ -3,7 +3,7 @@ import Glibc
 
 /// The files that a command line reads and writes, so that no output replaces an input of the same run.
 struct NamedFiles {
-    /// The same by whatever path or link the file is reached.
+    /// Does not depend on the path or link by which the file is reached.
     private struct Identity: Hashable {
         let device: dev_t
         let inode: ino_t

@@ -29,7 +29,7 @@ struct Tally: Codable, Sendable, Equatable {
     var resumedConnections = 0
     /// From the intended start.
     var successLatency = Histogram()
-    /// The same for the other responses and the timeouts, and for all that version 1 did not tell apart.
+    /// The latency of the other responses and the timeouts, and of all that version 1 did not tell apart.
     var otherLatency = Histogram()
     /// Of both, from the actual start.
     var serviceTime = Histogram()

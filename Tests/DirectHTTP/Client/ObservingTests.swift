@@ -62,7 +62,7 @@ import Testing
     @Test func aSnapshotShowsAnEjectedAddress() async throws {
         let (sick, well) = (try TestServer.answering { _ in Answer(500) }, try TestServer.answering())
         let client = DirectClient.testing {
-            ($0.connections.addressOrder, $0.connections.raceDelay) = (.roundRobin, .seconds(patience))
+            ($0.connections.addressOrder, $0.connections.raceDelay) = (.roundRobin, .seconds(testTimeout))
             $0.options.endpoints = [sick, well].map(\.listener.endpoint)
         }
         for _ in 0..<20 { _ = try await client.send(sick.byName()) }

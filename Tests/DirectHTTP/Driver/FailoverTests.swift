@@ -75,7 +75,7 @@ import Testing
         let client = DirectClient.onManualClock {
             $0.options.retries = RetryPolicy(firstDelay: .zero)
             $0.options.attemptTimeout = .seconds(2)
-            $0.connections.raceDelay = .seconds(patience)
+            $0.connections.raceDelay = .seconds(testTimeout)
             // The caller is on this loop, and so hears the verdict after the try's time.
             $0.connections.observer = { [clock = $0.clock] event in
                 guard event.kind == .failed, !hasStalled.value else { return }
@@ -97,7 +97,7 @@ import Testing
         let second = try server(1)
         let client = DirectClient.resolving(clock: clock) {
             $0.options.retries = RetryPolicy(firstDelay: .zero)
-            $0.connections.raceDelay = .seconds(patience)
+            $0.connections.raceDelay = .seconds(testTimeout)
         }
         func send(_ count: Int) async throws {
             for _ in 0..<count { #expect(try await client.send(request(count: 2)).status == 200) }
@@ -311,7 +311,7 @@ import Testing
         let front = try TestServer.answering { [port] _ in .redirect(to: "https://b.example.test:\(port)/") }
         let client = try DirectClient.onManualClock {
             $0.options.retries = RetryPolicy(firstDelay: .zero)
-            $0.connections.raceDelay = .seconds(patience)
+            $0.connections.raceDelay = .seconds(testTimeout)
             try $0.routes.add(host: "b.example.test", addresses: Array(addresses.prefix(2)))
         }
         for _ in 0..<8 {

@@ -11,7 +11,7 @@ import Testing
     func makeClient(to servers: [TestServer], reserve: Int = 20) -> DirectClient {
         DirectClient.testing { [due] in
             $0.clock = .sleeping { _ in try await due.value }
-            $0.connections.raceDelay = .seconds(patience)
+            $0.connections.raceDelay = .seconds(testTimeout)
             $0.options.endpoints = servers.map(\.listener.endpoint)
             $0.options.retries = RetryPolicy(
                 maxRetries: 0, budgetShare: 0, budgetReserve: reserve, hedgeDelay: .seconds(1))
@@ -58,7 +58,7 @@ import Testing
         request.options.retries = RetryPolicy(maxRetries: 1, firstDelay: .zero, hedgeDelay: .seconds(1))
         let client = DirectClient.testing { [due] in
             $0.clock = .sleeping { if $0 == .seconds(1) { try await due.value } }
-            $0.connections.raceDelay = .seconds(patience)
+            $0.connections.raceDelay = .seconds(testTimeout)
             $0.options.endpoints = [flaky, slow].map(\.listener.endpoint)
         }
         let response = try await client.send(request)

@@ -173,7 +173,7 @@ import Testing
         await client.advance(by: .milliseconds(10))
         try await isRefused.wait()
         // The silent address might still do better, and has until the connect timeout.
-        await client.advance(by: Interval(.seconds(patience)))
+        await client.advance(by: Interval(.seconds(testTimeout)))
         #expect(try await error.reason.contains("403"))
     }
 

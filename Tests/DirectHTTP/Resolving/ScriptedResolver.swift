@@ -74,7 +74,7 @@ extension DirectClient {
         try testing { configuration in
             for resolver in resolvers {
                 var step = ResolverStep(resolver)
-                step.timeout = .seconds(patience)
+                step.timeout = .seconds(testTimeout)
                 configuration.resolving.chain.append(step)
             }
             configuration.clock = clock
@@ -84,7 +84,7 @@ extension DirectClient {
 
     /// Keeps up a steady load until a response shows what is awaited. Any failure ends the test.
     func keepSending(_ request: DirectRequest, until isMet: (DirectResponse) -> Bool) async throws {
-        let deadline = Date() + patience
+        let deadline = Date() + testTimeout
         while !isMet(try await send(request)) {
             guard Date() < deadline else { throw GaveUp(what: "on the awaited response") }
         }
@@ -120,7 +120,7 @@ extension ResolverOptions {
     static var testing: ResolverOptions {
         var options = ResolverOptions(anchors: TestCertificate.root.anchors)
         (options.usesSystemResolver, options.retryDelay, options.timeout) = (
-            false, .seconds(patience), .seconds(patience)
+            false, .seconds(testTimeout), .seconds(testTimeout)
         )
         return options
     }

@@ -11,7 +11,7 @@ import Testing
 
     func makeClient(_ order: AddressOrder, over endpoints: [Endpoint]) -> DirectClient {
         DirectClient.onManualClock {
-            ($0.connections.addressOrder, $0.connections.raceDelay) = (order, .seconds(patience))
+            ($0.connections.addressOrder, $0.connections.raceDelay) = (order, .seconds(testTimeout))
             $0.options.endpoints = endpoints
         }
     }
@@ -25,7 +25,7 @@ import Testing
         let servers = try (0..<3).map { _ in try TestServer.answering(wire) }
         let endpoints = servers.map(\.listener.endpoint)
         let client = try DirectClient.onManualClock {
-            ($0.connections.addressOrder, $0.connections.raceDelay) = (.roundRobin, .seconds(patience))
+            ($0.connections.addressOrder, $0.connections.raceDelay) = (.roundRobin, .seconds(testTimeout))
             $0.loopCount = 2
             if source == "map" { try $0.routes.add(host: "a.example.test", endpoints: endpoints) }
             if source == "resolver" { $0.resolving.add(Discovery(endpoints: Watched(endpoints))) }

@@ -60,7 +60,7 @@ import Testing
             Answer(200, ["Alt-Svc": "h3=\":\(relay.port)\""])
         }
         // QUIC's own timers need time to pass.
-        let client = DirectClient.testing { $0.connections.http3HeadStart = .seconds(patience) }
+        let client = DirectClient.testing { $0.connections.http3HeadStart = .seconds(testTimeout) }
         var request = try quic.request(path, using: .automatic, at: relay.port)
         if path == "/silent" { request.options.silenceTimeout = .seconds(3) }
         if ["/goaway", "/rejected", "/misdirected"].contains(path) { request.method = .post }
@@ -82,7 +82,7 @@ import Testing
     {
         let server = try await kind.start(extra: "add_header Alt-Svc 'h3=\":$server_port\"';")
         try server.scratch.write("file", "a")
-        let client = DirectClient.testing { $0.connections.http3HeadStart = .seconds(patience) }
+        let client = DirectClient.testing { $0.connections.http3HeadStart = .seconds(testTimeout) }
         let request = try server.request("/files/file", using: .automatic)
         try await client.preconnect(for: request)
         #expect([try await client.send(request).version, try await client.send(request).version] == [.http2, .http3])
@@ -91,7 +91,7 @@ import Testing
     @Test(.takesTurns, .needsHTTP3) func anOfferThatIsOlderThanItsLifetimeIsNone() async throws {
         let server = try await QUICServer.nginx.start(
             extra: "add_header Alt-Svc 'h3=\":$server_port\"; ma=60'; add_header Age 60;")
-        let client = DirectClient.testing { $0.connections.http3HeadStart = .seconds(patience) }
+        let client = DirectClient.testing { $0.connections.http3HeadStart = .seconds(testTimeout) }
         for _ in 0..<2 { #expect(try await client.send(server.request("/name", using: .automatic)).version == .http2) }
     }
 
@@ -124,7 +124,7 @@ import Testing
         let client = DirectClient.resolving(
             with: RecordResolver([HTTPSRecord(port: target?.port ?? freePort())]), clock: clock
         ) {
-            $0.connections.raceDelay = .seconds(patience)
+            $0.connections.raceDelay = .seconds(testTimeout)
         }
         try await client.keepSending(own.byName()) { $0.metrics.resendCount == 0 && !$0.metrics.skippedRoutes.isEmpty }
         let tried = target?.requests.count
@@ -183,7 +183,7 @@ import Testing
         let well = try TestServer.answering()
         let client = DirectClient.testing {
             $0.clock = .sleeping { _ in try await due.value.value }
-            ($0.connections.addressOrder, $0.connections.raceDelay) = (.roundRobin, .seconds(patience))
+            ($0.connections.addressOrder, $0.connections.raceDelay) = (.roundRobin, .seconds(testTimeout))
             ($0.options.endpoints, $0.options.retries) = (
                 [mute, well].map(\.listener.endpoint), RetryPolicy(hedgeDelay: .seconds(1))
             )

@@ -178,7 +178,7 @@ import Testing
         let servers = try (1...3).map { try TestServer.answering(tls: nil, address: .loopback($0), port: port) }
         resolver.answer([.loopback(1), .loopback(2), .loopback(3)])
         let client = DirectClient.resolving(with: resolver) {
-            ($0.connections.addressOrder, $0.connections.raceDelay) = (.spread, .seconds(patience))
+            ($0.connections.addressOrder, $0.connections.raceDelay) = (.spread, .seconds(testTimeout))
             $0.options.reusesConnections = false
         }
         for _ in 0..<6 { _ = try await client.send(servers[0].byName()) }

@@ -36,7 +36,7 @@ import Testing
 
     // MARK: Plain DNS
 
-    func resolver(_ servers: String..., retryDelay: Duration = .seconds(patience)) throws -> DNSResolver {
+    func resolver(_ servers: String..., retryDelay: Duration = .seconds(testTimeout)) throws -> DNSResolver {
         var options = ResolverOptions.testing
         options.retryDelay = retryDelay
         return try DNSResolver(servers: servers, options: options)

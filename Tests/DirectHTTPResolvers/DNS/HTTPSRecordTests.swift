@@ -97,7 +97,7 @@ struct RecordResolver: HTTPSRecordResolver {
         let server = try TestServer.answering()
         let client = DirectClient.resolving(with: try DNSResolver(servers: [dns.address], options: .testing))
         #expect(
-            try await client.send(server.byName().with { $0.options.totalTimeout = .seconds(patience / 2) }).status
+            try await client.send(server.byName().with { $0.options.totalTimeout = .seconds(testTimeout / 2) }).status
                 == 200)
         try await dns.queries.wait { $0.contains { $0.bytes.firstRange(of: [0, 0, 65, 0, 1]) != nil } }
     }

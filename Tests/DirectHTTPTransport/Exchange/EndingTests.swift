@@ -203,7 +203,7 @@ import Testing
             let baseline = try descriptorCount()
             for _ in 0..<5 { try await churn() }
             // A loop's descriptors close when Dispatch has let go of them, which nothing announces.
-            let deadline = Date() + patience
+            let deadline = Date() + testTimeout
             while try descriptorCount() > baseline, Date() < deadline { await Task.yield() }
             #expect(try descriptorCount() <= baseline)
             #expect(signal(SIGPIPE, SIG_DFL) == nil)

@@ -56,7 +56,7 @@ import Testing
         }
         let client = DirectClient.testing {
             $0.connections.http2PingAfter = .milliseconds(50)
-            $0.connections.http2PingTimeout = isFrozen ? .milliseconds(50) : .seconds(patience)
+            $0.connections.http2PingTimeout = isFrozen ? .milliseconds(50) : .seconds(testTimeout)
             $0.options.silenceTimeout = .seconds(3600)
         }
         feed.yield("open".bytes)

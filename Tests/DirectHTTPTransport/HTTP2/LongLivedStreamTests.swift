@@ -81,7 +81,7 @@ import Testing
         let busy = try await client.openWebSocket(server.request())
         try await stuck.send(noise(100_000))
         let traffic = Task {
-            let end = Date() + patience / 2
+            let end = Date() + testTimeout / 2
             while Date() < end { try await busy.send(noise(1000)) }
             await client.shutdown()
         }

@@ -4,7 +4,7 @@ import Testing
 
 @Suite(.takesTurns) struct ProtocolChoiceTests {
     /// QUIC cannot lose for being slow on a busy machine.
-    let patient = DirectClient.testing { $0.connections.http3HeadStart = .seconds(patience) }
+    let patient = DirectClient.testing { $0.connections.http3HeadStart = .seconds(testTimeout) }
 
     func versions(from server: Daemon, using protocols: ProtocolPreference, by client: DirectClient) async throws
         -> [ProtocolVersion]
@@ -29,7 +29,7 @@ import Testing
     @Test(.needsHTTP3) func anHTTPSRecordLeadsToHTTP3() async throws {
         let server = try await QUICServer.nginx.start()
         let client = DirectClient.resolving(with: RecordResolver([HTTPSRecord(protocols: ["h3"])])) {
-            $0.connections.http3HeadStart = .seconds(patience)
+            $0.connections.http3HeadStart = .seconds(testTimeout)
         }
         #expect(try await client.send(DirectRequest(url: server.url("/name"))).version == .http3)
     }

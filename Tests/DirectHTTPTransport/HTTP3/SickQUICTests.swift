@@ -5,9 +5,9 @@ import Testing
 @Suite(.takesTurns, .needsHTTP3) struct SickQUICTests {
     /// No timeout or ping comes to the rescue, and QUIC cannot lose the race for being slow on a busy machine.
     let client = DirectClient.testing {
-        $0.connections.http3HeadStart = .seconds(patience)
-        $0.connections.http2PingAfter = .seconds(10 * patience)
-        $0.options.queueTimeout = .seconds(patience)
+        $0.connections.http3HeadStart = .seconds(testTimeout)
+        $0.connections.http2PingAfter = .seconds(10 * testTimeout)
+        $0.options.queueTimeout = .seconds(testTimeout)
     }
 
     @Test(arguments: [RequestMethod.get, .post])

@@ -141,7 +141,7 @@ import Testing
     @Test(arguments: ["timeout=1", "max=100 ; TimeOut = \"1\""])
     func anIdleConnectionIsClosedForTheServersKeepAliveTimeout(value: String) async throws {
         let server = try TestServer.answering { Answer(200, $0.target == "/" ? ["keep-alive": value] : [:]) }
-        let client = DirectClient.testing { $0.connections.idleTimeout = .seconds(10 * patience) }
+        let client = DirectClient.testing { $0.connections.idleTimeout = .seconds(10 * testTimeout) }
         _ = try await client.send(server.request())
         _ = try await client.send(server.request("/without-the-header"))
         try await server.waitUntilDisconnected()

@@ -71,7 +71,7 @@ enum Placeholder {
 }
 
 extension FlagGroup {
-    /// The same flags, of which those that are never filled in note a placeholder in their value.
+    /// This group, changed so that a flag that is never filled in notes a placeholder in its value.
     var notingPlaceholders: FlagGroup {
         var group = self
         for (index, flag) in flags.enumerated() where !Placeholder.filledFlags.contains(flag.name) {
