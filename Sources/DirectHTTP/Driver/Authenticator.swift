@@ -73,7 +73,8 @@ final class Authenticator {
     {
         credentials = given
         if isAtFirstOrigin { accepted = given }
-        authorization = try given?.authorization(answering: challenge.schemes, for: request)
-        return authorization != nil
+        guard let next = try given?.authorization(answering: challenge.schemes, for: request) else { return false }
+        authorization = next
+        return true
     }
 }

@@ -156,7 +156,7 @@ final class Call: @unchecked Sendable {
     }
 
     @inline(never) private func end(after response: InterceptedResponse, in engine: Engine) {
-        opened = nil
+        opened.take()?.handOver()
         response.onEnd { [head = response.head] metrics, error in
             withExtendedLifetime(engine) { self.end(error: error) { .response(head, metrics) } }
         }

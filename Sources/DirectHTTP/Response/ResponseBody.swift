@@ -33,7 +33,9 @@ final class ResponseBody: BodySource, @unchecked Sendable {
     private let codings: String?
     private let url: DirectURL
     private var record: CallRecord
-    private let reporter: AttemptReporter?
+    private var reporter: AttemptReporter?
+    /// Set once the body is the caller's to keep, so that its end has to let go of the observers.
+    private let isHandedOver = Atomic(false)
     private let stage = Atomic(0)
     private let isBeingRead = Atomic(false)
     private let ending = Mutex<(end: End?, handlers: [EndHandler])>((nil, []))
@@ -128,6 +130,8 @@ final class ResponseBody: BodySource, @unchecked Sendable {
         if let end { handler(metrics, end.error) }
     }
 
+    func handOver() { isHandedOver.store(true, ordering: .relaxed) }
+
     func close() { end(.closed) }
 
     @inline(never) func close(after error: (any Error)?) { end(error.map(End.failed) ?? .closed) }
@@ -153,8 +157,10 @@ final class ResponseBody: BodySource, @unchecked Sendable {
         interruption?.fulfil(with: .success(()))
         replaced?.close(after: end.error)
         for handler in handlers { handler(metrics, end.error) }
-        // A reader that is under way frees the decoder when it stops.
-        if codings != nil, !isBeingRead.exchange(true, ordering: .acquiring) { endReading() }
+        // A reader that is under way lets go of these when it stops.
+        if codings != nil || isHandedOver.load(ordering: .relaxed), !isBeingRead.exchange(true, ordering: .acquiring) {
+            endReading()
+        }
     }
 
     /// False once the whole body has been read. After a failure, reading on must not look like a clean end.
@@ -226,7 +232,10 @@ final class ResponseBody: BodySource, @unchecked Sendable {
     }
 
     private func endReading() {
-        if codings != nil, hasEnded.load(ordering: .acquiring) { decoder = nil }
+        if hasEnded.load(ordering: .acquiring) {
+            if codings != nil { decoder = nil }
+            if isHandedOver.load(ordering: .relaxed) { reporter = nil }
+        }
         isBeingRead.store(false, ordering: .releasing)
     }
 

@@ -31,7 +31,6 @@ extension Attempt {
         server.allowsQUIC = origin.mayUseQUIC
         server.given = try destination.givenPeers(settings, in: engine)?.unique
         var plan = RoutePlan(to: origin.id, server: server)
-        plan.rule = AddressRule(family: settings.addressFamily, filter: engine.addressFilter?.allows)
         (plan.order, plan.raceDelay, plan.connectTimeout) = (
             engine.addressOrder, engine.raceDelay, settings.connectTimeout
         )
@@ -61,8 +60,12 @@ extension Attempt {
         return plan
     }
 
-    /// A hedge or another call may have looked the name's records up since the plan was made.
-    func addNewECHConfigs(to plan: inout RoutePlan, in engine: Engine) {
+    /// Comes before each step of the plan.
+    func update(_ plan: inout RoutePlan, in engine: Engine) {
+        // The filter is the caller's closure, and must not run under the lock that a step takes.
+        let allowed = engine.addressFilter.map { Set(plan.server.addresses.filter($0.allows)) }
+        plan.rule = AddressRule(family: settings.addressFamily) { allowed?.contains($0) ?? true }
+        // A hedge or another call may have looked the name's records up meanwhile.
         guard plan.server.ech.usesConfigs else { return }
         let known = engine.resolvers.configLists(of: destination.target, port: destination.targetPort)
         plan.server.configLists = (plan.server.configLists + known).unique

@@ -4,7 +4,8 @@ import Synchronization
 ///
 /// Where the body's end matters too, it stands in for the exchange as that body.
 final class RouteFeedback: Sendable {
-    private let transport: Transport
+    /// Weak, so that a response that is kept does not keep a dropped client's connections open.
+    private weak let transport: Transport?
     private let clock: ClientClock
     private let exchange: Exchange
     private let hasOtherPeers: Bool
@@ -46,13 +47,14 @@ final class RouteFeedback: Sendable {
 
     /// With nil, it only takes the exchange off its peer's load.
     func report(_ end: ExchangeEnd?) {
+        guard let transport else { return }
         if let loaded { transport.health.update { health, _ in health.requestEnded(at: loaded, of: origin.id) } }
         if let end { transport.record(end, to: origin, hasOtherPeers: hasOtherPeers) }
     }
 
     /// Connections over TCP make way when HTTP/3 is first offered.
     private func readAltSvc(in head: IncomingHead, from peer: Endpoint) {
-        guard peer.socketPath == nil, let value = head.headers["alt-svc"] else { return }
+        guard let transport, peer.socketPath == nil, let value = head.headers["alt-svc"] else { return }
         // The lifetime runs from when the response was made, which a cache may have kept since (RFC 7838, section 3.1).
         let age = Interval.seconds(head.headers["age"]?.utf8.decimalValue ?? 0)
         let lifetime = AltSvc(parsing: value).http3Lifetime(at: origin.host, ports: [origin.port, peer.port]).map {

@@ -150,7 +150,7 @@ struct Router: Sendable {
         var conditions = Destination.Conditions(origin, attempt.settings, in: engine)
         let limit = engine.clock.now + attempt.settings.lookupTimeout
         while true {
-            attempt.addNewECHConfigs(to: &progress.plan, in: engine)
+            attempt.update(&progress.plan, in: engine)
             switch step(of: progress, &conditions) {
             case .connect(let step):
                 let routes = CopyOnWrite(step)
@@ -215,7 +215,7 @@ struct Router: Sendable {
         options.canBeSentTwice = origin.mayUseQUIC && attempt.request.canBeSentTwice
         options.isCollected = call.kind == .collected
         options.isPreconnect = call.kind == .preconnect
-        if case .first(let started) = role {
+        if case .first(let started) = role, peerCount > 1 {
             let peers = routes.request.peers
             options.reportsConnection = peers.count > 1
             if peers.count == 1 {

@@ -75,6 +75,12 @@ package struct AddressSearch: Sendable {
         return lookup
     }
 
+    /// Every address that a source could have, with what has been looked up so far.
+    package var addresses: [IPAddress] {
+        let targets = records.values.flatMap(\.services).flatMap { ($0.addresses ?? []) + $0.hints }
+        return ((given ?? []) + answers.values.flatMap(\.endpoints) + targets).map(\.address).unique
+    }
+
     // MARK: Privacy
 
     /// Whether the name is kept from any fallback that would send it in the clear.

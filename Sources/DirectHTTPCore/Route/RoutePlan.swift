@@ -153,7 +153,7 @@ package struct RoutePlan: Sendable {
             let (hops, afterHops) = proxy?.sources(in: round) ?? ([.init(groups: [])], nil)
             for hop in hops {
                 let proxies = hop.groups.flatMap(\.peers)
-                let (sources, afterSources) = namesAtOnce ? ([], nil) : server.sources(in: round)
+                let (sources, afterSources) = namesAtOnce ? ([], nil) : serverSources(in: round)
                 var wantsName = namesAtOnce
                 for source in sources where !wantsName {
                     wait = wait.scaled(by: 1 / Double(1 << min(source.groups.count + skippedBefore(source), 20)))
@@ -183,6 +183,15 @@ package struct RoutePlan: Sendable {
         }
         naming.insert(.atOnce)
         return walk(&health, now: now)
+    }
+
+    /// A hedge goes no further than the slow attempt's source: nothing has failed that would justify another resolver.
+    private func serverSources(in round: Round) -> (known: [AddressSearch.Source], then: Step?) {
+        let all = server.sources(in: round)
+        guard let excludedPeer, let last = all.known.firstIndex(where: { $0.peers.contains(excludedPeer) }) else {
+            return all
+        }
+        return (Array(all.known[...last]), nil)
     }
 
     /// The first group with the best peers: not those that have failed this call, and then not the ejected ones.

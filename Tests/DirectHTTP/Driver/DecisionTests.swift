@@ -36,6 +36,21 @@ import Testing
         #expect(counts == Array(0..<10))
     }
 
+    @Test func aHandlerThatGivesUpLeavesTheCredentialsAsTheyWere() throws {
+        var options = RequestOptions()
+        options.credentials = .bearer("refused")
+        let authenticator = try Authenticator(
+            request, settings: Settings(client: CopyOnWrite(options)), firstURL: nil, after: nil)
+        if case .ask(let challenge) = try authenticator.answer(head(401, ["WWW-Authenticate": "Bearer"]), to: request) {
+            #expect(try !authenticator.answer(challenge, to: request, with: nil))
+        } else {
+            Issue.record("The handler is not asked.")
+        }
+        var headers = HeaderFields()
+        authenticator.authorize(&headers)
+        #expect(headers["authorization"] == "Bearer refused")
+    }
+
     @Test func digestSignsTheTargetThatIsSent() throws {
         var request = request
         request.options.requestTarget = "/other"

@@ -72,6 +72,38 @@ import Testing
         #expect(server.requests.count == 1)
     }
 
+    @Test func aFilterMayCallItsClient() async throws {
+        let server = try TestServer.answering()
+        let owner = Watched<DirectClient?>(nil)
+        let client = DirectClient.resolving(with: ScriptedResolver("first", [.loopback]), clock: .manual()) {
+            $0.addressFilter = AddressFilter { _ in
+                owner.update { $0.take() }?.networkChanged()
+                return true
+            }
+        }
+        owner.update { $0 = client }
+        #expect(try await client.send(server.byName()).status == 200)
+        #expect(owner.value == nil)
+    }
+
+    @Test func anEndedResponseThatIsKeptLetsGoOfItsObserverAndItsClient() async throws {
+        let server = try TestServer.answering()
+        weak var events: Watched<Int>?
+        func open() async throws -> InterceptedResponse {
+            let count = Watched(0)
+            events = count
+            var request = try server.request()
+            request.options.addresses = [.loopback, .loopback(2)]
+            request.options.observer = { _ in count.update { $0 += 1 } }
+            return try await DirectClient.onManualClock().open(request)
+        }
+        let response = try await open()
+        _ = try await response.body.collect(upTo: 100)
+        try await server.waitUntilDisconnected()
+        #expect(events == nil)
+        #expect(response.status == 200)
+    }
+
     @Test func aKeptAnswerStillMeetsTheFilterAndEachRequestsFamily() async throws {
         let server = try TestServer.answering()
         let isOpen = Watched(true)

@@ -45,6 +45,19 @@ import Testing
         #expect(error.attempts.map(\.endpoint) == [two, one, three])
     }
 
+    @Test func aHedgeAsksNoFurtherResolver() throws {
+        var server = AddressSearch(port: 1)
+        server.resolvers = [.init(index: 0, name: "first"), .init(index: 1, name: "second")]
+        var (plan, health) = (RoutePlan(to: origin, server: server), RouteHealth())
+        plan.excludedPeer = one
+        var asked: [Int] = []
+        while case .lookUp(let lookup) = plan.next(health: &health, now: at(0), timeLeft: .forever) {
+            asked.append(lookup.resolver)
+            plan.learn(.addresses(.init([one])), from: lookup)
+        }
+        #expect(asked == [0])
+    }
+
     @Test func aRaceDoesNotWaitForALastResort() {
         let (dead, refusing) = (Route(to: one), Route(to: two))
         var race = HappyEyeballs(
