@@ -49,6 +49,7 @@ struct RouteSimulation: Simulation {
     private var configLists: [Int: [[UInt8]]] = [:]
     /// The hedges that each peer has lost since it last answered or its QUIC was given up.
     private var lostHedges: [Endpoint: Int] = [:]
+    private var lastLostHedge: [Endpoint: Instant] = [:]
     /// When each path last gave no connection, and how long it had been given.
     private var lastFailures: [Route: (time: Instant, given: Interval)] = [:]
     /// For each time that the last call's races waited only for routes that had just failed, those routes.
@@ -408,7 +409,8 @@ struct RouteSimulation: Simulation {
         seen.insert(.hedgeWon)
         record(end, on: routes)
         guard !slow.isQUIC, routes.peerCount > 1 else { return true }
-        lostHedges[slow.peer, default: 0] += 1
+        let isForgotten = (lastLostHedge.updateValue(now, forKey: slow.peer) ?? now) + RouteHealth.memory <= now
+        lostHedges[slow.peer] = isForgotten ? 1 : lostHedges[slow.peer, default: 0] + 1
         let isAvoided = health.snapshot(now: now).contains {
             $0.route.peer == slow.peer && $0.path.problem(now: now) != nil
         }

@@ -81,6 +81,12 @@ import Foundation
         for client in residents { await requireRecovery(of: client, dice: &dice) }
         await TrustRotation.requireNoneKept(by: residents)
 
+        // What is left without connections and threads is all that could have grown for good. Dispatch's threads exit
+        // after five idle seconds.
+        for client in residents { client.networkChanged() }
+        try? await Task.sleep(for: .seconds(7))
+        Self.say("total\tallocated KiB when idle\t\(allocatedKiB)")
+
         let post = watchdog.watch("shutting down")
         // The others are just dropped.
         for client in [residents[0], residents[3]] { await client.shutdown() }
