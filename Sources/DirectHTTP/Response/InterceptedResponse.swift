@@ -46,6 +46,7 @@ public struct InterceptedResponse: Sendable {
     /// Runs `handler` exactly once, when the body has been read, has failed, or is closed or dropped. If that has
     /// happened, it runs now. The error is nil unless the body or its call failed. It must be quick and must not block.
     ///
+    ///     let response = try await client.open(request)
     ///     response.onEnd { metrics, error in print(metrics.totalTime, error ?? "done") }
     public func onEnd(_ handler: @escaping @Sendable (RequestMetrics, (any Error)?) -> Void) {
         body.reader.onEnd(handler)

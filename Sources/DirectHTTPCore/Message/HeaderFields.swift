@@ -128,9 +128,9 @@ extension HeaderFields: RandomAccessCollection {
 
 extension HeaderFields: Equatable, ExpressibleByDictionaryLiteral, CustomStringConvertible, CustomReflectable {
     /// The headers in the order written. A name may be repeated.
-    public init(dictionaryLiteral headers: (String, String)...) {
+    @inlinable @inline(__always) public init(dictionaryLiteral headers: (String, String)...) {
+        // Inlined, the literal's array needs no allocation.
         self.init()
-        let headers = headers.span
         for index in headers.indices { append(headers[index].0, headers[index].1) }
     }
 

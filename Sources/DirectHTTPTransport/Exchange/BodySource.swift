@@ -41,6 +41,15 @@ extension BodySource {
 }
 
 extension [UInt8] {
+    /// Grows through halves of `limit`, so that the old bytes and their copy are never more than `limit` together.
+    /// Plain doubling can make them twice that.
+    mutating func makeRoom(for extra: Int, within limit: Int) {
+        guard extra > capacity - count else { return }
+        var size = limit
+        while size / 2 >= count + extra { size /= 2 }
+        reserveCapacity(size)
+    }
+
     /// Adds a chunk to a body that is being collected.
     package mutating func gather(_ chunk: [UInt8], upTo limit: Int, expecting size: Int = 0) throws(DirectError) {
         guard chunk.count <= limit - count else { throw .bodyTooLarge(limit) }

@@ -20,8 +20,6 @@ struct Mailbox: ~Copyable, Sendable {
         var head: IncomingHead?
         var bodyLength: Int?
         var bytes: [UInt8] = []
-        /// Whether the memory of `bytes` has been in use before.
-        var isMapped = false
         var summary = BodySummary()
         var failure: ExchangeFailure?
         var hasNewConnection = false
@@ -56,7 +54,6 @@ struct Mailbox: ~Copyable, Sendable {
             state.bodyLength = head.bodyLength
             if let spare {
                 state.bytes = spare
-                state.isMapped = true
             } else if let length = head.bodyLength, Self.reservedAtOnce ~= length {
                 // Bytes come before the reader has said that it wants them all, and growing would copy them.
                 state.bytes.reserveCapacity(length)
@@ -71,9 +68,7 @@ struct Mailbox: ~Copyable, Sendable {
                 guard bytes.count <= limit - state.bytes.count else { throw .bodyTooLarge(limit) }
                 state.bytes.makeRoom(for: bytes.count, within: state.bodyLength ?? limit)
             }
-            if !state.isClosed {
-                if state.isMapped { state.bytes.append(bytes: bytes) } else { state.bytes.appendMappingAhead(bytes) }
-            }
+            if !state.isClosed { state.bytes.append(bytes: bytes) }
             return state.collectionLimit == nil
         }
     }

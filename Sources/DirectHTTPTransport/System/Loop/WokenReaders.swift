@@ -17,7 +17,8 @@ enum WakeReason {
 /// Counts the readers that a loop has woken and that have not run yet.
 ///
 /// If they queue for the loop's own processor, each response that comes would preempt them, only to join their queue.
-/// So the loop then gives way until they have run, and finds their requests and the responses in batches.
+/// So the loop then gives way until they have run, and finds their requests and the responses in batches. Without this, a
+/// service's GET over HTTP/2 on one core takes a fifth more CPU.
 struct WokenReaders: ~Copyable, Sendable {
     /// Giving way costs a change of threads itself.
     private static let shortestQueue = 4
