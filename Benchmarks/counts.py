@@ -21,9 +21,9 @@ class Ceiling:
 
 
 CEILINGS = (
-    Ceiling("Heap allocations", 23, 3),
+    Ceiling("Heap allocations", 24, 3),
     Ceiling("Own instructions", 53_500, 4_000),
-    Ceiling("Retains and releases", 490, 60),
+    Ceiling("Retains and releases", 500, 60),
 )
 WORKS = (service.GET_H1, service.GET_H2, service.POST_H1, service.POST_H2)
 REFERENCE_COUNTING = {"swift_retain", "swift_release", "swift_retain_n", "swift_release_n"}

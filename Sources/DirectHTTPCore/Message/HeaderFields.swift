@@ -129,7 +129,7 @@ extension HeaderFields: RandomAccessCollection {
 extension HeaderFields: Equatable, ExpressibleByDictionaryLiteral, CustomStringConvertible, CustomReflectable {
     /// The headers in the order written. A name may be repeated.
     @inlinable @inline(__always) public init(dictionaryLiteral headers: (String, String)...) {
-        // Inlined, the literal's array needs no allocation.
+        // Inlined, the literal's strings are not copied out of their array.
         self.init()
         for index in headers.indices { append(headers[index].0, headers[index].1) }
     }
