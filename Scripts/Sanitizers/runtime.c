@@ -11,6 +11,9 @@ const char *__lsan_default_suppressions(void) {
     return
         // Foundation's Data(contentsOf:) leaks its buffer when the file is empty. Only tests call it.
         "leak:readBytesFromFile\n"
+        // An object points to its side table for weak references in a packed form that LeakSanitizer cannot follow.
+        // An object that does leak is still reported.
+        "leak:formWeakReference\n"
         // Foundation's URLSession leaks a few bytes inside libcurl, which this package never calls itself.
         "leak:libcurl.so\n";
 }

@@ -41,10 +41,11 @@ import Testing
             $0.target == "/busy" ? Answer(503, ["Retry-After": "3600"]) : Answer(401)
         }
         let (resolver, waiting) = (ScriptedResolver("first", [.loopback]), Watched(0))
-        resolver.hold()
+        let (lookup, end) = (resolver.hold(), Promise<Void>())
+        defer { for wait in [lookup, end] { wait.fulfil(with: .failure(CancellationError())) } }
         let forEver: @Sendable () async throws -> Void = {
             waiting.update { $0 += 1 }
-            try await Promise<Void>().value
+            try await end.value
         }
         let client = DirectClient.resolving(with: resolver) {
             $0.options.retries = RetryPolicy(maxDelay: .seconds(3600))

@@ -191,6 +191,7 @@ import Testing
         for _ in 0..<60 {
             due.update { $0 = Promise() }
             #expect(try await client.send(mute.byName()).text == "ok")
+            due.value.fulfil(with: .failure(CancellationError()))
         }
         #expect(mute.requests.count == 5)
         let addresses = await client.snapshot().addresses

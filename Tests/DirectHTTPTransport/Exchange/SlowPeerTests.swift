@@ -49,6 +49,7 @@ import Testing
         let server = try TestServer(.http2) { peer in
             peer.http2.answersPings = !isFrozen
             let request = try peer.readHead()
+            guard !isFrozen else { return peer.waitForClose() }
             while peer.http2.frames.count(where: { $0.kind == .ping }) < 2 { try peer.readFrame() }
             feed.finish()
             try peer.send(Answer(body: peer.readWholeBody(of: request)), to: request)
