@@ -37,12 +37,11 @@ struct Driver: ~Copyable {
     }
 
     private var engine: Engine { @inline(__always) _read { yield router.engine } }
-    private var call: Call { @inline(__always) _read { yield router.call } }
 
     @inline(__always) mutating func run() async throws -> InterceptedResponse {
         defer {
-            call.serverMayHaveSeenRequest = router.record.serverMayHaveSeenRequest
-            call.retries.peerCount = router.peerCount
+            router.call.serverMayHaveSeenRequest = router.record.serverMayHaveSeenRequest
+            router.call.retries.peerCount = router.peerCount
         }
         beginTry()
         do {
@@ -80,7 +79,7 @@ struct Driver: ~Copyable {
     /// An error that has a name already is another call's, which the caller's closure has let through.
     @inline(never) private mutating func complete(_ error: any Error) -> any Error {
         guard let error = error as? DirectError, error.name == nil else { return error }
-        router.record.measured.retryEnd = call.retries.end
+        router.record.measured.retryEnd = router.call.retries.end
         return router.record.complete(error, for: request.url)
     }
 
@@ -91,12 +90,12 @@ struct Driver: ~Copyable {
         router.deadline =
             timeout == .forever ? router.record.deadline : min(router.record.deadline, engine.clock.now + timeout)
         router.record.endsByAttemptTimeout = router.deadline < router.record.deadline
-        router.record.measured.retryCount = call.retries.count
+        router.record.measured.retryCount = router.call.retries.count
     }
 
     @inline(never) private mutating func beginHop() throws(DirectError) -> Destination {
         let destination = engine.destinations[workerIndex].destination(of: request.url, in: engine)
-        call.retries.beginHop(request, to: destination.name, under: settings.retries)
+        router.call.retries.beginHop(request, to: destination.name, under: settings.retries)
         try beginAuthenticating()
         return destination
     }
@@ -138,7 +137,7 @@ struct Driver: ~Copyable {
 
     /// Whether nothing stands between an attempt and the router.
     @inline(never) private func isDirect() -> Bool {
-        !settings.usesCache && engine.attemptInterceptors.isEmpty && call.retries.hedgeDelay == nil
+        !settings.usesCache && engine.attemptInterceptors.isEmpty && router.call.retries.hedgeDelay == nil
     }
 
     @inline(never) private mutating func fetchIndirectly(_ attempt: inout Attempt) async throws -> Reply {
@@ -188,7 +187,7 @@ struct Driver: ~Copyable {
         let interceptors = engine.attemptInterceptors.indices.filter {
             isAtFirstOrigin || $0 == redirects?.fake || engine.attemptInterceptors[$0].seesEveryOrigin
         }
-        guard let delay = call.retries.hedgeDelay, request.canBeSentTwice, !settings.isWebSocket else {
+        guard let delay = router.call.retries.hedgeDelay, request.canBeSentTwice, !settings.isWebSocket else {
             return try await router.start(attempt, through: interceptors)
         }
         return try await router.hedge(attempt, after: delay) { try await $0.start(attempt, through: interceptors) }
@@ -203,7 +202,7 @@ struct Driver: ~Copyable {
             .response(ResponseHead(reply.head, url: request.url), router.record.metrics(from: reply.body.summary))
         }
         let status = reply.head.status
-        return status.code == 401 || RedirectRule.mayRedirect(status) || call.retries.covers(status)
+        return status.code == 401 || RedirectRule.mayRedirect(status) || router.call.retries.covers(status)
     }
 
     // MARK: Judging the outcome
@@ -211,8 +210,9 @@ struct Driver: ~Copyable {
     /// Throws unless another attempt is to follow.
     @inline(never) private mutating func recover(from error: any Error, of attempt: inout Attempt) async throws {
         guard let error = error as? DirectError else { throw error }
-        call.retries.peerCount = router.peerCount
-        let delay = call.retries.delay(after: error, of: request, timeLeft: router.record.deadline - engine.clock.now)
+        router.call.retries.peerCount = router.peerCount
+        let delay = router.call.retries.delay(
+            after: error, of: request, timeLeft: router.record.deadline - engine.clock.now)
         router.report(error, of: attempt, retryDelay: delay)
         if error.serverMayHaveSeenRequest { router.record.serverMayHaveSeenRequest = true }
         guard let delay else { throw error }
@@ -236,12 +236,12 @@ struct Driver: ~Copyable {
     private mutating func judge(_ reply: inout Reply, to attempt: Attempt) async throws -> FollowUp? {
         do {
             if reply.head.status.code == 401, try await answerChallenge(in: &reply) { return .answerChallenge }
-            if call.retries.wantsRetry(of: request, after: reply.head),
+            if router.call.retries.wantsRetry(of: request, after: reply.head),
                 let delay = retryDelay(after: reply, to: attempt)
             {
                 return .retry(after: delay)
             }
-            router.record.measured.retryEnd = call.retries.end
+            router.record.measured.retryEnd = router.call.retries.end
             return try await redirectRequest(after: reply).map(FollowUp.redirect)
         } catch {
             reply.body.close(after: error)
@@ -251,8 +251,8 @@ struct Driver: ~Copyable {
 
     private mutating func retryDelay(after reply: Reply, to attempt: Attempt) -> Interval? {
         let peer = reply.body.summary.metrics.connection?.remote
-        call.retries.peerCount = router.peerCount
-        let delay = call.retries.delay(
+        router.call.retries.peerCount = router.peerCount
+        let delay = router.call.retries.delay(
             after: reply.head, from: peer, to: request, timeLeft: router.record.deadline - engine.clock.now)
         router.report(reply.head, from: reply.body, of: attempt, retryDelay: delay)
         return delay
@@ -299,7 +299,7 @@ struct Driver: ~Copyable {
     private func runCallback<Value: Sendable>(_ callback: @escaping @Sendable () async throws -> Value) async throws
         -> Value
     {
-        try await engine.clock.run(until: router.deadline, shutdown: engine.closed) { [call] in
+        try await engine.clock.run(until: router.deadline, shutdown: engine.closed) { [call = router.call] in
             try await call.runningCallersCode { try await callback() }
         }
     }

@@ -142,7 +142,9 @@ package struct CookieStore: Sendable {
             return recent.value
         }
         let matches = matches(for: scope, now: now)
-        let value = [UInt8](unsafeUninitializedCapacity: matches.reduce(0) { $0 + $1.size }) { header, size in
+        // With no capacity, the count would be written into the empty array that all threads share.
+        let capacity = max(1, matches.reduce(0) { $0 + $1.size })
+        let value = [UInt8](unsafeUninitializedCapacity: capacity) { header, size in
             for match in matches {
                 size = header[size...].initialize(fromContentsOf: byDomain.values[match.domain][match.index].text)
             }

@@ -90,6 +90,6 @@ extension Exchange: BodySource {
             cancel()
         }
         // An exchange moves before its first event, if at all.
-        return (reason == .byLoop ? worker : home).loop.wokenReaders.note(reason)
+        return (reason == .byLoop && hasMoved.load(ordering: .acquiring) ? worker : home).loop.wokenReaders.note(reason)
     }
 }

@@ -18,6 +18,7 @@ extension Exchange {
         other.load(of: origin)?.add(1)
         queue = nil
         worker = other
+        hasMoved.store(true, ordering: .releasing)
         other.loop.run(self, mayRunInline: false)
     }
 

@@ -1,4 +1,5 @@
 import DirectHTTPCore
+import Synchronization
 
 /// One request and its response on one connection. `ExchangeState` decides; this carries it out.
 /// `Exchange+Caller` is the caller's side, and all else the loop's.
@@ -14,6 +15,8 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
     let home: Worker
     /// Changes once at most, on `home`'s loop.
     var worker: Worker
+    /// Lets the caller read `worker` after its first event.
+    let hasMoved = Atomic(false)
     /// Is told on the loop how much of the body has been sent.
     private let onUpload: (@Sendable (Int) -> Void)?
     let mailbox = Mailbox()

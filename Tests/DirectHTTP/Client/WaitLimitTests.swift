@@ -41,8 +41,12 @@ import Testing
             $0.target == "/busy" ? Answer(503, ["Retry-After": "3600"]) : Answer(401)
         }
         let (resolver, waiting) = (ScriptedResolver("first", [.loopback]), Watched(0))
-        let (lookup, end) = (resolver.hold(), Promise<Void>())
-        defer { for wait in [lookup, end] { wait.fulfil(with: .failure(CancellationError())) } }
+        resolver.hold()
+        let end = Promise<Void>()
+        defer {
+            resolver.release()
+            end.fulfil(with: .failure(CancellationError()))
+        }
         let forEver: @Sendable () async throws -> Void = {
             waiting.update { $0 += 1 }
             try await end.value
