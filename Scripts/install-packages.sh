@@ -5,7 +5,7 @@ set -euo pipefail
 
 declare -A packages=(
     [build]="libssl-dev libnghttp2-dev zlib1g-dev libbrotli-dev libzstd-dev libisal-dev libpsl-dev libidn2-dev libcsv-dev"
-    [test]="nginx-light nghttp2-server unbound tinyproxy-bin stunnel4 python3-venv microsocks curl openssl gnutls-bin brotli zstd zsh groff-base iproute2 prometheus"
+    [test]="nginx-light nghttp2-server unbound tinyproxy-bin stunnel4 python3-venv microsocks curl openssl gnutls-bin brotli zstd zsh groff-base iproute2 prometheus prometheus-node-exporter"
     [spread]="nginx-light openssl iproute2 parallel openssh-server openssh-client"
     [demo]="nginx-light openssl"
     [full]="cmake dpkg-dev debian-archive-keyring gcc g++"
@@ -34,6 +34,7 @@ new_services=()
 is_installed nginx-common || new_services+=(nginx)
 is_installed stunnel4 || new_services+=(stunnel4)
 is_installed prometheus || new_services+=(prometheus)
+is_installed prometheus-node-exporter || new_services+=(prometheus-node-exporter)
 is_installed openssh-server || new_services+=(ssh)
 is_installed unbound || new_services+=(unbound unbound-resolvconf)
 
