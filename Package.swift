@@ -40,7 +40,9 @@ let package = Package(
         .systemLibrary(name: "CDirectPSL"),
         .systemLibrary(name: "CDirectCSV"),
 
-        .target(name: "DirectHTTPCore", dependencies: ["CDirectLinux"], swiftSettings: settings),
+        .target(name: "DirectHTTPFoundation"),
+        .target(
+            name: "DirectHTTPCore", dependencies: ["CDirectLinux", "DirectHTTPFoundation"], swiftSettings: settings),
         .target(
             name: "DirectHTTPTransport",
             dependencies: [

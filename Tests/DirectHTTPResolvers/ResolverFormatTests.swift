@@ -1,5 +1,5 @@
+import DirectHTTPFoundation
 import DirectHTTPResolvers
-import FoundationEssentials
 import Testing
 
 /// The formats alone, without sockets.

@@ -1,4 +1,4 @@
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// Version 1 of an entry on disk: the body, then its record as JSON, then a footer. The record comes last so that the
 /// body can be written as it passes.

@@ -1,4 +1,4 @@
-import FoundationEssentials
+import DirectHTTPFoundation
 
 extension DirectRequest.Body {
     /// A value as JSON, with `Content-Type: application/json`.

@@ -1,4 +1,4 @@
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// What a request authenticates with. Its description shows no secret.
 ///

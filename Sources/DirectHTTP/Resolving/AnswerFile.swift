@@ -1,5 +1,5 @@
+import DirectHTTPFoundation
 import Dispatch
-import FoundationEssentials
 import Glibc
 import Synchronization
 

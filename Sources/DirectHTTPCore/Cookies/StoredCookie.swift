@@ -1,4 +1,4 @@
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// A stored cookie. Its description leaves the value out.
 public struct StoredCookie: Sendable, Hashable, CustomStringConvertible, CustomReflectable {

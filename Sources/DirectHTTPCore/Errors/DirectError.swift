@@ -1,4 +1,4 @@
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// Every failure of this library.
 ///

@@ -1,4 +1,4 @@
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// A request head that has been checked: neither protocol's writer can turn it into anything but one request.
 ///

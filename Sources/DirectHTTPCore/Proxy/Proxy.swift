@@ -1,4 +1,4 @@
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// An HTTP, HTTPS or SOCKS5 proxy. Its description leaves the credentials out.
 public struct Proxy: Sendable, Hashable, CustomStringConvertible, CustomReflectable {

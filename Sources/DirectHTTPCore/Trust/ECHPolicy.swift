@@ -1,4 +1,4 @@
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// Whether the server's name is hidden with Encrypted Client Hello (RFC 9849). All but `.automatic` and `.off` need the
 /// trait `ECH`, and are an error without it.

@@ -1,4 +1,4 @@
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// The facts of an X.509 certificate. Its texts come from the peer, with control characters escaped.
 public struct PeerCertificate: Sendable, Hashable {

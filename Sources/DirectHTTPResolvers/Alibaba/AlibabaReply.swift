@@ -1,4 +1,4 @@
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// The bodies that Alibaba's service answers with.
 package enum AlibabaReply {

@@ -1,4 +1,4 @@
-import FoundationEssentials
+import DirectHTTPFoundation
 import Synchronization
 
 /// Alibaba Cloud's HTTPDNS. It follows the published protocol and has not been run against the live service.

@@ -1,4 +1,4 @@
-import FoundationEssentials
+import DirectHTTPFoundation
 
 extension DNSReply {
     /// Services disagree on the shape of `Question` and `Comment`, so neither is read.

@@ -1,4 +1,4 @@
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// DNS over HTTPS, in the wire format of RFC 8484 or as JSON.
 ///

@@ -1,5 +1,5 @@
 import DirectHTTPCore
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// An exchange whose request was a WebSocket handshake goes on as the socket's two byte streams.
 extension Exchange {

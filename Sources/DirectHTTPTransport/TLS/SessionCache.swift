@@ -1,6 +1,6 @@
 import CDirectOpenSSL
 import DirectHTTPCore
-import FoundationEssentials
+import DirectHTTPFoundation
 import Synchronization
 
 /// TLS sessions to resume. A session is offered only where its connection could have been reused, and only while the

@@ -1,5 +1,5 @@
 import DirectHTTP
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// What one resolver, or the command line itself, says of a URL's host.
 struct AddressSource: Sendable {

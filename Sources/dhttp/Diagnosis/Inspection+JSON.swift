@@ -1,5 +1,5 @@
 import DirectHTTP
-import FoundationEssentials
+import DirectHTTPFoundation
 
 extension Inspection {
     var json: JSONObject {

@@ -1,5 +1,5 @@
 import DirectHTTP
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// Connects to one address at each call, and sends it the request if it is trusted.
 struct Prober: Sendable {

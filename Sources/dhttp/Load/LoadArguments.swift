@@ -1,5 +1,5 @@
 import DirectHTTP
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// The flags of `load`. Times are microseconds.
 struct LoadArguments: Sendable {

@@ -1,5 +1,5 @@
 import DirectHTTP
-import FoundationEssentials
+import DirectHTTPFoundation
 import Glibc
 
 /// `dhttp load URL`: puts the URL's addresses under load and reports on each.

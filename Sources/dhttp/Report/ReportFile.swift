@@ -1,5 +1,5 @@
 import DirectHTTP
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// The JSON form of a report.
 enum ReportFile {

@@ -1,4 +1,4 @@
-import FoundationEssentials
+import DirectHTTPFoundation
 import Glibc
 
 /// A report as one HTML page that has no script and loads nothing.

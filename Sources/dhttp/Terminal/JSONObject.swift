@@ -1,4 +1,4 @@
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// An object whose members differ in type. Unlike a synthesised encoding, it writes nil as null.
 struct JSONObject: Encodable {

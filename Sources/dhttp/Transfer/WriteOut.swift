@@ -1,5 +1,5 @@
 import DirectHTTP
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// `-w`: curl's variables, with curl's spelling of their values.
 struct WriteOut {

@@ -1,6 +1,6 @@
 import CDirectLinux
 import DirectHTTPCore
-import FoundationEssentials
+import DirectHTTPFoundation
 
 extension File {
     /// The contents of a text file as UTF-8 without a byte-order mark.

@@ -1,6 +1,6 @@
 import CDirectOpenSSL
 import DirectHTTPCore
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// The owner of one reference to an X.509 certificate.
 ///

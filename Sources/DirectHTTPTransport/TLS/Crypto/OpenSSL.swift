@@ -1,5 +1,5 @@
 import CDirectOpenSSL
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// Conversions between OpenSSL's conventions and Swift's.
 enum OpenSSL {

@@ -1,6 +1,6 @@
 import CDirectOpenSSL
 import DirectHTTPCore
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// Path building and validation (RFC 5280), which OpenSSL does, and its failures in words.
 struct ChainCheck {

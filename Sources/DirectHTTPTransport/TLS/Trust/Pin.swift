@@ -1,5 +1,5 @@
 import DirectHTTPCore
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// The SHA-256 of a public key, or of a whole certificate.
 public struct Pin: Sendable, Hashable {

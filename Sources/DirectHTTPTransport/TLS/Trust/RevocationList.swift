@@ -1,6 +1,6 @@
 import CDirectOpenSSL
 import DirectHTTPCore
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// One or more certificate revocation lists, in PEM or DER.
 public struct RevocationList: Sendable, Hashable {

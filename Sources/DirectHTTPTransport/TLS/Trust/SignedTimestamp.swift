@@ -1,5 +1,5 @@
 import CDirectOpenSSL
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// A log's promise to publish a certificate: an SCT of RFC 6962, section 3.2.
 struct SignedTimestamp {

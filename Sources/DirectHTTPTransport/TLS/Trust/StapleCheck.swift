@@ -1,6 +1,6 @@
 import CDirectOpenSSL
 import DirectHTTPCore
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// Judges a stapled OCSP response (RFC 6960, section 3.2): its signer, its subject and its age.
 struct StapleCheck {

@@ -1,5 +1,5 @@
 import DirectHTTPCore
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// Certificate transparency logs, from a list in the public v3 JSON form. Keeping it current is up to you.
 public struct TransparencyLogs: Sendable, Hashable {

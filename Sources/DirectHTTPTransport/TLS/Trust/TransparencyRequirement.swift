@@ -1,5 +1,5 @@
 import DirectHTTPCore
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// How many logs must vouch for a certificate, with SCTs that are embedded, in the TLS extension or stapled.
 public struct TransparencyRequirement: Sendable, Hashable {

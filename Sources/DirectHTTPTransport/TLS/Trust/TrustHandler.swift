@@ -1,5 +1,5 @@
 import DirectHTTPCore
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// Your own judgement of a server, asked once per new connection before any request byte is sent.
 ///

@@ -1,5 +1,5 @@
 import DirectHTTPCore
-import FoundationEssentials
+import DirectHTTPFoundation
 import Synchronization
 
 /// Shared by the profiles of one trust configuration, so that all can be withdrawn at once.

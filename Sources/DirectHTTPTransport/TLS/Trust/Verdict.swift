@@ -1,5 +1,5 @@
 import DirectHTTPCore
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// What a handshake showed of the server.
 struct Evidence {

@@ -1,5 +1,5 @@
 import DirectHTTP
-import FoundationEssentials
+import DirectHTTPFoundation
 
 /// `--mix`: a named request on each line, as JSON.
 enum MixFile {
