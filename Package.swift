@@ -28,7 +28,7 @@ let package = Package(
         .trait(name: "HTTP3", description: "Speak HTTP/3. Needs ngtcp2 1.22 with its OpenSSL helper, and nghttp3."),
     ],
     targets: [
-        .systemLibrary(name: "CDirectLinux"),
+        .systemLibrary(name: "CDirectSystem"),
         .systemLibrary(name: "CDirectOpenSSL"),
         .systemLibrary(name: "CDirectNGHTTP2"),
         .systemLibrary(name: "CDirectQUIC"),
@@ -42,11 +42,11 @@ let package = Package(
 
         .target(name: "DirectHTTPFoundation"),
         .target(
-            name: "DirectHTTPCore", dependencies: ["CDirectLinux", "DirectHTTPFoundation"], swiftSettings: settings),
+            name: "DirectHTTPCore", dependencies: ["CDirectSystem", "DirectHTTPFoundation"], swiftSettings: settings),
         .target(
             name: "DirectHTTPTransport",
             dependencies: [
-                "DirectHTTPCore", "CDirectLinux", "CDirectOpenSSL", "CDirectNGHTTP2", "CDirectZlib",
+                "DirectHTTPCore", "CDirectSystem", "CDirectOpenSSL", "CDirectNGHTTP2", "CDirectZlib",
                 .target(name: "CDirectBrotli", condition: .when(traits: ["Brotli"])),
                 .target(name: "CDirectZstd", condition: .when(traits: ["Zstd"])),
                 .target(name: "CDirectISAL", condition: .when(traits: ["ISAL"])),
@@ -59,7 +59,7 @@ let package = Package(
         .target(name: "DirectHTTPResolvers", dependencies: ["DirectHTTP"], swiftSettings: settings),
         .target(name: "DirectHTTPURLSession", dependencies: ["DirectHTTP"], swiftSettings: settings),
         .executableTarget(
-            name: "dhttp", dependencies: ["DirectHTTP", "DirectHTTPResolvers", "CDirectLinux", "CDirectCSV"],
+            name: "dhttp", dependencies: ["DirectHTTP", "DirectHTTPResolvers", "CDirectCSV"],
             swiftSettings: settings),
 
         .testTarget(
@@ -68,6 +68,6 @@ let package = Package(
                 "DirectHTTP", "DirectHTTPResolvers", "DirectHTTPURLSession", "dhttp", "CDirectOpenSSL",
                 "CDirectNGHTTP2", "CDirectZlib",
             ], path: "Tests",
-            exclude: ["Fixtures"], swiftSettings: settings),
+            exclude: ["Fixtures", "Portable"], swiftSettings: settings),
     ]
 )

@@ -1,4 +1,3 @@
-#include <malloc.h>
 #include <nghttp2/nghttp2.h>
 
 // Added in 1.61 and back-ported by distributions, so the version number cannot tell whether it exists.

@@ -56,6 +56,8 @@ struct Program: Sendable {
         posix_spawnattr_setsigmask(&attributes, &signals)
         posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK))
         let words = ([path] + arguments).map { strdup($0) } + [nil]
+        var environment = environment
+        if let kqueueModel { environment["LD_PRELOAD", default: ""] += ":" + kqueueModel }
         let variables =
             environment.merging(["PATH": "/usr/bin:/bin"]) { given, _ in given }.map { strdup("\($0)=\($1)") } + [nil]
         defer {

@@ -1,4 +1,3 @@
-import Glibc
 import Synchronization
 
 /// Entries as `direct-http-1/KEY/VARIANT`. There is no index: an entry is renamed into place whole and
@@ -29,7 +28,7 @@ final class DiskStore: CacheStore {
             try? await BlockingWork.files.run { [self] in
                 let ending = try EntryFile.ending(for: record, body: checksum)
                 try file.write(ending)
-                mkdir("\(store.root)/\(key)", 0o700)
+                try FileSystem.makeFolder("\(store.root)/\(key)", mode: 0o700)
                 let path = "\(store.root)/\(key)/\(record.variant)"
                 let replaced = store.item(at: path)
                 // The checksums catch what a power cut tears, so nothing waits for the disk.
@@ -62,17 +61,14 @@ final class DiskStore: CacheStore {
         self.capacity = capacity
         root = folder + "/direct-http-1"
         usage = DiskUsage(in: root)
-        for end in folder.indices.dropFirst().filter({ folder[$0] == "/" }) + [folder.endIndex] {
-            mkdir(String(folder[..<end]), 0o700)
-        }
-        var status = stat()
-        guard mkdir(root, 0o700) == 0 || errno == EEXIST, lstat(root, &status) == 0 else {
-            throw unusable("\(SystemError(errno))")
-        }
-        guard status.st_mode & S_IFMT == S_IFDIR, status.st_uid == geteuid() else {
-            throw unusable("it is not this user's own")
-        }
-        if status.st_mode & 0o077 != 0 { chmod(root, 0o700) }
+        FileSystem.makeFolders(for: root, mode: 0o700)
+        let status: FileStatus
+        do {
+            try FileSystem.makeFolder(root, mode: 0o700)
+            status = try FileStatus(of: root, followsLinks: false)
+        } catch { throw unusable("\(error)") }
+        guard status.isDirectory, status.isOwnedByThisUser else { throw unusable("it is not this user's own") }
+        if status.mode & 0o077 != 0 { try? FileSystem.setMode(root, to: 0o700) }
     }
 
     func entry(for key: String, where matches: @escaping @Sendable (CacheRecord) -> Bool) async -> CacheEntry? {
@@ -115,8 +111,7 @@ final class DiskStore: CacheStore {
         remove(variants.sorted { $0.lastUse > $1.lastUse }.dropFirst(Self.maxVariants))
         guard usage.add(growth) ?? .max > capacity else { return }
         // A folder's own size tells roughly how many names it has. No request waits for a long sweep.
-        var status = stat()
-        guard stat(root, &status) == 0, status.st_size > 32 << 10 else { return sweep() }
+        guard let status = try? FileStatus(of: root), status.size > 32 << 10 else { return sweep() }
         sweeps.start("sweep") { try? await BlockingWork.files.run { self.sweep() } }
     }
 
@@ -142,24 +137,23 @@ final class DiskStore: CacheStore {
                 $0 == DiskUsage.fileName ? nil : item(at: "\(folder)/\($0)")
             }
         } catch {
-            guard error.number != EMFILE, error.number != ENFILE else { throw error }
+            guard !error.isOutOfDescriptors else { throw error }
             return []
         }
     }
 
     private func item(at path: String) -> Item? {
-        var status = stat()
-        guard lstat(path, &status) == 0, status.st_mode & S_IFMT == S_IFREG else { return nil }
-        return Item(
-            path: path, size: Int(status.st_size) + Self.overhead,
-            lastUse: (status.st_mtim.tv_sec, status.st_mtim.tv_nsec))
+        guard let status = try? FileStatus(of: path, followsLinks: false), status.isRegular else { return nil }
+        return Item(path: path, size: status.size + Self.overhead, lastUse: status.modified)
     }
 
     /// Listing a folder takes a descriptor. Without one it is moved out of reach, and left for eviction to find.
     private func remove(folder: String) {
         let items = (try? items(in: folder)) ?? []
         guard items.isEmpty else { return remove(items) }
-        if rmdir(folder) != 0, errno == ENOTEMPTY { rename(folder, "\(root)/.\(UInt64.random(in: 0 ... .max)).gone") }
+        do { try FileSystem.removeFolder(folder) } catch {
+            if error.isNotEmpty { try? FileSystem.move(folder, to: "\(root)/.\(UInt64.random(in: 0 ... .max)).gone") }
+        }
     }
 
     private func remove(_ items: some Collection<Item>) {
@@ -169,18 +163,14 @@ final class DiskStore: CacheStore {
 
     private func unlinkFiles(_ items: some Sequence<Item>) {
         for item in items {
-            unlink(item.path)
+            try? FileSystem.remove(item.path)
             // Fails, as it should, unless that was the key's last variant.
             if let slash = item.path.lastIndex(of: "/"), item.path[..<slash] != root {
-                rmdir(String(item.path[..<slash]))
+                try? FileSystem.removeFolder(String(item.path[..<slash]))
             }
         }
     }
 
     /// The kernel's own "now" is too coarse to order uses that follow each other closely.
-    private func markUsed(_ path: String) {
-        var now = timespec()
-        clock_gettime(CLOCK_REALTIME, &now)
-        utimensat(AT_FDCWD, path, [now, now], 0)
-    }
+    private func markUsed(_ path: String) { try? FileSystem.setModified(path, to: preciseUnixTime()) }
 }

@@ -1,4 +1,3 @@
-import Glibc
 import Synchronization
 
 /// How many bytes a cache folder holds, kept as a decimal number in a file beside the entries, so that no writer has to
@@ -14,20 +13,17 @@ final class DiskUsage: Sendable {
     /// Returns the new total, or nil if the folder has yet to be measured.
     @discardableResult func add(_ change: Int) -> Int? { update { $0.map { $0 + change } } }
 
-    /// Runs `measure` unless another thread or process is known to be at it, which takes a file system with locks.
-    /// What is written meanwhile is added to its result.
+    /// Runs `measure` unless another thread or process is known to be at it. What is written meanwhile is added to its result.
     func remeasure(_ measure: () -> Int?) {
-        guard let file = try? open(), flock(file.descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK else {
-            return
+        try? open().ifLockIsFree {
+            let before = add(0)
+            guard let measured = measure() else { return }
+            _ = update { measured + ($0 ?? 0) - (before ?? 0) }
         }
-        defer { flock(file.descriptor, LOCK_UN) }
-        let before = add(0)
-        guard let measured = measure() else { return }
-        _ = update { measured + ($0 ?? 0) - (before ?? 0) }
     }
 
     private func open() throws(SystemError) -> File {
-        try File(path, flags: O_RDWR | O_CREAT | O_NOFOLLOW, mode: 0o600)
+        try File(path, [.readWrite, .create, .noFollow], mode: 0o600)
     }
 
     private func update(_ change: (Int?) -> Int?) -> Int? {

@@ -46,7 +46,7 @@ struct EntryFile: Sendable {
 
     /// Reads the record alone. Nil if it is damaged.
     init?(_ file: File) {
-        guard let size = try? Int(file.status.st_size), size >= Self.footerSize,
+        guard let size = try? file.status.size, size >= Self.footerSize,
             let footer = try? file.read(upTo: Self.footerSize, at: size - Self.footerSize),
             footer.dropFirst(12).elementsEqual(Self.magic)
         else { return nil }

@@ -1,5 +1,3 @@
-import Glibc
-
 extension DirectClient {
     /// All that is fixed when a client is made.
     ///
@@ -30,8 +28,7 @@ extension DirectClient {
         public var userAgent: String? = "DirectHTTP/\(DirectClient.version)"
         /// Is told of trouble that fails no request, such as a damaged cache file. The default writes to standard error.
         public var warningHandler: @Sendable (String) -> Void = { message in
-            let line = "DirectHTTP: \(message)\n"
-            _ = write(STDERR_FILENO, line, line.utf8.count)
+            StandardStream.error.print("DirectHTTP: \(message)\n")
         }
 
         package var clock = ClientClock.system

@@ -1,6 +1,5 @@
 import DirectHTTPFoundation
 import Dispatch
-import Glibc
 import Synchronization
 
 /// The answer cache on disk: JSON with a version, replaced atomically.
@@ -129,13 +128,12 @@ final class AnswerFile: Sendable {
             return DirectError(.fileFailed, "is ignored and left as it is, since it \(predicate)")
         }
         // Opening a pipe would wait for a writer.
-        var status = stat()
-        if stat(path.systemPath, &status) == 0, status.st_mode & S_IFMT != S_IFREG {
+        if let status = try? FileStatus(of: path), !status.isRegular {
             throw foreign("is not a regular file")
         }
         let data: Data
         do { data = Data(try File.contents(of: path)) } catch {
-            guard error.number == ENOENT else { throw foreign("cannot be read: \(error)") }
+            guard error.isMissing else { throw foreign("cannot be read: \(error)") }
             return Contents()
         }
         guard data.contains(where: { $0 > .space }) else { return Contents() }

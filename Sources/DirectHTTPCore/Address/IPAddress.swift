@@ -1,5 +1,3 @@
-import Glibc
-
 /// An IPv4 or IPv6 address.
 ///
 ///     let address = try IPAddress("2001:db8::7")
@@ -71,38 +69,73 @@ extension IPAddress {
         guard var name = suffix else { return }
         if isInBrackets, name.count > 2, name.starts(with: "25".utf8) { name = name.dropFirst(2) }
         guard high >> 54 == 0xFE80 >> 6, !name.contains(0) else { return nil }
-        zone = name.decimalValue.flatMap(UInt32.init(exactly:)) ?? if_nametoindex(String(decoding: name, as: UTF8.self))
+        zone =
+            name.decimalValue.flatMap(UInt32.init(exactly:))
+            ?? NetworkInterface.index(of: String(decoding: name, as: UTF8.self))
         guard zone != 0 else { return nil }
     }
 
-    /// `inet_pton` refuses leading zeros, which some readers take for octal, but would stop at a NUL.
+    /// Darwin's `inet_pton` would take leading zeros, which other readers take for octal, and a second zone.
     private init?(_ text: ArraySlice<UInt8>, family: Family) {
-        var bytes = [UInt8](repeating: 0, count: family == .ipv4 ? 4 : 16)
-        guard !text.contains(0),
-            inet_pton(family == .ipv4 ? AF_INET : AF_INET6, String(decoding: text, as: UTF8.self), &bytes) == 1
+        guard text.count <= "0000:0000:0000:0000:0000:0000:000.000.000.000".utf8.count,
+            let bytes = family == .ipv4 ? Self.bytes(ofIPv4: text) : Self.bytes(ofIPv6: text)
         else { return nil }
         self.init(bytes: bytes)
+    }
+
+    private static func bytes(ofIPv4 text: ArraySlice<UInt8>) -> [UInt8]? {
+        let parts = text.split(separator: UInt8(ascii: "."), omittingEmptySubsequences: false)
+        let bytes = parts.compactMap { part in
+            part.count > 1 && part.first == UInt8(ascii: "0") ? nil : part.decimalValue.flatMap(UInt8.init(exactly:))
+        }
+        return parts.count == 4 && bytes.count == 4 ? bytes : nil
+    }
+
+    /// RFC 4291, section 2.2.
+    private static func bytes(ofIPv6 text: ArraySlice<UInt8>) -> [UInt8]? {
+        func groups(_ run: ArraySlice<UInt8>, isLast: Bool) -> [UInt8]? {
+            var result: [UInt8] = []
+            for group in run.split(separator: UInt8(ascii: ":"), omittingEmptySubsequences: run.isEmpty) {
+                if group.count <= 4, group.first?.isOne(of: "+-") == false,
+                    let value = UInt16(String(decoding: group, as: UTF8.self), radix: 16)
+                {
+                    result += value.bigEndianBytes(2)
+                } else if isLast, group.endIndex == run.endIndex, let embedded = bytes(ofIPv4: group) {
+                    result += embedded
+                } else {
+                    return nil
+                }
+            }
+            return result
+        }
+        guard let gap = text.indices.dropLast().first(where: { ":" ~= text[$0] && ":" ~= text[$0 + 1] }) else {
+            return groups(text, isLast: true).flatMap { $0.count == 16 ? $0 : nil }
+        }
+        guard let head = groups(text[..<gap], isLast: false), let tail = groups(text[(gap + 2)...], isLast: true),
+            head.count + tail.count < 16
+        else { return nil }
+        return head + repeatElement(0, count: 16 - head.count - tail.count) + tail
     }
 }
 
 extension IPAddress: CustomStringConvertible {
     /// Dotted decimal, or the short form of RFC 5952.
     public var description: String {
-        let text = withUnsafeTemporaryAllocation(of: CChar.self, capacity: Int(INET6_ADDRSTRLEN)) { buffer in
-            String(
-                cString: inet_ntop(
-                    family == .ipv4 ? AF_INET : AF_INET6, bytes, buffer.baseAddress, socklen_t(buffer.count)))
-        }
+        guard family == .ipv6 else { return bytes.map(String.init).joined(separator: ".") }
         guard zone == 0 else { return "\(withoutZone)%\(zoneName)" }
-        // `inet_ntop` writes an embedded IPv4 address with dots, and the URL standard demands hex.
-        guard family == .ipv6, text.contains("."), let colon = text.lastIndex(of: ":") else { return text }
-        return "\(text[...colon])\(String(low >> 16 & 0xFFFF, radix: 16)):\(String(low & 0xFFFF, radix: 16))"
+        // An embedded IPv4 address is in hex too, as the URL standard demands.
+        let groups = (0..<8).map { String(UInt16(truncatingIfNeeded: bits >> (112 - 16 * $0)), radix: 16) }
+        let runs = groups.indices.map { groups[$0...].prefix { $0 == "0" }.indices }
+        guard let gap = runs.max(by: { $0.count < $1.count }), gap.count > 1 else {
+            return groups.joined(separator: ":")
+        }
+        return groups[..<gap.lowerBound].joined(separator: ":") + "::"
+            + groups[gap.upperBound...].joined(separator: ":")
     }
 
     /// The index stands in for a name that could not be read back from a URL.
     private var zoneName: String {
-        var buffer = [UInt8](repeating: 0, count: Int(IF_NAMESIZE))
-        let name = if_indextoname(zone, &buffer) == nil ? [] : buffer.prefix { $0 != 0 }
+        let name = NetworkInterface.name(of: zone)
         let isPlain =
             name.first?.isLetter == true && name.allSatisfy { $0.isLetter || $0.isDigit || $0.isOne(of: "-._") }
         return isPlain ? String(decoding: name, as: UTF8.self) : String(zone)

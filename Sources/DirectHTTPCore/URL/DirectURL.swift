@@ -1,5 +1,3 @@
-import Glibc
-
 /// An http or https URL, parsed and normalised as the WHATWG URL standard says. `ws` and `wss` become those two.
 ///
 ///     let base = try DirectURL("https://api.example.com/v1/")
@@ -114,11 +112,4 @@ extension DirectURL: Hashable, CustomStringConvertible, CustomReflectable {
 
     /// Empty, so that `dump` shows no password either.
     public var customMirror: Mirror { Mirror(self, children: []) }
-}
-
-extension UnsafeRawBufferPointer {
-    @inline(__always) func starts(withBytes prefix: UnsafeRawBufferPointer) -> Bool {
-        guard let base = baseAddress, let other = prefix.baseAddress else { return prefix.isEmpty }
-        return count >= prefix.count && memcmp(base, other, prefix.count) == 0
-    }
 }

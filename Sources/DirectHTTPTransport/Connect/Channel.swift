@@ -189,7 +189,7 @@ final class Channel: Watcher, LoopWork, TimerTarget {
 
     func descriptorBecameReady(_ readiness: Readiness) {
         if readiness.isReadable { mayHaveInput = true }
-        if readiness.isHungUp || readiness.hasUrgentData { readsUntilEmpty = true }
+        if readiness.isHungUp || readiness.mayStopShort { readsUntilEmpty = true }
         if state == .connecting, readiness.isWritable || readiness.isHungUp {
             if readiness.isHungUp, let error = stream.pendingError { return end(.broken(error, whileSending: false)) }
             state = .open

@@ -97,6 +97,6 @@ final class NestedStream: ByteStream, ChannelDelegate, LoopWork {
         watcher?.descriptorBecameReady(
             Readiness(
                 isReadable: !incoming.isEmpty || end != nil, isWritable: outgoing.count < Self.capacity,
-                isHungUp: end != nil, hasUrgentData: false))
+                isHungUp: end != nil, mayStopShort: false))
     }
 }

@@ -1,7 +1,6 @@
 #if HTTP3
     import CDirectQUIC
     import DirectHTTPCore
-    import Glibc
 
     /// One QUIC connection: ngtcp2's state, its socket and its timer. All that one turn of the loop writes leaves together.
     final class QUICSession: QUICStreams, Watcher, TimerTarget, LoopWork {
@@ -320,9 +319,9 @@
 
         /// Other errors are about one datagram, or pass.
         private func socketFailed(_ error: SystemError) {
-            if delegate == nil, error.number != EMSGSIZE {
+            if delegate == nil, !error.isOversizedDatagram {
                 socketFailure = error.explained(.connectFailed, "connect over QUIC")
-            } else if error.number == ECONNREFUSED {
+            } else if error.isRefused {
                 socketFailure = error.explained(.receiveFailed, "receive the response")
             }
             mayHaveInput = true

@@ -1,5 +1,5 @@
+import CDirectSystem
 import DirectHTTPCore
-import Glibc
 
 extension String {
     /// Converts with `iconv`, and replaces the bytes that `charset` has no meaning for. Nil if it is unknown.
@@ -21,7 +21,7 @@ extension String {
                     // A last call without input yields what a converter holds back for a combining mark.
                     isOver = unread == 0
                     if isOver { input = nil }
-                    let isInvalid = iconv(converter, &input, &unread, &output, &room) == -1 && errno != E2BIG
+                    let isInvalid = iconv(converter, &input, &unread, &output, &room) == -1 && direct_errno() != E2BIG
                     text.append(bytes: UnsafeRawBufferPointer(start: buffer.baseAddress, count: buffer.count - room))
                     guard isInvalid, unread > 0 else { continue }
                     text += "\u{FFFD}".utf8

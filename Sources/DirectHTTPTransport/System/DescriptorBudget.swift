@@ -1,5 +1,5 @@
+import CDirectSystem
 import DirectHTTPCore
-import Glibc
 import Synchronization
 
 /// Counts the descriptors of all clients in the process, so that the host program keeps a share of `ulimit -n`.

@@ -1,4 +1,4 @@
-import CDirectLinux
+import CDirectSystem
 
 /// An empty variable counts as unset. So does every variable of a setuid or setgid program, whose caller must not
 /// choose its roots, its proxy or where its keys are logged.

@@ -1,5 +1,5 @@
+import CDirectSystem
 import DirectHTTPCore
-import Glibc
 
 /// A failed system call.
 package struct SystemError: Error, CustomStringConvertible {
@@ -16,9 +16,20 @@ package struct SystemError: Error, CustomStringConvertible {
 
     static let protocolError = SystemError(EPROTO)
 
+    /// Of the call that this thread has just made.
+    static var last: SystemError { SystemError(direct_errno()) }
+
     package var description: String {
         sizeLimit.map { "it is larger than the limit of \($0.sizeText)" } ?? String(cString: strerror(number))
     }
+
+    package var isMissing: Bool { number == ENOENT }
+    package var isNotEmpty: Bool { number == ENOTEMPTY }
+    package var isOutOfDescriptors: Bool { number == EMFILE || number == ENFILE }
+    var isRefused: Bool { number == ECONNREFUSED }
+    var isOversizedDatagram: Bool { number == EMSGSIZE }
+    /// The ways in which FAT, FUSE and network mounts say that they lack a call.
+    var isUnsupported: Bool { [ENOSYS, ENOTSUP, EOPNOTSUPP, EINVAL].contains(number) }
 
     /// Whether this machine, and not the peer, is the cause.
     var isLocalExhaustion: Bool { [EMFILE, ENFILE, ENOBUFS, ENOMEM, ENOSPC, EADDRINUSE, EAGAIN].contains(number) }
@@ -38,7 +49,7 @@ package func systemCall<Result: SignedInteger>(_ call: () -> Result) throws(Syst
     while true {
         let result = call()
         if result != -1 { return result }
-        if errno != EINTR { throw SystemError(errno) }
+        if direct_errno() != EINTR { throw .last }
     }
 }
 

@@ -1,5 +1,4 @@
 import DirectHTTPCore
-import Glibc
 
 /// Turns messages into masked frames, compressed if that was agreed.
 ///
@@ -49,7 +48,7 @@ struct MessageWriter: @unchecked Sendable {
     private mutating func nextMask() -> UInt32 {
         if masks.isEmpty {
             masks = [UInt32](unsafeUninitializedCapacity: 64) {
-                $1 = $0.baseAddress.map { getentropy($0, 256) } == 0 ? 64 : 0
+                $1 = fillRandomly(UnsafeMutableRawBufferPointer(start: $0.baseAddress, count: 256)) ? 64 : 0
             }
         }
         return masks.popLast() ?? .random(in: 0 ... .max)

@@ -1,29 +1,14 @@
 import DirectHTTP
-import Glibc
 
 /// The files that a command line reads and writes, so that no output replaces an input of the same run.
 struct NamedFiles {
-    /// Does not depend on the path or link by which the file is reached.
-    private struct Identity: Hashable {
-        let device: dev_t
-        let inode: ino_t
-
-        /// Nil unless it is a regular file, as nothing else has contents to lose.
-        init?(_ path: String) {
-            var status = stat()
-            guard stat(path.systemPath, &status) == 0, status.st_mode & S_IFMT == S_IFREG else { return nil }
-            device = status.st_dev
-            inode = status.st_ino
-        }
-    }
-
     /// By the flag that writes a file: the flag whose file it is meant to bring up to date.
     private static let updates = [
         "--cookie-jar": "--cookie", "--etag-save": "--etag-compare", "--dns-cache": "--dns-cache",
     ]
 
     /// With the flags that name each.
-    private var inputs: [Identity: Set<String>] = [:]
+    private var inputs: [FileStatus.Identity: Set<String>] = [:]
     private var outputs: [(flag: String, path: String)] = []
 
     init(_ invocation: Invocation, of command: Subcommand, configFiles: [String]) {
@@ -38,11 +23,18 @@ struct NamedFiles {
     /// It has to come before anything is written, `--stderr` included.
     func check() throws(Failure) {
         for (flag, path) in outputs where !inputs.isEmpty {
-            guard let reader = Identity(path).flatMap({ inputs[$0] })?.filter({ $0 != Self.updates[flag] }).min() else {
+            guard
+                let reader = Self.identity(of: path).flatMap({ inputs[$0] })?.filter({ $0 != Self.updates[flag] }).min()
+            else {
                 continue
             }
             throw .usage("\(flag) would replace \"\(path)\", which \(reader) reads. Write to another file.")
         }
+    }
+
+    /// Nil unless it is a regular file, as nothing else has contents to lose.
+    private static func identity(of path: String) -> FileStatus.Identity? {
+        (try? FileStatus(of: path)).flatMap { $0.isRegular ? $0.identity : nil }
     }
 
     private mutating func addInputs(of part: Arguments) {
@@ -93,7 +85,7 @@ struct NamedFiles {
 
     private mutating func read(_ paths: [String?], by flag: String) {
         for case let path? in paths {
-            if let identity = Identity(Input.path(for: path)) { inputs[identity, default: []].insert(flag) }
+            if let identity = Self.identity(of: Input.path(for: path)) { inputs[identity, default: []].insert(flag) }
         }
     }
 

@@ -1,5 +1,4 @@
 import DirectHTTP
-import Glibc
 
 struct StateArguments: Sendable {
     var cookies: [String] = []
@@ -11,7 +10,7 @@ struct StateArguments: Sendable {
         if !cookieFiles.isEmpty || cookieOutput != nil {
             configuration.options.cookieJar = try fill(jar ?? CookieJar())
         }
-        configuration.options.cache = try cacheFolder.map { try .disk(directory: Self.usableName(ofFolder: $0)) }
+        configuration.options.cache = try cacheFolder.map { try .disk(directory: $0) }
     }
 
     func saveCookies(from jar: CookieJar) throws {
@@ -21,21 +20,12 @@ struct StateArguments: Sendable {
         try output.finish()
     }
 
-    /// The cache takes a name in UTF-8, so any other folder is reached through a descriptor that stays open.
-    private static func usableName(ofFolder path: String) throws(Failure) -> String {
-        guard !path.rawBytes.elementsEqual(path.utf8) else { return path }
-        Output.makeFolders(for: path + "/", mode: 0o700)
-        let descriptor = open(path.systemPath, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-        guard descriptor >= 0 else { throw .cannotRead(path, because: "\(SystemError(errno))") }
-        return "/proc/self/fd/\(descriptor)"
-    }
-
     /// As in curl, a file that does not exist yet is an empty jar.
     private func fill(_ jar: CookieJar) throws -> CookieJar {
         for path in cookieFiles {
             if path == "-" {
                 try jar.load(bytes: Input(path).bytes(limit: NetscapeCookieFile.maxBytes))
-            } else if access(path.systemPath, F_OK) == 0 || errno != ENOENT {
+            } else if !FileSystem.isMissing(path) {
                 try jar.load(file: path)
             }
         }

@@ -1,4 +1,3 @@
-import CDirectLinux
 import DirectHTTP
 
 /// What an answer must be to count as a success.
@@ -42,7 +41,7 @@ struct TextSearch {
     mutating func read(_ chunk: [UInt8]) {
         guard !missing.isEmpty else { return }
         let bytes = tail.isEmpty ? chunk : tail + chunk
-        missing = missing.filter { direct_contains(bytes, bytes.count, $0, $0.count) == 0 }
+        missing = missing.filter { !bytes.contains(bytes: $0) }
         if let longest = missing.max(by: { $0.count < $1.count }) { tail = Array(bytes.suffix(longest.count)) }
     }
 }

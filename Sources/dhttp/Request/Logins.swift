@@ -1,5 +1,4 @@
 import DirectHTTP
-import Glibc
 
 /// A user and a password.
 struct Login: Sendable {
@@ -14,10 +13,10 @@ extension Login {
             self.init(user: user.rawBytes, password: password.rawBytes)
             return
         }
-        guard isatty(STDIN_FILENO) == 1, let typed = getpass("Password for \(text.printable): ") else {
+        guard let typed = StandardStream.readPassword(prompt: "Password for \(text.printable): ") else {
             throw .usage("\(flag) takes USER:PASSWORD when there is no terminal to ask at.")
         }
-        self.init(user: text.rawBytes, password: String(systemText: typed).rawBytes)
+        self.init(user: text.rawBytes, password: typed.rawBytes)
     }
 }
 
@@ -83,7 +82,7 @@ struct Logins: Sendable {
     static func netrcPath(_ arguments: LoginArguments) -> String? {
         guard arguments.netrc != nil || arguments.netrcFile != nil else { return nil }
         let path = arguments.netrcFile ?? environment("NETRC") ?? (environment("HOME") ?? "") + "/.netrc"
-        return arguments.netrc == .optional && access(path.systemPath, F_OK) != 0 ? nil : path
+        return arguments.netrc == .optional && !FileSystem.exists(path) ? nil : path
     }
 
     private static func read(_ path: String) throws(Failure) -> Netrc {

@@ -1,5 +1,4 @@
 import DirectHTTP
-import Glibc
 
 /// Makes the request for each URL of one part of the command line. What they share is read once.
 struct RequestMaker: Sendable {
@@ -82,7 +81,7 @@ struct RequestMaker: Sendable {
             add("Range", "bytes=\(range)")
         }
         if let path = flags.etagFile {
-            let text = access(path.systemPath, F_OK) == 0 ? try Input(path).text(limit: Input.smallLimit) : []
+            let text = FileSystem.exists(path) ? try Input(path).text(limit: Input.smallLimit) : []
             let etag = String(rawBytes: text).trimmed
             add("If-None-Match", etag.isEmpty ? "\"\"" : etag)
         }

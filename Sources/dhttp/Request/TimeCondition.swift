@@ -1,5 +1,4 @@
 import DirectHTTP
-import Glibc
 
 /// `-z`
 struct TimeCondition: Sendable {
@@ -10,19 +9,14 @@ struct TimeCondition: Sendable {
     init?(_ value: String) {
         wantsNewer = !value.hasPrefix("-")
         let text = String(value.dropFirst(value.hasPrefix("-") || value.hasPrefix("+") ? 1 : 0))
-        var status = stat()
-        guard let time = stat(text.systemPath, &status) == 0 ? status.st_mtim.tv_sec : Self.date(in: text) else {
+        guard let time = (try? FileStatus(of: text))?.modified.seconds ?? Self.date(in: text) else {
             return nil
         }
         self.time = time
     }
 
     func add(to headers: inout HeaderFields) {
-        var parts = tm()
-        var text = [CChar](repeating: 0, count: 64)
-        withUnsafePointer(to: time) { _ = gmtime_r($0, &parts) }
-        strftime(&text, 64, "%a, %d %b %Y %H:%M:%S GMT", &parts)
-        headers[wantsNewer ? "If-Modified-Since" : "If-Unmodified-Since"] = String(systemText: text)
+        headers[wantsNewer ? "If-Modified-Since" : "If-Unmodified-Since"] = HTTPDate.text(of: time)
     }
 
     /// For a server that ignores the header.

@@ -1,10 +1,9 @@
 import DirectHTTP
-import Glibc
 
 /// Somewhere to write, unbuffered.
 final class Output: Sendable {
-    static let standard = Output(File(owning: STDOUT_FILENO), name: "standard output")
-    static let error = Output(File(owning: STDERR_FILENO), name: "standard error")
+    static let standard = Output(File(owning: StandardStream.output.rawValue), name: "standard output")
+    static let error = Output(File(owning: StandardStream.error.rawValue), name: "standard error")
 
     let isTerminal: Bool
     private let file: File
@@ -18,7 +17,7 @@ final class Output: Sendable {
         self.file = file
         self.name = name
         self.replacement = replacement
-        isTerminal = isatty(file.descriptor) == 1
+        isTerminal = file.isTerminal
     }
 
     /// What the file holds stays until `finish`. `-` is standard output.
@@ -32,10 +31,10 @@ final class Output: Sendable {
     }
 
     /// What is written is in the file at once.
-    static func inPlace(_ path: String, appends: Bool, mode: mode_t = 0o666) throws(Failure) -> Output {
+    static func inPlace(_ path: String, appends: Bool, mode: Int = 0o666) throws(Failure) -> Output {
         do {
             return Output(
-                try File(path, flags: O_WRONLY | O_CREAT | (appends ? O_APPEND : O_TRUNC), mode: mode),
+                try File(path, [.writeOnly, .create, appends ? .append : .truncate], mode: mode),
                 name: "\"\(path)\"")
         } catch {
             throw .cannotWrite("Cannot create \"\(path)\": \(error).")
@@ -46,18 +45,12 @@ final class Output: Sendable {
     static func redirectErrors(to path: String) throws(Failure) {
         let output = path == "-" ? standard : try inPlace(path, appends: false)
         defer { withExtendedLifetime(output) {} }
-        guard dup2(output.file.descriptor, STDERR_FILENO) >= 0 else {
-            throw .cannotWrite("Cannot send messages to \(output.name): \(SystemError(errno)).")
+        do { try StandardStream.error.redirect(to: output.file) } catch {
+            throw .cannotWrite("Cannot send messages to \(output.name): \(error).")
         }
     }
 
-    /// Those before the last slash. A failure shows when the file is made.
-    static func makeFolders(for path: String, mode: mode_t = 0o750) {
-        let bytes = path.rawBytes
-        for end in bytes.indices.dropFirst() where "/" ~= bytes[end] {
-            mkdir(String(rawBytes: bytes[..<end]).systemPath, mode)
-        }
-    }
+    static func makeFolders(for path: String) { FileSystem.makeFolders(for: path, mode: 0o750) }
 
     /// Discards what has been written, if nobody can have seen it.
     func rewind() -> Bool { replacement?.rewind() ?? false }

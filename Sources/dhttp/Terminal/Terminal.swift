@@ -1,6 +1,4 @@
-import CDirectLinux
 import DirectHTTP
-import Glibc
 
 /// Standard error, where everything but bodies goes.
 enum Terminal {
@@ -12,16 +10,14 @@ enum Terminal {
         case faint = "2"
     }
 
-    static let isInteractive = isatty(STDERR_FILENO) == 1
+    static let isInteractive = StandardStream.error.isTerminal
 
-    static var width: Int { width(of: STDERR_FILENO) }
+    static var width: Int { width(of: .error) }
     /// Of standard output.
-    static var outputWidth: Int { max(40, width(of: STDOUT_FILENO)) }
+    static var outputWidth: Int { max(40, width(of: .output)) }
 
-    private static func width(of descriptor: Int32) -> Int {
-        var size = winsize()
-        guard direct_window_size(descriptor, &size) != 0 || size.ws_col == 0 else { return Int(size.ws_col) }
-        return environment("COLUMNS").flatMap { UInt16($0) }.map { max(1, Int($0)) } ?? 80
+    private static func width(of stream: StandardStream) -> Int {
+        stream.terminalWidth ?? environment("COLUMNS").flatMap { UInt16($0) }.map { max(1, Int($0)) } ?? 80
     }
 
     /// Writes one line. It may hold a server's text, so control characters are escaped.

@@ -1,4 +1,4 @@
-import CDirectLinux
+import CDirectSystem
 import DirectHTTP
 import Foundation
 import Testing

@@ -1,4 +1,4 @@
-import DirectHTTPCore
+import DirectHTTP
 import Testing
 
 @Suite(.takesTurns) struct HTTPDateTests {
@@ -18,6 +18,17 @@ import Testing
     ])
     func aMalformedDateIsRefused(text: String) {
         #expect(HTTPDate.parse(text) == nil)
+    }
+
+    @Test func datesOfAllCenturiesAreReadAsTheCLibraryPrintsThem() {
+        for time in stride(from: -11_644_473_600, to: 253_402_300_800, by: 40_000_003) {
+            #expect(HTTPDate.parse(HTTPDate.text(of: time)) == time)
+        }
+    }
+
+    @Test(arguments: [("69", -31_536_000), ("68", 3_092_601_600), ("00", 946_684_800)])
+    func aYearOfTwoDigitsIsNearOurOwn(year: String, time: Int) {
+        #expect(HTTPDate.parse("Sunday, 01-Jan-\(year) 00:00:00 GMT") == time)
     }
 
     @Test func aLeapSecondIsTheStartOfTheNextDay() {

@@ -36,21 +36,6 @@ import Testing
         try await work.followed.value
     }
 
-    /// epoll refuses to watch a socket twice, which shows whether it still has it.
-    @Test func aForgottenSocketLeavesThePollerThoughItIsStillOpen() async throws {
-        final class Deaf: Watcher {
-            func descriptorBecameReady(_: Readiness) {}
-        }
-        let (loop, socket, outcomes) = (try EventLoop(), try TestSocket(family: .ipv4), Promise<[Bool]>())
-        loop.submit {
-            func watches() -> Bool { (try? loop.watch(socket.descriptor, Deaf())) != nil }
-            let before = [watches(), watches()]
-            loop.forget(socket.descriptor)
-            outcomes.fulfil(with: .success(before + [watches()]))
-        }
-        #expect(try await outcomes.value == [true, false, true])
-    }
-
     @Test func whatSuchWorkLeavesBehindWakesTheLoop() async throws {
         let work = Work(on: try EventLoop()) { work in
             work.loop.submit { work.followed.fulfil(with: .success(())) }

@@ -49,7 +49,7 @@ import Testing
         #expect(try await run(failing: failures, "-o", folder["file"]).errors == "")
         #expect(try File.names(inDirectory: folder.path) == ["file"])
         #expect(try folder.read("file").text == "new")
-        #expect(try File(reading: folder["file"]).status.st_mode & 0o777 == 0o640)
+        #expect(try File(reading: folder["file"]).status.mode == 0o640)
     }
 
     @Test(arguments: ["-N", "-C-", "--no-silent"]) func aWriteThatFailsLateIsAFailure(flag: String) async throws {

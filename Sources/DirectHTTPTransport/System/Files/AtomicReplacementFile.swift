@@ -1,22 +1,19 @@
-import CDirectLinux
+import CDirectSystem
 import DirectHTTPCore
-import Glibc
 
 /// New contents for a path. They gather in a file without a name, so however the process ends before `commit`, the
 /// old contents stay and nothing is left behind. A descriptor, a device or a pipe is simply written to.
 ///
 /// Its calls block.
 package final class AtomicReplacementFile: Sendable {
-    /// `O_TMPFILE`, which glibc declares only as a GNU extension.
-    private static let nameless = 0o20_000_000 | O_DIRECTORY
     private static let maxLinks = 40
 
     package let file: File
     /// With symbolic links followed. Nil for what is written to directly.
     private let target: String?
     private let isSecret: Bool
-    /// Whether `file` is in the target's folder and can be given a name there.
-    private let isLinkable: Bool
+    /// The path by which `file` can be given a name in the target's folder. Without one, it is copied there.
+    private let linkSource: String?
 
     /// A new secret file is for its owner alone. So is an old one that all could read, which is the umask's doing
     /// and nobody's choice.
@@ -28,20 +25,25 @@ package final class AtomicReplacementFile: Sendable {
         let old = try Self.status(of: path)
         let resolved = try Self.followLinks(from: path)
         if let stream = try Self.stream(at: resolved, status: old) {
+            direct_forbid_sigpipe(stream.descriptor)
             file = stream
             target = nil
-            isLinkable = false
+            linkSource = nil
             return
         }
         if old != nil { try systemCall { faccessat(AT_FDCWD, resolved.systemPath, W_OK, AT_EACCESS) } }
         target = resolved
         let folder = Self.folder(of: resolved)
-        if let file = try? File(folder, flags: Self.nameless | O_RDWR, mode: isSecret ? 0o600 : 0o666) {
-            self.file = file
-            isLinkable = access(file.procPath, F_OK) == 0
-            return
-        }
-        isLinkable = false
+        #if os(Linux)
+            let nameless = File.Flags(rawValue: direct_O_TMPFILE | O_RDWR)
+            if !Platform.isPortable, let file = try? File(folder, nameless, mode: isSecret ? 0o600 : 0o666) {
+                self.file = file
+                let path = "/proc/self/fd/\(file.descriptor)"
+                linkSource = FileSystem.exists(path) ? path : nil
+                return
+            }
+        #endif
+        linkSource = nil
         do { file = try Self.unlinkedFile(in: folder) } catch {
             // A file can be writable in a folder that is not.
             guard old != nil, [EACCES, EPERM, EROFS].contains(error.number) else { throw error }
@@ -62,8 +64,8 @@ package final class AtomicReplacementFile: Sendable {
         guard let old = try Self.status(of: target) else {
             return try install(as: target) { file throws(SystemError) in try file.sync() }
         }
-        let mode = old.st_mode & (isSecret && old.st_mode & S_IROTH != 0 ? 0o700 : 0o777)
-        guard old.st_nlink == 1 else { return try overwrite(target, status: old, mode: mode) }
+        let mode = old.mode & (isSecret && old.mode & 0o004 != 0 ? 0o700 : 0o777)
+        guard old.linkCount == 1 else { return try overwrite(target, status: old, mode: mode) }
         do {
             try install(as: target) { file throws(SystemError) in
                 try file.copyAttributes(from: target, status: old, mode: mode)
@@ -93,35 +95,35 @@ package final class AtomicReplacementFile: Sendable {
         let hidden = Self.hiddenName(in: Self.folder(of: target ?? path))
         defer { unlink(hidden.systemPath) }
         func link(as name: String) -> Bool {
-            isLinkable && linkat(AT_FDCWD, file.procPath, AT_FDCWD, name.systemPath, AT_SYMLINK_FOLLOW) == 0
+            linkSource.map { linkat(AT_FDCWD, $0, AT_FDCWD, name.systemPath, AT_SYMLINK_FOLLOW) } == 0
         }
-        if isLinkable { try prepare(file) }
+        if linkSource != nil { try prepare(file) }
         if link(as: path) { return }
         if !link(as: hidden) {
-            let isPrivate = isSecret || access(path.systemPath, F_OK) == 0
-            let copy = try File(hidden, flags: O_WRONLY | O_CREAT | O_EXCL, mode: isPrivate ? 0o600 : 0o666)
+            let isPrivate = isSecret || FileSystem.exists(path)
+            let copy = try File(hidden, [.writeOnly, .createNew], mode: isPrivate ? 0o600 : 0o666)
             try copyContents(to: copy)
             try prepare(copy)
         }
         // Claiming the name with an empty file works where there are no hard links.
-        if !mayReplace { _ = try File(path, flags: O_WRONLY | O_CREAT | O_EXCL, mode: 0o600) }
-        do { try systemCall { rename(hidden.systemPath, path.systemPath) } } catch {
+        if !mayReplace { _ = try File(path, [.writeOnly, .createNew], mode: 0o600) }
+        do { try FileSystem.move(hidden, to: path) } catch {
             if !mayReplace { unlink(path.systemPath) }
             throw error
         }
     }
 
     /// The only way to keep hard links or another user's ownership. A full disk shows before any byte is changed.
-    private func overwrite(_ path: String, status: stat, mode: mode_t) throws(SystemError) {
-        let old = try File(path, flags: O_WRONLY | O_NOFOLLOW)
-        let size = try file.status.st_size
+    private func overwrite(_ path: String, status: FileStatus, mode: Int) throws(SystemError) {
+        let old = try File(path, [.writeOnly, .noFollow])
+        let size = off_t(try file.status.size)
         try file.sync()
         do { if size > 0 { try systemCall { direct_reserve(old.descriptor, size) } } } catch {
             if !error.isUnsupported { throw error }
         }
-        do { if mode != status.st_mode & 0o7777 { try systemCall { fchmod(old.descriptor, mode) } } } catch {
+        do { if mode != status.mode { try systemCall { fchmod(old.descriptor, mode_t(mode)) } } } catch {
             // A file system without modes has one owner for all files. Any other owner would keep our secret readable.
-            if mode != status.st_mode & 0o777, try status.st_uid != file.status.st_uid { throw error }
+            if mode != status.mode & 0o777, try status.owner != file.status.owner { throw error }
         }
         try copyContents(to: old)
         try systemCall { ftruncate(old.descriptor, size) }
@@ -139,22 +141,22 @@ package final class AtomicReplacementFile: Sendable {
     // MARK: Paths
 
     /// Nil if the path is, or would be, a regular file.
-    private static func stream(at path: String, status: stat?) throws(SystemError) -> File? {
+    private static func stream(at path: String, status: FileStatus?) throws(SystemError) -> File? {
         if let link = descriptorLink(at: path) {
             // Opening the link anew would lose the descriptor's position, and fails for a socket.
-            return link.isOurs ? try File(duplicating: link.number) : try File(path, flags: O_WRONLY | O_APPEND)
+            return link.isOurs ? try File(duplicating: link.number) : try File(path, [.writeOnly, .append])
         }
-        guard let status, status.st_mode & S_IFMT != S_IFREG else { return nil }
-        return try File(path, flags: O_WRONLY)
+        guard let status, !status.isRegular else { return nil }
+        return try File(path, .writeOnly)
     }
 
-    /// `/dev/fd/1` and `/dev/stdout` both lead to `/proc/PID/fd/1`.
+    /// `/dev/stdout` leads to `/dev/fd/1`, and on Linux on to `/proc/PID/fd/1`.
     private static func descriptorLink(at path: String) -> (number: Int32, isOurs: Bool)? {
         let folder = folder(of: path)
         guard let number = path.utf8.split(separator: 0x2F).last?.decimalValue.flatMap(Int32.init(exactly:)),
-            let real = realPath(folder), real.hasPrefix("/proc/"), real.hasSuffix("/fd")
+            let real = realPath(folder), real == "/dev/fd" || (real.hasPrefix("/proc/") && real.hasSuffix("/fd"))
         else { return nil }
-        return (number, real == realPath("/proc/self/fd"))
+        return (number, real == "/dev/fd" || real == realPath("/proc/self/fd"))
     }
 
     /// Unlike `realpath`, it follows a link to a file that does not exist yet, and stops at a descriptor.
@@ -175,11 +177,11 @@ package final class AtomicReplacementFile: Sendable {
         return String(systemText: real)
     }
 
-    private static func status(of path: String) throws(SystemError) -> stat? {
-        var status = stat()
-        if stat(path.systemPath, &status) == 0 { return status }
-        guard errno == ENOENT else { throw SystemError(errno) }
-        return nil
+    private static func status(of path: String) throws(SystemError) -> FileStatus? {
+        do { return try FileStatus(of: path) } catch {
+            guard error.isMissing else { throw error }
+            return nil
+        }
     }
 
     /// With its closing slash.
@@ -191,10 +193,10 @@ package final class AtomicReplacementFile: Sendable {
         "\(folder).\(String(UInt64.random(in: 0 ... .max), radix: 36)).partial"
     }
 
-    /// For file systems without `O_TMPFILE`, such as NFS.
+    /// For Darwin, and for file systems without `O_TMPFILE`, such as NFS.
     private static func unlinkedFile(in folder: String) throws(SystemError) -> File {
         let name = hiddenName(in: folder)
-        let file = try File(name, flags: O_RDWR | O_CREAT | O_EXCL, mode: 0o600)
+        let file = try File(name, [.readWrite, .createNew], mode: 0o600)
         unlink(name.systemPath)
         return file
     }

@@ -1,20 +1,41 @@
+import CDirectSystem
 import DirectHTTPCore
-import Glibc
 
 /// An open file. Its calls block, so they never run on a loop.
 package final class File: Sendable {
+    /// The flags of `open`.
+    package struct Flags: OptionSet, Sendable {
+        package static let readOnly = Flags(rawValue: O_RDONLY)
+        package static let writeOnly = Flags(rawValue: O_WRONLY)
+        package static let readWrite = Flags(rawValue: O_RDWR)
+        package static let create = Flags(rawValue: O_CREAT)
+        package static let createNew = Flags(rawValue: O_CREAT | O_EXCL)
+        package static let append = Flags(rawValue: O_APPEND)
+        package static let truncate = Flags(rawValue: O_TRUNC)
+        package static let noFollow = Flags(rawValue: O_NOFOLLOW)
+
+        package let rawValue: Int32
+
+        package init(rawValue: Int32) { self.rawValue = rawValue }
+    }
+
     package let descriptor: Int32
     private let permit = DescriptorBudget.shared.charge()
 
     package init(owning descriptor: Int32) { self.descriptor = descriptor }
 
-    package convenience init(_ path: String, flags: Int32, mode: mode_t = 0) throws(SystemError) {
+    package convenience init(_ path: String, _ flags: Flags, mode: Int = 0) throws(SystemError) {
         guard !path.utf8.contains(0) else { throw SystemError(EINVAL) }
-        self.init(owning: try systemCall { open(path.systemPath, flags | O_CLOEXEC | O_NOCTTY, mode) })
+        let flags = flags.rawValue | O_CLOEXEC | O_NOCTTY
+        self.init(owning: try systemCall { direct_open(path.systemPath, flags, mode_t(mode)) })
+    }
+
+    package convenience init(_ path: String, flags: Int32) throws(SystemError) {
+        try self.init(path, Flags(rawValue: flags))
     }
 
     package convenience init(duplicating descriptor: Int32) throws(SystemError) {
-        self.init(owning: try systemCall { fcntl(descriptor, F_DUPFD_CLOEXEC, 0) })
+        self.init(owning: try systemCall { direct_duplicate(descriptor) })
     }
 
     package convenience init(reading path: String) throws(SystemError) {
@@ -22,33 +43,28 @@ package final class File: Sendable {
         if path == "/dev/stdin" || path == "/dev/fd/0" {
             try self.init(duplicating: STDIN_FILENO)
         } else {
-            try self.init(path, flags: O_RDONLY)
+            try self.init(path, .readOnly)
         }
-        if try status.st_mode & S_IFMT == S_IFDIR { throw SystemError(EISDIR) }
+        if try status.isDirectory { throw SystemError(EISDIR) }
     }
 
     deinit { close(descriptor) }
 
-    package var status: stat {
-        get throws(SystemError) {
-            var status = stat()
-            try systemCall { fstat(descriptor, &status) }
-            return status
-        }
+    package var status: FileStatus {
+        get throws(SystemError) { try FileStatus { fstat(descriptor, $0) } }
     }
+
+    package var isTerminal: Bool { isatty(descriptor) == 1 }
 
     /// What is left of a regular file, by its offsets. Nil for any other kind.
     package var unreadRange: Range<Int>? {
         get throws(SystemError) {
             let status = try status
-            guard status.st_mode & S_IFMT == S_IFREG else { return nil }
-            let start = max(0, lseek(descriptor, 0, SEEK_CUR))
-            return start..<max(start, status.st_size)
+            guard status.isRegular else { return nil }
+            let start = max(0, Int(lseek(descriptor, 0, SEEK_CUR)))
+            return start..<max(start, status.size)
         }
     }
-
-    /// A path to this very file, even if it has no name.
-    package var procPath: String { "/proc/self/fd/\(descriptor)" }
 
     /// Up to `count` bytes from `offset`, or from the file's own position. Empty at the end.
     package func read(upTo count: Int, at offset: Int? = nil) throws(SystemError) -> [UInt8] {
@@ -57,7 +73,8 @@ package final class File: Sendable {
             let base = buffer.baseAddress
             do throws(SystemError) {
                 filled = try waiting(for: POLLIN) {
-                    offset.map { pread(descriptor, base, count, $0) } ?? Glibc.read(descriptor, base, count)
+                    offset.map { pread(descriptor, base, count, off_t($0)) }
+                        ?? CDirectSystem.read(descriptor, base, count)
                 }
             } catch { failure = error }
         }
@@ -69,7 +86,7 @@ package final class File: Sendable {
         var rest = bytes[...]
         while !rest.isEmpty {
             let count = try waiting(for: POLLOUT) {
-                rest.withUnsafeBytes { Glibc.write(descriptor, $0.baseAddress, $0.count) }
+                rest.withUnsafeBytes { CDirectSystem.write(descriptor, $0.baseAddress, $0.count) }
             }
             rest = rest.dropFirst(count)
         }
@@ -77,7 +94,14 @@ package final class File: Sendable {
 
     /// Does nothing on a file system that cannot sync.
     package func sync() throws(SystemError) {
-        do { try systemCall { fsync(descriptor) } } catch { if !error.isUnsupported { throw error } }
+        do { try systemCall { direct_sync(descriptor) } } catch { if !error.isUnsupported { throw error } }
+    }
+
+    /// Does nothing if another thread or process is known to hold the file's lock, which takes a file system with locks.
+    package func ifLockIsFree(_ work: () -> Void) {
+        guard flock(descriptor, LOCK_EX | LOCK_NB) == 0 || direct_errno() != EWOULDBLOCK else { return }
+        work()
+        flock(descriptor, LOCK_UN)
     }
 
     /// Whoever shares a descriptor may have made it non-blocking.
@@ -109,25 +133,19 @@ package final class File: Sendable {
     }
 
     package static func names(inDirectory path: String) throws(SystemError) -> [String] {
-        guard let directory = opendir(path.systemPath) else { throw SystemError(errno) }
+        guard let directory = opendir(path.systemPath) else { throw .last }
         defer { closedir(directory) }
         var names: [String] = []
         while true {
-            errno = 0
+            direct_clear_errno()
             guard let entry = readdir(directory) else {
-                guard errno == 0 else { throw SystemError(errno) }
+                guard direct_errno() == 0 else { throw .last }
                 break
             }
-            let offset = MemoryLayout<dirent>.offset(of: \.d_name) ?? 0
-            names.append(String(systemText: (UnsafeRawPointer(entry) + offset).assumingMemoryBound(to: CChar.self)))
+            names.append(String(systemText: direct_entry_name(entry)))
         }
         return names.filter { $0 != "." && $0 != ".." }.sorted()
     }
-}
-
-extension SystemError {
-    /// The ways in which FAT, FUSE and network mounts say that they lack a call.
-    var isUnsupported: Bool { [ENOSYS, ENOTSUP, EINVAL].contains(number) }
 }
 
 extension String {

@@ -1,6 +1,6 @@
+import CDirectSystem
 import DirectHTTPCore
 import Dispatch
-import Glibc
 import Synchronization
 
 /// Runs calls that block on a bounded number of our own threads. Dispatch's would be taken from the host's queues.
@@ -108,7 +108,7 @@ package final class BlockingWork: Sendable {
     private func watch() {
         while true {
             let before = state.withLock { $0.startedCount }
-            usleep(100_000)
+            blockThread(for: .milliseconds(100))
             let (isWatched, isStuck) = state.withLock { state in
                 state.isWatched = state.jobs.count > 0
                 return (state.isWatched, state.startedCount == before)
@@ -119,24 +119,14 @@ package final class BlockingWork: Sendable {
     }
 
     private static func detachThread(_ body: @escaping @Sendable () -> Void) -> Bool {
-        // The thread inherits this mask, so it takes none of the host's signals and a broken pipe is only an error.
-        var blocked = sigset_t()
-        var earlier = sigset_t()
-        sigfillset(&blocked)
-        for fault in [SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGFPE] { sigdelset(&blocked, fault) }
-        pthread_sigmask(SIG_SETMASK, &blocked, &earlier)
-        defer { pthread_sigmask(SIG_SETMASK, &earlier, nil) }
-
-        var thread = pthread_t()
         let box = Unmanaged.passRetained(ThreadBody(body))
-        let failure = pthread_create(
-            &thread, nil,
+        let hasStarted = direct_detach_thread(
             { box in
                 if let box { Unmanaged<ThreadBody>.fromOpaque(box).takeRetainedValue().run() }
                 return nil
             }, box.toOpaque())
-        if failure == 0 { pthread_detach(thread) } else { box.release() }
-        return failure == 0
+        if !hasStarted { box.release() }
+        return hasStarted
     }
 }
 

@@ -1,6 +1,5 @@
 import DirectHTTPCore
 import Dispatch
-import Glibc
 import Synchronization
 
 protocol LoopWork: AnyObject {
@@ -52,13 +51,13 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
 
     var exchangeCount = 0
 
-    private let poller: Poller
+    private let poller: SystemPoller
     private let readSource: any DispatchSourceRead
     private let timerSource: any DispatchSourceTimer
     private let inbox = Mutex(Inbox())
     /// Held by the thread that is being the loop. Only the queue ever waits for it.
     private let runLock = Mutex(())
-    private let runningThread = Atomic<pthread_t>(0)
+    private let runningThread = Atomic<UInt>(0)
     private var ready: [Item] = []
     private var spare: [Item] = []
     private var watchers: [(token: UInt64, watcher: any Watcher)?] = []
@@ -75,7 +74,9 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     package init(clock: ClientClock = .system) throws(DirectError) {
         self.clock = clock
         now = clock.now
-        do { poller = try Poller() } catch { throw error.explained(.localResourcesExhausted, "start an event loop") }
+        do { poller = try makePoller() } catch {
+            throw error.explained(.localResourcesExhausted, "start an event loop")
+        }
         let queue = DispatchQueue(label: "DirectHTTP.loop")
         readSource = DispatchSource.makeReadSource(fileDescriptor: poller.descriptor, queue: queue)
         timerSource = DispatchSource.makeTimerSource(queue: queue)
@@ -95,7 +96,7 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
 
     // MARK: From any thread
 
-    package var isCurrent: Bool { runningThread.load(ordering: .relaxed) == pthread_self() }
+    package var isCurrent: Bool { runningThread.load(ordering: .relaxed) == currentThread() }
 
     package func enqueue(_ job: consuming ExecutorJob) { submit(.job(UnownedJob(job))) }
 
@@ -201,7 +202,7 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     }
 
     @inline(__always) private func withRunLock<Result>(_ body: () -> Result) -> Result {
-        runningThread.store(pthread_self(), ordering: .relaxed)
+        runningThread.store(currentThread(), ordering: .relaxed)
         defer { runningThread.store(0, ordering: .relaxed) }
         now = clock.now
         return body()
@@ -218,7 +219,7 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
         if hasDueTimers { fireTimers() }
         if eventCount > 0 || hadWork { lastActivity = now }
         guard !hasWork else { return .poll(.zero) }
-        if eventCount < Poller.batchSize, wokenReaders.areQueueingHere {
+        if eventCount < pollBatchSize, wokenReaders.areQueueingHere {
             return .giveWay(min(WokenReaders.longestWait, nextTimer - now))
         }
         guard prepareToSleep() else { return .poll(.zero) }
@@ -241,10 +242,10 @@ package final class EventLoop: TaskExecutor, @unchecked Sendable {
     }
 
     private func drainEvents() {
-        for _ in 0...watchers.count / Poller.batchSize {
+        for _ in 0...2 * watchers.count / pollBatchSize {
             let count = poller.wait(for: .zero)
             dispatchEvents(count)
-            if count < Poller.batchSize { return }
+            if count < pollBatchSize { return }
         }
     }
 

@@ -1,4 +1,4 @@
-import CDirectLinux
+import CDirectSystem
 import DirectHTTPCore
 import Dispatch
 import Synchronization

@@ -1,5 +1,5 @@
+import CDirectSystem
 import DirectHTTPCore
-import Glibc
 
 extension Endpoint {
     private static let longestSocketPath = MemoryLayout.size(ofValue: sockaddr_un().sun_path) - 1
@@ -34,6 +34,7 @@ extension Endpoint {
         }
     }
 
+    /// Darwin's `sa_len` stays zero: the kernel takes it from the size that comes with the address.
     package func withSocketAddress<Result>(_ body: (UnsafePointer<sockaddr>, socklen_t) -> Result) -> Result {
         func lend<Address>(_ address: Address) -> Result {
             withUnsafePointer(to: address) { pointer in

@@ -57,7 +57,7 @@ package final class RoundTrip: Watcher, TimerTarget, @unchecked Sendable {
             // On a busy loop the timer could otherwise come before the query has left.
             if carrier == .udp {
                 descriptorBecameReady(
-                    Readiness(isReadable: false, isWritable: true, isHungUp: false, hasUrgentData: false))
+                    Readiness(isReadable: false, isWritable: true, isHungUp: false, mayStopShort: false))
             }
         } catch {
             finish(.failure(error))

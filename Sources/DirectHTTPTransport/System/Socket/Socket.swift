@@ -1,10 +1,9 @@
-import CDirectLinux
+import CDirectSystem
 import DirectHTTPCore
-import Glibc
 
 /// A non-blocking BSD socket. Its owner closes it.
 struct Socket: ByteStream {
-    /// The kernel does not wait for a Unix socket's server to make room, as it does for TCP.
+    /// Linux does not wait for a Unix socket's server to make room, as it does for TCP. Darwin refuses the connection.
     struct FullBacklog: Error {}
 
     enum Kind { case stream, datagram }
@@ -28,7 +27,7 @@ struct Socket: ByteStream {
             }
             try socket.connect(to: endpoint)
         } catch {
-            Glibc.close(socket.descriptor)
+            CDirectSystem.close(socket.descriptor)
             throw error
         }
         return socket
@@ -36,9 +35,9 @@ struct Socket: ByteStream {
 
     /// Whether the process has so few descriptors left that `connecting` would refuse.
     static var isTableFull: Bool {
-        let probe = eventfd(0, Int32(EFD_CLOEXEC))
+        let probe = direct_any_descriptor()
         guard probe >= 0 else { return true }
-        Glibc.close(probe)
+        CDirectSystem.close(probe)
         return isAmongSpares(probe)
     }
 
@@ -50,19 +49,22 @@ struct Socket: ByteStream {
         try nonBlockingCall { recv(descriptor, buffer.baseAddress, buffer.count, 0) }
     }
 
-    func setLowWater(_ count: Int) { set(SO_RCVLOWAT, at: SOL_SOCKET, to: count) }
+    /// On Darwin the mark would hold back `recv` too, and not only the wake-up.
+    func setLowWater(_ count: Int) {
+        if !Platform.isPortable { set(SO_RCVLOWAT, at: SOL_SOCKET, to: count) }
+    }
 
     /// A dead peer gives an error, never SIGPIPE.
     func send(_ bytes: UnsafeRawBufferPointer) throws(SystemError) -> Int {
-        try nonBlockingCall { Glibc.send(descriptor, bytes.baseAddress, bytes.count, Int32(MSG_NOSIGNAL)) } ?? 0
+        try nonBlockingCall { CDirectSystem.send(descriptor, bytes.baseAddress, bytes.count, direct_MSG_NOSIGNAL) } ?? 0
     }
 
     /// Fails only on a connection that has broken, which the next read reports.
-    func finishSending() { shutdown(descriptor, Int32(SHUT_WR)) }
+    func finishSending() { shutdown(descriptor, direct_SHUT_WR) }
 
     func close(on loop: EventLoop) {
         loop.forget(descriptor)
-        Glibc.close(descriptor)
+        CDirectSystem.close(descriptor)
         permit.release()
     }
 
@@ -86,8 +88,13 @@ struct Socket: ByteStream {
     }
 
     private static func open(_ kind: Kind, for endpoint: Endpoint) throws(DirectError) -> Int32 {
-        let type = (kind == .stream ? direct_SOCK_STREAM : direct_SOCK_DGRAM) | direct_SOCKET_FLAGS
-        return try attempt("open a socket") { Glibc.socket(endpoint.socketDomain, type, 0) }
+        let type = kind == .stream ? direct_SOCK_STREAM : direct_SOCK_DGRAM
+        return try attempt("open a socket") {
+            #if os(Linux)
+                if !Platform.isPortable { return socket(endpoint.socketDomain, type | direct_SOCKET_FLAGS, 0) }
+            #endif
+            return direct_portable_socket(endpoint.socketDomain, type)
+        }
     }
 
     /// Sockets leave this many to the host, and to Dispatch, whose timers stop or trap without any.
@@ -101,12 +108,12 @@ struct Socket: ByteStream {
     /// Connecting a datagram socket sends nothing, and takes no TCP port.
     private static func hasSourceAddress(for endpoint: Endpoint) -> Bool {
         guard let probe = try? open(.datagram, for: endpoint) else { return false }
-        defer { Glibc.close(probe) }
-        return endpoint.withSocketAddress { Glibc.connect(probe, $0, $1) } == 0
+        defer { CDirectSystem.close(probe) }
+        return endpoint.withSocketAddress { CDirectSystem.connect(probe, $0, $1) } == 0
     }
 
     private func connect(to endpoint: Endpoint) throws(DirectError) {
-        let number = endpoint.withSocketAddress { Glibc.connect(descriptor, $0, $1) == 0 ? 0 : errno }
+        let number = endpoint.withSocketAddress { CDirectSystem.connect(descriptor, $0, $1) == 0 ? 0 : direct_errno() }
         guard number != 0, number != EINPROGRESS, number != EINTR else { return }
         guard number != EAGAIN || endpoint.socketPath == nil else {
             throw DirectError(.connectFailed, "the socket's backlog is full", underlyingError: FullBacklog())
@@ -120,13 +127,13 @@ struct Socket: ByteStream {
     }
 
     private func tune(_ keepAlive: TCPKeepAlive?) {
-        set(TCP_NODELAY, at: SOL_TCP, to: 1)
+        set(TCP_NODELAY, at: direct_IPPROTO_TCP, to: 1)
         guard let keepAlive else { return }
         func seconds(_ duration: Duration) -> Int { Int(Interval(duration).nanoseconds / 1_000_000_000) }
         set(SO_KEEPALIVE, at: SOL_SOCKET, to: 1)
-        set(TCP_KEEPIDLE, at: SOL_TCP, to: seconds(keepAlive.idle).clamped(to: 1...32767))
-        set(TCP_KEEPINTVL, at: SOL_TCP, to: seconds(keepAlive.interval).clamped(to: 1...32767))
-        set(TCP_KEEPCNT, at: SOL_TCP, to: keepAlive.count.clamped(to: 1...127))
+        set(direct_TCP_KEEPIDLE, at: direct_IPPROTO_TCP, to: seconds(keepAlive.idle).clamped(to: 1...32767))
+        set(TCP_KEEPINTVL, at: direct_IPPROTO_TCP, to: seconds(keepAlive.interval).clamped(to: 1...32767))
+        set(TCP_KEEPCNT, at: direct_IPPROTO_TCP, to: keepAlive.count.clamped(to: 1...127))
     }
 
     private func bind(_ options: ConnectionOptions, family: IPAddress.Family) throws(DirectError) {
@@ -136,24 +143,25 @@ struct Socket: ByteStream {
                 throw DirectError(.bindFailed, "\(name.quoted) cannot be the name of an interface")
             }
             try Self.attempt("use the interface \(name.quoted)", .bindFailed) {
-                setsockopt(descriptor, SOL_SOCKET, SO_BINDTODEVICE, name, socklen_t(name.utf8.count))
+                direct_bind_interface(descriptor, name, family == .ipv6)
             }
         }
         guard let source = options.sourceAddress else { return }
         guard source.family == family else {
             throw DirectError(.bindFailed, "the source address \(source) is of the other IP version")
         }
-        // Lets `connect` pick the port, so that one port can serve several destinations.
-        set(IP_BIND_ADDRESS_NO_PORT, at: SOL_IP, to: 1)
+        #if os(Linux)
+            // Lets `connect` pick the port, so that one port can serve several destinations.
+            if !Platform.isPortable { set(IP_BIND_ADDRESS_NO_PORT, at: SOL_IP, to: 1) }
+        #endif
         try Self.attempt("use the source address \(source)", .bindFailed) {
-            Endpoint(address: source, port: 0).withSocketAddress { Glibc.bind(descriptor, $0, $1) }
+            Endpoint(address: source, port: 0).withSocketAddress { CDirectSystem.bind(descriptor, $0, $1) }
         }
     }
 
     /// For options that a connection works without.
     func set(_ option: Int32, at level: Int32, to value: Int) {
-        var value = Int32(value)
-        setsockopt(descriptor, level, option, &value, socklen_t(MemoryLayout.size(ofValue: value)))
+        direct_set_option(descriptor, level, option, Int32(value))
     }
 
     @discardableResult private static func attempt(

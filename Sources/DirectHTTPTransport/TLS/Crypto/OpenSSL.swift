@@ -1,4 +1,5 @@
 import CDirectOpenSSL
+import DirectHTTPCore
 import DirectHTTPFoundation
 
 /// Conversions between OpenSSL's conventions and Swift's.
@@ -90,7 +91,10 @@ enum OpenSSL {
     static func date(_ time: direct_ASN1_STRING_pointer?) -> Date? {
         var parts = tm()
         guard let time, ASN1_TIME_to_tm(time, &parts) == 1 else { return nil }
-        return Date(timeIntervalSince1970: Double(timegm(&parts)))
+        let date = CalendarDate(
+            year: Int(parts.tm_year) + 1900, month: Int(parts.tm_mon) + 1, day: Int(parts.tm_mday),
+            time: (Int(parts.tm_hour), Int(parts.tm_min), Int(parts.tm_sec)))
+        return date.unixTime.map { Date(timeIntervalSince1970: Double($0)) }
     }
 }
 

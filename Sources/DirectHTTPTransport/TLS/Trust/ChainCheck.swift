@@ -25,7 +25,7 @@ struct ChainCheck {
                 else { return false }
                 // An anchor that is marked as distrusted for TLS stays so when key usage is not checked.
                 X509_VERIFY_PARAM_set_trust(X509_STORE_CTX_get0_param(context), X509_TRUST_SSL_SERVER)
-                X509_STORE_CTX_set_time(context, 0, time_t(now.timeIntervalSince1970))
+                X509_STORE_CTX_set_time(context, 0, Int(now.timeIntervalSince1970))
                 if !crls.isEmpty { Self.checkRevocation(in: context, against: crlStack) }
                 return X509_verify_cert(context) == 1
             }

@@ -1,15 +1,11 @@
 import DirectHTTPCore
-import Glibc
 import Synchronization
 
 /// The machine's roots. OpenSSL 3.0 takes tens of milliseconds over a bundle, so the process reads them once.
+///
+/// OpenSSL's own default is not asked for, since an OpenSSL that is not the system's brings roots that the machine's
+/// administrator has no say in.
 struct SystemRoots {
-    /// Where Debian, Fedora, openSUSE and Alpine keep them. OpenSSL's own default is not asked for, since an OpenSSL
-    /// that is not the system's brings roots that the machine's administrator has no say in.
-    private static let bundles = [
-        "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
-        "/etc/ssl/cert.pem",
-    ]
     private static let loaded = Mutex<SystemRoots?>(nil)
 
     /// Running out of descriptors is an error and is not remembered, or the process would never trust anyone again.
@@ -34,7 +30,7 @@ struct SystemRoots {
         let usesDefaults = file == nil && folders.isEmpty
         if usesDefaults {
             // Both hold the same roots, and reading them twice would double the time.
-            file = Self.bundles.first { access($0, R_OK) == 0 }
+            file = Platform.rootBundles.first(where: FileSystem.isReadable)
             folders = file == nil ? ["/etc/ssl/certs"] : []
         }
         if let file { try add { () throws(DirectError) in try TrustInput(file: file).certificates() } }

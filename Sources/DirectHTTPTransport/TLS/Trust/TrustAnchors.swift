@@ -1,5 +1,4 @@
 import DirectHTTPCore
-import Glibc
 import Synchronization
 
 /// The certificates that a chain must lead to: roots, intermediates, or a server's own self-signed certificate.
@@ -81,12 +80,10 @@ public struct TrustAnchors: Sendable, Hashable {
             throw failure("cannot be read: \(error)", isTransient: error.isLocalExhaustion)
         }
         // A hashed folder names each file twice, and opening anything but a regular file could block.
-        var seen: Set<[UInt]> = []
+        var seen: Set<FileStatus.Identity> = []
         var certificates: [Certificate] = []
         for file in names.map({ "\(path)/\($0)" }) where !hashedOnly || file.utf8.last?.isDigit == true {
-            var status = stat()
-            guard stat(file.systemPath, &status) == 0, status.st_mode & S_IFMT == S_IFREG,
-                seen.insert([UInt(status.st_dev), UInt(status.st_ino)]).inserted
+            guard let status = try? FileStatus(of: file), status.isRegular, seen.insert(status.identity).inserted
             else { continue }
             do { certificates += try TrustInput(file: file).certificates() } catch {
                 if error.code == .localResourcesExhausted { throw error }

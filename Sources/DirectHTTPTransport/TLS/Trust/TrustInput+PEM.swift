@@ -1,4 +1,3 @@
-import CDirectLinux
 import CDirectOpenSSL
 import DirectHTTPCore
 
@@ -17,8 +16,7 @@ extension TrustInput {
     /// Empty if the input is not PEM.
     func blocks() throws(DirectError) -> [Block] {
         // OpenSSL looks line by line, which takes seconds over a large file of short lines.
-        let marker = "-----BEGIN "
-        guard direct_contains(bytes, bytes.count, marker, marker.utf8.count) != 0 else { return [] }
+        guard bytes.contains(bytes: Array("-----BEGIN ".utf8)) else { return [] }
         var blocks: [Block] = []
         var rest = bytes[...]
         ERR_clear_error()

@@ -40,7 +40,7 @@ final class MemoryStream: ByteStream {
 
     private func notify(isReadable: Bool = false, isWritable: Bool = false) {
         watcher?.descriptorBecameReady(
-            Readiness(isReadable: isReadable, isWritable: isWritable, isHungUp: end != nil, hasUrgentData: false))
+            Readiness(isReadable: isReadable, isWritable: isWritable, isHungUp: end != nil, mayStopShort: false))
     }
 
     // MARK: The channel's side
