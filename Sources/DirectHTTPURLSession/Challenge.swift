@@ -1,48 +1,56 @@
-import Foundation
-import FoundationNetworking
+typealias Reply<Value> = @Sendable (Value) -> Void
 
-extension TaskLink {
-    /// Asks the delegates about a 401, as Foundation would. An async call's comes first, and may leave it to the next.
-    func credentials(for challenge: AuthenticationChallenge, response: HTTPURLResponse) async throws -> Credentials? {
+/// The best scheme of a 401 that Foundation has a name for.
+struct ChallengeOffer: Sendable {
+    private let original: AuthenticationChallenge
+    private let response: HTTPURLResponse
+    private let scheme: AuthenticationScheme
+    private let method: String
+
+    init?(_ challenge: AuthenticationChallenge, response: HTTPURLResponse) {
         let methods = [("digest", NSURLAuthenticationMethodHTTPDigest), ("basic", NSURLAuthenticationMethodHTTPBasic)]
         let offers = methods.flatMap { name, method in
             challenge.schemes.filter { $0.name == name }.map { ($0, method) }
         }
-        guard let (scheme, method) = offers.first else { return nil }
-        let url = challenge.response.url
-        for delegate in delegates {
-            let answer: ChallengeSender.Answer = try await askDelegate { [self] reply in
-                let space = URLProtectionSpace(
-                    host: url.parsedHost.bareName, port: Int(url.port), protocol: url.scheme, realm: scheme.realm,
-                    authenticationMethod: method)
-                let sender = ChallengeSender(reply)
-                let asked = URLAuthenticationChallenge(
-                    protectionSpace: space, proposedCredential: nil,
-                    previousFailureCount: challenge.previousFailureCount,
-                    failureResponse: response, error: nil, sender: sender)
-                delegate.urlSession(session, task: task, didReceive: asked, completionHandler: sender.answer)
-            }
-            switch answer.disposition {
-            case .performDefaultHandling: continue
-            case .useCredential: return answer.credentials
-            case .rejectProtectionSpace: return nil
-            case .cancelAuthenticationChallenge: throw URLError(.cancelled)
-            }
-        }
-        return nil
+        guard let offer = offers.first else { return nil }
+        (scheme, method) = offer
+        original = challenge
+        self.response = response
+    }
+
+    func challenge(answering sender: ChallengeSender) -> URLAuthenticationChallenge {
+        let url = original.response.url
+        let space = URLProtectionSpace(
+            host: url.parsedHost.bareName, port: Int(url.port), protocol: url.scheme, realm: scheme.realm,
+            authenticationMethod: method)
+        return URLAuthenticationChallenge(
+            protectionSpace: space, proposedCredential: nil, previousFailureCount: original.previousFailureCount,
+            failureResponse: response, error: nil, sender: sender)
     }
 }
 
 /// Takes a delegate's answer, whether it comes through the completion handler or the challenge's `sender`.
-private final class ChallengeSender: NSObject, URLAuthenticationChallengeSender, Sendable {
-    typealias Answer = (disposition: URLSession.AuthChallengeDisposition, credentials: Credentials?)
+final class ChallengeSender: NSObject, URLAuthenticationChallengeSender, Sendable {
+    struct Answer {
+        let disposition: URLSession.AuthChallengeDisposition
+        fileprivate let given: Credentials?
 
-    private let reply: TaskLink.Reply<Answer>
+        /// Nil makes the 401 the response.
+        var credentials: Credentials? {
+            get throws {
+                guard disposition != .cancelAuthenticationChallenge else { throw URLError(.cancelled) }
+                return disposition == .useCredential ? given : nil
+            }
+        }
+    }
 
-    init(_ reply: @escaping TaskLink.Reply<Answer>) { self.reply = reply }
+    private let reply: Reply<Answer>
+
+    init(_ reply: @escaping Reply<Answer>) { self.reply = reply }
 
     @Sendable func answer(_ disposition: URLSession.AuthChallengeDisposition, _ credential: URLCredential?) {
-        reply((disposition, credential?.user.map { .digestOrBasic(user: $0, password: credential?.password ?? "") }))
+        let given = credential?.user.map { Credentials.digestOrBasic(user: $0, password: credential?.password ?? "") }
+        reply(Answer(disposition: disposition, given: given))
     }
 
     func use(_ credential: URLCredential, for _: URLAuthenticationChallenge) { answer(.useCredential, credential) }

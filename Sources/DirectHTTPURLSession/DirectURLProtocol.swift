@@ -1,6 +1,3 @@
-import Foundation
-import FoundationNetworking
-
 /// Sends a `URLSession`'s HTTP requests through a `DirectClient`, with its routes, resolvers, SNI and trust.
 ///
 /// A session's configuration holds classes, not objects, so a subclass says which client to use and for which hosts.
@@ -25,7 +22,10 @@ open class DirectURLProtocol: URLProtocol {
     /// as in `DirectURL.host`, without a trailing dot. Default: true.
     open class func takes(host: String) -> Bool { true }
 
-    private var link: TaskLink?
+    private var thread: ClientThread?
+    #if canImport(FoundationNetworking)
+        private var link: TaskLink?
+    #endif
 
     /// Takes the URLs whose host passes `takes(host:)`. That includes ws and wss, which then fail: Foundation would
     /// connect without the client's routes and trust.
@@ -41,29 +41,42 @@ open class DirectURLProtocol: URLProtocol {
     /// Returns the request as it is.
     public override class func canonicalRequest(for request: URLRequest) -> URLRequest { request }
 
-    /// Foundation calls this on every `resume()`, not only the first.
+    /// Sends the request. On Linux, Foundation calls this on every `resume()`, not only the first.
     public override func startLoading() {
-        if let link { return link.catchUp() }
-        // Foundation's client traps without a task, or with one that has ended.
-        guard let task, !task.hasEnded else { return }
-        do {
-            let link = TaskLink(self, task: task, internals: try TaskInternals(of: task))
-            self.link = link
-            link.start(try Load(request, link: link, client: Self.directClient, owner: self))
-        } catch {
-            link?.end()
-            client?.urlProtocol(self, didFailWithError: URLError(wrapping: error, url: request.url))
-            // Nothing else releases those who wait for a message.
-            (task as? URLSessionWebSocketTask)?.cancel()
-        }
+        #if canImport(FoundationNetworking)
+            if let task { return startLoading(task) }
+        #endif
+        guard thread == nil else { return }
+        let thread = ClientThread(self)
+        self.thread = thread
+        thread.start(
+            PublicLoad(request, firstURL: task?.originalRequest?.url, client: Self.directClient, thread: thread))
     }
 
-    /// Foundation calls this on `suspend()` as well as on `cancel()`.
+    /// Ends the exchange. On Linux, Foundation calls this on `suspend()` as well as on `cancel()`.
     public override func stopLoading() {
-        if task?.hasEnded == true { link?.end() }
+        thread?.end()
+        #if canImport(FoundationNetworking)
+            if task?.hasEnded == true { link?.end() }
+        #endif
     }
-}
 
-extension URLSessionTask {
-    var hasEnded: Bool { [.canceling, .completed].contains(state) }
+    #if canImport(FoundationNetworking)
+        /// Linux's sessions keep too much from the public interface, and trap on parts of it.
+        private func startLoading(_ task: URLSessionTask) {
+            if let link { return link.catchUp() }
+            // Foundation's client traps on a task that has ended.
+            guard !task.hasEnded else { return }
+            do {
+                let link = TaskLink(self, task: task, internals: try TaskInternals(of: task))
+                self.link = link
+                link.start(try Load(request, link: link, client: Self.directClient, owner: self))
+            } catch {
+                link?.end()
+                client?.urlProtocol(self, didFailWithError: URLError(wrapping: error, url: request.url))
+                // Nothing else releases those who wait for a message.
+                (task as? URLSessionWebSocketTask)?.cancel()
+            }
+        }
+    #endif
 }

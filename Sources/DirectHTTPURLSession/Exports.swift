@@ -1,1 +1,6 @@
 @_exported import DirectHTTP
+@_exported import Foundation
+
+#if canImport(FoundationNetworking)
+    @_exported import FoundationNetworking
+#endif

@@ -1,6 +1,3 @@
-import Foundation
-import FoundationNetworking
-
 extension URLError {
     init(wrapping error: any Error, url: URL?) {
         var info: [String: Any] = [NSUnderlyingErrorKey: error, NSLocalizedDescriptionKey: "\(error)"]

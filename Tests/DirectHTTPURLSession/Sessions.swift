@@ -1,6 +1,4 @@
 import DirectHTTPURLSession
-import Foundation
-import FoundationNetworking
 import Testing
 
 /// Sends the two test names to loopback, and can reach nothing else.

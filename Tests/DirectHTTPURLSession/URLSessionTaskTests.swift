@@ -1,6 +1,4 @@
 import DirectHTTPURLSession
-import Foundation
-import FoundationNetworking
 import Testing
 
 @Suite(.takesTurns) struct URLSessionTaskTests {

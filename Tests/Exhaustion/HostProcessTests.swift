@@ -1,4 +1,4 @@
-import CDirectNGHTTP2
+import CDirectSystem
 import DirectHTTP
 import Foundation
 import Testing

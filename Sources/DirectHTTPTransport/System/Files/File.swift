@@ -92,6 +92,11 @@ package final class File: Sendable {
         }
     }
 
+    /// A network file system may report a failed write only when a descriptor is closed, so this closes a copy.
+    package func flush() throws(SystemError) {
+        guard close(try systemCall { direct_duplicate(descriptor) }) == 0 else { throw .last }
+    }
+
     /// Does nothing on a file system that cannot sync.
     package func sync() throws(SystemError) {
         do { try systemCall { direct_sync(descriptor) } } catch { if !error.isUnsupported { throw error } }
