@@ -21,7 +21,7 @@ if ! { compiles ngtcp2/version.h 'NGTCP2_VERSION_NUM >= 0x011600' && compiles ng
     Scripts/install-packages.sh full >&2
     work=$(mktemp -d)
     trap 'rm -rf "$work"' EXIT
-    (cd "$work" && "$OLDPWD/Scripts/debian-13.sh" source --download-only {nghttp3,ngtcp2}/trixie-backports) >&2
+    (cd "$work" && "$OLDPWD/Scripts/private-apt.sh" trixie source --download-only {nghttp3,ngtcp2}/trixie-backports) >&2
     for library in nghttp3 ngtcp2; do
         dpkg-source --no-check -x "$work/$library"_*.dsc "$work/$library" >/dev/null
         cmake -S "$work/$library" -B "$work/$library/out" -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX="$prefix" \

@@ -13,11 +13,12 @@ ln -sf "$PWD/.build/conda/openssl/bin/openssl" "$peers/openssl-4"
 
 root=$PWD/.build/debian-13
 if [ ! -e "$root/usr/share/gocode" ]; then
-    Scripts/debian-13.sh --download-only --no-install-recommends --yes -t trixie-backports install curl nginx
-    (cd .build/apt/cache/archives && "$OLDPWD/Scripts/debian-13.sh" download \
+    archives=.build/apt/trixie-$(dpkg --print-architecture)/cache/archives
+    Scripts/private-apt.sh trixie --download-only --no-install-recommends --yes -t trixie-backports install curl nginx
+    (cd "$archives" && "$OLDPWD/Scripts/private-apt.sh" trixie download \
         golang-{github-lucas-clemente-quic-go,github-marten-seemann-qpack,golang-x-{crypto,exp,net,sys,text}}-dev/trixie)
     mkdir -p "$root"
-    for package in .build/apt/cache/archives/*.deb; do dpkg -x "$package" "$root"; done
+    for package in "$archives"/*.deb; do dpkg -x "$package" "$root"; done
 fi
 source=Tests/Fixtures/ech_server.go
 [ "$peers/ech-server" -nt $source ] || CGO_ENABLED=0 GO111MODULE=off GOPATH=$root/usr/share/gocode \
