@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Builds docs/examples, runs each program on loopback against nginx, and checks what it does.
+"""Builds docs/examples, runs each program on loopback against real servers, and checks what it does.
 
 Arguments are passed on to `swift test`, which builds them and runs their unit tests.
 """
@@ -20,6 +20,7 @@ from pathlib import Path
 
 from expectations import require, wait_until
 from gateway_example import check_gateway
+from service_examples import check_s3, check_watch, install_servers
 
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGE = ROOT / "docs/examples"
@@ -177,6 +178,7 @@ def check_relay(port: int) -> None:
 
 
 def main() -> None:
+    install_servers()
     build = ["swift", "test", "--package-path", str(PACKAGE), "--disable-build-manifest-caching"]
     subprocess.run(build + sys.argv[1:], check=True)
     # The kernel completes connections to the silent address, and nothing ever reads them.
@@ -187,6 +189,8 @@ def main() -> None:
             check_api_client(port)
             check_health_check(port)
             check_relay(port)
+        check_s3(PACKAGE / ".build/debug/s3-copy")
+        check_watch(PACKAGE / ".build/debug/etcd-watch")
     check_gateway(PACKAGE / ".build/debug/gateway")
     print("The examples did all that was expected.")
 

@@ -48,7 +48,7 @@ extension DirectError.Setting {
     /// Nil if no flag changes the setting.
     fileprivate var flagAdvice: String? {
         switch self {
-        case .totalTimeout, .attemptTimeout: "Allow more time with -m."
+        case .totalTimeout, .attemptTimeout, .headTimeout: "Allow more time with -m."
         case .connectTimeout: "Allow more time with --connect-timeout."
         case .silenceTimeout: "Allow more time with -m or --speed-time."
         case .maxRedirects: "If that is no loop, raise --max-redirs."

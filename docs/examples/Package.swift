@@ -12,6 +12,8 @@ let package = Package(
         .executableTarget(name: "gateway", dependencies: [client]),
         .executableTarget(name: "health-check", dependencies: [client, resolvers]),
         .executableTarget(name: "relay", dependencies: [client, resolvers]),
+        .executableTarget(name: "etcd-watch", dependencies: [client]),
+        .executableTarget(name: "s3-copy", dependencies: [client, "CHMAC"]),
         .systemLibrary(name: "CHMAC"),
         .target(name: "SignedAPI", dependencies: [client, "CHMAC"]),
         .testTarget(name: "SignedAPITests", dependencies: ["SignedAPI"]),

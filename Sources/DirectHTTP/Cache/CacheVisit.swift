@@ -88,7 +88,7 @@ struct CacheVisit: Sendable {
 
     /// `stale-if-error` covers outages: it never hides a certificate that fails.
     mutating func recover(from error: DirectError) async throws(DirectError) -> Reply {
-        if let fallback, error.isTransient { return serve(fallback, as: .stale) }
+        if let fallback, error.isNetworkFailure { return serve(fallback, as: .stale) }
         if !head.method.isSafe, error.serverMayHaveSeenRequest { await invalidate(after: nil) }
         throw error
     }

@@ -10,7 +10,7 @@ public struct ClientEvent: Sendable {
     public struct Kind: Sendable, Hashable, CustomStringConvertible {
         private enum Name: Sendable {
             case callStarted, requestStarted, uploadProgressed, responseReceived, downloadProgressed, callFinished
-            case callFailed, attemptFailed, hedgeStarted
+            case callFailed, attemptEnded, attemptFailed, hedgeStarted
         }
 
         private let name: Name
@@ -24,6 +24,9 @@ public struct ClientEvent: Sendable {
         public static let requestStarted = Kind(name: .requestStarted)
         /// More of the request's body was handed to the connection. Has `progress`.
         public static let uploadProgressed = Kind(name: .uploadProgressed)
+        /// An attempt has its response's head, or an error, cancellation included. Each `requestStarted` is followed by
+        /// exactly one, with the same `attemptNumber`. Has `duration`, and `response` or `error`.
+        public static let attemptEnded = Kind(name: .attemptEnded)
         /// A response's head came, from the server or the cache. Has `response` and `metrics`.
         public static let responseReceived = Kind(name: .responseReceived)
         /// More of the final response's body was read. Has `progress`, counted before decoding.
@@ -66,13 +69,20 @@ public struct ClientEvent: Sendable {
     }
 
     /// What happened.
-    public let kind: Kind
+    public internal(set) var kind: Kind
     let call: Call
     let sender: Sender
     let subject: Subject
+    /// Zero if the event is of no attempt.
+    var attempt = 0
+    var elapsed: Interval?
 
     /// Shared by all events of one call, and unique in the process.
     public var callID: Int { call.id }
+    /// Counts the call's hops, challenges, retries and hedges, from 1. Nil for the call's own events and a cache hit.
+    public var attemptNumber: Int? { attempt == 0 ? nil : attempt }
+    /// How long the call or the attempt has taken, for the kinds that tell of a head, a failure or an end.
+    public var duration: Duration? { elapsed?.duration }
     /// The call's `options.label`.
     public var label: String? {
         switch sender {

@@ -30,7 +30,7 @@ public final class DirectClient: Sendable {
         defer { leave(call) }
         // Nobody has seen a body that was being collected.
         return try await call.perform(request, in: engine) {
-            request
+            Restart(request)
         } read: { head, body in
             let limit =
                 body.reader.maxBodyBytes ?? Settings(request: request.ownOptions, client: engine.options).maxBodyBytes
@@ -55,14 +55,14 @@ public final class DirectClient: Sendable {
     ///     for try await line in response.body.lines { print(line) }
     ///
     /// The stream is freed when the body ends or fails, at `close()`, or when the response and its body are dropped.
-    /// It keeps working if the client is dropped. `shutdown()` does not wait for it, and fails what is still to come.
+    /// It keeps working if the client is dropped. Only `shutdown(gracePeriod:)` waits for it.
     public func open(_ request: DirectRequest) async throws -> InterceptedResponse {
         try await withCall(.streamed, request) { try await $0.open(request, in: $1) }
     }
 
-    /// If the body breaks and `rewind` has undone what `read` did and gives a request, the retry policy may call `read` again.
+    /// If the body breaks and `rewind` says how to go on, the retry policy may call `read` again.
     @inline(__always) package func stream<Result>(
-        _ request: DirectRequest, rewind: () async -> DirectRequest?,
+        _ request: DirectRequest, rewind: () async -> Restart?,
         _ read: (ResponseHead, StreamedBody) async throws -> Result
     ) async throws -> Result {
         try await withCall(.streamed, request) { call, engine in
@@ -124,6 +124,26 @@ public final class DirectClient: Sendable {
             return
         }
         await gate.waitUntilEmpty()
+        await startedEngine?.shutdown()
+    }
+
+    /// Refuses new requests, and waits up to `gracePeriod` for those under way, for the bodies that `open` has returned
+    /// and for WebSockets. Then it closes the connections, which fails whatever is left with `clientShutDown`.
+    ///
+    ///     await client.shutdown(gracePeriod: .seconds(20))
+    ///
+    /// Cancelling the task ends the grace period. Inside one of this client's calls, it returns at once.
+    public func shutdown(gracePeriod: Duration) async {
+        if gate.close(), Call.isRunningCurrentTask(in: startedEngine) {
+            Task.detached { await self.shutdown(gracePeriod: gracePeriod) }
+            return
+        }
+        try? await configuration.clock.run(until: configuration.clock.now + Interval(gracePeriod)) { [self] in
+            await gate.waitUntilEmpty()
+            guard !Task.isCancelled, let engine = startedEngine else { return }
+            engine.openBodies.close()
+            await engine.openBodies.waitUntilEmpty()
+        }
         await startedEngine?.shutdown()
     }
 

@@ -5,6 +5,8 @@ final class Engine: Sendable {
     let resolvers: ResolverChain
     /// Fulfilled when the client has shut down, which ends every wait that is not on a loop.
     let closed = Promise<Void>()
+    /// Counts the bodies that `open` has returned, and the WebSockets, until each has ended.
+    let openBodies = Gate()
     /// One for each loop.
     let destinations: [DestinationTable]
     let clock: ClientClock

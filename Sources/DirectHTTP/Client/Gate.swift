@@ -1,6 +1,6 @@
 import Synchronization
 
-/// Counts the calls under way, so that shutting down can wait for them. Passing costs two atomic operations.
+/// Counts the calls or bodies under way, so that shutting down can wait for them. Passing costs two atomic operations.
 struct Gate: ~Copyable, Sendable {
     private static let closedFlag = 1 << 62
 
@@ -16,12 +16,15 @@ struct Gate: ~Copyable, Sendable {
         throw .shutDown
     }
 
+    /// For what a call that was admitted leaves behind.
+    func enter() { state.add(1, ordering: .sequentiallyConsistent) }
+
     func leave() {
         if state.subtract(1, ordering: .releasing).newValue == Self.closedFlag { emptied.fulfil(with: .success(())) }
     }
 
     /// Returns whether calls are still under way.
-    func close() -> Bool {
+    @discardableResult func close() -> Bool {
         let isEmpty = state.bitwiseOr(Self.closedFlag, ordering: .acquiringAndReleasing).newValue == Self.closedFlag
         if isEmpty { emptied.fulfil(with: .success(())) }
         return !isEmpty

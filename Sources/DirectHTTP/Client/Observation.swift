@@ -32,11 +32,15 @@ struct Observation {
     }
 
     /// Whoever has heard of the call hears of its end.
-    func reportEnd(_ kind: ClientEvent.Kind, of call: Call, _ subject: consuming ClientEvent.Subject) {
+    func reportEnd(
+        _ kind: ClientEvent.Kind, of call: Call, _ subject: consuming ClientEvent.Subject, after elapsed: Interval
+    ) {
         guard let own, own.observers.count > 1 || own.label != nil else {
-            return observer?.tell(ClientEvent(kind: kind, call: call, sender: .caller, subject: subject)) ?? ()
+            observer?.tell(ClientEvent(kind: kind, call: call, sender: .caller, subject: subject, elapsed: elapsed))
+            return
         }
-        let event = ClientEvent(kind: kind, call: call, sender: .end(End(label: own.label)), subject: subject)
+        let event = ClientEvent(
+            kind: kind, call: call, sender: .end(End(label: own.label)), subject: subject, elapsed: elapsed)
         observer?.tell(event)
         for observer in own.observers.reversed() { observer.tell(event) }
     }
@@ -61,8 +65,15 @@ struct AttemptReporter: Sendable {
     let observer: Observer
     let call: Call
     let sender: ClientEvent.Sender
+    let number: Int
+    let started: Instant
 
-    @inline(__always) func report(_ kind: ClientEvent.Kind, _ subject: consuming ClientEvent.Subject) {
-        observer.tell(ClientEvent(kind: kind, call: call, sender: sender, subject: subject))
+    @inline(__always) func report(
+        _ kind: ClientEvent.Kind, _ subject: consuming ClientEvent.Subject, at now: Instant? = nil
+    ) {
+        observer.tell(
+            ClientEvent(
+                kind: kind, call: call, sender: sender, subject: subject, attempt: number,
+                elapsed: now.map { $0 - started }))
     }
 }

@@ -5,30 +5,15 @@ extension DirectClient {
     /// writes nothing, and keeps the answer in its `response`. So is a 206 with any part but the one that `Range`
     /// asked for, with several parts, or with a compressed part while `decodesContent` is on. The response that is
     /// returned has an empty body.
+    ///
+    /// Under a retry policy, a body that breaks is resumed if it has a strong validator and was not decompressed.
+    /// Otherwise the download starts again. A try that gets further than any before it renews the retries.
     @discardableResult public func download(_ request: DirectRequest, to path: String) async throws -> DirectResponse {
-        @Sendable func onDisk<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value {
-            do { return try await BlockingWork.files.run(work) } catch let error as SystemError {
-                throw DirectError.file(path, "cannot be written: \(error)")
-            }
-        }
-        return try await withCall(.streamed, request) { call, engine in
+        try await withCall(.streamed, request) { call, engine in
             let settings = Settings(request: request.ownOptions, client: engine.options)
-            let permit = try await permitForFile(under: settings)
-            let file = try await onDisk {
-                defer { permit.release() }
-                return try AtomicReplacementFile(at: path)
-            }
-            let rewind = { (try? await onDisk(file.rewind)) == true ? request : nil }
-            return try await call.perform(request, in: engine, rewind: rewind) { head, body in
-                do {
-                    try head.validated().checkRange(request.headerFields["range"], decodes: settings.decodesContent)
-                    for try await chunk in body { try await onDisk { try file.write(chunk) } }
-                    try await onDisk { try file.commit() }
-                } catch {
-                    throw body.reader.explain(await body.adding(to: error, after: head))
-                }
-                return body.reader.response(head, [])
-            }
+            let download = try await Download(
+                request, to: path, decodes: settings.decodesContent, permit: permitForFile(under: settings))
+            return try await call.perform(request, in: engine, rewind: download.rewind, read: download.save)
         }
     }
 
@@ -40,27 +25,79 @@ extension DirectClient {
     }
 }
 
-extension ResponseHead {
-    /// Keeps a 206 from being saved unless its body is just the bytes that were `asked` for in `Range`. A caller who
-    /// `decodes` expects no compressed bytes.
-    package func checkRange(_ asked: String?, decodes: Bool) throws(DirectError) {
-        guard status.code == 206 else { return }
-        func refusal(_ body: String) -> DirectError {
-            explain(DirectError(.unexpectedStatus, "the server answered 206 with \(body)"))
+/// One file, and the responses that fill it.
+private final class Download {
+    private let request: DirectRequest
+    private let path: String
+    private let decodes: Bool
+    private let file: AtomicReplacementFile
+    private var resumption = Resumption()
+    /// That of the response which began the file. Later ones describe only a part.
+    private var firstHead: ResponseHead?
+    /// A server that has once sent a wrong rest is not asked for another.
+    private var mayResume: Bool
+    private var wasRestWrong = false
+
+    init(_ request: DirectRequest, to path: String, decodes: Bool, permit: DescriptorBudget.Permit) async throws {
+        (self.request, self.path, self.decodes) = (request, path, decodes)
+        mayResume = request.method == .get
+        file = try await Self.onDisk(at: path) {
+            defer { permit.release() }
+            return try AtomicReplacementFile(at: path)
         }
-        // Ranges count coded bytes (RFC 9110, section 14.1.2).
-        if decodes, ContentCoding.isNamed(in: headerFields) {
-            throw refusal("a part of a compressed body, which cannot be decompressed on its own")
+    }
+
+    func save(_ head: ResponseHead, _ body: StreamedBody) async throws -> DirectResponse {
+        do {
+            try await accept(head, body)
+            for try await chunk in body {
+                let bytes = try resumption.newBytes(in: chunk)
+                try await Self.onDisk(at: path) { [file] in try file.write(bytes) }
+            }
+            try resumption.checkEnd()
+            try await Self.onDisk(at: path) { [file] in try file.commit() }
+        } catch let refusal as Resumption.Refusal {
+            (mayResume, wasRestWrong) = (false, true)
+            throw body.reader.explain(
+                DirectError(.truncatedResponse, "the download cannot be resumed: \(refusal.reason)"))
+        } catch {
+            throw body.reader.explain(await body.adding(to: error, after: head))
         }
-        let isSeveral = asked?.contains(",") == true
-        if isSeveral, headerFields["content-type"]?.asciiLowercased.hasPrefix("multipart/byteranges") == true {
-            throw refusal("several parts, which make no file, so ask for one range at a time")
+        return body.reader.response(firstHead ?? head, [])
+    }
+
+    func rewind() async -> Restart? {
+        if mayResume, resumption.hasStrongValidator, !resumption.holdsDecodedBytes {
+            return resumption.restart(request)
         }
-        let numbers = (headerFields.rawValues("content-range").first ?? []).split { $0.isOne(of: " =-/") }
-            .dropFirst().map(\.decimalValue)
-        guard numbers.count == 3, let first = numbers[0], let last = numbers[1], first <= last,
-            let length = numbers[2] ?? (asked == nil || isSeveral ? nil : last + 1),
-            ByteRange.span(of: asked ?? "bytes=0-", length: length) == first..<last + 1
-        else { throw refusal("a part that was not asked for") }
+        guard await startOver() else { return nil }
+        // Asking for the rest was our idea, so the caller loses no retry to it.
+        return Restart(request, renewsRetries: exchange(&wasRestWrong, with: false))
+    }
+
+    private func accept(_ head: ResponseHead, _ body: StreamedBody) async throws {
+        // That is how a server answers `If-Range` when its copy has changed, or when it has no ranges.
+        let isWholeAgain = resumption.offset > 0 && head.status == .ok && !request.headerFields.contains(known: .range)
+        if isWholeAgain, await !startOver() { throw DirectError.file(path, "cannot be written again from its start") }
+        if resumption.offset == 0 {
+            try head.validated().checkRange(request.headerFields["range"], decodes: decodes)
+            firstHead = head
+        } else if head.status.code != 416 {
+            try head.validated()
+        }
+        _ = try resumption.accept(head, body, to: request, decodes: decodes)
+    }
+
+    private func startOver() async -> Bool {
+        resumption.startOver()
+        return (try? await Self.onDisk(at: path, file.rewind)) == true
+    }
+
+    private static func onDisk<Value: Sendable>(at path: String, _ work: @escaping @Sendable () throws -> Value)
+        async throws -> Value
+    {
+        do { return try await BlockingWork.files.run(work) } catch let error as SystemError {
+            throw DirectError.file(path, "cannot be written: \(error)")
+        }
     }
 }

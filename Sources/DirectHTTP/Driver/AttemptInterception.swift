@@ -1,13 +1,14 @@
 /// Takes one attempt through the attempt interceptors to the network, and their response back to the driver.
-struct AttemptInterception {
-    typealias Transmit = nonisolated(nonsending) (inout Attempt) async throws -> Reply
-
+///
+/// Unchecked: an interceptor may take `next` to its own actor, but cannot call it twice at once or keep it.
+final class AttemptInterception: @unchecked Sendable {
+    /// The driver's, which it takes back afterwards.
+    private(set) var router: Router
     /// Indices into the client's attempt interceptors.
     private let interceptors: [Int]
     private let attempt: Attempt
     private let given: DirectRequest
     private let engine: Engine
-    private let deadline: Instant
     /// What the network gave last. It is freed even if no interceptor hands it on.
     private var received: ResponseBody?
     private var serverMayHaveSeenRequest = false
@@ -15,19 +16,20 @@ struct AttemptInterception {
     /// The last interceptor to be entered. It has answered by itself if the network has not.
     private var innermost: Int?
 
-    init(of attempt: Attempt, by interceptors: [Int], until deadline: Instant, in engine: Engine) {
-        self.deadline = deadline
+    init(of attempt: Attempt, by interceptors: [Int], with router: Router) {
+        self.router = router
         self.interceptors = interceptors
         self.attempt = attempt
-        self.engine = engine
+        engine = router.engine
         var given = DirectRequest(attempt.request.parts, headerFields: attempt.head.allHeaders)
         if given.ownOptions != nil { given.options.removeOpaqueOptionsOfCall() }
+        given.attemptNumber = router.current.number
         self.given = given
     }
 
-    mutating func run(_ transmit: Transmit) async throws -> Reply {
+    func run() async throws -> Reply {
         do {
-            let response = try await pass(given, to: 0, transmit)
+            let response = try await pass(given, to: 0)
             return reply(from: response)
         } catch {
             received?.close(after: error)
@@ -38,24 +40,24 @@ struct AttemptInterception {
         }
     }
 
-    private mutating func pass(_ request: DirectRequest, to index: Int, _ transmit: Transmit) async throws
+    private func pass(_ request: DirectRequest, to index: Int) async throws
         -> InterceptedResponse
     {
-        guard index < interceptors.count else { return try await send(request, transmit) }
+        guard index < interceptors.count else { return try await send(request) }
         innermost = interceptors[index]
         let response = try await engine.attemptInterceptors[interceptors[index]].intercept(request) {
-            try await pass($0, to: index + 1, transmit)
+            try await pass($0, to: index + 1)
         }
-        try response.body.reader.adopt(inPlaceOf: received, until: deadline, on: engine.clock)
+        try response.body.reader.adopt(inPlaceOf: received, until: router.bodyDeadline, on: engine.clock)
         return response
     }
 
-    private mutating func send(_ request: DirectRequest, _ transmit: Transmit) async throws -> InterceptedResponse {
+    private func send(_ request: DirectRequest) async throws -> InterceptedResponse {
         received.take()?.close()
         var changed = try makeAttempt(of: request)
         mayBeStored = mayBeStored && isHarmlessChange(request)
         let reply: Reply
-        do { reply = try await transmit(&changed) } catch let error as DirectError {
+        do { reply = try await router.send(&changed) } catch let error as DirectError {
             serverMayHaveSeenRequest = serverMayHaveSeenRequest || error.serverMayHaveSeenRequest
             throw error
         }
@@ -135,7 +137,8 @@ extension RequestOptions {
             "cookieJar": cookieJar !== old.cookieJar, "cache": cache?.store !== old.cache?.store,
             "cacheMode": cacheMode != old.cacheMode, "retries": retries?.shared !== old.retries?.shared,
             "attemptTimeout": attemptTimeout != old.attemptTimeout, "totalTimeout": totalTimeout != old.totalTimeout,
-            "decodesContent": decodesContent != old.decodesContent, "maxBodyBytes": maxBodyBytes != old.maxBodyBytes,
+            "headTimeout": headTimeout != old.headTimeout, "decodesContent": decodesContent != old.decodesContent,
+            "maxBodyBytes": maxBodyBytes != old.maxBodyBytes,
             "maxContentCodings": maxContentCodings != old.maxContentCodings,
             "maxZstdWindowBytes": maxZstdWindowBytes != old.maxZstdWindowBytes,
         ]

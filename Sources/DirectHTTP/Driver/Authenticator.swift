@@ -11,6 +11,9 @@ final class Authenticator {
     private static let maxChallenges = 10
 
     private var credentials: Credentials?
+    /// The shared token that the attempt carries, and whether the hop has waited for a refresh.
+    private var token: TokenSource.Token?
+    private var hasRefreshed = false
     private var authorization: [UInt8]?
     private var challenges = 0
     private var failures = 0
@@ -31,6 +34,15 @@ final class Authenticator {
         authorization = try credentials?.openingAuthorization()
     }
 
+    /// Set if each attempt has to `use` a token from there.
+    var tokens: TokenSource? { credentials?.tokens.flatMap { $0.isRefreshingCurrentTask ? nil : $0 } }
+
+    func use(_ token: TokenSource.Token, isNew: Bool) {
+        self.token = token
+        hasRefreshed = hasRefreshed || isNew
+        authorization = Array("Bearer \(token.text)".utf8)
+    }
+
     func authorize(_ headers: inout HeaderFields) {
         guard let authorization else { return }
         if headers.contains(known: .authorization) { headers.remove(.authorization) }
@@ -42,6 +54,11 @@ final class Authenticator {
         guard challenges < Self.maxChallenges else { return .giveUp }
         let canSendBody = request.body?.canBeSent ?? true
         challenges += 1
+        // If a token is refused straight after its refresh, another would do no better.
+        if let tokens, let token, !hasRefreshed {
+            tokens.refuse(token)
+            return canSendBody ? .ready : .giveUp
+        }
         let schemes = AuthenticationScheme.offered(in: head.headers)
         let refused = authorization?[...] ?? request.headerFields.rawValues("authorization").first
         if let next = try credentials?.authorization(answering: schemes, for: request) {
@@ -73,6 +90,7 @@ final class Authenticator {
     {
         credentials = given
         if isAtFirstOrigin { accepted = given }
+        if tokens != nil { return true }
         guard let next = try given?.authorization(answering: challenge.schemes, for: request) else { return false }
         authorization = next
         return true

@@ -37,6 +37,7 @@ final class Call: @unchecked Sendable {
     /// The body that the driver delivered last. It is freed even if no interceptor hands it on.
     private var opened: ResponseBody?
     private let isInFlight = Atomic(true)
+    private let attemptCount = Atomic(0)
     private let shared: Mutex<Shared>
 
     init(_ kind: Kind, of request: DirectRequest, in engine: Engine) {
@@ -47,6 +48,8 @@ final class Call: @unchecked Sendable {
         started = engine.clock.now
         shared = Mutex(Shared(parent: Self.current))
     }
+
+    func nextAttemptNumber() -> Int { attemptCount.wrappingAdd(1, ordering: .relaxed).newValue }
 
     // MARK: What shutting down has to know
 
@@ -79,9 +82,9 @@ final class Call: @unchecked Sendable {
     // MARK: From start to end
 
     /// Lends the response to `read`, and frees it afterwards. If the body breaks, `rewind` undoes what `read` has done
-    /// and returns the request with which the retry policy may start over, or nil if it cannot.
+    /// and says how the retry policy may go on, or returns nil if it cannot.
     @inline(__always) func perform<Result>(
-        _ request: DirectRequest, in engine: Engine, rewind: () async -> DirectRequest?,
+        _ request: DirectRequest, in engine: Engine, rewind: () async -> Restart?,
         read: (ResponseHead, StreamedBody) async throws -> Result
     ) async throws -> Result {
         start(request, in: engine)
@@ -96,7 +99,7 @@ final class Call: @unchecked Sendable {
         let response = try await respond(to: request, in: engine)
         do {
             let result = try await read(response.head, response.body)
-            end(with: response)
+            end(with: response, in: engine)
             return result
         } catch {
             response.body.reader.close(after: error)
@@ -105,7 +108,7 @@ final class Call: @unchecked Sendable {
     }
 
     @inline(never) private func startOver<Result>(
-        after error: any Error, in engine: Engine, rewind: () async -> DirectRequest?,
+        after error: any Error, in engine: Engine, rewind: () async -> Restart?,
         read: (ResponseHead, StreamedBody) async throws -> Result
     ) async throws -> Result {
         var last = error
@@ -123,7 +126,7 @@ final class Call: @unchecked Sendable {
             end(after: response, in: engine)
             return response
         } catch {
-            end(error: error)
+            end(in: engine, error: error)
             throw error
         }
     }
@@ -150,23 +153,28 @@ final class Call: @unchecked Sendable {
         return observer
     }
 
-    @inline(never) private func end(with response: InterceptedResponse) {
+    @inline(never) private func end(with response: InterceptedResponse, in engine: Engine) {
         response.close()
-        end(error: nil) { .response(response.head, response.body.metrics) }
+        end(in: engine, error: nil) { .response(response.head, response.body.metrics) }
     }
 
     @inline(never) private func end(after response: InterceptedResponse, in engine: Engine) {
         opened.take()?.handOver()
+        engine.openBodies.enter()
         response.onEnd { [head = response.head] metrics, error in
-            withExtendedLifetime(engine) { self.end(error: error) { .response(head, metrics) } }
+            self.end(in: engine, error: error) { .response(head, metrics) }
+            engine.openBodies.leave()
         }
     }
 
-    @inline(__always) private func end(error: (any Error)?, response: () -> ClientEvent.Subject = { .nothing }) {
+    @inline(__always) private func end(
+        in engine: Engine, error: (any Error)?, response: () -> ClientEvent.Subject = { .nothing }
+    ) {
         opened.take()?.close(after: error)
         guard let observation = observation.take(), id != 0 else { return }
-        guard let error else { return observation.reportEnd(.callFinished, of: self, response()) }
-        observation.reportEnd(.callFailed, of: self, .error(error))
+        let elapsed = engine.clock.now - started
+        guard let error else { return observation.reportEnd(.callFinished, of: self, response(), after: elapsed) }
+        observation.reportEnd(.callFailed, of: self, .error(error), after: elapsed)
     }
 
     // MARK: Getting a response
@@ -213,25 +221,27 @@ final class Call: @unchecked Sendable {
     }
 
     /// Returns the request with which to start over, or else ends the call.
-    @inline(never) private func restart(after error: any Error, in engine: Engine, rewind: () async -> DirectRequest?)
+    @inline(never) private func restart(after error: any Error, in engine: Engine, rewind: () async -> Restart?)
         async throws -> DirectRequest
     {
         do {
-            guard var error = error as? DirectError, error.phase == .body, error.isTransient, retries.hasPolicy,
-                let opened, let restarted = await rewind()
+            guard var error = error as? DirectError, error.phase == .body, error.isNetworkFailure, retries.hasPolicy,
+                let opened, let restart = await rewind()
             else { throw error }
             opened.close(after: error)
             let timeLeft = opened.deadline - engine.clock.now
-            let delay = retries.delay(afterBrokenBody: error, of: restarted, timeLeft: timeLeft)
+            let delay = retries.delay(afterBrokenBody: error, by: restart, timeLeft: timeLeft)
             opened.reportFailure(error, retryDelay: delay)
             guard let delay else {
                 error.metrics?.call.retryEnd = retries.end
                 throw error
             }
-            try await engine.clock.sleep(for: delay, shutdown: engine.closed)
-            return restarted
+            do { try await engine.clock.sleep(for: delay, shutdown: engine.closed) } catch {
+                throw opened.explain(error)
+            }
+            return restart.request
         } catch {
-            end(error: error)
+            end(in: engine, error: error)
             throw error
         }
     }
@@ -243,6 +253,7 @@ final class Call: @unchecked Sendable {
             .timedOut, "the time allowed ran out in an interceptor, which cannot be interrupted",
             advice: "Limit the interceptor's own waits.", setting: .totalTimeout)
         error.serverMayHaveSeenRequest = serverMayHaveSeenRequest
+        error.metrics = RequestMetrics(totalTime: engine.clock.now - started)
         throw error
     }
 }

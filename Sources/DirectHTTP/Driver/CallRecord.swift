@@ -6,6 +6,8 @@ struct CallRecord: Sendable {
     var measured = CallMetrics()
     /// Whether the current try's deadline is its own, and not the call's.
     var endsByAttemptTimeout = false
+    /// Whether the current try has less time for its head than for its body.
+    var endsByHeadTimeout = false
     var serverMayHaveSeenRequest = false
 
     /// Each hop, challenge and retry finds its addresses anew, or needs none.
@@ -29,6 +31,9 @@ struct CallRecord: Sendable {
         var error = error
         error.name = url.parsedHost.bareName
         error.metrics = metrics(from: summary)
+        if endsByHeadTimeout, error.setting == .totalTimeout, error.phase != .body {
+            (error.reason, error.setting) = ("no response came in the time allowed", .headTimeout)
+        }
         if endsByAttemptTimeout, error.setting == .totalTimeout { error.setting = .attemptTimeout }
         if serverMayHaveSeenRequest { error.serverMayHaveSeenRequest = true }
         return error

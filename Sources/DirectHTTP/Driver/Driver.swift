@@ -47,6 +47,7 @@ struct Driver: ~Copyable {
         do {
             var destination = try beginHop()
             while true {
+                if authenticator?.tokens != nil { try await takeToken() }
                 var attempt = try prepare(for: destination)
                 var reply: Reply
                 do {
@@ -86,10 +87,13 @@ struct Driver: ~Copyable {
     // MARK: Preparing an attempt
 
     @inline(never) private mutating func beginTry() {
-        let timeout = settings.attemptTimeout
-        router.deadline =
-            timeout == .forever ? router.record.deadline : min(router.record.deadline, engine.clock.now + timeout)
-        router.record.endsByAttemptTimeout = router.deadline < router.record.deadline
+        func deadline(after timeout: Interval, before limit: Instant) -> Instant {
+            timeout == .forever ? limit : min(limit, engine.clock.now + timeout)
+        }
+        router.bodyDeadline = deadline(after: settings.attemptTimeout, before: router.record.deadline)
+        router.deadline = deadline(after: settings.headTimeout, before: router.bodyDeadline)
+        router.record.endsByAttemptTimeout = router.bodyDeadline < router.record.deadline
+        router.record.endsByHeadTimeout = router.deadline < router.bodyDeadline
         router.record.measured.retryCount = router.call.retries.count
     }
 
@@ -111,9 +115,16 @@ struct Driver: ~Copyable {
             request, settings: settings, firstURL: redirects?.firstURL, after: authenticator)
     }
 
+    @inline(never) private func takeToken() async throws {
+        guard let authenticator, let tokens = authenticator.tokens else { return }
+        if let token = tokens.current { return authenticator.use(token, isNew: false) }
+        authenticator.use(try await runCallback { try await tokens.refreshed() }, isNew: true)
+    }
+
     /// Runs for every hop, retry and challenge, so each gets the cookies of its own URL and of that moment.
     @inline(never) private mutating func prepare(for destination: Destination) throws(DirectError) -> Attempt {
         router.record.forgetResolving()
+        router.current = Router.CurrentAttempt()
         var headers = request.headerFields
         if let authenticator { authenticator.authorize(&headers) }
         settings.cookieJar?.addCookies(to: &headers, for: request.url, at: destination.host)
@@ -170,6 +181,7 @@ struct Driver: ~Copyable {
             var driver = Driver(attempt.request, of: call, in: engine, observer: nil)
             (driver.settings, driver.redirects) = (attempt.settings, redirects)
             driver.router.deadline = call.started + Self.maxRefreshTime
+            driver.router.bodyDeadline = driver.router.deadline
             var visit = visit
             guard let body = try? await driver.fetchForCache(attempt, during: &visit).body else { return }
             // A body that is not going into the cache is of no use to anyone.
@@ -198,9 +210,7 @@ struct Driver: ~Copyable {
         // The cache has done that for what it fetched, and a stored response must not set its cookies again.
         if !settings.usesCache { storeCookies(of: reply) }
         router.record.serverMayHaveSeenRequest = true
-        router.report(.responseReceived, of: attempt) {
-            .response(ResponseHead(reply.head, url: request.url), router.record.metrics(from: reply.body.summary))
-        }
+        router.report(reply, to: attempt, isChosen: true)
         let status = reply.head.status
         return status.code == 401 || RedirectRule.mayRedirect(status) || router.call.retries.covers(status)
     }
@@ -209,6 +219,7 @@ struct Driver: ~Copyable {
 
     /// Throws unless another attempt is to follow.
     @inline(never) private mutating func recover(from error: any Error, of attempt: inout Attempt) async throws {
+        router.reportEnd(of: attempt, after: error)
         guard let error = error as? DirectError else { throw error }
         router.call.retries.peerCount = router.peerCount
         let delay = router.call.retries.delay(
@@ -236,11 +247,7 @@ struct Driver: ~Copyable {
     private mutating func judge(_ reply: inout Reply, to attempt: Attempt) async throws -> FollowUp? {
         do {
             if reply.head.status.code == 401, try await answerChallenge(in: &reply) { return .answerChallenge }
-            if router.call.retries.wantsRetry(of: request, after: reply.head),
-                let delay = retryDelay(after: reply, to: attempt)
-            {
-                return .retry(after: delay)
-            }
+            if let delay = retryDelay(after: reply, to: attempt) { return .retry(after: delay) }
             router.record.measured.retryEnd = router.call.retries.end
             return try await redirectRequest(after: reply).map(FollowUp.redirect)
         } catch {
@@ -250,10 +257,12 @@ struct Driver: ~Copyable {
     }
 
     private mutating func retryDelay(after reply: Reply, to attempt: Attempt) -> Interval? {
+        guard let decision = router.call.retries.decision(about: request, after: reply.head) else { return nil }
         let peer = reply.body.summary.metrics.connection?.remote
         router.call.retries.peerCount = router.peerCount
         let delay = router.call.retries.delay(
-            after: reply.head, from: peer, to: request, timeLeft: router.record.deadline - engine.clock.now)
+            after: reply.head, from: peer, to: request, as: decision,
+            timeLeft: router.record.deadline - engine.clock.now)
         router.report(reply.head, from: reply.body, of: attempt, retryDelay: delay)
         return delay
     }
@@ -350,13 +359,20 @@ extension Router {
     /// `interceptors` are the indices of the attempt interceptors that may see this hop.
     fileprivate mutating func start(_ attempt: Attempt, through interceptors: [Int]) async throws -> Reply {
         var attempt = attempt
-        guard !interceptors.isEmpty else { return try await start(&attempt) }
         reportStart(of: &attempt)
-        var interception = AttemptInterception(of: attempt, by: interceptors, until: deadline, in: engine)
-        return try await call.runningCallersCode { try await interception.run { try await send(&$0) } }
+        do {
+            let reply = interceptors.isEmpty ? try await send(&attempt) : try await send(attempt, through: interceptors)
+            report(reply, to: attempt, isChosen: false)
+            return reply
+        } catch {
+            reportEnd(of: attempt, after: error)
+            throw error
+        }
     }
 
-    @inline(never) private func reportStart(of attempt: inout Attempt) {
-        report(.requestStarted, of: attempt) { .nothing }
+    private mutating func send(_ attempt: Attempt, through interceptors: [Int]) async throws -> Reply {
+        let interception = AttemptInterception(of: attempt, by: interceptors, with: self)
+        defer { self = interception.router }
+        return try await call.runningCallersCode { try await interception.run() }
     }
 }

@@ -16,6 +16,7 @@ extension Router {
     /// An attempt whose peer is known, so that a hedge can avoid it.
     struct Started: Sendable {
         let attempt: Attempt
+        let number: Int
         let origin: Origin
         let peer: Endpoint
     }
@@ -60,7 +61,8 @@ extension Router {
                     return nil
                 }
                 hedged.withLock { $0 = slow }
-                report(.hedgeStarted, of: attempt) { .peer(slow.peer) }
+                second.current.number = slow.number
+                second.reporter(for: attempt)?.report(.hedgeStarted, .peer(slow.peer))
                 return await Outcome(by: second, send)
             }
             var (winner, loser): (Outcome?, Outcome?) = (nil, nil)
@@ -78,7 +80,7 @@ extension Router {
         record.measured.hedgeCount += 1
         record.serverMayHaveSeenRequest = true
         if case .failure(let error as DirectError) = loser.result {
-            report(error, of: attempt, retryDelay: nil)
+            loser.router.report(error, of: attempt, retryDelay: nil)
             // A wait in our own queue is not the peer's fault.
             if winner.isHedge, winner.isAnswer, error.code == .cancelled, error.phase != .queue,
                 let slow = hedged.withLock({ $0 })

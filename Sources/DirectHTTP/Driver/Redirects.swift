@@ -27,6 +27,7 @@ struct Redirects: Sendable {
         }
         var next = DirectRequest(
             method: rule.method, url: rule.url, headerFields: rule.headers, body: rule.keepsBody ? request.body : nil)
+        next.attachments = request.attachments
         next.ownOptions = firstOptions.map { confine($0, to: rule.url) }
         return next
     }

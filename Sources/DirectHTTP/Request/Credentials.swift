@@ -9,6 +9,7 @@ public struct Credentials: Sendable, CustomStringConvertible, CustomReflectable 
     private var schemes: Set<String>
     /// Sent with the first request, without waiting for a challenge.
     private var openingScheme: String?
+    private(set) var tokens: TokenSource?
 
     /// A user and password for Basic, sent at once.
     public static func basic(user: String, password: String) -> Credentials {
@@ -22,6 +23,19 @@ public struct Credentials: Sendable, CustomStringConvertible, CustomReflectable 
     /// A token for Bearer, sent at once.
     public static func bearer(_ token: String) -> Credentials {
         Credentials(secret: Array(token.utf8), schemes: ["bearer"], openingScheme: "bearer")
+    }
+
+    /// A token for Bearer that `refresh` replaces when the server answers 401. Without a first `token`, the first call
+    /// refreshes.
+    ///
+    ///     configuration.options.credentials = .bearer { try await refreshToken() }
+    ///
+    /// Copies share the token: one refresh serves all the calls that it was refused for, and later calls use the new
+    /// one. `refresh` may use the same client, and its requests then go without these credentials.
+    public static func bearer(_ token: String? = nil, refresh: @escaping @Sendable () async throws -> String)
+        -> Credentials
+    {
+        Credentials(secret: [], schemes: ["bearer"], tokens: TokenSource(token, refresh: refresh))
     }
 
     /// A user and password for Digest alone, with SHA-256 or MD5. The password never travels.

@@ -42,15 +42,37 @@ extension DirectRequest {
             Body(bytes: Array(bytes))
         }
 
+        /// A copy of the span's bytes.
+        public static func bytes(_ span: Span<UInt8>) -> Body { span.withUnsafeBufferPointer { bytes($0) } }
+
+        /// A copy of the span's bytes.
+        public static func bytes(_ span: RawSpan) -> Body { span.withUnsafeBytes { bytes($0) } }
+
         /// Text, as UTF-8.
         public static func text(_ text: String) -> Body { bytes(text.utf8) }
 
         /// A file, which is opened now and read as it is sent. A pipe or a device can be sent only once.
         /// `/dev/stdin` is read from where it stands.
-        public static func file(_ path: String) throws(DirectError) -> Body {
-            do { return try rest(of: File(reading: path)) } catch {
-                throw DirectError(.requestBodyFailed, "the file \"\(path.printable)\" cannot be read: \(error)")
+        ///
+        /// With a `range`, only those bytes are sent. It is an error unless a regular file has them all.
+        public static func file(_ path: String, range: Range<Int>? = nil) throws(DirectError) -> Body {
+            func failure(_ predicate: String) -> DirectError {
+                DirectError(.requestBodyFailed, "the file \"\(path.printable)\" \(predicate)")
             }
+            let size: Int?
+            do throws(SystemError) {
+                let file = try File(reading: path)
+                guard let range else { return try rest(of: file) }
+                size = try file.unreadRange?.upperBound
+                if let size, range.lowerBound >= 0, range.upperBound <= size {
+                    return reading(file, from: range.lowerBound, length: range.count)
+                }
+            } catch {
+                throw failure("cannot be read: \(error)")
+            }
+            throw failure(
+                size.map { "has \($0) bytes, and the range is not within them" }
+                    ?? "is not regular, so it has no ranges")
         }
 
         package static func rest(of file: File) throws(SystemError) -> Body {
@@ -58,13 +80,22 @@ extension DirectRequest {
             let start = range?.lowerBound
             // Files under /proc claim to be empty and are not.
             if range?.isEmpty == true, try file.read(upTo: 1, at: start).isEmpty { return bytes([]) }
-            let length = range?.isEmpty == false ? range?.count : nil
-            return Body(length: length, isReplayable: range != nil) { pipe in
+            return reading(file, from: start, length: range?.isEmpty == false ? range?.count : nil)
+        }
+
+        /// Without a `start`, the file is read from where it stands, and only once.
+        private static func reading(_ file: File, from start: Int?, length: Int?) -> Body {
+            Body(length: length, isReplayable: start != nil) { pipe in
                 var sent = 0
                 while sent < length ?? .max {
                     let count = min(filePieceSize, (length ?? .max) - sent)
                     let offset = start.map { $0 + sent }
-                    let piece = try await BlockingWork.files.run { try file.read(upTo: count, at: offset) }
+                    let piece: [UInt8]
+                    do { piece = try await BlockingWork.files.run { try file.read(upTo: count, at: offset) } } catch let
+                        error as SystemError
+                    {
+                        throw DirectError(.requestBodyFailed, "the request's body failed: \(error)")
+                    }
                     guard !piece.isEmpty else { return }
                     try await pipe.write(piece)
                     sent += piece.count

@@ -8,6 +8,8 @@ public struct DirectRequest: Sendable {
         var url: DirectURL
         var body: DirectRequest.Body?
         var options: CopyOnWrite<RequestOptions>?
+        var attachments = Attachments()
+        var attemptNumber: Int?
     }
 
     /// One reference, since the call, its attempts and its events all hold the request. The headers are apart, so
@@ -39,6 +41,17 @@ public struct DirectRequest: Sendable {
             defer { ownOptions = options }
             yield &options.value
         }
+    }
+
+    /// Values of your own for interceptors and observers. They follow redirects, and are never sent.
+    public var attachments: Attachments {
+        get { parts.attachments }
+        _modify { yield &parts.value.attachments }
+    }
+    /// In an attempt interceptor, which of the call's hops, challenges, retries and hedges this is, from 1.
+    public internal(set) var attemptNumber: Int? {
+        get { parts.attemptNumber }
+        set { parts.value.attemptNumber = newValue }
     }
 
     /// Nil while the request inherits everything.

@@ -68,6 +68,9 @@ public struct RequestOptions: Sendable {
     public var queueTimeout: Duration?
     /// The longest silence while waiting on the server. Waiting on your own code does not count. Default: 60 seconds.
     public var silenceTimeout: Duration?
+    /// For one try, from resolving to the final response's head, redirects and the upload included. The body may then
+    /// take any time. Each retry gets it anew. Default: none.
+    public var headTimeout: Duration?
     /// For one try, from resolving to the end of the body, redirects included. Each retry gets it anew. Default: none.
     public var attemptTimeout: Duration?
     /// For the whole call, with all its retries. Default: none.

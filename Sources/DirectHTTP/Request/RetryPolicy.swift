@@ -20,20 +20,44 @@ public struct RetryPolicy: Sendable {
         public let isRetriedByDefault: Bool
     }
 
+    /// What is to be done about a failure. `maxRetries` and the deadline always hold.
+    public struct Decision: Sendable {
+        enum Kind { case byDefault, stop, retry, refused }
+
+        let kind: Kind
+        var delay: Interval?
+
+        /// Do what the policy would do without the closure.
+        public static let byDefault = Decision(kind: .byDefault)
+        /// Do not try again.
+        public static let stop = Decision(kind: .stop)
+
+        /// Try again if the method allows it, after `delay` or else after the usual wait.
+        public static func retry(after delay: Duration? = nil) -> Decision {
+            Decision(kind: .retry, delay: delay.map(Interval.init))
+        }
+
+        /// The server has not acted on the request, so try again whatever the method. `retryAfter` is the wait that the
+        /// server has asked for in a way of its own, and counts as a `Retry-After` does.
+        public static func refused(retryAfter: Duration? = nil) -> Decision {
+            Decision(kind: .refused, delay: retryAfter.map(Interval.init))
+        }
+    }
+
     final class Shared: Sendable {
         let rule: RetryRule
         let hedgeDelay: Interval?
-        let shouldRetry: (@Sendable (Failure) -> Bool)?
+        let decide: (@Sendable (Failure) -> Decision)?
         private let fullBudget: RetryBudget
         /// Only those that are not full, so that requests take no lock while all is well.
         private let budgets = Mutex(BoundedMap<String, RetryBudget>(capacity: 4096))
         private let isAnySpent = Atomic(false)
 
         init(
-            _ rule: RetryRule, _ budget: RetryBudget, hedgeDelay: Interval?, shouldRetry: (@Sendable (Failure) -> Bool)?
+            _ rule: RetryRule, _ budget: RetryBudget, hedgeDelay: Interval?, decide: (@Sendable (Failure) -> Decision)?
         ) {
             self.hedgeDelay = hedgeDelay
-            self.shouldRetry = shouldRetry
+            self.decide = decide
             self.rule = rule
             fullBudget = budget
         }
@@ -70,22 +94,32 @@ public struct RetryPolicy: Sendable {
     ///     first answer wins, and the hedge costs a retry from the budget.
     ///   - shouldRetry: Decides which failures are retried. The count, the deadline, the budget and the rule for
     ///     methods still hold.
+    ///   - decide: Is asked first, and can also choose the delay, or say that the server has refused a POST.
     public init(
         maxRetries: Int = 3, firstDelay: Duration = .milliseconds(200), maxDelay: Duration = .seconds(30),
         statuses: Set<Int> = [408, 429, 500, 502, 503, 504], retriesAnyMethod: Bool = false, budgetShare: Double = 0.2,
-        budgetReserve: Int = 20, hedgeDelay: Duration? = nil, shouldRetry: (@Sendable (Failure) -> Bool)? = nil
+        budgetReserve: Int = 20, hedgeDelay: Duration? = nil, shouldRetry: (@Sendable (Failure) -> Bool)? = nil,
+        decide: (@Sendable (Failure) -> Decision)? = nil
     ) {
         let rule = RetryRule(
             maxRetries: maxRetries, firstDelay: Interval(firstDelay), maxDelay: Interval(maxDelay), statuses: statuses,
             retriesAnyMethod: retriesAnyMethod)
         self.init(
             rule, budget: RetryBudget(share: budgetShare, reserve: budgetReserve), hedgeDelay: hedgeDelay,
-            shouldRetry: shouldRetry)
+            shouldRetry: shouldRetry, decide: decide)
     }
 
     package init(
-        _ rule: RetryRule, budget: RetryBudget, hedgeDelay: Duration?, shouldRetry: (@Sendable (Failure) -> Bool)?
+        _ rule: RetryRule, budget: RetryBudget, hedgeDelay: Duration?, shouldRetry: (@Sendable (Failure) -> Bool)?,
+        decide: (@Sendable (Failure) -> Decision)? = nil
     ) {
-        shared = Shared(rule, budget, hedgeDelay: hedgeDelay.map(Interval.init), shouldRetry: shouldRetry)
+        var both = decide
+        if let shouldRetry {
+            both = { failure in
+                if let decision = decide?(failure), decision.kind != .byDefault { return decision }
+                return shouldRetry(failure) ? .retry() : .stop
+            }
+        }
+        shared = Shared(rule, budget, hedgeDelay: hedgeDelay.map(Interval.init), decide: both)
     }
 }

@@ -25,6 +25,7 @@
     var silenceTimeout: Interval { chosen(\.silenceTimeout).map(Interval.init) ?? .seconds(60) }
     var totalTimeout: Interval { chosen(\.totalTimeout).map(Interval.init) ?? .forever }
     var attemptTimeout: Interval { chosen(\.attemptTimeout).map(Interval.init) ?? .forever }
+    var headTimeout: Interval { chosen(\.headTimeout).map(Interval.init) ?? .forever }
     /// Each resolver has a timeout of its own, which suffices by default.
     var lookupTimeout: Interval { chosen(\.connectTimeout).map(Interval.init) ?? .forever }
     var continueTimeout: Interval { chosen(\.continueTimeout).map(Interval.init) ?? .seconds(1) }

@@ -74,6 +74,7 @@ final class ResponseBody: BodySource, @unchecked Sendable {
     deinit { close() }
 
     var isBegun: Bool { stage.load(ordering: .relaxed) > 0 }
+    var isDecoded: Bool { codings != nil }
     /// That of the whole call.
     var deadline: Instant { record.deadline }
     private var measured: ResponseBody { replaced ?? self }
@@ -109,15 +110,14 @@ final class ResponseBody: BodySource, @unchecked Sendable {
 
     func explain(_ error: any Error) -> any Error {
         guard let error = error as? DirectError else { return error }
-        var explained = measured.record.complete(error, for: measured.url)
-        explained.phase = .body
+        var explained = measured.record.complete(error.during(.body), for: measured.url)
         explained.metrics = metrics
         explained.serverMayHaveSeenRequest = true
         return explained
     }
 
     func reportFailure(_ error: DirectError, retryDelay: Interval?) {
-        reporter?.report(.attemptFailed, .failure(error, retryDelay: retryDelay))
+        reporter?.report(.attemptFailed, .failure(error, retryDelay: retryDelay), at: record.clock.now)
     }
 
     // MARK: Ending

@@ -48,6 +48,9 @@ public struct StreamedBody: AsyncSequence, Sendable {
         do { try reader.claim(stage) } catch { throw reader.explain(error) }
     }
 
+    /// How many bytes the body has in all, if that is known before it is read. It is not for one that is decompressed.
+    public var length: Int? { reader.isDecoded ? nil : reader.length }
+
     /// The headers that followed the body, once it has ended.
     public var trailers: HeaderFields { reader.summary.trailers }
 

@@ -111,6 +111,6 @@ extension ExchangeEnd {
 
 extension DirectError {
     func isFaultOfRoute(isPastCallersDeadline: Bool) -> Bool {
-        isTransient && !(code == .timedOut && isPastCallersDeadline)
+        isNetworkFailure && !(code == .timedOut && isPastCallersDeadline)
     }
 }

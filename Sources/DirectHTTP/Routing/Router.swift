@@ -16,7 +16,7 @@ struct Router: Sendable {
     }
 
     /// One exchange, and the step of the plan that it takes.
-    private struct Leg {
+    private struct RoutedExchange {
         let exchange: Exchange
         let routes: CopyOnWrite<Routes>
         let timeLimit: Interval
@@ -25,10 +25,12 @@ struct Router: Sendable {
 
     let engine: Engine
     let call: Call
-    private let observer: Observer?
+    let observer: Observer?
     var record: CallRecord
-    /// That of the current try. The call's own is in `record`.
+    /// Those of the current try, for its head and for its body. The call's own is in `record`.
     var deadline = Instant.never
+    var bodyDeadline = Instant.never
+    var current = CurrentAttempt()
     var role = Role.alone
     /// How many addresses the last exchange could choose from.
     private(set) var peerCount = 0
@@ -48,13 +50,13 @@ struct Router: Sendable {
     mutating func send(_ attempt: inout Attempt) async throws -> Reply {
         var progress: Progress?
         while true {
-            let leg =
-                if progress == nil, let leg = try firstLeg(of: &attempt) { leg } else {
-                    try await nextLeg(of: &attempt, &progress)
+            let routed =
+                if progress == nil, let routed = try firstExchange(of: &attempt) { routed } else {
+                    try await nextExchange(of: &attempt, &progress)
                 }
-            await leg.exchange.run()
-            if case .first(let started) = role { await awaitHead(of: leg.exchange, for: &attempt, telling: started) }
-            if let reply = try conclude(leg, of: &attempt, &progress) { return reply }
+            await routed.exchange.run()
+            if case .first(let started) = role { await awaitHead(of: routed.exchange, for: &attempt, telling: started) }
+            if let reply = try conclude(routed, of: &attempt, &progress) { return reply }
         }
     }
 
@@ -64,29 +66,32 @@ struct Router: Sendable {
         async
     {
         guard let peer = exchange.takeNewConnection()?.remote else { return }
-        started.fulfil(with: .success(Started(attempt: attempt, origin: exchange.origin, peer: peer)))
+        started.fulfil(
+            with: .success(Started(attempt: attempt, number: current.number, origin: exchange.origin, peer: peer)))
         await exchange.awaitHead()
     }
 
     /// Nil if another exchange is to follow.
-    @inline(never) private mutating func conclude(_ leg: Leg, of attempt: inout Attempt, _ progress: inout Progress?)
+    @inline(never) private mutating func conclude(
+        _ routed: RoutedExchange, of attempt: inout Attempt, _ progress: inout Progress?
+    )
         throws(DirectError) -> Reply?
     {
-        let exchange = leg.exchange
+        let exchange = routed.exchange
         guard let head = exchange.takeHead() else {
             if let failure = exchange.failure {
-                try recover(&attempt, from: failure, on: leg, self.progress(of: attempt, &progress))
+                try recover(&attempt, from: failure, on: routed, self.progress(of: attempt, &progress))
                 return nil
             }
-            leg.feedback?.report(nil)
+            routed.feedback?.report(nil)
             guard call.kind == .preconnect else {
                 throw DirectError(.emptyReply, "the exchange ended without a response")
             }
             // A preconnect has no response, and only its metrics are read.
             return Reply(head: IncomingHead(version: .http11, status: 0, headers: [:]), body: exchange)
         }
-        let body = leg.feedback?.received(head) ?? exchange
-        if head.status.code >= 400, try resends(attempt, after: head, on: leg, &progress) {
+        let body = routed.feedback?.received(head) ?? exchange
+        if head.status.code >= 400, try resends(attempt, after: head, on: routed, &progress) {
             body.close()
             report(head, from: exchange, of: attempt, retryDelay: .zero)
             return nil
@@ -95,30 +100,30 @@ struct Router: Sendable {
         return Reply(head: consume head, body: body)
     }
 
-    /// The deadline, if the caller's code sets the pace of the upload.
-    private func uploadDeadline(of attempt: Attempt) -> Instant {
-        attempt.request.body?.source.isStreamed == true ? deadline : .never
-    }
+    /// Whether the caller's code sets the pace of the upload.
+    private func streamsUpload(of attempt: Attempt) -> Bool { attempt.request.body?.source.isStreamed == true }
 
     // MARK: Choosing
 
-    @inline(never) private mutating func firstLeg(of attempt: inout Attempt) throws(DirectError) -> Leg? {
+    @inline(never) private mutating func firstExchange(of attempt: inout Attempt) throws(DirectError) -> RoutedExchange?
+    {
         if case .hedge = role { return nil }
         guard call.retries.tried.isEmpty else { return nil }
         let origin = try attempt.proxiedOrigin(in: engine)
         guard let routes = attempt.destination.firstStep(to: origin, settings: attempt.settings, in: engine) else {
             return nil
         }
-        return makeLeg(of: attempt, to: origin, on: routes, nil)
+        return makeExchange(of: attempt, to: origin, on: routes, nil)
     }
 
-    @inline(never) private mutating func nextLeg(of attempt: inout Attempt, _ progress: inout Progress?) async throws
-        -> Leg
+    @inline(never) private mutating func nextExchange(of attempt: inout Attempt, _ progress: inout Progress?)
+        async throws
+        -> RoutedExchange
     {
         let origin = try attempt.proxiedOrigin(in: engine)
         let progress = try self.progress(of: attempt, &progress)
         let routes = try await nextStep(of: attempt, to: origin, progress)
-        return makeLeg(of: attempt, to: origin, on: routes, progress)
+        return makeExchange(of: attempt, to: origin, on: routes, progress)
     }
 
     /// Whether a hedge would have somewhere to go.
@@ -193,9 +198,9 @@ struct Router: Sendable {
         return error
     }
 
-    @inline(never) private mutating func makeLeg(
+    @inline(never) private mutating func makeExchange(
         of attempt: Attempt, to origin: Origin, on step: CopyOnWrite<Routes>, _ progress: Progress?
-    ) -> Leg {
+    ) -> RoutedExchange {
         var routes = step
         if step.isBalanced {
             engine.transport.health.update {
@@ -209,7 +214,7 @@ struct Router: Sendable {
         let timeLimit = routes.wait.timeLimit(given: timeLeft)
 
         var options = attempt.settings.exchangeOptions
-        options.deadline = deadline
+        (options.deadline, options.bodyDeadline) = (deadline, bodyDeadline)
         options.connectTimeout = min(options.connectTimeout, timeLimit) - (progress?.connecting ?? .zero)
         options.queueTimeout = options.queueTimeout.map { $0 - (progress?.queueing ?? .zero) }
         options.canBeSentTwice = origin.mayUseQUIC && attempt.request.canBeSentTwice
@@ -219,7 +224,8 @@ struct Router: Sendable {
             let peers = routes.request.peers
             options.reportsConnection = peers.count > 1
             if peers.count == 1 {
-                started.fulfil(with: .success(Started(attempt: attempt, origin: origin, peer: peers[0])))
+                started.fulfil(
+                    with: .success(Started(attempt: attempt, number: current.number, origin: origin, peer: peers[0])))
             }
         }
         let isForwarded = origin.proxy?.purpose == .forward
@@ -232,27 +238,28 @@ struct Router: Sendable {
             let isLoaded = step.isBalanced && engine.addressOrder == .leastLoaded
             feedback = RouteFeedback(
                 on: exchange, hasOtherPeers: peerCount > 1, loading: isLoaded ? routes.request.peers.first : nil,
-                callersDeadline: call.kind == .collected ? uploadDeadline(of: attempt) : deadline, in: engine)
+                callersDeadline: call.kind != .collected || streamsUpload(of: attempt) ? bodyDeadline : .never,
+                in: engine)
         }
-        return Leg(exchange: exchange, routes: routes, timeLimit: timeLimit, feedback: feedback)
+        return RoutedExchange(exchange: exchange, routes: routes, timeLimit: timeLimit, feedback: feedback)
     }
 
     // MARK: Going again
 
     /// Throws unless another exchange is to follow.
     private mutating func recover(
-        _ attempt: inout Attempt, from failure: ExchangeFailure, on leg: Leg, _ progress: Progress
+        _ attempt: inout Attempt, from failure: ExchangeFailure, on routed: RoutedExchange, _ progress: Progress
     )
         throws(DirectError)
     {
         var error = failure.error
         let isFaultOfRoute =
             failure.loss != nil || error.code == .invalidResponse
-            || error.isFaultOfRoute(isPastCallersDeadline: engine.clock.now >= uploadDeadline(of: attempt))
+            || error.isFaultOfRoute(isPastCallersDeadline: streamsUpload(of: attempt) && engine.clock.now >= deadline)
         let end = error.metrics?.connection.flatMap {
-            isFaultOfRoute ? ExchangeEnd(.unanswered(error, failure.loss), on: $0, to: leg.exchange.origin) : nil
+            isFaultOfRoute ? ExchangeEnd(.unanswered(error, failure.loss), on: $0, to: routed.exchange.origin) : nil
         }
-        leg.feedback?.report(end)
+        routed.feedback?.report(end)
         progress.mayHaveBeenSeen = progress.mayHaveBeenSeen || error.serverMayHaveSeenRequest
         error.serverMayHaveSeenRequest = progress.mayHaveBeenSeen
         switch failure.kind {
@@ -268,24 +275,24 @@ struct Router: Sendable {
             plan.continueAfter(progress.plan)
             progress.plan = plan
         case .notConnected(let causes):
-            progress.plan.failed(leg.routes.value, causes, error, timeLimit: leg.timeLimit)
+            progress.plan.failed(routed.routes.value, causes, error, timeLimit: routed.timeLimit)
             (progress.connecting, progress.unreported) = (.zero, error)
-            if let resolver = leg.routes.report?.resolver {
+            if let resolver = routed.routes.report?.resolver {
                 engine.resolvers.refreshSoon(attempt.destination.target, from: resolver)
             }
         case .lost, .other:
-            guard let end, timeLeft > .zero, resends(attempt, after: end, on: leg, progress) else { throw error }
+            guard let end, timeLeft > .zero, resends(attempt, after: end, on: routed, progress) else { throw error }
             report(error, of: attempt, retryDelay: .zero)
         }
     }
 
     /// Some statuses speak of the connection and not of the request.
     private mutating func resends(
-        _ attempt: Attempt, after head: IncomingHead, on leg: Leg, _ progress: inout Progress?
+        _ attempt: Attempt, after head: IncomingHead, on routed: RoutedExchange, _ progress: inout Progress?
     )
         throws(DirectError) -> Bool
     {
-        let (code, metrics, origin) = (head.status.code, leg.exchange.summary.metrics, leg.exchange.origin)
+        let (code, metrics, origin) = (head.status.code, routed.exchange.summary.metrics, routed.exchange.origin)
         var loss: ResendRule.Loss?
         if code == 408, metrics.isConnectionReused, head.headers.tokens("connection").contains("close") {
             // A server's idle timeout has crossed our request on the wire.
@@ -300,51 +307,17 @@ struct Router: Sendable {
         }
         guard let connection = metrics.connection, loss != nil || code == 421 else { return false }
         let end = ExchangeEnd(.answered(status: code), on: connection, to: origin)
-        return resends(attempt, after: end, on: leg, loss: loss, try self.progress(of: attempt, &progress))
+        return resends(attempt, after: end, on: routed, loss: loss, try self.progress(of: attempt, &progress))
     }
 
     private mutating func resends(
-        _ attempt: Attempt, after end: ExchangeEnd, on leg: Leg, loss: ResendRule.Loss? = nil, _ progress: Progress
+        _ attempt: Attempt, after end: ExchangeEnd, on routed: RoutedExchange, loss: ResendRule.Loss? = nil,
+        _ progress: Progress
     ) -> Bool {
         let resends = progress.plan.resends(
-            after: end, on: leg.routes.value, loss: loss, isIdempotent: attempt.request.isIdempotent,
+            after: end, on: routed.routes.value, loss: loss, isIdempotent: attempt.request.isIdempotent,
             canReplayBody: attempt.request.body?.canBeSent ?? true)
         if resends { record.measured.resendCount += 1 }
         return resends
-    }
-
-    // MARK: Events
-
-    @inline(__always) func reporter(for attempt: Attempt) -> AttemptReporter? {
-        guard let observer else { return nil }
-        return AttemptReporter(observer: observer, call: call, sender: .attempt(attempt.request.parts, attempt.head))
-    }
-
-    @inline(__always) func report(_ kind: ClientEvent.Kind, of attempt: Attempt, _ subject: () -> ClientEvent.Subject) {
-        observer?.tell(
-            ClientEvent(
-                kind: kind, call: call, sender: .attempt(attempt.request.parts, attempt.head), subject: subject()))
-    }
-
-    private func uploadObserver(for attempt: Attempt) -> (@Sendable (Int) -> Void)? {
-        guard var total = attempt.request.parts.value.body.map({ $0.length }), let reporter = reporter(for: attempt)
-        else { return nil }
-        if case .length(let length) = attempt.head.content { total = length }
-        return { [total] in
-            reporter.report(.uploadProgressed, .progress(ClientEvent.Progress(completed: $0, total: total)))
-        }
-    }
-
-    func report(_ error: DirectError, of attempt: Attempt, retryDelay: Interval?) {
-        guard error.code != .cancelled else { return }
-        report(.attemptFailed, of: attempt) {
-            .failure(record.complete(error, for: attempt.request.url), retryDelay: retryDelay)
-        }
-    }
-
-    func report(_ head: IncomingHead, from body: any BodySource, of attempt: Attempt, retryDelay: Interval?) {
-        var error = ResponseHead(head, url: attempt.request.url).refusal
-        error.metrics = RequestMetrics(body.summary.metrics)
-        report(error, of: attempt, retryDelay: retryDelay)
     }
 }

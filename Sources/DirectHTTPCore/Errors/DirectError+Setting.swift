@@ -1,7 +1,7 @@
 extension DirectError {
     /// The setting that would help. The library names its Swift option, and the command its flag.
     package enum Setting: Sendable {
-        case totalTimeout, attemptTimeout, connectTimeout, silenceTimeout, queueTimeout
+        case totalTimeout, attemptTimeout, headTimeout, connectTimeout, silenceTimeout, queueTimeout
         case maxHeadBytes, maxHeaderFields, maxInterimResponses, maxChunkLineBytes
         case maxBodyBytes, maxContentCodings, maxZstdWindowBytes
         case http2PingTimeout, maxWaitingRequests, answerTimeout, maxMessageBytes
@@ -12,7 +12,8 @@ extension DirectError {
 
         var advice: String {
             switch self {
-            case .totalTimeout, .attemptTimeout, .connectTimeout, .silenceTimeout, .queueTimeout, .maxHeadBytes,
+            case .totalTimeout, .attemptTimeout, .headTimeout, .connectTimeout, .silenceTimeout, .queueTimeout,
+                .maxHeadBytes,
                 .maxHeaderFields, .maxInterimResponses, .maxChunkLineBytes, .maxContentCodings, .maxZstdWindowBytes:
                 "If that is expected, raise options.\(self)."
             case .maxBodyBytes: "Raise options.maxBodyBytes, or stream the response."

@@ -34,15 +34,18 @@ package struct ExchangeState {
     /// Set once the server has accepted a WebSocket. The timeouts were about the handshake.
     package private(set) var isUpgraded = false
     package var lastProgress = Instant.zero
-    private let deadline: Instant
+    private var deadline: Instant
+    private let bodyDeadline: Instant
     private let silenceTimeout: Interval
     private var bodyHeldUntil: Instant?
     private var remaining: Int?
     private var interimCount = 0
     private var mayBeStale = false
 
-    package init(deadline: Instant, silenceTimeout: Interval) {
+    /// `deadline` holds until the final head has come, and `bodyDeadline` from then on.
+    package init(deadline: Instant, bodyDeadline: Instant, silenceTimeout: Interval) {
         self.deadline = deadline
+        self.bodyDeadline = bodyDeadline
         self.silenceTimeout = silenceTimeout
     }
 
@@ -73,7 +76,7 @@ package struct ExchangeState {
     package mutating func receiveHead(status: Int, bodyLength: Int?, isUpgrade: Bool) throws(DirectError) -> Bool {
         guard phase == .awaitingHead else { throw .malformed("it has headers out of place") }
         (phase, self.status, isUpgraded) = (.receivingBody, status, isUpgrade)
-        (self.bodyLength, remaining) = (bodyLength ?? 0, bodyLength)
+        (self.bodyLength, remaining, deadline) = (bodyLength ?? 0, bodyLength, bodyDeadline)
         guard bodyHeldUntil != nil else { return false }
         bodyHeldUntil = status < 300 ? nil : .never
         return maySendBody

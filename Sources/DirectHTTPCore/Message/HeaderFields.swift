@@ -50,6 +50,11 @@ public struct HeaderFields: Sendable {
     /// Adds a header whose value need not be UTF-8.
     public mutating func append(_ name: String, bytes: [UInt8]) { bytes.withUnsafeBytes { append(name, raw: $0) } }
 
+    /// Adds a header whose value need not be UTF-8, from another library's storage.
+    public mutating func append(_ name: String, bytes: UnsafeBufferPointer<UInt8>) {
+        append(name, raw: UnsafeRawBufferPointer(bytes))
+    }
+
     @inlinable package func contains(known kind: KnownHeader) -> Bool { table.contains(kind) }
 
     /// Whether the headers of this name are just one, which has this value in any letter case.

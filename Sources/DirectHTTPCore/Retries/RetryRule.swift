@@ -20,15 +20,18 @@ package struct RetryRule: Sendable {
         self.retriesAnyMethod = retriesAnyMethod
     }
 
-    /// A server that asks for a longer wait than `maxDelay` is not asked again early; its response stands.
-    package func delay(after response: IncomingHead, retries: Int, jitter: Double, now: UnixTime) -> Interval? {
-        guard let backoff = backoff(retries: retries, jitter: jitter) else { return nil }
-        guard let text = response.headers["retry-after"] else { return backoff }
+    /// What `Retry-After` asks for, or zero.
+    package static func wait(askedBy response: IncomingHead, now: UnixTime) -> Interval {
+        guard let text = response.headers["retry-after"] else { return .zero }
         // A date is measured against the server's own clock, where it shows one.
         let serverNow = response.headers["date"].flatMap(HTTPDate.parse) ?? now
         let seconds = text.utf8.clampedDecimalValue ?? HTTPDate.parse(text).map { $0 - serverNow }
-        let asked = Interval.seconds(seconds ?? 0)
-        return asked <= maxDelay ? max(asked, backoff) : nil
+        return .seconds(seconds ?? 0)
+    }
+
+    /// A server that asks for a longer wait than `maxDelay` is not asked again early; its response stands.
+    package func delay(asked: Interval, retries: Int, jitter: Double) -> Interval? {
+        asked <= maxDelay ? backoff(retries: retries, jitter: jitter).map { max(asked, $0) } : nil
     }
 
     package func covers(_ status: ResponseStatus) -> Bool {
@@ -43,15 +46,5 @@ package struct RetryRule: Sendable {
         guard retries < maxRetries else { return nil }
         if let fixedDelay { return fixedDelay }
         return min(firstDelay.scaled(by: Double(1 << min(retries, 40))), maxDelay).scaled(by: 0.5 + jitter / 2)
-    }
-}
-
-extension DirectError {
-    /// Whether the network or the server may well do better in a moment.
-    package var isTransient: Bool {
-        [
-            .timedOut, .nameNotResolved, .connectFailed, .sendFailed, .receiveFailed, .emptyReply, .truncatedResponse,
-            .http2ConnectionFailed, .http2StreamFailed, .http3ConnectionFailed, .http3StreamFailed,
-        ].contains(code)
     }
 }

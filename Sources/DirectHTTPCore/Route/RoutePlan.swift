@@ -140,7 +140,7 @@ package struct RoutePlan: Sendable {
         guard timeLeft == .zero, var error = errors.last else { return step }
         if case .fail = step, errors.last?.code != .timedOut { return step }
         // One address's bad certificate is no verdict on those that never had their turn.
-        if !error.isTransient { error = DirectError.deadlinePassed.during(error.phase) }
+        if !error.isNetworkFailure { error = DirectError.deadlinePassed.during(error.phase) }
         error.attempts = failures.map(\.attempt)
         return .fail(error)
     }

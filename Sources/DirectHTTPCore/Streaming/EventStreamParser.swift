@@ -7,11 +7,14 @@ package struct EventStreamParser: Sendable {
     private var name = ""
     /// Each line with a line feed after it.
     private var data: [UInt8] = []
+    /// It counts only once its event is whole.
     private var id: String?
-    private var retry: Duration?
+    package private(set) var lastID: String?
+    package private(set) var retry: Duration?
 
     /// The limit holds for each line, and for an event's data.
-    package init(limit: Int) {
+    package init(limit: Int, lastID: String? = nil) {
+        (id, self.lastID) = (lastID, lastID)
         self.limit = max(0, limit)
         lines = LineSplitter(limit: limit)
     }
@@ -47,6 +50,7 @@ package struct EventStreamParser: Sendable {
 
     private mutating func dispatch() -> ServerSentEvent? {
         let name = exchange(&name, with: "")
+        lastID = id
         guard !data.isEmpty else { return nil }
         return ServerSentEvent(
             name: name.isEmpty ? "message" : name,

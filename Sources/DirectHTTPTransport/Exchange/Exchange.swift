@@ -55,7 +55,8 @@ package final class Exchange: LoopWork, TimerTarget, @unchecked Sendable {
         home = worker
         created = worker.loop.clock.now
         hasBody = body != nil || head.isWebSocket
-        state = ExchangeState(deadline: options.deadline, silenceTimeout: options.silenceTimeout)
+        state = ExchangeState(
+            deadline: options.deadline, bodyDeadline: options.bodyDeadline, silenceTimeout: options.silenceTimeout)
         if let body { upload = Upload(body, content: head.content) }
     }
 

@@ -3,7 +3,9 @@ import DirectHTTPCore
 /// The limits and timeouts of one exchange.
 package struct ExchangeOptions: Sendable {
     package var limits = ResponseLimits()
+    /// For the head.
     package var deadline = Instant.never
+    package var bodyDeadline = Instant.never
     package var connectTimeout = Interval.forever
     package var queueTimeout: Interval?
     package var silenceTimeout = Interval.forever

@@ -5,12 +5,10 @@ import Glibc
 final class DownloadSink {
     /// Nil for standard output.
     private(set) var path: String?
-    /// How much of the resource has been saved, if the download is resumable.
-    private(set) var offset: Int?
-    /// The last bytes of those.
-    private(set) var tail: [UInt8] = []
-    /// A range counts compressed bytes, so `offset` then tells the server nothing.
-    var holdsDecodedBytes = false
+    /// Set if the download is resumable.
+    var resumption: Resumption?
+    /// Whether opening the file keeps what it holds.
+    private var appends = false
     private let flags: OutputArguments
     private let warn: (String) -> Void
     private let target: OutputArguments.Target
@@ -29,21 +27,26 @@ final class DownloadSink {
         }
         var status = stat()
         let size = path.map { stat($0.systemPath, &status) == 0 ? status.st_size : 0 } ?? 0
-        switch flags.resumption {
-        case nil: break
-        case .atEndOfFile: offset = size
-        case .at(let start):
+        guard let asked = flags.resumption else { return }
+        var offset = size
+        if case .at(let start) = asked {
             guard size == 0 || size == start || start == 0 else {
                 throw Failure(exitCode: 33, "--continue-at is \(start), and the file has \(size) bytes. Use -C -.")
             }
             offset = start
         }
-        guard let path, size > 0, offset == size else { return }
-        let count = min(size, Resumption.overlapBytes)
-        do { tail = try File(path, flags: O_RDONLY).read(upTo: count, at: size - count) } catch {
-            throw .cannotRead(path, because: "\(error)")
+        var tail: [UInt8] = []
+        if let path, size > 0, offset == size {
+            let count = min(size, Resumption.overlapBytes)
+            do { tail = try File(reading: path).read(upTo: count, at: size - count) } catch {
+                throw .cannotRead(path, because: "\(error)")
+            }
         }
+        (resumption, appends) = (Resumption(offset: offset, tail: tail), offset > 0)
     }
+
+    /// How much of a resumable download has been saved.
+    var offset: Int { resumption?.offset ?? 0 }
 
     /// `-J`. As in curl, the first name counts, even that of a redirect.
     func takeName(from head: ResponseHead) throws(Failure) {
@@ -73,19 +76,16 @@ final class DownloadSink {
         }
         try output.write(bytes)
         written += bytes.count
-        offset? += bytes.count
-        if offset != nil { tail = (tail + bytes.suffix(Resumption.overlapBytes)).suffix(Resumption.overlapBytes) }
     }
 
-    /// Returns whether another try can follow: from `offset` if there is one, and else from the start.
+    /// Returns whether another try can follow: from `offset` if the download is resumable, and else from the start.
     func rewind() -> Bool {
-        guard let offset else { return opened?.rewind() ?? true }
-        guard holdsDecodedBytes, offset > 0 else { return true }
+        guard let resumption else { return opened?.rewind() ?? true }
+        guard resumption.holdsDecodedBytes, offset > 0 else { return true }
         guard regularFile != nil else { return false }
         // The file is emptied when it is opened again.
-        opened = nil
-        self.offset = 0
-        tail = []
+        (opened, appends) = (nil, false)
+        self.resumption?.startOver()
         return true
     }
 
@@ -112,7 +112,7 @@ final class DownloadSink {
         warn("Cannot remove \"\(path)\": \(error).")
     }
 
-    private var isInPlace: Bool { (offset != nil || flags.writesInPlace) && !isNamedByServer }
+    private var isInPlace: Bool { (resumption != nil || flags.writesInPlace) && !isNamedByServer }
 
     private var regularFile: String? {
         var status = stat()
@@ -123,7 +123,7 @@ final class DownloadSink {
         guard let path else { return .standard }
         if flags.createsFolders { Output.makeFolders(for: path) }
         return isInPlace
-            ? try .inPlace(path, appends: offset ?? 0 > 0) : try .replacing(path, mustBeNew: isNamedByServer)
+            ? try .inPlace(path, appends: appends) : try .replacing(path, mustBeNew: isNamedByServer)
     }
 
     private func inFolder(_ name: String) -> String { flags.folder.map { "\($0)/\(name)" } ?? name }

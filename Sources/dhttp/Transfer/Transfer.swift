@@ -8,7 +8,6 @@ final class Transfer {
     private let observer: TransferObserver
     private var summary = TransferSummary()
     private var sink: DownloadSink?
-    private var resumption = Resumption()
     private var writtenHeads = 0
 
     init(_ specification: TransferSpecification, in group: TransferGroup, progress: ProgressBar) {
@@ -54,17 +53,17 @@ final class Transfer {
         // The observer keeps the last request, and with it this closure.
         request.options.observer = { [weak observer] in observer?.observe($0) }
         guard !specification.url.isWebSocket else { return try await converse(after: request, into: sink) }
-        func nextTry() -> DirectRequest {
-            resumption.ask(from: sink.offset ?? 0, after: sink.tail, in: &request)
-            return request
-        }
-        let rewind = { sink.rewind() ? nextTry() : nil }
-        try await group.client.stream(nextTry(), rewind: rewind) { head, body in
+        let rewind = { sink.rewind() ? sink.resumption?.restart(request) ?? Restart(request) : nil }
+        try await group.client.stream(sink.resumption?.askForRest(request) ?? request, rewind: rewind) { head, body in
             summary.head = head
             // Heads are shown as they came, also when the body is decoded.
             summary.head?.headerFields = observer.hops.last?.head.headerFields ?? head.headerFields
             defer { summary.metrics = body.metrics }
-            try await save(body, after: head, answering: request, in: sink)
+            do { try await save(body, after: head, answering: request, in: sink) } catch let refusal
+                as Resumption.Refusal
+            {
+                throw Failure(exitCode: 33, "Cannot resume at byte \(sink.offset): \(refusal.reason).")
+            }
         }
     }
 
@@ -88,16 +87,14 @@ final class Transfer {
     )
         async throws
     {
-        let isComplete = head.status.code == 416 && sink.offset ?? 0 > 0
+        let isComplete = head.status.code == 416 && sink.offset > 0
         let failure =
             head.status.code >= 400 && flags.onBadStatus != .succeed && !isComplete
             ? Failure(exitCode: 22, "The server answered \(head.status).") : nil
         if let failure, flags.onBadStatus == .fail || (flags.removesOnError && sink.path != nil) { throw failure }
         try sink.takeName(from: head)
         try writeHeads(includes: true)
-        if try hasBodyToSave(head, answering: request, in: sink) {
-            sink.holdsDecodedBytes =
-                request.options.decodesContent == true && ContentCoding.isNamed(in: summary.head?.headerFields ?? [:])
+        if try shouldSave(body, after: head, answering: request, in: sink) {
             try await copy(body, after: head, to: sink)
             try write(headLines: body.trailers.lines, includes: true)
             try sink.finish(modified: head.lastModified)
@@ -106,17 +103,25 @@ final class Transfer {
         try saveETag(of: head)
     }
 
-    private func hasBodyToSave(_ head: ResponseHead, answering request: DirectRequest, in sink: DownloadSink) throws
+    private func shouldSave(
+        _ body: StreamedBody, after head: ResponseHead, answering request: DirectRequest, in sink: DownloadSink
+    ) throws
         -> Bool
     {
         if group.arguments.request.isHead { return true }
         if group.maker.timeCondition?.isMet(by: head) == false { summary.head?.status = .notModified }
         // The file that the caller has is still good.
         guard summary.head?.status != .notModified else { return false }
-        if sink.offset != nil { return try resumption.accept(head, to: request) }
+        let decodes = request.options.decodesContent == true
+        guard sink.resumption == nil || head.status.isSuccessful || (head.status.code == 416 && sink.offset > 0) else {
+            throw Failure(
+                exitCode: sink.offset > 0 ? 33 : 22, "The server answered \(head.status), which -C does not save.")
+        }
+        if let hasRest = try sink.resumption?.accept(head, body, to: request, decodes: decodes) { return hasRest }
         guard sink.path != nil else { return true }
-        do { try head.checkRange(request.headerFields["range"], decodes: request.options.decodesContent == true) } catch
-        { throw Failure(exitCode: 18, error.description) }
+        do { try head.checkRange(request.headerFields["range"], decodes: decodes) } catch {
+            throw Failure(exitCode: 18, error.description)
+        }
         return true
     }
 
@@ -124,10 +129,10 @@ final class Transfer {
         let tooLarge = Failure(exitCode: 63, "The body is larger than --max-filesize (\(flags.maxBodyBytes) bytes).")
         let length = group.arguments.request.isHead ? nil : head.headerFields["content-length"].flatMap { Int($0) }
         var room = flags.maxBodyBytes
-        guard (length ?? 0) - resumption.repeatedBytes <= room else { throw tooLarge }
+        guard (length ?? 0) - (sink.resumption?.repeatedBytes ?? 0) <= room else { throw tooLarge }
         let throttle = Throttle(group.arguments.pace)
         func save(_ chunk: [UInt8]) throws {
-            let bytes = try resumption.newBytes(in: chunk)
+            let bytes = try sink.resumption?.newBytes(in: chunk) ?? chunk
             guard bytes.count <= room else { throw tooLarge }
             room -= bytes.count
             if !bytes.isEmpty { try sink.write(bytes) }
@@ -135,7 +140,7 @@ final class Transfer {
         for try await chunk in body {
             if let throttle { try await throttle.pass(chunk, to: save) } else { try save(chunk) }
         }
-        if !group.arguments.request.isHead { try resumption.checkEnd() }
+        if !group.arguments.request.isHead { try sink.resumption?.checkEnd() }
     }
 
     /// Only once the body is saved, or the next run would take a download that broke for current.

@@ -62,7 +62,8 @@ import Testing
         let kinds = events.value.map(\.kind).reduce(into: [ClientEvent.Kind]()) { if $0.last != $1 { $0.append($1) } }
         #expect(
             kinds == [
-                .callStarted, .requestStarted, .uploadProgressed, .responseReceived, .requestStarted, .responseReceived,
+                .callStarted, .requestStarted, .uploadProgressed, .attemptEnded, .responseReceived, .requestStarted,
+                .attemptEnded, .responseReceived,
                 .downloadProgressed, .callFinished,
             ])
         for kind in [ClientEvent.Kind.uploadProgressed, .downloadProgressed] {

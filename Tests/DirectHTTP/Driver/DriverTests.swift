@@ -54,7 +54,7 @@ import Testing
         #expect(asked.value == 1)
         #expect(response.metrics.retryCount == 1)
         #expect(response.redirects.map(\.head.status) == [302])
-        let attempt = [ClientEvent.Kind.requestStarted, .responseReceived]
+        let attempt = [ClientEvent.Kind.requestStarted, .attemptEnded, .responseReceived]
         let attempts = attempt + attempt + [.attemptFailed] + attempt + attempt
         #expect(kinds.value == [.callStarted] + attempts + [.downloadProgressed, .callFinished])
     }

@@ -179,7 +179,7 @@ private struct RetrySimulation: Simulation {
         let head = IncomingHead(
             version: .http11, status: ResponseStatus(code: fate == .answered ? 200 : fate == .misdirected ? 421 : 503),
             headers: retryAfter > 0 ? ["Retry-After": "\(retryAfter)"] : [:])
-        guard request.retries.wantsRetry(of: sent, after: head) else { return nil }
+        guard request.retries.decision(about: sent, after: head) != nil else { return nil }
         return request.retries.delay(after: head, from: nil, to: sent, timeLeft: .forever)
     }
 }

@@ -25,7 +25,8 @@ import Testing
     func retryAfterIsHonouredOrEndsTheRetries(text: String, seconds: Int?) {
         let response = IncomingHead(version: .http11, status: 503, headers: ["Retry-After": text])
         #expect(
-            rule.delay(after: response, retries: 0, jitter: 1, now: 1000) == seconds.map(Interval.seconds)
+            rule.delay(asked: RetryRule.wait(askedBy: response, now: 1000), retries: 0, jitter: 1)
+                == seconds.map(Interval.seconds)
         )
     }
 

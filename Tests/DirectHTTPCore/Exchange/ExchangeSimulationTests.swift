@@ -35,7 +35,7 @@ private struct ExchangeSimulation: Simulation {
         (expectsContinue, isReused) = (random.oneIn(2), random.oneIn(2))
         isBodyAllowed = !expectsContinue
         limits.interimResponses = 2
-        state = ExchangeState(deadline: deadline, silenceTimeout: silence)
+        state = ExchangeState(deadline: deadline, bodyDeadline: deadline, silenceTimeout: silence)
     }
 
     mutating func run() throws {

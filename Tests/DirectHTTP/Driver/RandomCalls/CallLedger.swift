@@ -15,11 +15,14 @@ final class CallLedger: Sendable {
     private let spans = Watched<[Int]>([])
     /// Starts less ends, by call.
     private let calls = Watched<[Int: Int]>([:])
+    /// Starts less ends, by call and number.
+    private let attempts = Watched<[[Int?]: Int]>([:])
 
     var counts: [String: Int] {
         [
             "open spans": spans.value.count { $0 == 0 }, "spans that ended twice": spans.value.count { $0 > 1 },
             "calls without exactly one end": calls.value.values.count { $0 != 0 },
+            "attempts without exactly one end": attempts.value.values.count { $0 != 0 },
         ]
     }
 
@@ -39,6 +42,11 @@ final class CallLedger: Sendable {
         if event.kind == .callStarted { calls.update { $0[event.callID, default: 0] += 1 } }
         if event.kind == .callFinished || event.kind == .callFailed {
             calls.update { $0[event.callID, default: 0] -= 1 }
+        }
+        if event.kind == .requestStarted || event.kind == .attemptEnded {
+            attempts.update {
+                $0[[event.callID, event.attemptNumber], default: 0] += event.kind == .attemptEnded ? -1 : 1
+            }
         }
         if event.kind == .hedgeStarted { see(.hedge) }
         if event.kind == .uploadProgressed { see(.upload) }
