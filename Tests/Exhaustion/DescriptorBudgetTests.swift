@@ -63,6 +63,22 @@ import Testing
         #expect(server.requests.count == 1500)
     }
 
+    @Test func racesBetweenSilentAddressesLeaveTheHostItsShare() async throws {
+        let holes = try (0..<3).map { _ in try BlackHole() }
+        await #expect(processExitsWith: .success) { [endpoints = holes.map(\.endpoint.description) as [String]] in
+            limitDescriptors(to: 1024)
+            let client = try DirectClient.onManualClock { $0.options.endpoints = try endpoints.map(Endpoint.init) }
+            let calls = (0..<400).map { number in
+                Task { try await client.send(DirectRequest(url: "http://n\(number).test")) }
+            }
+            try await poll { await client.snapshot().pools.count { $0.openingConnections > 0 } == 400 }
+            for _ in 0..<4 { await client.advance(by: .milliseconds(250)) }
+            #expect(hostCanOpen(200))
+            for call in calls { call.cancel() }
+        }
+        withExtendedLifetime(holes) {}
+    }
+
     @Test func requestsShareWhatAGreedyHostHasLeft() async throws {
         let server = try TestServer.answering(tls: nil)
         await #expect(processExitsWith: .success) { [remote = Remote(server) as Remote] in

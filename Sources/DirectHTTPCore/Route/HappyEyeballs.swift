@@ -55,7 +55,8 @@ package struct HappyEyeballs {
 
     package var wakeTime: Instant { untried.isEmpty ? started + timeout : min(nextStart, started + timeout) }
 
-    package mutating func next(now: Instant, progress: (Route) -> Progress) -> Action? {
+    /// While there is no room for a further socket, the routes go one at a time.
+    package mutating func next(now: Instant, progress: (Route) -> Progress, hasRoom: () -> Bool = { true }) -> Action? {
         guard !isOver else { return nil }
         let isWorthWaiting = [running[...], untried].joined().contains { !lastResorts.contains($0.path) }
         if now >= started + timeout || !isWorthWaiting, !running.isEmpty || !failures.isEmpty {
@@ -70,6 +71,10 @@ package struct HappyEyeballs {
             // Otherwise QUIC would lose for our own slowness, and the trust handler be asked twice.
             if let last = running.last, last.isQUIC, last.path == route.path, progress(last) == .judging {
                 nextStart = now + quicHeadStart
+                return nil
+            }
+            guard running.isEmpty || hasRoom() else {
+                nextStart = now + .milliseconds(50)
                 return nil
             }
             running.append(untried.removeFirst())

@@ -8,7 +8,7 @@ final class ConnectRace: TimerTarget {
     private let worker: Worker
     private var race: HappyEyeballs
     private var connectors: [Route: any Connector] = [:]
-    /// For the first socket. Later ones cannot wait, and are over the budget only until one of them wins.
+    /// For the first socket. Later ones may use the room that is kept for lookups, but never the host's share.
     private var permit: DescriptorBudget.Permit?
     /// A Unix socket whose backlog was full. It is tried again until the time is up.
     private var postponed: (route: Route, error: DirectError)?
@@ -51,7 +51,10 @@ final class ConnectRace: TimerTarget {
     }
 
     func advance() {
-        while completion != nil, let action = race.next(now: worker.loop.clock.now, progress: progress) {
+        let hasRoom = { DescriptorBudget.shared.take(.shortLived) != nil }
+        while completion != nil,
+            let action = race.next(now: worker.loop.clock.now, progress: progress, hasRoom: hasRoom)
+        {
             switch action {
             case .connect(let route): start(route, as: route)
             case .abandon(let route):

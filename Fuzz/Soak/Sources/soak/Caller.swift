@@ -9,10 +9,16 @@ struct Caller: Sendable {
     static let started = Atomic(0)
 
     /// What a faulty network can cause. The relay changes no byte, so a malformed response is the client's doing.
-    static let excusable: Set<DirectError.Code> = [
+    private static let excusable: Set<DirectError.Code> = [
         .timedOut, .nameNotResolved, .connectFailed, .handshakeFailed, .sendFailed, .receiveFailed, .emptyReply,
         .truncatedResponse, .http2ConnectionFailed, .http2StreamFailed, .http3ConnectionFailed, .http3StreamFailed,
     ]
+
+    /// The visitors' event loops cannot wait for descriptors. If a request times out meanwhile, its error may name that.
+    static func isExcusable(_ error: DirectError) -> Bool {
+        excusable.contains(error.code)
+            || (error.code == .localResourcesExhausted && error.attempts.contains { $0.error.code == .timedOut })
+    }
 
     let client: DirectClient
     let setup: Setup
@@ -45,7 +51,7 @@ struct Caller: Sendable {
             case .cancelled where cancels: Tally.count(.cancelled)
             case .timedOut where hurries: Tally.count(.deadlinePassed)
             case .clientShutDown where expectsShutdown: break
-            case let code where !Self.excusable.contains(code): job.wrong("the error \(code): \(error)")
+            case let code where !Self.isExcusable(error): job.wrong("the error \(code): \(error)")
             default:
                 // Or an outage would be most of the run, since failing is quick.
                 try? await Task.sleep(for: .milliseconds(dice.roll(1...30)))

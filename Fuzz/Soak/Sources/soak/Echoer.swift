@@ -11,7 +11,7 @@ struct Echoer: Sendable {
         do { try await exchangeMessages() } catch let error as DirectError {
             // The sick address answers 503.
             let isRefused = error.code == .unexpectedStatus
-            guard isRefused || Caller.excusable.contains(error.code) else {
+            guard isRefused || Caller.isExcusable(error) else {
                 fail("a WebSocket got the error \(error.code): \(error)")
             }
             Tally.count(.webSocketBroken)
