@@ -67,7 +67,9 @@ import Testing
         let holes = try (0..<3).map { _ in try BlackHole() }
         await #expect(processExitsWith: .success) { [endpoints = holes.map(\.endpoint.description) as [String]] in
             limitDescriptors(to: 1024)
-            let client = try DirectClient.onManualClock { $0.options.endpoints = try endpoints.map(Endpoint.init) }
+            let client = try DirectClient.onManualClock {
+                $0.options.endpoints = try endpoints.map { try Endpoint($0) }
+            }
             let calls = (0..<400).map { number in
                 Task { try await client.send(DirectRequest(url: "http://n\(number).test")) }
             }

@@ -96,17 +96,19 @@ extension DirectClient {
                 hasEnded = hasEnded || !source.request.canBeSentTwice
                 failures = exchange(&gaveEvent, with: false) ? 0 : failures + 1
                 guard let (events, _, opened) = stream.take() else { return }
-                (lastID, retry) = (events.lastEventID, events.retry ?? retry)
+                // An id with a control character fits in no header. Going on from an earlier one loses no event.
+                let header: HeaderFields = ["Last-Event-ID": events.lastEventID ?? ""]
+                if (try? header.checkForSending()) != nil { lastID = events.lastEventID }
+                retry = events.retry ?? retry
                 // A feed that is only quiet has not failed.
                 if clock.now - opened >= Self.maxBackoff { failures = 0 }
             }
 
             /// Never less than the server has asked for. The jitter keeps its clients from returning together.
             private var delay: Interval {
-                let asked = Interval(retry ?? .seconds(3))
-                let doubled = Swift.max(asked, .milliseconds(100)).scaled(by: Double(1 << Swift.min(failures, 20)))
-                return (failures == 0 ? asked : Swift.max(asked, Swift.min(doubled, Self.maxBackoff)))
-                    .scaled(by: .random(in: 1...1.25))
+                let asked = Swift.max(Interval(retry ?? .seconds(3)), .milliseconds(100))
+                let doubled = asked.scaled(by: Double(1 << (failures - 1).clamped(to: 0...20)))
+                return Swift.max(asked, Swift.min(doubled, Self.maxBackoff)).scaled(by: .random(in: 1...1.25))
             }
         }
 

@@ -12,15 +12,19 @@ package struct Resumption {
         let validator: String?
         /// Whether the validator changes with every byte (RFC 9110, sections 8.8.2.2 and 13.1.5).
         let isStrong: Bool
+        let etag: String?
+        /// Validators hold only within one resource, and a redirect may lead to another.
+        let path: String
         let coding: [String]
         let length: Int?
 
         init(of head: ResponseHead) {
             let headers = head.headerFields
-            let etag = headers["etag"].flatMap { $0.hasPrefix("W/") ? nil : $0 }
+            (etag, path) = (headers["etag"], head.url.path)
+            let strongTag = etag.flatMap { $0.hasPrefix("W/") ? nil : $0 }
             let dates = ["last-modified", "date"].compactMap { headers[$0].flatMap(HTTPDate.parse) }
-            validator = etag ?? headers["last-modified"]
-            isStrong = etag != nil || (!headers.contains("etag") && dates.count == 2 && dates[0] < dates[1])
+            validator = strongTag ?? headers["last-modified"]
+            isStrong = strongTag != nil || (etag == nil && dates.count == 2 && dates[0] < dates[1])
             coding = ContentCoding.isNamed(in: headers) ? headers.tokens("content-encoding") : []
             length = head.status.code == 206 ? head.contentRange?.length : headers["content-length"]?.utf8.decimalValue
         }
@@ -40,7 +44,11 @@ package struct Resumption {
     /// The saved bytes that the body has yet to repeat, and how many bytes come before them.
     private var overlap: ArraySlice<UInt8> = []
     private var bytesBeforeOverlap = 0
+    /// Where the current response has to end, if that is known.
+    private var end: Int?
     private var furthestOffset: Int
+    /// A download that starts over can make progress again, though not for ever.
+    private var freshStartsLeft = 3
 
     package init(offset: Int = 0, tail: [UInt8] = []) {
         (self.offset, self.tail, furthestOffset) = (offset, tail, offset)
@@ -53,9 +61,9 @@ package struct Resumption {
 
     /// For when the saved bytes have been discarded.
     package mutating func startOver() {
-        let furthest = furthestOffset
+        let (furthest, left) = (furthestOffset, freshStartsLeft)
         self = Resumption()
-        furthestOffset = furthest
+        (furthestOffset, freshStartsLeft) = left > 0 ? (0, left - 1) : (furthest, 0)
     }
 
     /// The caller's request, changed to ask only for the rest.
@@ -103,6 +111,9 @@ package struct Resumption {
         }
         if offset == 0 || version?.validator == nil { version = sent }
         holdsDecodedBytes = body.metrics.contentEncoding != nil
+        // Framing does not show that a part is shorter than its Content-Range, or than the first response's length.
+        let stated = version?.isStrong == true ? version?.length : nil
+        end = head.status.code == 206 ? part?.count ?? stated ?? head.contentRange?.bytes.upperBound : nil
         return true
     }
 
@@ -114,6 +125,7 @@ package struct Resumption {
         bytesBeforeOverlap -= chunk.count - rest.count
         overlap.removeFirst(count)
         let new = Array(rest.dropFirst(count))
+        guard new.count <= (end ?? .max) - offset else { throw Refusal(reason: "the server sent more than it stated") }
         offset += new.count
         tail = (tail + new.suffix(Self.overlapBytes)).suffix(Self.overlapBytes)
         return new
@@ -121,6 +133,7 @@ package struct Resumption {
 
     package func checkEnd() throws(Refusal) {
         guard overlap.isEmpty else { throw Refusal(reason: "the server's copy is shorter") }
+        guard offset == end ?? offset else { throw Refusal(reason: "the server sent less than it stated") }
     }
 
     /// Not every server obeys `If-Range`, and some give all codings of a resource one validator.
@@ -129,7 +142,8 @@ package struct Resumption {
         func differ<Value: Equatable>(_ one: Value?, _ other: Value?) -> Bool {
             one != nil && other != nil && one != other
         }
-        guard !differ(version.validator, sent.validator), !(version.isStrong && differ(version.length, sent.length))
+        guard !differ(version.validator, sent.validator), !differ(version.etag, sent.etag), version.path == sent.path,
+            !(version.isStrong && differ(version.length, sent.length))
         else {
             throw Refusal(reason: "the server's copy has changed")
         }

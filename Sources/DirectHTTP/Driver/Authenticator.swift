@@ -11,7 +11,7 @@ final class Authenticator {
     private static let maxChallenges = 10
 
     private var credentials: Credentials?
-    /// The shared token that the attempt carries, and whether the hop has waited for a refresh.
+    /// The shared token that the attempt carries, and whether the hop has had its refresh.
     private var token: TokenSource.Token?
     private var hasRefreshed = false
     private var authorization: [UInt8]?
@@ -54,8 +54,8 @@ final class Authenticator {
         guard challenges < Self.maxChallenges else { return .giveUp }
         let canSendBody = request.body?.canBeSent ?? true
         challenges += 1
-        // If a token is refused straight after its refresh, another would do no better.
-        if let tokens, let token, !hasRefreshed {
+        // If the replacement of a token is refused too, another would do no better.
+        if let tokens, let token, !exchange(&hasRefreshed, with: true) {
             tokens.refuse(token)
             return canSendBody ? .ready : .giveUp
         }

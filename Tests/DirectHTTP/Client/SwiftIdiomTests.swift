@@ -8,6 +8,7 @@ private actor ConcurrencyLimit: Interceptor {
     private var waiting: [CheckedContinuation<Void, Never>] = []
 
     func intercept(_ request: DirectRequest, next: Next) async throws -> InterceptedResponse {
+        guard request.options.label != "token" else { return try await next(request) }
         if free > 0 { free -= 1 } else { await withCheckedContinuation { waiting.append($0) } }
         do {
             let response = try await next(request)

@@ -19,7 +19,8 @@ import Testing
         #expect(retries.delay(after: busy, from: nil, to: request, timeLeft: .seconds(2)) == nil)
         #expect(retries.end == .noTimeLeft)
         #expect(retries.delay(after: busy, from: nil, to: request, timeLeft: .seconds(3)) == .seconds(2))
-        #expect(retries.delay(after: busy, from: nil, to: request, timeLeft: .forever) == nil)
+        #expect(retries.delay(after: head(503, [:]), from: nil, to: request, timeLeft: .forever) != nil)
+        #expect(retries.delay(after: head(503, [:]), from: nil, to: request, timeLeft: .forever) == nil)
         #expect(retries.end == .budgetSpent)
     }
 

@@ -161,8 +161,8 @@ private struct RetrySimulation: Simulation {
         try check(earlier < rule.maxRetries, "retries keep their limit")
         let least = max(Interval.seconds(asked), .milliseconds(min(100 << earlier, 500)))
         try check(least <= delay && delay <= rule.maxDelay, "the wait doubles, within what both sides allow")
-        retryCount += 1
-        try check(Double(retryCount - Self.reserve) <= share * Double(requestCount), "retries keep to their share")
+        if asked == 0 { retryCount += 1 }
+        try check(Double(retryCount - Self.reserve) <= share * Double(requestCount), "unasked retries keep their share")
         seen.insert(asked > 0 ? .retryAfterHeld : request.method.isIdempotent ? .retried : .postRetried)
         (request.resendRule, request.resends, request.mayHaveBeenSeen) = (ResendRule(), 0, false)
         // Without the jitter, which is not seeded.

@@ -53,6 +53,21 @@ import Testing
         #expect(refreshes.value == 1)
     }
 
+    @Test func aCallThatIsRefusedLateDoesNotRetireTheReplacement() async throws {
+        let mayAnswer = Latch()
+        let server = try TestServer.answering { request in
+            if request.target == "/late" { try mayAnswer.block() }
+            return Answer(401)
+        }
+        let client = client()
+        async let late = client.send(server.request("/late"))
+        try await server.waitForRequests(1)
+        #expect(try await client.send(server.request()).status == 401)
+        mayAnswer.open()
+        #expect(try await late.status == 401)
+        #expect(refreshes.value == 1)
+    }
+
     @Test func aBodyThatCannotBeSentAgainStillRetiresTheToken() async throws {
         let (server, client) = (try server(), client())
         #expect(try await client.send(server.request(method: .post, body: .stream(chunks("a")))).status == 401)

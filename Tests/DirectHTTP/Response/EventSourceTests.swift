@@ -53,13 +53,13 @@ import Testing
     @Test func connectionsWithoutAnEventAreBackedOff() async throws {
         let server = try server(.http1, ["retry: 5000\ndata: a\n\n!", nil, ":!", nil, nil, "data: b\n\n"])
         #expect(try await all(client().events(from: server.request())) == ["a -", "b -"])
-        expectWaits(5000, 10_000, 20_000, 30_000, 30_000, 5000)
+        expectWaits(5000, 5000, 10_000, 20_000, 30_000, 5000)
     }
 
     @Test func aServerCannotMakeItSpinOrTrap() async throws {
-        let server = try server(.http1, ["retry: 0\n", ":", ":"])
-        #expect(try await all(client().events(from: server.request())).isEmpty)
-        expectWaits(200, 400, 800)
+        let server = try server(.http1, ["retry: 0\nid: \u{1}\ndata: a\n\n", ":", ":"])
+        #expect(try await all(client().events(from: server.request())) == ["a \u{1}"])
+        expectWaits(100, 100, 200)
 
         let sleeps = Latch()
         let client = DirectClient.testing { $0.clock = .manual { _, _ in sleeps.open() } }

@@ -68,6 +68,7 @@ import Testing
     static let changes = [
         Copy(bytes: new, headers: ["ETag": "\"2\""]),
         Copy(bytes: new, headers: ["ETag": "\"2\""], obeysIfRange: false),
+        Copy(bytes: new, headers: ["ETag": "W/\"2\""], obeysIfRange: false),
         Copy(bytes: new, hasRanges: false),
         Copy(bytes: new + [1]),
         Copy(bytes: old.map(~)),
@@ -100,6 +101,35 @@ import Testing
         try await download(from: server) { $0.options.decodesContent = decodes }
         #expect(try scratch.read("file").isSame(as: decodes ? Self.old : coded.bytes))
         #expect(server.requests.map { $0.headers.contains("range") } == [false, !decodes])
+    }
+
+    @Test(arguments: [("15904-49999/*", 34_096), ("15904-99999/100000", 30_000), ("15904-99999/100000", 90_000)])
+    func aRestOfTheWrongSizeIsNotSaved(range: String, count: Int) async throws {
+        let server = try TestServer(tls: nil) { peer in
+            guard try peer.readRequest().headers.contains("range") else {
+                try peer.write("HTTP/1.1 200 OK\r\nETag: \"1\"\r\nContent-Length: 100000\r\n\r\n")
+                return try peer.write(peer.number == 0 ? Array(Self.old.prefix(20_000)) : Self.old)
+            }
+            try peer.write("HTTP/1.1 206 OK\r\nETag: \"1\"\r\nContent-Range: bytes \(range)\r\n\r\n")
+            try peer.write(Array((Self.old + Self.old)[15_904...].prefix(count)))
+        }
+        try await download(from: server)
+        #expect(try scratch.read("file").isSame(as: Self.old))
+    }
+
+    @Test func aRedirectToAnotherResourceWithTheSameValidatorIsNotJoined() async throws {
+        let (files, asked) = (try server(Copy(share: 20_000), Copy(bytes: Self.new)), Watched(0))
+        let latest = try TestServer.answering(tls: nil) { _ in
+            .redirect(to: files.url(asked.update { exchange(&$0, with: 1) } == 0 ? "/v1" : "/v2", host: "127.0.0.1"))
+        }
+        try await download(from: latest)
+        #expect(try scratch.read("file").isSame(as: Self.new))
+    }
+
+    @Test func aNewVersionMakesProgressOfItsOwn() async throws {
+        try await download(
+            from: server(Copy(share: 90_000), Copy(bytes: Self.new, headers: ["ETag": "\"2\""], share: 20_000)))
+        #expect(try scratch.read("file").isSame(as: Self.new))
     }
 
     @Test func twoCodingsAreNeverJoined() async throws {
