@@ -1,5 +1,4 @@
 import DirectHTTP
-import Glibc
 
 /// Where one response's body goes. A file is opened late, so that a request that gets no body makes none.
 final class DownloadSink {
@@ -25,9 +24,8 @@ final class DownloadSink {
         case .file(let name): path = inFolder(name)
         case .remoteName: path = try file(named: RemoteName.inPath(transfer.url.path), isFinal: !flags.usesServersName)
         }
-        var status = stat()
-        let size = path.map { stat($0.systemPath, &status) == 0 ? status.st_size : 0 } ?? 0
         guard let asked = flags.resumption else { return }
+        let size = path.flatMap { try? FileStatus(of: $0).size } ?? 0
         var offset = size
         if case .at(let start) = asked {
             guard size == 0 || size == start || start == 0 else {
@@ -38,7 +36,7 @@ final class DownloadSink {
         var tail: [UInt8] = []
         if let path, size > 0, offset == size {
             let count = min(size, Resumption.overlapBytes)
-            do { tail = try File(reading: path).read(upTo: count, at: size - count) } catch {
+            do { tail = try File(path, .readOnly).read(upTo: count, at: size - count) } catch {
                 throw .cannotRead(path, because: "\(error)")
             }
         }
@@ -56,8 +54,7 @@ final class DownloadSink {
         isNamedByServer = stated != nil || !head.redirects.isEmpty
         let path = try file(named: stated ?? RemoteName.inPath(head.url.path.utf8), isFinal: true)
         self.path = path
-        var status = stat()
-        guard !isNamedByServer || lstat(path.systemPath, &status) != 0 else {
+        guard !isNamedByServer || (try? FileStatus(of: path, followsLinks: false)) == nil else {
             throw .cannotWrite("\"\(path)\" exists, and -J replaces no file.")
         }
     }
@@ -93,30 +90,25 @@ final class DownloadSink {
         try output().finish()
         guard let path = regularFile else { return }
         // A network file system may report a failed write only now.
-        do throws(SystemError) { if isInPlace { try File(path, flags: O_WRONLY).sync() } } catch {
+        do throws(SystemError) { if isInPlace { try File(path, .writeOnly).sync() } } catch {
             throw .cannotWrite("Cannot write to \"\(path)\": \(error).")
         }
         guard flags.keepsServersTime, let modified else { return }
-        let time = timespec(tv_sec: modified, tv_nsec: 0)
-        if utimensat(AT_FDCWD, path.systemPath, [time, time], 0) != 0 {
-            let error = SystemError(errno)
+        do { try FileSystem.setModified(path, to: (modified, 0)) } catch {
             warn("Cannot set the time of \"\(path)\": \(error).")
         }
     }
 
     /// Only a file that was written in place has to be removed.
     func fail() {
-        guard flags.removesOnError, isInPlace, opened != nil, let path = regularFile, unlink(path.systemPath) != 0
-        else { return }
-        let error = SystemError(errno)
-        warn("Cannot remove \"\(path)\": \(error).")
+        guard flags.removesOnError, isInPlace, opened != nil, let path = regularFile else { return }
+        do { try FileSystem.remove(path) } catch { warn("Cannot remove \"\(path)\": \(error).") }
     }
 
     private var isInPlace: Bool { (resumption != nil || flags.writesInPlace) && !isNamedByServer }
 
     private var regularFile: String? {
-        var status = stat()
-        return path.flatMap { lstat($0.systemPath, &status) == 0 && status.st_mode & S_IFMT == S_IFREG ? $0 : nil }
+        path.flatMap { (try? FileStatus(of: $0, followsLinks: false))?.isRegular == true ? $0 : nil }
     }
 
     private func open() throws(Failure) -> Output {
