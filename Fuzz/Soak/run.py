@@ -81,6 +81,7 @@ def soak(options: argparse.Namespace, folder: Path) -> Verdict:
         to_relay.close()
         relay_counts = from_relay.read()
     verdict.require(bool(relay_counts), "the relay died")
+    verdict.require(verdict.counts["total"]["hung"] == 0, "requests hung")
     verdict.add(relay_counts)
     verdict.check_posts(folder, server.kills)
     # A sanitizer holds freed memory back, so resident memory says nothing there.

@@ -7,6 +7,8 @@ import Synchronization
 struct Caller: Sendable {
     /// Numbers the requests of the whole run.
     static let started = Atomic(0)
+    /// They fail the run only at its end, so that a long one still gives its other results.
+    static let hung = Atomic(0)
 
     /// What a faulty network can cause. The relay changes no byte, so a malformed response is the client's doing.
     private static let excusable: Set<DirectError.Code> = [
@@ -48,6 +50,12 @@ struct Caller: Sendable {
         } catch {
             guard let error = error as? DirectError else { job.wrong("an error of another type: \(error)") }
             switch error.code {
+            case .timedOut where !hurries && error.advice?.contains("totalTimeout") == true:
+                Self.hung.add(1, ordering: .relaxed)
+                let pools = await client.snapshot().pools
+                warn(
+                    "a \(job.kind.rawValue) hung in \(error.phase): \(error) \(error.metrics as Any) \(error.metrics?.connection?.version as Any) \(pools)"
+                )
             case .cancelled where cancels: Tally.count(.cancelled)
             case .timedOut where hurries: Tally.count(.deadlinePassed)
             case .clientShutDown where expectsShutdown: break

@@ -47,6 +47,8 @@ struct Setup: Sendable {
         configuration.options.connectTimeout = .milliseconds(500 * slowness)
         configuration.options.silenceTimeout = .milliseconds(400 * slowness)
         configuration.options.queueTimeout = .seconds(3600)
+        // Far beyond all other timeouts together. Unlike the watchdog, its error says where a call was stuck.
+        configuration.options.totalTimeout = .seconds(25 * slowness)
         configuration.options.retries = RetryPolicy(
             maxRetries: 2, firstDelay: .milliseconds(2), hedgeDelay: dice.pick([nil, .milliseconds(50 * slowness)]))
         configuration.options.observer = { event in
@@ -72,9 +74,11 @@ struct Setup: Sendable {
 
 /// Ends the run at once, without the leak check that an exit in mid-flight would only confuse.
 func fail(_ message: String) -> Never {
-    FileHandle.standardError.write(Data("soak: \(message)\n".utf8))
+    warn(message)
     _exit(1)
 }
+
+func warn(_ message: String) { FileHandle.standardError.write(Data("soak: \(message)\n".utf8)) }
 
 /// Marks every request, which must keep the mark through retries and redirects.
 private struct Tracing: Interceptor {

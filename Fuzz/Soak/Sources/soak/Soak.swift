@@ -33,6 +33,7 @@ import Foundation
         for _ in 0..<500 where descriptors.count > baseline.count { try await Task.sleep(for: .milliseconds(10)) }
         guard descriptors.count <= baseline.count else { fail("\(baseline) were open before, and now \(descriptors)") }
         say("total\trequests\t\(Caller.started.load(ordering: .relaxed))")
+        say("total\thung\t\(Caller.hung.load(ordering: .relaxed))")
         say("total\tdescriptors before\t\(baseline.count)\ntotal\tdescriptors after\t\(descriptors.count)")
         Tally.lines.forEach(say)
     }
