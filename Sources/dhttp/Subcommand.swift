@@ -53,13 +53,16 @@ struct Subcommand: Sendable {
             summary: "Sends the request to every address from every resolver, and explains each verdict",
             makeGroups: {
                 [.inspect, .check, .result("text", "json", "prometheus")] + sending
-                    + [.resolving, route, timeouts, .proxy, .trust, quiet, .general]
+                    + [.redirects, .resolving, route, timeouts, .proxy, .trust, quiet, .general]
             }, run: { try await InspectCommand($0.parts[0]).run() }),
         Subcommand(
             name: "load", operands: "URL...", summary: "Puts each address under load, and reports on each",
             makeGroups: {
                 let groups: [FlagGroup] =
-                    [.load, .check, .verdict.without("compare", "max-regression"), .result("text", "json")] + sending
+                    [
+                        .load, .check, .verdict.without("compare", "max-regression", "no-saved-thresholds"),
+                        .result("text", "json"),
+                    ] + sending
                     + [.redirects, route, timeouts, .proxy, .trust, .resolving]
                     + [.messages.only("silent", "show-error", "no-progress-meter", "stderr"), .general]
                 return groups.map(\.notingPlaceholders)

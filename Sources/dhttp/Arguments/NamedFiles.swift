@@ -58,7 +58,9 @@ struct NamedFiles {
         read([trust.logFile], by: "--ct-logs")
         read(load.urlFiles, by: "--urls")
         read([load.mixFile], by: "--mix")
+        read([load.stepsFile], by: "--steps")
         read([load.rowsFile], by: "--rows")
+        read([part.inspect.targetsFile], by: "--targets")
     }
 
     private mutating func addOutputs(of part: Arguments) {
@@ -81,6 +83,7 @@ struct NamedFiles {
         write(part.inspect.outputPath, by: "--output")
         write(part.load.logFile, by: "--log")
         write(part.verdict.pagePath, by: "--html")
+        write(part.verdict.jsonPath, by: "--output")
     }
 
     private mutating func read(_ paths: [String?], by flag: String) {

@@ -2,12 +2,22 @@
 struct VerdictArguments: Sendable {
     var thresholds: [Threshold] = []
     var pagePath: String?
+    var jsonPath: String?
+    var usesSavedThresholds = true
     var compares = false
     var maxRegression: Double?
 
-    /// It takes the place of one on the same figure.
-    fileprivate mutating func set(_ threshold: Threshold) {
-        thresholds = thresholds.filter { $0.figure != threshold.figure } + [threshold]
+    /// `text` is a limit, or a request's name, `=` and a limit. It takes the place of one on the same figure.
+    fileprivate mutating func set(_ text: String, rule: (String) throws -> Threshold.Rule) throws {
+        let scalars = text.unicodeScalars
+        let sign = scalars.lastIndex(of: "=")
+        let threshold = Threshold(
+            rule: try rule(sign.map { String(scalars[$0...].dropFirst()) } ?? text),
+            request: sign.map { String(scalars[..<$0]).shortened })
+        thresholds = thresholds.replaced(by: [threshold])
+        guard thresholds.count <= Threshold.maxCount else {
+            throw BadValue(expected: "at most \(Threshold.maxCount) thresholds with the others")
+        }
     }
 }
 
@@ -35,24 +45,29 @@ extension FlagGroup {
         "Verdict", \.verdict,
         [
             .value("html", as: "FILE", "Also draw the result as one page") { $0.pagePath = $1 },
+            .value("output", "o", as: "FILE", "Also save the result as JSON") { $0.jsonPath = $1 },
             .value(
-                "max-p99", as: "TIME", "Exit 99 if an address's p99 is higher, such as 250ms; also --max-p50 and so on"
+                "max-p99", as: "[NAME=]TIME",
+                "Exit 99 if an address's p99 is higher, such as 250ms; also --max-p50 and so on"
             ) {
                 options, value in
                 guard let (number, time) = value.cut(at: " "), let percent = Double(number), percent > 0, percent <= 100
                 else {
                     throw BadValue(expected: "a percentile above 0 and up to 100 in its name")
                 }
-                options.set(.latency(percent: percent, limit: try time.latency().microseconds))
+                try options.set(time) { .latency(percent: percent, limit: try $0.latency().microseconds) }
             }.numbered(after: "max-p"),
-            .value("max-error-rate", as: "SHARE", "Exit 99 if more of an address's requests fail, such as 0.5%") {
-                $0.set(.errorRate(try $1.share()))
+            .value("max-error-rate", as: "[NAME=]SHARE", "Exit 99 if more of an address's requests fail, such as 0.5%")
+            {
+                try $0.set($1) { .errorRate(limit: try $0.share()) }
             },
-            .value("min-rate", as: "PER-SECOND", "Exit 99 if fewer requests succeed in all") {
-                $0.set(.rate(try $1.rate()))
+            .value("min-rate", as: "[NAME=]RATE", "Exit 99 if fewer requests or rounds a second succeed in all") {
+                try $0.set($1) { .rate(least: try $0.rate()) }
             },
-            .toggle("compare", nil, "Set two results side by side: BEFORE AFTER") { $0.compares = $1 }.excluding(
-                "html"),
+            .toggle("no-saved-thresholds", nil, "Leave out the thresholds that the runs were given") {
+                $0.usesSavedThresholds = !$1
+            },
+            .toggle("compare", nil, "Set two results side by side: BEFORE AFTER") { $0.compares = $1 },
             .value("max-regression", as: "SHARE", "With --compare, exit 99 if a figure is worse by more, such as 10%") {
                 $0.maxRegression = try $1.share(upTo: 1e6)
             },

@@ -49,6 +49,15 @@ struct AddressSurvey {
         for index in sources.indices { sources[index].addresses.removeAll { !isAllowed($0) } }
     }
 
+    /// Given addresses keep their order. The others follow by their numbers, since DNS servers rotate their answers.
+    func ordered(_ addresses: [IPAddress]) -> [IPAddress] {
+        let first = (given ?? []).unique.filter(addresses.contains)
+        return first
+            + addresses.filter { !first.contains($0) }.sorted {
+                ($0.family == .ipv4 ? 0 : 1, $0.bits, $0.zone) < ($1.family == .ipv4 ? 0 : 1, $1.bits, $1.zone)
+            }
+    }
+
     /// Throws where a transfer would fail rather than reveal the name.
     func choice() throws(DirectError) -> Choice {
         let choice = try search.choice()

@@ -1,4 +1,5 @@
 struct InspectArguments: Sendable {
+    var targetsFile: String?
     var sendsRequest = true
     var headerNames: [String] = []
     var leastDays: Double?
@@ -7,20 +8,27 @@ struct InspectArguments: Sendable {
     var outputPath = "-"
 }
 
+extension String {
+    func days() throws(BadValue) -> Double {
+        guard let days = Double(dropLast(hasSuffix("d") ? 1 : 0)), (0...1e6).contains(days) else {
+            throw BadValue(expected: "a number of days, such as 30")
+        }
+        return days
+    }
+}
+
 extension FlagGroup {
     static let inspect = Self(
         "Inspect", \.inspect,
         [
+            .value("targets", as: "FILE", "Inspect these named requests, from JSON Lines") { $0.targetsFile = $1 },
             .plain("connect-only", nil, "Send no request") { $0.sendsRequest = false }
                 .excluding("expect-status", "expect-body", "show-header"),
             .value("show-header", as: "NAME[,...]", "Set these headers of the answers side by side") {
                 $0.headerNames += $1.split(separator: ",").map { String($0).withoutPadding.lowercased() }
             },
-            .value("expires-within", as: "DAYS", "Exit 99 if a certificate ends sooner") { options, value in
-                guard let days = Double(value.dropLast(value.hasSuffix("d") ? 1 : 0)), (0...1e6).contains(days) else {
-                    throw BadValue(expected: "a number of days, such as 30")
-                }
-                options.leastDays = days
+            .value("expires-within", as: "DAYS", "Exit 99 if a certificate ends sooner") {
+                $0.leastDays = try $1.days()
             },
             .value("repeat", as: "COUNT", "Inspect this often; 0 is until it is stopped") { options, value in
                 let count = try value.count()

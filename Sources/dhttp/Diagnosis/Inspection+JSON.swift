@@ -4,7 +4,8 @@ import DirectHTTPFoundation
 extension Inspection {
     var json: JSONObject {
         JSONObject([
-            "url": url.description, "time": Date.now.formatted(.iso8601), "good": exitCode == 0,
+            "target": target.name, "error": failure?.message, "url": url.description,
+            "time": Date.now.formatted(.iso8601), "good": exitCode == 0,
             "agree": sources.disagreement == nil, "resolvers": sources.map(\.json), "addresses": probes.map(json),
         ])
     }
@@ -22,6 +23,8 @@ extension Inspection {
             "body_sha256": answer?.bodyHash, "headers": Dictionary(headers) { first, _ in first },
             "time_connect": probe.metrics?.connectTime.roundedSeconds,
             "time_handshake": probe.handshakeTime?.roundedSeconds,
+            "time_total": probe.totalTime?.roundedSeconds, "protocol": probe.version?.description,
+            "redirects": probe.redirects.map(\.description),
             "tls_version": tls?.version, "alpn": tls?.applicationProtocol,
             "certificate": probe.certificate.map(Self.json),
             "days_left": probe.daysLeft.map { Int($0.rounded(.down)) },

@@ -5,7 +5,10 @@ extension Inspection {
     /// What is wrong comes first.
     var text: String {
         let parts =
-            [url.description.wrapped(), findings, summary, probes.isEmpty ? "" : Columns.text(table)] + certificates
+            [
+                ((target.name.map { $0 + ": " } ?? "") + url.description).wrapped(), findings, summary,
+                probes.isEmpty ? "" : Columns.text(table),
+            ] + certificates
         return parts.filter { !$0.isEmpty }.joined(separator: "\n")
     }
 
@@ -18,7 +21,9 @@ extension Inspection {
         }
         let remarks = probes.flatMap { probe in self.remarks(on: probe).map { "\(probe.address) is odd: \($0)." } }
         let silent = sources.compactMap { source in source.problem.map { "Nothing from \(source.name): \($0)" } }
-        lines += (remarks + [sources.disagreement].compactMap(\.self) + silent).map { $0.wrapped(after: "! ") }
+        lines += (remarks + [failure?.message, sources.disagreement].compactMap(\.self) + silent).map {
+            $0.wrapped(after: "! ")
+        }
         return lines.joined()
     }
 
@@ -29,7 +34,7 @@ extension Inspection {
         }
         var lines = ["Good for \(url.host): \(good.map(\.address.description).joined(separator: ", "))."]
         if !arguments.inspect.sendsRequest { lines.append("No request was sent.") }
-        if !url.isSecure || arguments.trust.policy.dangerouslySkipsVerification {
+        if probes.allSatisfy({ $0.certificate == nil }) || arguments.trust.policy.dangerouslySkipsVerification {
             lines.append("No certificate was checked.")
         }
         if good.contains(where: { $0.withoutSNI == .different || $0.withoutSNI == .refused }) {
@@ -45,6 +50,7 @@ extension Inspection {
             ("ADDRESS", \.address.description),
             ("VERDICT", { fault(of: $0) != nil ? "BAD" : remarks(on: $0).isEmpty ? "good" : "odd" }),
             ("STATUS", { $0.answer.map { "\($0.head.status.code)" } }),
+            ("REDIRECTS", { $0.redirects.isEmpty ? nil : "\($0.redirects.count)" }),
             ("FIRST BYTE", \.answer?.firstByteTime?.millisecondsText),
             ("BODY", { $0.answer?.bodyHash.map { String($0.prefix(8)) } }),
             ("DAYS LEFT", { $0.daysLeft.map { "\(Int($0.rounded(.down)))" } }),
@@ -54,6 +60,7 @@ extension Inspection {
         }
         columns += [
             ("CONNECT", \.metrics?.connectTime.millisecondsText), ("HANDSHAKE", \.handshakeTime?.millisecondsText),
+            ("TOTAL", \.totalTime?.millisecondsText), ("PROTOCOL", \.version?.description),
             ("TLS", \.tls?.version), ("ALPN", \.tls?.applicationProtocol),
             ("KEY EXCHANGE", \.tls?.keyExchange),
             ("ECH", { $0.tls.flatMap { $0.ech == .notOffered ? nil : $0.ech.description } }),

@@ -1,7 +1,7 @@
 import DirectHTTP
 
-/// Judges the probes of one URL, each by itself and beside the others.
-struct Inspection {
+/// Judges the probes of one target, each by itself and beside the others.
+struct Inspection: Sendable {
     struct Fault {
         let code: String
         let reason: String
@@ -12,19 +12,18 @@ struct Inspection {
     /// A certificate that ends sooner is pointed out, whatever the flags say.
     private static let noticeDays = 14.0
 
-    let url: DirectURL
+    let target: Target
     let sources: [AddressSource]
-    let probes: [Probe]
     let arguments: Arguments
+    var probes: [Probe] = []
+    /// Why no address could be asked, although the resolvers may have some.
+    var failure: Failure?
 
-    init(of url: DirectURL, sources: [AddressSource], probes: [Probe], arguments: Arguments) {
-        self.url = url
-        self.sources = sources
-        self.probes = probes
-        self.arguments = arguments
+    var url: DirectURL { target.request.url }
+
+    var exitCode: Int32 {
+        failure?.exitCode ?? probes.lazy.compactMap(fault).first?.exitCode ?? (probes.contains(where: \.isUsed) ? 0 : 6)
     }
-
-    var exitCode: Int32 { probes.lazy.compactMap(fault).first?.exitCode ?? (probes.contains(where: \.isUsed) ? 0 : 6) }
 
     /// Why an address is bad.
     func fault(of probe: Probe) -> Fault? {
@@ -35,14 +34,17 @@ struct Inspection {
                 exitCode: 6)
         }
         if let error = probe.failure {
+            let place = probe.redirects.last.map { "after a redirect to \($0.scheme)://\($0.authority), " }
+            let isElsewhere = probe.redirects.last?.host ?? url.host != url.host
             return Fault(
-                code: error.code.description, reason: error.reason, advice: advice(for: error),
+                code: error.code.description, reason: (place ?? "") + error.reason,
+                advice: isElsewhere ? "Inspect that host, or correct the redirect." : advice(for: error),
                 exitCode: ExitStatus.code(for: error))
         }
         if let fault = probe.answer.flatMap({ fault(in: $0, wantsCertificate: lacksCertificate(probe)) }) {
             return fault
         }
-        guard let days = probe.daysLeft, days < arguments.inspect.leastDays ?? 0 else { return nil }
+        guard let days = probe.daysLeft, days < target.leastDays ?? 0 else { return nil }
         return Fault(code: "expiring", reason: Self.expiry(in: days), advice: "Renew it.", exitCode: Threshold.exitCode)
     }
 
@@ -83,7 +85,7 @@ struct Inspection {
 
     private func fault(in answer: Probe.Answer, wantsCertificate: Bool) -> Fault? {
         let status = answer.head.status
-        switch arguments.check.verdict(status: status.code, hasTexts: answer.hasTexts) {
+        switch target.check.verdict(status: status.code, hasTexts: answer.hasTexts) {
         case .success: return nil
         case .wrongStatus where wantsCertificate && status.code / 100 == 4:
             return Fault(
@@ -93,10 +95,11 @@ struct Inspection {
         case .wrongStatus:
             return Fault(
                 code: "wrongStatus", reason: "it answers \(status)",
-                advice: "Check the URL and the service there. If that is expected, add --expect-status.", exitCode: 22)
-        case .wrongBody:
+                advice: "Check the URL and the service there. If that is expected, add "
+                    + (target.name == nil ? "--expect-status." : "expectStatus."), exitCode: 22)
+        case .wrongBody, .failedCapture:
             return Fault(
-                code: "wrongBody", reason: "its body lacks the text of --expect-body",
+                code: "wrongBody", reason: "its body lacks the expected text",
                 advice: "Check what is deployed there.", exitCode: 22)
         }
     }

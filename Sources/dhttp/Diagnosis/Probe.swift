@@ -15,6 +15,10 @@ struct Probe: Sendable {
     var answer: Answer?
     /// Until the first certificate of the chain ends.
     var daysLeft: Double?
+    /// From connecting to the end of the answer or to the failure, redirects included.
+    var totalTime: Duration?
+    /// Where each redirect that was followed led.
+    var redirects: [DirectURL] = []
 
     struct Answer: Sendable {
         let head: ResponseHead
@@ -29,4 +33,5 @@ struct Probe: Sendable {
     }
 
     var tls: ConnectionInfo.TLS? { metrics?.connection?.tls }
+    var version: ProtocolVersion? { metrics?.connection?.version }
 }

@@ -29,6 +29,10 @@ enum ManPage {
             "Put each address under load, and fail if it is slow:",
             "dhttp load https://api.example.com/ --rate 500 --max-p99 250ms"
         ),
+        (
+            "Find the highest rate that it can take:",
+            "dhttp load https://example.com/ --rate 0..5000 --duration 2m --max-p99 250ms"
+        ),
     ]
 
     static var text: String {

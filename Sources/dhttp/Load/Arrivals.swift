@@ -13,7 +13,7 @@ final class Arrivals: @unchecked Sendable {
         let addressIndex: Int
         var share: Schedule.Share?
         /// Callers that wait for the schedule.
-        var idle: [UnsafeContinuation<Int?, Never>] = []
+        var idle: ArraySlice<UnsafeContinuation<Int?, Never>> = []
     }
 
     /// Says that a request may have become due.
@@ -37,6 +37,15 @@ final class Arrivals: @unchecked Sendable {
         }
     }
 
+    /// After this time, no turn of the lane starts. It is zero once they are all taken.
+    func lastStart(in lane: Int) -> Int {
+        if let share = lanes[lane].share {
+            return share.next < share.schedule.numbers.upperBound ? share.schedule.cutoff : 0
+        }
+        let addressIndex = lanes[lane].addressIndex
+        return addressIndex + run.claims[addressIndex].value * run.plan.spread < run.plan.requests ?? .max ? run.end : 0
+    }
+
     // MARK: The closed loop
 
     /// Each address gets its share of a count, so that one which refuses quickly cannot use it up.
@@ -45,7 +54,7 @@ final class Arrivals: @unchecked Sendable {
             warmUpCount += 1
             return Turn(position: warmUpCount, intended: now, isMeasured: false)
         }
-        guard now - run.start < run.plan.duration ?? .max else { return nil }
+        guard now < run.end else { return nil }
         let addressIndex = lanes[lane].addressIndex
         let position = run.claims[addressIndex].next()
         guard addressIndex + position * run.plan.spread < run.plan.requests ?? .max else { return nil }
@@ -56,7 +65,8 @@ final class Arrivals: @unchecked Sendable {
 
     /// A caller that finds a request due takes it at once, so a busy loop needs no timer.
     func awaitTurn(in lane: Int, now: inout Int) async -> Turn? {
-        guard let schedule = run.schedule, let step = lanes[lane].share?.step(at: now), step != .done else {
+        guard let schedule = run.schedule, now < run.end, let step = lanes[lane].share?.step(at: now), step != .done
+        else {
             return nil
         }
         if case .start(let number) = step { return turn(number, of: schedule) }
@@ -71,12 +81,16 @@ final class Arrivals: @unchecked Sendable {
 
     /// Returns when the schedule is over.
     func wakeCallers() async {
+        // Users take turns, so that all their rows are used. Otherwise the caller that ran last is the cheapest to run.
+        let takesOldest = !run.source.steps.isEmpty
         for await _ in ticks.stream {
             let now = LoadClock.now
+            guard now < run.end else { break }
             if !Task.isCancelled { lastTick = now }
             for lane in lanes.indices {
                 while !lanes[lane].idle.isEmpty, case .start(let number) = lanes[lane].share?.step(at: now) {
-                    lanes[lane].idle.removeLast().resume(returning: number)
+                    let caller = takesOldest ? lanes[lane].idle.removeFirst() : lanes[lane].idle.removeLast()
+                    caller.resume(returning: number)
                 }
             }
             // A copy takes the step, so that no request is claimed.
@@ -97,8 +111,8 @@ final class Arrivals: @unchecked Sendable {
     /// stands for `count`.
     func forEachUnsent(in lane: Int, _ body: (Turn, _ count: Int) -> Void) {
         guard let share = lanes[lane].share else { return }
-        // What became due after an interrupted run's last tick was never offered to a caller.
-        let (started, unsent) = share.account(at: Task.isCancelled ? lastTick : LoadClock.now)
+        // What became due after the last tick of a run that was cut short was never offered to a caller.
+        let (started, unsent) = share.account(at: Task.isCancelled || run.breach != nil ? lastTick : LoadClock.now)
         let step = (unsent / 100_000) | 1
         for index in stride(from: 0, to: unsent, by: step) {
             body(turn(share.offset + (started + index) * share.stride, of: share.schedule), min(step, unsent - index))

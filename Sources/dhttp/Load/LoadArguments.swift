@@ -19,11 +19,17 @@ struct LoadArguments: Sendable {
     var urlFiles: [String] = []
     var sources: [IPAddress] = []
     var mixFile: String?
+    var stepsFile: String?
     var rowsFile: String?
     var logFile: String?
+    var stopsOnBreach = false
     var hasPlaceholders = true
     /// A flag that has a placeholder in its value, and is never filled in.
     var unfillableFlag: String?
+
+    var requestFile: (path: String, kind: RequestLine.Kind)? {
+        stepsFile.map { ($0, .steps) } ?? mixFile.map { ($0, .mix) }
+    }
 }
 
 extension String {
@@ -56,7 +62,7 @@ extension FlagGroup {
     static let load = Self(
         "Load", \.load,
         [
-            .value("requests", "n", as: "COUNT", "Stop after this many requests") {
+            .value("requests", "n", as: "COUNT", "Stop after this many requests, or rounds of --steps") {
                 $0.requests = try $1.count(in: 1...LoadReport.largestCount)
             },
             .value("duration", as: "SECONDS[,...]", "Start requests for this long (default 10, unless -n is given)") {
@@ -94,9 +100,13 @@ extension FlagGroup {
             },
             .value("mix", as: "FILE", "Send a weighted mix of named requests, from JSON Lines") { $0.mixFile = $1 }
                 .excluding("urls"),
+            .value("steps", as: "FILE", "Have -c times -m virtual users go through these requests, from JSON Lines") {
+                $0.stepsFile = $1
+            }.excluding("urls", "mix"),
             .value("rows", as: "FILE", "Fill in {{column}} from this table, row by row") { $0.rowsFile = $1 },
             .toggle("no-placeholders", nil, "Send {{text}} as it is") { $0.hasPlaceholders = !$1 }.excluding("rows"),
             .value("log", as: "FILE", "Write a line of CSV for each request") { $0.logFile = $1 },
+            .toggle("stop-on-breach", nil, "End the run once a threshold is surely broken") { $0.stopsOnBreach = $1 },
             .toggle("new-connections", nil, "Open a connection for each request") {
                 $0.reusesConnections = !$1
             },

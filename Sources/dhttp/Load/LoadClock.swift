@@ -1,26 +1,28 @@
-import Glibc
+import DirectHTTP
 
 /// Microseconds since the Unix epoch, on a clock that does not jump when the machine's is set.
 enum LoadClock {
-    private static let offset = read(CLOCK_REALTIME) - read(CLOCK_MONOTONIC)
+    private static let offset = {
+        let (seconds, nanoseconds) = preciseUnixTime()
+        return seconds * 1_000_000 + nanoseconds / 1000 - monotonic
+    }()
 
-    static var now: Int { offset + read(CLOCK_MONOTONIC) }
+    static var now: Int { offset + monotonic }
 
     /// Of the whole process, user and system.
-    static var cpuTime: Int { read(CLOCK_PROCESS_CPUTIME_ID) }
+    static var cpuTime: Int { CurrentProcess.cpuTime.microseconds }
+
+    private static var monotonic: Int { Int(Instant.now.nanoseconds / 1000) }
 
     /// Blocks the thread. A signal may end it early.
-    static func sleep(until time: Int) {
-        var end = timespec(tv_sec: (time - offset) / 1_000_000, tv_nsec: (time - offset) % 1_000_000 * 1000)
-        _ = clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, nil)
-    }
+    static func sleep(until time: Int) { blockThread(for: Interval(microseconds: time - now)) }
+}
 
-    private static func read(_ clock: clockid_t) -> Int {
-        var time = timespec()
-        let result = clock_gettime(clock, &time)
-        precondition(result == 0, "Linux has each of these clocks")
-        return time.tv_sec * 1_000_000 + time.tv_nsec / 1000
-    }
+extension Interval {
+    init(microseconds: Int) { self.init(nanoseconds: Int64(microseconds) * 1000) }
+
+    /// To the nearest.
+    var microseconds: Int { Int((nanoseconds + 500) / 1000) }
 }
 
 extension Duration {

@@ -1,10 +1,9 @@
+import DirectHTTP
 import Dispatch
-import Glibc
 import Synchronization
 
-private let caughtSignal = Atomic<Int32>(0)
-
-/// A thread beside the loops that tells them when requests are due, draws the progress line and watches for signals.
+/// A thread beside the loops that tells them when requests are due, draws the progress line and watches for signals
+/// and breaches.
 ///
 /// It sleeps in the kernel until the exact time, which is both finer and cheaper than a `Task.sleep` per request.
 final class LoadPacer: Sendable {
@@ -17,12 +16,6 @@ final class LoadPacer: Sendable {
     private let showsProgress: Bool
     private let isOver = Atomic(false)
 
-    /// The signal that ended the run, if one did.
-    static var signal: Int32? {
-        let number = caughtSignal.load(ordering: .relaxed)
-        return number == 0 ? nil : number
-    }
-
     init(_ shared: LoadRun, workers: [LoadWorker], showsProgress: Bool) {
         self.shared = shared
         self.workers = workers
@@ -31,7 +24,7 @@ final class LoadPacer: Sendable {
 
     /// Runs the workers, each on its loop, and returns the CPU time that was used while measuring.
     func run(on loops: [any TaskExecutor]) async -> Int {
-        Self.catchSignals()
+        Signals.catchStops()
         let cpuAtLaunch = LoadClock.cpuTime
         let work = Task {
             await withDiscardingTaskGroup { group in
@@ -52,14 +45,19 @@ final class LoadPacer: Sendable {
     private func pace(_ work: Task<Void, Never>) -> Int? {
         var progress = showsProgress ? ProgressLine(shared) : nil
         var cpuAtStart: Int?
+        var nextCheck = shared.start
         while !isOver.load(ordering: .acquiring) {
-            if Self.signal != nil || shared.mistake.withLock({ $0 != nil }) { work.cancel() }
+            if Signals.caught != nil || shared.mistake.withLock({ $0 != nil }) { work.cancel() }
             let now = LoadClock.now
             var next = now + Self.longestPause
             if now < shared.start {
                 next = min(next, shared.start)
             } else {
                 cpuAtStart = cpuAtStart ?? LoadClock.cpuTime
+            }
+            if now >= nextCheck {
+                shared.stopIfBreached(at: now)
+                nextCheck = now + Self.longestPause
             }
             if let schedule = shared.schedule {
                 for worker in workers { worker.arrivals.ticks.continuation.yield() }
@@ -71,17 +69,5 @@ final class LoadPacer: Sendable {
         }
         progress?.clear()
         return cpuAtStart
-    }
-
-    /// The first Ctrl-C ends the run with a report, and the second ends the process.
-    private static func catchSignals() {
-        // Its first use initialises the global, which a handler must not do.
-        caughtSignal.store(0, ordering: .relaxed)
-        for number in [SIGINT, SIGTERM] {
-            Glibc.signal(number) { number in
-                caughtSignal.store(number, ordering: .relaxed)
-                if number == SIGINT { Glibc.signal(number, SIG_DFL) }
-            }
-        }
     }
 }

@@ -11,6 +11,8 @@ struct LoadPlan: Sendable {
         /// Its share of a schedule.
         var offset = 0
         var stride = 1
+        /// The number of its first caller among all.
+        var firstCaller = 0
     }
 
     static let maxCallers = 250_000
@@ -27,11 +29,19 @@ struct LoadPlan: Sendable {
     /// Empty for a closed loop.
     let stages: [Stage]
 
-    init(_ arguments: LoadArguments, addressCount: Int) throws(Failure) {
+    /// `rowCount` is that of the table, if there is one.
+    init(_ arguments: LoadArguments, addressCount: Int, rowCount: Int? = nil) throws(Failure) {
         self.arguments = arguments
-        connections = arguments.connections ?? max(addressCount, arguments.rates.isEmpty ? 10 : 100)
+        let mostUsers = arguments.stepsFile == nil ? .max : rowCount ?? .max
+        let usual = max(addressCount, arguments.rates.isEmpty ? 10 : 100)
+        connections = arguments.connections ?? max(1, min(usual, mostUsers / arguments.streams))
         guard connections * arguments.streams <= Self.maxCallers else {
             throw .usage("-c times -m can be at most \(Self.maxCallers).")
+        }
+        guard connections * arguments.streams <= mostUsers else {
+            throw .usage(
+                "Each of the \((connections * arguments.streams).grouped) users needs a row of its own, and --rows has "
+                    + "\(mostUsers.grouped). Add rows, or lower -c or -m.")
         }
         threads = min(arguments.threads, connections)
         spread = min(addressCount, connections)
@@ -72,17 +82,19 @@ struct LoadPlan: Sendable {
     /// Connections go to loops in turn, as the client shares them out, and to addresses in turn. Each address gets an
     /// equal part of a schedule.
     var lanes: [Lane] {
-        (0..<spread).flatMap { addressIndex in
+        var earlier = 0
+        return (0..<spread).flatMap { addressIndex in
             var callers = [Int](repeating: 0, count: threads)
             for connection in stride(from: addressIndex, to: connections, by: spread) {
                 callers[connection % threads] += arguments.streams
             }
             let loops = callers.indices.filter { callers[$0] > 0 }
             return loops.enumerated().map { turn, loop in
-                Lane(
+                defer { earlier += callers[loop] }
+                return Lane(
                     loop: loop, addressIndex: addressIndex, callers: callers[loop],
                     offset: addressIndex + turn * spread,
-                    stride: spread * loops.count)
+                    stride: spread * loops.count, firstCaller: earlier)
             }
         }
     }

@@ -1,4 +1,4 @@
-import Glibc
+import DirectHTTP
 
 /// The flags of wrk, hey, oha, ab, h2load, siege and vegeta that mean something else here, as they do in curl. Taken
 /// at their word, they would run another test than the one that was meant.
@@ -26,14 +26,14 @@ enum LoadToolFlags {
         case "m" where value.allSatisfy(\.isLetter): "For the method, write -X \(value)."
         case "T" where value.contains(#/^(application|text|multipart)//#) && !isFile(value):
             "For the body's type, write -H 'Content-Type: \(value)'."
+        case "o" where value == "csv": "For a line of CSV for each request, write --log FILE."
         case "s" where value.hasSuffix(".lua") && !value.contains("://"):
-            "There are no scripts: --rows and --mix vary the requests."
+            "There are no scripts: --rows, --mix and --steps vary the requests."
         default: nil
         }
     }
 
     private static func isFile(_ path: String) -> Bool {
-        var status = stat()
-        return stat(path.systemPath, &status) == 0 && status.st_mode & S_IFMT == S_IFREG
+        (try? FileStatus(of: path, followsLinks: true))?.isRegular == true
     }
 }

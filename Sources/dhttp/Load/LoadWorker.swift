@@ -2,7 +2,7 @@ import DirectHTTP
 import Synchronization
 
 /// The callers of one loop. Each takes a turn from `Arrivals` and a request from `RequestSource`, sends it, has the
-/// `ResponseCheck` judge the answer, and tells the `Recorder`.
+/// `ResponseCheck` judge the answer, and tells the `Recorder`. With steps, a turn is a round of a `VirtualUser`.
 ///
 /// Unchecked: its variables are touched only by tasks on that loop until `run` returns.
 final class LoadWorker: @unchecked Sendable {
@@ -19,94 +19,193 @@ final class LoadWorker: @unchecked Sendable {
         }
     }
 
+    /// What a caller keeps from one request to the next.
+    private struct Caller {
+        let lane: Int
+        let addressIndex: Int
+        let hops: Hops?
+        var entry: RequestSource.Entry
+        var entryIndex = -1
+        var now = LoadClock.now
+    }
+
     let arrivals: Arrivals
     let recorder: Recorder
+    /// By address index. Those that were due and never began count too.
+    private(set) var scheduledRounds: [Int: Int] = [:]
+    private(set) var completedRounds = 0
+    private(set) var lastRoundStart = 0
     private let shared: LoadRun
     private let lanes: [LoadPlan.Lane]
+    private let localAddresses: [IPAddress]
     private var calls = 0
 
     init(_ shared: LoadRun, lanes: [LoadPlan.Lane]) {
         self.shared = shared
         self.lanes = lanes
+        localAddresses = shared.plan.arguments.sources
         arrivals = Arrivals(shared, lanes: lanes)
         recorder = Recorder(for: shared)
     }
 
     /// The task must prefer the worker's loop. Cancelling it interrupts the run.
     func run() async {
+        let hasSteps = !shared.source.steps.isEmpty
+        let cookies = hasSteps ? shared.client.configuration.options.cookieJar?.fileContents : nil
         await withDiscardingTaskGroup { group in
-            // In rounds, so that a few requests still reach every address.
-            for round in 0..<(lanes.map(\.callers).max() ?? 0) {
-                for lane in lanes.indices where round < lanes[lane].callers {
-                    group.addTask { await self.call(in: lane) }
+            // Lane after lane in turn, so that a few requests still reach every address.
+            for place in 0..<(lanes.map(\.callers).max() ?? 0) {
+                for lane in lanes.indices where place < lanes[lane].callers {
+                    if hasSteps {
+                        group.addTask { await self.visit(as: place, in: lane, cookies: cookies) }
+                    } else {
+                        group.addTask { await self.call(in: lane) }
+                    }
                 }
             }
             if shared.schedule != nil { await arrivals.wakeCallers() }
         }
         for lane in lanes.indices {
+            let addressIndex = lanes[lane].addressIndex
             arrivals.forEachUnsent(in: lane) { turn, count in
-                let choice = shared.source.choose(turn.position, addressIndex: lanes[lane].addressIndex)
+                let choice = shared.source.choose(turn.position, addressIndex: addressIndex)
                 recorder.record(unsent: count, of: choice, intended: turn.intended)
+                if hasSteps { scheduledRounds[addressIndex, default: 0] += count }
             }
         }
         recorder.flushLog()
     }
 
     private func call(in lane: Int) async {
-        let client = shared.client
+        var caller = makeCaller(in: lane)
+        while let turn = await nextTurn(of: &caller) {
+            let choice = shared.source.choose(turn.position, addressIndex: caller.addressIndex)
+            _ = await send(choice, by: &caller, intended: turn.intended, isMeasured: turn.isMeasured, as: nil)
+        }
+    }
+
+    /// `cookies` is the file that each round's jar starts from.
+    private func visit(as place: Int, in lane: Int, cookies: [UInt8]?) async {
         let source = shared.source
-        let isOpenLoop = shared.schedule != nil
-        let addressIndex = lanes[lane].addressIndex
-        let localAddresses = shared.plan.arguments.sources
-        let hops = source.mayHop ? Hops() : nil
-        var entry = source.entries[0]
-        var index = -1
-        var now = LoadClock.now
-        while !Task.isCancelled {
-            let next =
-                isOpenLoop ? await arrivals.awaitTurn(in: lane, now: &now) : arrivals.claimTurn(in: lane, at: now)
-            guard let turn = next else { return }
-            var choice = source.choose(turn.position, addressIndex: addressIndex)
-            if choice.entry != index {
-                index = choice.entry
-                entry = source.entries[index]
-                entry.request.options.addresses = [source.endpoints[choice.endpoint].address]
-                entry.request.options.observer = hops?.observe
+        let user = VirtualUser(number: lanes[lane].firstCaller + place, steps: source.steps)
+        var caller = makeCaller(in: lane)
+        while let turn = await nextTurn(of: &caller) {
+            do { try user.beginRound(withCookies: cookies) } catch {
+                return shared.mistake.withLock { $0 = Failure(error) }
             }
-            if !localAddresses.isEmpty {
-                entry.request.options.sourceAddress = localAddresses[calls / lanes.count % localAddresses.count]
-                calls += 1
+            if turn.isMeasured {
+                scheduledRounds[caller.addressIndex, default: 0] += 1
+                lastRoundStart = caller.now
             }
-            var times = Recorder.Times(intended: turn.intended, called: now)
-            do {
-                if let template = entry.template {
-                    choice.row = try source.fill(
-                        template, into: &entry.request, entry: index, addressIndex: addressIndex)
+            for (index, step) in source.steps.enumerated() {
+                let choice = source.choice(of: index, addressIndex: caller.addressIndex)
+                let intended = index == 0 ? turn.intended : caller.now
+                let isSuccess = await send(
+                    choice, by: &caller, intended: intended, isMeasured: turn.isMeasured, as: user)
+                if let problem = user.takeProblem(), turn.isMeasured { recorder.record(problem, of: choice) }
+                let isLast = !isSuccess || index == source.steps.count - 1
+                var pause = step.pause.map { Int.random(in: $0) } ?? 0
+                if isLast {
+                    if turn.isMeasured {
+                        if isSuccess { completedRounds += 1 }
+                        recorder.endedRounds.add(1, ordering: .relaxed)
+                    }
+                    // Nobody waits for a round that will not come.
+                    pause = min(pause, arrivals.lastStart(in: lane) - caller.now + 1)
                 }
-                let check = entry.check
-                let answer = try await client.stream(entry.request) { head, body in
-                    var search = TextSearch(for: check.texts)
-                    for try await chunk in body { search.read(chunk) }
-                    return (status: head.status.code, hasTexts: search.hasFoundAll, metrics: body.metrics)
-                }
-                now = LoadClock.now
-                times.ended = now
-                let earlier = hops?.take(before: answer.metrics) ?? []
-                guard turn.isMeasured else { continue }
-                let verdict = check.verdict(status: answer.status, hasTexts: answer.hasTexts)
-                recorder.record(status: answer.status, verdict, answer.metrics, after: earlier, of: choice, times)
-            } catch {
-                let direct = error as? DirectError
-                if direct?.code == .invalidRequest || direct?.code == .invalidConfiguration {
-                    return shared.mistake.withLock { $0 = Failure(error) }
-                }
-                times.ended = LoadClock.now
-                let earlier = hops?.take(before: direct?.metrics) ?? []
-                if turn.isMeasured { recorder.record(error, after: earlier, of: choice, times) }
-                // A request can fail without ever suspending, which would keep the loop from all else.
-                await Task.yield()
-                now = LoadClock.now
+                guard await shared.pause(for: pause) else { return }
+                caller.now = LoadClock.now
+                if isLast { break }
             }
         }
+    }
+
+    private func makeCaller(in lane: Int) -> Caller {
+        Caller(
+            lane: lane, addressIndex: lanes[lane].addressIndex, hops: shared.source.mayHop ? Hops() : nil,
+            entry: shared.source.entries[0])
+    }
+
+    @inline(__always) private func nextTurn(of caller: inout Caller) async -> Arrivals.Turn? {
+        guard !Task.isCancelled else { return nil }
+        return shared.schedule == nil
+            ? arrivals.claimTurn(in: caller.lane, at: caller.now)
+            : await arrivals.awaitTurn(in: caller.lane, now: &caller.now)
+    }
+
+    /// Returns whether the request succeeded.
+    @inline(__always) private func send(
+        _ choice: RequestSource.Choice, by caller: inout Caller, intended: Int, isMeasured: Bool, as user: VirtualUser?
+    ) async -> Bool {
+        var choice = choice
+        var times = Recorder.Times(intended: intended, called: caller.now)
+        do {
+            try prepare(&choice, of: &caller, as: user)
+            let (check, step) = (caller.entry.check, choice.entry)
+            let answer = try await shared.client.stream(caller.entry.request) { head, body in
+                let verdict: ResponseCheck.Verdict
+                if let user {
+                    verdict = try await user.read(
+                        head, body, check: check, captures: shared.source.steps[step].captures)
+                } else {
+                    var search = TextSearch(for: check.texts)
+                    for try await chunk in body { search.read(chunk) }
+                    verdict = check.verdict(status: head.status.code, hasTexts: search.hasFoundAll)
+                }
+                return (status: head.status.code, verdict: verdict, metrics: body.metrics)
+            }
+            caller.now = LoadClock.now
+            times.ended = caller.now
+            let earlier = caller.hops?.take(before: answer.metrics) ?? []
+            if isMeasured {
+                recorder.record(
+                    status: answer.status, answer.verdict, answer.metrics, after: earlier, of: choice, times)
+            }
+            return answer.verdict == .success
+        } catch {
+            times.ended = LoadClock.now
+            record(error, of: choice, by: caller, times, isMeasured: isMeasured)
+            // A request can fail without ever suspending, which would keep the loop from all else.
+            await Task.yield()
+            caller.now = LoadClock.now
+            return false
+        }
+    }
+
+    @inline(__always) private func prepare(
+        _ choice: inout RequestSource.Choice, of caller: inout Caller, as user: VirtualUser?
+    ) throws(DirectError) {
+        let source = shared.source
+        if choice.entry != caller.entryIndex {
+            caller.entryIndex = choice.entry
+            caller.entry = source.entries[choice.entry]
+            caller.entry.request.options.addresses = [source.endpoints[choice.endpoint].address]
+            caller.entry.request.options.observer = caller.hops?.observe
+        }
+        if !localAddresses.isEmpty {
+            caller.entry.request.options.sourceAddress = localAddresses[calls / lanes.count % localAddresses.count]
+            calls += 1
+        }
+        if let user {
+            caller.entry.request.options.cookieJar = user.jar
+            choice.row = source.rows.map { Int($0.numbers[user.number]) }
+        }
+        guard let template = caller.entry.template else { return }
+        try source.fill(
+            template, into: &caller.entry.request, for: &choice, addressIndex: caller.addressIndex, user: user)
+    }
+
+    private func record(
+        _ error: any Error, of choice: RequestSource.Choice, by caller: Caller, _ times: Recorder.Times,
+        isMeasured: Bool
+    ) {
+        let direct = error as? DirectError
+        // A value that a server has chosen can make one request invalid, and must not end the run.
+        let isMistake =
+            direct?.code == .invalidConfiguration
+            || (direct?.code == .invalidRequest && caller.entry.template?.usesCaptures != true)
+        if isMistake { shared.mistake.withLock { $0 = Failure(error) } }
+        let earlier = caller.hops?.take(before: direct?.metrics) ?? []
+        if isMeasured { recorder.record(error, after: earlier, of: choice, times) }
     }
 }

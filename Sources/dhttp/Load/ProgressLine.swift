@@ -26,12 +26,15 @@ struct ProgressLine {
         guard now > shared.start else { return show("warming up, \(Self.seconds(shared.start - now)) s left") }
         let plan = shared.plan
         let fresh = ended - last.ended
+        let hasSteps = !shared.source.steps.isEmpty
+        let done = hasSteps ? recorders.reduce(0) { $0 + $1.endedRounds.load(ordering: .relaxed) } : ended
         let parts = [
             Self.seconds(now - shared.start) + (plan.duration.map { " of " + Self.seconds($0) } ?? "") + " s",
-            ended.grouped + (plan.requests.map { " of " + $0.grouped } ?? "") + " done",
-            (Double(fresh) * 1e6 / Double(now - max(last.time, shared.start))).rateText + "/s",
+            done.grouped + (plan.requests.map { " of " + $0.grouped } ?? "") + (hasSteps ? " rounds" : " done"),
+            (Double(fresh) * 1e6 / Double(now - max(last.time, shared.start))).rateText
+                + (hasSteps ? " requests/s" : "/s"),
             fresh == 0 ? nil : "mean " + ((latency &- last.latency) / fresh).timeText, "\(failed.grouped) failed",
-            shared.schedule.map { "\(max(0, $0.firstNumber(after: now) - ended).grouped) pending" },
+            shared.schedule.map { "\(max(0, $0.firstNumber(after: now) - done).grouped) pending" },
         ]
         show(parts.compactMap(\.self).joined(separator: "  "))
     }

@@ -14,19 +14,41 @@ final class Recorder: @unchecked Sendable {
         var latency: Int { ended - intended }
     }
 
+    /// By endpoint.
+    private struct ByAddress {
+        var tallies: [Tally]
+        /// The last is for the addresses that have none of their own.
+        var timelines: [Timeline]
+
+        init(count: Int, keepsGaps: Bool) {
+            tallies = Array(repeating: Tally(responseGaps: keepsGaps ? Histogram() : nil), count: count)
+            timelines = Array(repeating: Timeline(), count: min(count, LoadReport.maxTimelines + 1))
+        }
+
+        func breakdown(of endpoints: some Sequence<Int>, names: [String]) -> LoadReport.Breakdown {
+            var breakdown = LoadReport.Breakdown()
+            for index in endpoints { breakdown.addresses[names[index]] = tallies[index] }
+            for (index, timeline) in timelines.enumerated() where !timeline.slots.isEmpty {
+                breakdown.timelines[index < LoadReport.maxTimelines ? names[index] : ""] = timeline
+            }
+            return breakdown
+        }
+    }
+
     /// For the progress line.
     let ended = Atomic(0)
     let failed = Atomic(0)
     let totalLatency = Atomic(0)
+    let endedRounds = Atomic(0)
 
     private(set) var lastEnd = 0
     private(set) var firstFailure: Failure?
 
     private let run: LoadRun
     private let isClosedLoop: Bool
-    private var addresses: [Tally]
-    /// The last is for the addresses that have none of their own.
-    private var timelines: [Timeline]
+    private var all: ByAddress
+    /// One for each of the run's `judgedNames`.
+    private var judged: [ByAddress]
     /// By entry. Unused if there is only one.
     private var requests: [Int: Tally] = [:]
     private var phases = PhaseTimes()
@@ -37,9 +59,8 @@ final class Recorder: @unchecked Sendable {
     init(for run: LoadRun) {
         self.run = run
         isClosedLoop = run.schedule == nil
-        addresses = Array(
-            repeating: Tally(responseGaps: isClosedLoop ? Histogram() : nil), count: run.source.endpoints.count)
-        timelines = Array(repeating: Timeline(), count: min(addresses.count, LoadReport.maxTimelines + 1))
+        all = ByAddress(count: run.source.endpoints.count, keepsGaps: isClosedLoop)
+        judged = Array(repeating: all, count: run.judgedNames.count)
     }
 
     func record(
@@ -47,8 +68,8 @@ final class Recorder: @unchecked Sendable {
         of choice: RequestSource.Choice, _ times: Times
     ) {
         let started = min(times.called + (hops.first ?? metrics).queueTime.microseconds, times.ended)
-        recordGap(choice, times)
         count(choice, isFailure: verdict != .success) { tally in
+            tally.recordGap(times)
             tally.record(status: status, verdict)
             tally.record(latency: times.latency, serviceTime: times.ended - started, isSuccess: verdict == .success)
             for hop in hops { tally.record(traffic: hop) }
@@ -69,10 +90,10 @@ final class Recorder: @unchecked Sendable {
         let isInterrupted = error?.code == .cancelled || thrown is CancellationError
         let kind = isInterrupted ? "interrupted" : error?.code.description ?? "other"
         if run.log != nil { log(choice, times, started: started, status: nil, outcome: kind, error?.metrics) }
-        recordGap(choice, times)
         guard !isInterrupted else {
             lastEnd = times.ended
             return count(choice, isFailure: false) {
+                $0.recordGap(times)
                 $0.interrupted += 1
                 if isClosedLoop { $0.sendingEnd = times.ended }
             }
@@ -83,6 +104,7 @@ final class Recorder: @unchecked Sendable {
         // Leaving out a timeout would hide the slowest requests, and a quick refusal would flatter the rest.
         let isTimed = error?.code == .timedOut
         count(choice, isFailure: true) { tally in
+            tally.recordGap(times)
             tally.errors[kind, default: Tally.Errors(count: 0, example: text.shortened)].count += 1
             if isTimed {
                 tally.record(latency: times.latency, serviceTime: times.ended - started, isSuccess: false)
@@ -99,8 +121,12 @@ final class Recorder: @unchecked Sendable {
 
     func record(unsent: Int, of choice: RequestSource.Choice, intended: Int) {
         count(choice, isFailure: false) { $0.unsent += unsent }
-        timelines[min(choice.endpoint, timelines.count - 1)].record(
-            unsent, at: intended, isSuccess: false, latency: nil)
+        plot(unsent, of: choice, at: intended, isSuccess: false, latency: nil)
+    }
+
+    /// Says why a response that has been counted failed.
+    func record(_ problem: Captures.Problem, of choice: RequestSource.Choice) {
+        count(choice, isFailure: true) { $0.add(failedCaptures: [problem.text: 1]) }
     }
 
     func flushLog() {
@@ -110,12 +136,15 @@ final class Recorder: @unchecked Sendable {
 
     /// It lacks the run.
     var report: LoadReport {
-        var report = LoadReport(phases: phases)
         let names = run.source.endpoints.map(\.description)
-        for (name, tally) in zip(names, addresses) { report.addresses[name] = tally }
-        for (index, timeline) in timelines.enumerated() where !timeline.slots.isEmpty {
-            report.timelines[index < LoadReport.maxTimelines ? names[index] : ""] = timeline
+        let whole = all.breakdown(of: names.indices, names: names)
+        var report = LoadReport(addresses: whole.addresses, phases: phases, timelines: whole.timelines)
+        for (name, own) in zip(run.judgedNames, judged) {
+            let endpoints = zip(run.source.entries, run.source.routes).flatMap { $0.name == name ? $1 : [] }
+            report.add(own.breakdown(of: endpoints, names: names), of: name)
         }
+        // A step that no round reached must still show.
+        for entry in run.source.entries where !run.source.steps.isEmpty { report.requests[entry.name] = Tally() }
         for (entry, tally) in run.source.entries.count == 1 ? [0: report.total] : requests {
             let suffix = run.source.entries.count > LoadReport.maxRequests ? " (failures only)" : ""
             let name = entry == Self.otherRequests ? LoadReport.otherRequests : run.source.entries[entry].name + suffix
@@ -128,26 +157,29 @@ final class Recorder: @unchecked Sendable {
     @inline(__always) private func count(
         _ choice: RequestSource.Choice, isFailure: Bool, _ change: (inout Tally) -> Void
     ) {
-        change(&addresses[choice.endpoint])
+        change(&all.tallies[choice.endpoint])
         let entryCount = run.source.entries.count
         guard entryCount > 1 else { return }
+        if let index = run.judgedIndices[choice.entry] { change(&judged[index].tallies[choice.endpoint]) }
         let isNamed =
             entryCount <= LoadReport.maxRequests
             || (isFailure && (requests.count < LoadReport.maxRequests || requests.keys.contains(choice.entry)))
         change(&requests[isNamed ? choice.entry : Self.otherRequests, default: Tally()])
     }
 
-    /// It has to come before the count, which moves `sendingEnd` from the address's last end to this one.
-    @inline(__always) private func recordGap(_ choice: RequestSource.Choice, _ times: Times) {
-        guard isClosedLoop else { return }
-        let gap = times.ended - max(times.called, addresses[choice.endpoint].sendingEnd)
-        addresses[choice.endpoint].responseGaps?.record(gap)
+    @inline(__always) private func plot(
+        _ count: Int, of choice: RequestSource.Choice, at time: Int, isSuccess: Bool, latency: Int?
+    ) {
+        let line = min(choice.endpoint, LoadReport.maxTimelines)
+        all.timelines[line].record(count, at: time, isSuccess: isSuccess, latency: latency)
+        guard !judged.isEmpty, let index = run.judgedIndices[choice.entry] else { return }
+        judged[index].timelines[line].record(count, at: time, isSuccess: isSuccess, latency: latency)
     }
 
     private func end(_ choice: RequestSource.Choice, _ times: Times, isSuccess: Bool, isTimed: Bool) {
         lastEnd = times.ended
-        timelines[min(choice.endpoint, timelines.count - 1)]
-            .record(1, at: times.intended, isSuccess: isSuccess, latency: isTimed ? times.latency : nil)
+        plot(1, of: choice, at: times.intended, isSuccess: isSuccess, latency: isTimed ? times.latency : nil)
+        run.watch?.record(choice, latency: times.latency, isSuccess: isSuccess)
         // This loop is the only writer, so a plain store will do.
         ended.store(ended.load(ordering: .relaxed) + 1, ordering: .relaxed)
         totalLatency.store(totalLatency.load(ordering: .relaxed) &+ times.latency, ordering: .relaxed)
@@ -173,7 +205,13 @@ extension Tally {
     fileprivate mutating func record(status: Int, _ verdict: ResponseCheck.Verdict) {
         statuses[status, default: 0] += 1
         if verdict == .wrongStatus { wrongStatuses[status, default: 0] += 1 }
-        if verdict == .wrongBody { wrongBodies += 1 }
+        if verdict == .wrongBody || verdict == .failedCapture { wrongBodies += 1 }
+    }
+
+    /// It has to come before `sendingEnd` moves from the last end to this one.
+    fileprivate mutating func recordGap(_ times: Recorder.Times) {
+        let gap = times.ended - max(times.called, sendingEnd)
+        responseGaps?.record(gap)
     }
 
     fileprivate mutating func record(latency: Int, serviceTime: Int, isSuccess: Bool) {

@@ -3,7 +3,7 @@ import DirectHTTP
 /// What an answer must be to count as a success.
 struct ResponseCheck: Sendable {
     enum Verdict: String {
-        case success, wrongStatus, wrongBody
+        case success, wrongStatus, wrongBody, failedCapture
     }
 
     /// Empty allows any below 400.

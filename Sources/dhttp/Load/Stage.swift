@@ -18,6 +18,17 @@ struct Stage: Codable, Sendable, Equatable {
 extension [Stage] {
     var duration: Int { reduce(0) { $0 + $1.duration } }
 
+    /// How many requests are due in that time from their start.
+    func count(upTo time: Int) -> Double {
+        var rest = time
+        return reduce(0) { sum, stage in
+            let part = Swift.min(rest, stage.duration)
+            rest -= part
+            let reached = stage.from + (stage.to - stage.from) * Double(part) / Double(stage.duration)
+            return sum + Stage(from: stage.from, to: reached, duration: part).count
+        }
+    }
+
     /// Zero outside them.
     func rate(at time: Int) -> Double {
         var time = time

@@ -1,3 +1,5 @@
+import DirectHTTP
+
 /// A report with what follows from it: the thresholds' verdicts, and what is wrong.
 struct Assessment {
     struct Verdict: Encodable {
@@ -26,13 +28,15 @@ struct Assessment {
     let report: LoadReport
     let total: Tally
     let addresses: [(key: String, value: Tally)]
-    private let thresholds: [Threshold]
+    let thresholds: [Threshold]
+    let capacity: Capacity?
     /// The median address's service time, by percentile.
     private let usualTimes: [(percent: Double, time: Int)]
 
     init(of report: LoadReport, by thresholds: [Threshold] = []) {
         self.report = report
         self.thresholds = thresholds
+        capacity = Capacity(of: report, by: thresholds)
         total = report.total
         addresses = report.addresses.sorted { $0.key < $1.key }
         // An address that only fails, however quickly, is no measure for the others.
@@ -47,9 +51,9 @@ struct Assessment {
 
     var verdicts: [Verdict] {
         thresholds.map { threshold in
-            var judged = addresses
-            if case .rate = threshold { judged = [] }
-            let measures = (judged.isEmpty ? [("", total)] : judged)
+            let judged = threshold.isByAddress ? report.breakdown(of: threshold.request)?.addresses ?? [:] : [:]
+            let whole = threshold.request.map { report.requests[$0] ?? Tally() } ?? total
+            let measures = (judged.isEmpty ? [("", whole)] : judged.sorted { $0.key < $1.key })
                 .map { (address: $0, result: threshold.measure($1, in: report)) }.sorted {
                     $0.result.excess > $1.result.excess
                 }
@@ -60,26 +64,44 @@ struct Assessment {
     }
 
     var breakingPoints: [BreakingPoint] {
-        guard report.runs.contains(where: { Set($0.stages.flatMap { [$0.from, $0.to] }).count > 1 }) else { return [] }
-        return addresses.flatMap { address, tally in
-            let timeline = report.timelines[address] ?? Timeline()
-            let spans = timeline.spans(within: report.startedAt..<report.endedAt, least: Self.breakingWindow)
-            return thresholds.compactMap { threshold -> BreakingPoint? in
-                guard let window = spans.first(where: { threshold.isBroken(in: $0.slot) })?.times else { return nil }
-                let times = timeline.spans(within: window).first { threshold.isBroken(in: $0.slot) }?.times ?? window
-                let middle = times.lowerBound + times.count / 2
-                return report.askedRate(at: middle).map {
+        guard report.rateVaries else { return [] }
+        let judged = thresholds.map { ($0, report.breakdown(of: $0.request)?.timelines ?? [:]) }
+        return addresses.flatMap { address, _ in
+            judged.compactMap { threshold, timelines -> BreakingPoint? in
+                func firstBreach(within times: Range<Int>, least: Int) -> Range<Int>? {
+                    timelines[address]?.spans(within: times, least: least)
+                        .first { threshold.isBroken(by: threshold.count(in: $0.slot)) }?.times
+                }
+                guard let window = firstBreach(within: report.startedAt..<report.endedAt, least: Self.breakingWindow)
+                else { return nil }
+                let middle = (firstBreach(within: window, least: 0) ?? window).middle
+                // The last steps of a round come after the schedule's end.
+                return report.askedRate(at: min(middle, report.sendingEnd - 1)).map {
                     BreakingPoint(
                         address: address, threshold: threshold.demand, time: middle - report.startedAt, totalRate: $0,
-                        addressRate: $0 * share(of: tally))
+                        addressRate: $0 * report.share(ofAddress: address))
                 }
             }
         }
     }
 
+    /// For a ramp: its capacity, or how to get it.
+    var headline: String? {
+        capacity?.headline
+            ?? (report.rateRises && !thresholds.contains(where: \.isByAddress)
+                ? "For this ramp's capacity, give a threshold such as --max-p99 250ms." : nil)
+    }
+
+    /// Why runs ended early, in sentences.
+    var stops: [String] {
+        report.runs.compactMap(\.stoppedBy).unique.map {
+            "The run was stopped, since the threshold of \($0.shortened) could no longer be met."
+        }
+    }
+
     /// What is wrong, in sentences.
     var findings: [String] {
-        let failing = addresses.filter { isFailing($1) }.map { "\($0.shortened) failed \(Self.failures(of: $1))." }
+        let failing = addresses.filter { isFailing($1) }.map { "\($0.shortened) failed \(failures(of: $1))." }
         let slow = addresses.filter { !isFailing($1) }.compactMap { address, tally in
             slowness(of: tally).map { "\(address.shortened) is slow: \($0)." }
         }
@@ -88,16 +110,14 @@ struct Assessment {
             $1.errorRate > min(0.01 + 2 * total.errorRate, (1 + total.errorRate) / 2)
         }
         .sorted { ($1.value.failures, $0.key) < ($0.value.failures, $1.key) }
-        .map { "\($0.shortened) failed \(Self.failures(of: $1))." }
-        return [breaches, requests, failing, slow, Set(report.runs.flatMap(\.notes)).sorted().map(\.shortened)].flatMap
-        { lines in
+        .map { "\($0.shortened) failed \(failures(of: $1))." }
+        let notes = Set(report.runs.flatMap(\.notes)).sorted().map(\.shortened)
+        return [stops, breaches, requests, failing, slow, notes].flatMap { lines in
             let rest = lines.count - Self.maxFindingsOfAKind
             return lines.prefix(Self.maxFindingsOfAKind)
                 + (rest > 0 ? ["There are \(rest.grouped) more like these."] : [])
         }
     }
-
-    func share(of tally: Tally) -> Double { Double(tally.outcomes) / Double(max(1, total.outcomes)) }
 
     /// What fails on the generator's side is not held against an address.
     func isFailing(_ tally: Tally) -> Bool { (tally.failures - tally.localErrors) * 100 > tally.outcomes }
@@ -114,6 +134,9 @@ struct Assessment {
     }
 
     func checkForSuccess() throws(Failure) {
+        if let rounds = report.rounds, rounds.completed == 0, rounds.failed > 0, total.responses > 0 {
+            throw Failure(exitCode: 22, "No round was completed: each failed at one of its steps.")
+        }
         guard total.successes == 0 else { return }
         let cause = total.responses == 0 ? "none got a response" : "every response had a wrong status or body"
         throw Failure(exitCode: 22, "No request succeeded: \(cause).")
@@ -127,11 +150,12 @@ struct Assessment {
         }
     }
 
-    private static func failures(of tally: Tally) -> String {
+    private func failures(of tally: Tally) -> String {
         let causes =
             tally.wrongStatuses.map { ($1, "with status \($0)") }
             + tally.errors.values.map { ($0.count, "with \"\($0.example.shortened.replacing(#/\.$/#, with: ""))\"") }
-            + [(tally.wrongBodies, "for their body"), (tally.unsent, "for want of a free connection")]
+            + (tally.failedCaptures ?? [:]).map { ($1, "since \($0.shortened)") }
+            + [(tally.missingTexts, "for their body"), (tally.unsent, "for want of a free \(report.callerNoun)")]
         let (count, cause) = causes.max(by: <) ?? (0, "")
         return
             "\(tally.failures.grouped) of \(tally.outcomes.counting("request")), \(count == tally.failures ? "all" : count.grouped) \(cause)"

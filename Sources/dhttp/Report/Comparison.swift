@@ -21,6 +21,8 @@ struct Comparison: Encodable {
         case differences, rows
     }
 
+    static let worse = "WORSE"
+
     /// Below these, a change is within what two runs of the same thing differ by.
     private static let leastTimeChange = 1000.0
     private static let leastErrorRateChange = 0.001
@@ -33,8 +35,8 @@ struct Comparison: Encodable {
     private let tolerance: Double?
     private var hasOtherParts = false
 
-    /// Without a `tolerance`, nothing is a regression.
-    init(before: LoadReport, after: LoadReport, tolerance: Double?) {
+    /// Without a `tolerance`, nothing is a regression. Two ramps get their capacities by the same `thresholds`.
+    init(before: LoadReport, after: LoadReport, tolerance: Double?, thresholds: [Threshold] = []) {
         self.tolerance = tolerance
         var pairs: [(String, Tally, Tally)] = []
         for (kind, part) in [("Addresses", \LoadReport.addresses), ("Requests", \.requests)] {
@@ -52,6 +54,15 @@ struct Comparison: Encodable {
         let loads = [before, after].map { $0.runs.map(\.loadText).sorted().joined(separator: " and ").shortened }
         if loads[0] != loads[1] { differences.append("The load was \(loads[0]) before, and \(loads[1]) after.") }
 
+        if let old = Capacity(of: before, by: thresholds)?.all, let new = Capacity(of: after, by: thresholds)?.all {
+            let (oldRate, newRate) = (old.rate ?? 0, new.rate ?? 0)
+            // A ramp that broke nothing may only have ended sooner.
+            let isLower = new.limitedBy != nil && tolerance.map { newRate < oldRate * (1 - $0) } == true
+            rows.append(
+                Row(
+                    subject: "all", figure: "capacity", before: oldRate, after: newRate, isJudged: true,
+                    isRegression: isLower, texts: [old.text, new.text]))
+        }
         let rates = [before, after].map { $0.totalRate(of: \.successes) }
         let isJudged = max(before.seconds, after.seconds) >= Self.leastSeconds
         rows.append(
@@ -86,27 +97,33 @@ struct Comparison: Encodable {
     }
 
     var text: String {
-        let table = rows.map { row in
-            let change = row.before > 0 && !row.isUnlike ? row.after / row.before - 1 : nil
-            return [row.subject.shortened, row.figure] + row.texts
-                + [
-                    change.map { ($0 < 0 ? "-" : "+") + (abs($0) * 100).fixed(0) + "%" } ?? "-",
-                    row.isRegression
-                        ? "WORSE" : row.isUnlike ? "not comparable" : row.isJudged ? "" : "too few samples",
-                ]
+        differences.map { $0.wrapped(after: "! ") }.joined() + (differences.isEmpty ? "" : "\n") + Columns.text(table)
+    }
+
+    var table: ReportTables.Table {
+        [["SUBJECT", "FIGURE", "BEFORE", "AFTER", "CHANGE", ""]]
+            + rows.map { row in
+                let change = row.before > 0 && !row.isUnlike ? row.after / row.before - 1 : nil
+                return [row.subject.shortened, row.figure] + row.texts
+                    + [
+                        change.map { ($0 < 0 ? "-" : "+") + (abs($0) * 100).fixed(0) + "%" } ?? "-",
+                        row.isRegression
+                            ? Self.worse : row.isUnlike ? "not comparable" : row.isJudged ? "" : "too few samples",
+                    ]
+            }
+    }
+
+    var regressions: [String] {
+        rows.filter(\.isRegression).map {
+            "\($0.figure) of \($0.subject.shortened) from \($0.texts[0]) to \($0.texts[1])"
         }
-        return differences.map { $0.wrapped(after: "! ") }.joined() + (differences.isEmpty ? "" : "\n")
-            + Columns.text([["OF", "FIGURE", "BEFORE", "AFTER", "CHANGE", ""]] + table)
     }
 
     func check() throws(Failure) {
-        let worse = rows.filter(\.isRegression).map {
-            "\($0.figure) of \($0.subject) from \($0.texts[0]) to \($0.texts[1])"
-        }
-        guard worse.isEmpty else {
+        guard regressions.isEmpty else {
             throw Failure(
                 exitCode: Threshold.exitCode,
-                "Worse than --max-regression allows: \(worse.joined(separator: "; ").shortened).")
+                "Worse than --max-regression allows: \(regressions.joined(separator: "; ").shortened).")
         }
         guard tolerance == nil || rows.contains(where: { $0.figure == "p50" && $0.isJudged }) else {
             throw Failure(

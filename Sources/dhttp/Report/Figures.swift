@@ -18,6 +18,9 @@ extension Double {
         self > 0 && self < 0.0001 ? "<0.01%" : (self * 100).fixed(self == 0 || self >= 0.9995 ? 0 : 2) + "%"
     }
 
+    /// For a percentage, such as `p99.9`.
+    var percentileText: String { "p" + "\(self)".replacing(#/\.0$/#, with: "") }
+
     var rateText: String { self < 100 ? fixed(self < 1 && self > 0 ? 3 : 1) : Int(min(rounded(), 1e18)).grouped }
 }
 

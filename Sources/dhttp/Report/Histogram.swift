@@ -1,11 +1,23 @@
 /// Exact below 256, and under 0.8% wide from there on. It never holds more than 30 KiB.
-typealias Histogram = BucketCounts<7>
+typealias Histogram = BucketCounts<FinePrecision>
 /// About 3% wide, for the many slots of timelines.
-typealias CoarseHistogram = BucketCounts<5>
+typealias CoarseHistogram = BucketCounts<CoarsePrecision>
+
+protocol BucketPrecision {
+    static var bits: Int { get }
+}
+
+enum FinePrecision: BucketPrecision {
+    static var bits: Int { 7 }
+}
+
+enum CoarsePrecision: BucketPrecision {
+    static var bits: Int { 5 }
+}
 
 /// Counts times, in microseconds. Each doubling of the value is split into 2^`precision` buckets, the same for all,
 /// so adding two loses nothing.
-struct BucketCounts<let precision: Int>: Sendable, Equatable {
+struct BucketCounts<Precision: BucketPrecision>: Sendable, Equatable {
     /// About 19 hours. Longer times count as this.
     static var largestValue: Int { 1 << 36 - 1 }
 
@@ -58,11 +70,6 @@ struct BucketCounts<let precision: Int>: Sendable, Equatable {
         return coarse
     }
 
-    /// Whether a percentile is over `limit` for certain, wherever the samples lie in their buckets.
-    func exceeds(_ limit: Int, atPercentile percent: Double) -> Bool {
-        count > 0 && Swift.max(min, Self.lowestValue(in: Self.bucket(of: percentile(percent)))) > limit
-    }
-
     /// A time that this share of the samples did not exceed: the top of a bucket, so never too low. Zero if empty.
     func percentile(_ percent: Double) -> Int {
         // Without the nudge, 99.9% of 1,000 samples would round up to all of them.
@@ -75,16 +82,20 @@ struct BucketCounts<let precision: Int>: Sendable, Equatable {
     }
 
     /// How many samples are over `limit` for certain.
-    func count(over limit: Int) -> Int { buckets.reduce(0) { $0 + ($1.value > limit ? $1.count : 0) } }
+    func count(over limit: Int) -> Int {
+        min > limit ? count : counts.dropFirst(Self.bucket(of: limit) + 1).reduce(0, +)
+    }
 
     /// A tail of fewer than ten samples is chance.
     func hasEnoughSamples(forPercentile percent: Double) -> Bool { Double(count) * (100 - percent) >= 1000 }
 
-    /// With the times laid end to end: the share of moments from which the next end is over `limit` away.
-    func shareOfTime(waitingOver limit: Int) -> Double {
-        buckets.reduce(0) { $0 + Double(Swift.max(0, $1.value - limit)) * Double($1.count) } / Double(Swift.max(1, sum))
+    /// With the times laid end to end within `span`: the share of moments from which the next end is over `limit` away.
+    func shareOfTime(waitingOver limit: Int, in span: Int) -> Double {
+        buckets.reduce(0) { $0 + Double(Swift.max(0, $1.value - limit)) * Double($1.count) }
+            / Double(Swift.max(1, sum, span))
     }
 
+    private static var precision: Int { Precision.bits }
     private static var largestSum: Int { 1 << 61 }
 
     private mutating func grow(toHold bucket: Int) {

@@ -2,6 +2,9 @@ extension LoadReport {
     /// A start that is this late is not down to the timer's grain.
     static let noticeableLag = 10_000
 
+    /// What a request that is due has to wait for.
+    var callerNoun: String { runs.contains { $0.rounds != nil } ? "user" : "connection" }
+
     /// Reasons not to take the figures as the server's.
     var warnings: [String] {
         var warnings: [String] = []
@@ -14,16 +17,20 @@ extension LoadReport {
             } else if run.lateStarts * 100 > run.scheduled {
                 warnings.append(
                     "\(generator) was a bottleneck: it started \(run.lateStarts.counting("request")) over "
-                        + "\(Self.noticeableLag.timeText) late with a connection free. Give it a quieter machine.")
+                        + "\(Self.noticeableLag.timeText) late with a \(callerNoun) free. Give it a quieter machine.")
             }
         }
         let total = total
         let isGeneratorBound = !warnings.isEmpty
         if total.unsent > 0 || (isOpenLoop && phases.lag.percentile(99) > Self.noticeableLag) {
+            let advice =
+                rounds == nil
+                ? "If the server can take more at once, raise -c or -m."
+                : "A round keeps its user busy, pauses included. For more users, raise -c or -m."
             warnings.append(
                 "The schedule was not kept: requests started up to \(phases.lag.max.timeText) late"
                     + (total.unsent > 0 ? ", and \(total.unsent.grouped) never did" : "")
-                    + (isGeneratorBound ? "." : ". If the server can take more at once, raise -c or -m."))
+                    + (isGeneratorBound ? "." : ". " + advice))
         }
         if total.localErrors > 0 {
             warnings.append(

@@ -14,20 +14,30 @@ struct ReportCommand {
 
     func run() throws -> Int32 {
         let flags = arguments.verdict
-        let assessment = Assessment(of: try Self.merge(paths.dropFirst(flags.compares ? 1 : 0)), by: flags.thresholds)
+        let report = try Self.merge(paths.dropFirst(flags.compares ? 1 : 0))
+        try Threshold.check(flags.thresholds, against: report.requests.keys.sorted())
+        let thresholds = (flags.usesSavedThresholds ? report.thresholds : []).replaced(by: flags.thresholds)
+        let assessment = Assessment(of: report, by: thresholds)
+        let presenter = try Presenter(arguments)
         if flags.compares {
             let before = try Self.merge(paths.prefix(1))
-            let comparison = Comparison(before: before, after: assessment.report, tolerance: flags.maxRegression)
-            for (path, report) in zip(paths, [before, assessment.report]) {
+            let comparison = Comparison(
+                before: before, after: report, tolerance: flags.maxRegression, thresholds: thresholds)
+            for (path, report) in zip(paths, [before, report]) {
                 for warning in report.warnings { arguments.global.warn("\(path): \(warning.shortened)") }
             }
-            try Output.standard.write(
-                arguments.global.format == "json" ? comparison.jsonText() + "\n" : comparison.text)
+            try presenter.show(
+                text: { comparison.text }, json: { try comparison.jsonText() + "\n" },
+                html: {
+                    ComparisonPage(comparison, before: Assessment(of: before, by: thresholds), after: assessment).html
+                })
             try comparison.check()
+            // A ramp is meant to break its thresholds, so only those of the flags gate a comparison.
+            try Assessment(of: report, by: flags.thresholds).checkThresholds()
         } else {
-            try Presenter(arguments).show(assessment)
+            try presenter.show(assessment)
+            try assessment.checkThresholds()
         }
-        try assessment.checkThresholds()
         try assessment.checkForSuccess()
         return 0
     }

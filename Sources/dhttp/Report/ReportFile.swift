@@ -18,16 +18,25 @@ enum ReportFile {
     private struct Outline: Decodable {
         struct Skipped: Decodable {}
         struct Slots: Decodable { let slots: [Skipped] }
+        struct Breakdown: Decodable {
+            let addresses: [String: Skipped]
+            let timelines: [String: Slots]
+        }
 
         let addresses: [String: Skipped]
         let requests: [String: Skipped]?
         let timeline: Slots?
         let timelines: [String: Slots]?
+        let breakdowns: [String: Breakdown]?
 
         var isTooLarge: Bool {
             let all = [timeline].compactMap(\.self) + (timelines ?? [:]).values
+            let parts = Array((breakdowns ?? [:]).values)
+            let lines = parts.flatMap(\.timelines.values)
             return addresses.count > LoadReport.maxAddresses || requests?.count ?? 0 > 4 * LoadReport.maxRequests
-                || all.count > 4 * LoadReport.maxTimelines || all.contains { $0.slots.count > Timeline.maxSlots }
+                || all.count > 4 * LoadReport.maxTimelines
+                || max(lines.count, parts.reduce(0) { $0 + $1.addresses.count }) > 4 * LoadReport.maxBreakdownRows
+                || (all + lines).contains { $0.slots.count > Timeline.maxSlots }
         }
     }
 

@@ -40,5 +40,12 @@ struct ReportSummary: Encodable {
             "thresholds": assessment.verdicts, "breakingPoints": assessment.breakingPoints,
             "addresses": report.addresses.mapValues(figures), "requests": report.requests.mapValues(figures),
         ]).encode(to: encoder)
+        if let capacity = assessment.capacity { try ["capacity": capacity].encode(to: encoder) }
+        guard let rounds = report.rounds else { return }
+        let counts = JSONObject([
+            "scheduled": rounds.scheduled, "completed": rounds.completed, "failed": rounds.failed,
+            "completedPerSecond": report.roundRate,
+        ])
+        try ["rounds": counts].encode(to: encoder)
     }
 }

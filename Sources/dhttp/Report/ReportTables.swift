@@ -11,30 +11,38 @@ struct ReportTables {
     var title: String {
         guard let first = report.runs.first else { return "" }
         let hasOthers = report.runs.contains { $0.urlCount > 1 || $0.target != first.target }
-        return first.target.shortened + (hasOthers ? " and other URLs" : "")
+        return first.target.shortened
+            + (hasOthers ? (first.rounds == nil ? " and other URLs" : " and further steps") : "")
     }
 
     var overview: [(name: String, value: String)] {
         func flow(_ bytes: KeyPath<Tally, Int>) -> String {
             Int(min(1e18, report.totalRate(of: bytes))).bytesText + "/s"
         }
-        let asked = report.runs.reduce(0) { sum, run in
-            sum + run.stages.reduce(0) { $0 + $1.count } * 1e6 / Double(max(1, run.stages.duration))
-        }
+        let asked = report.isOpenLoop ? " of \(report.meanAskedRate.rateText)/s asked for" : ""
         let successes = total.successLatency
         let latency = ["p50": 50.0, "p99": 99].sorted(by: <).map { "\($0) \(successes.percentile($1).timeText)" }
         let cpuTime = report.runs.reduce(0) { $0 + $1.cpuTime }
         let sent = report.scheduled - total.unsent
-        let ending = report.runs.contains(where: \.wasInterrupted) ? ", interrupted" : ""
+        let ending =
+            report.runs.contains(where: \.wasInterrupted)
+            ? ", interrupted" : assessment.stops.isEmpty ? "" : ", stopped"
         let opened = total.connections.sorted { $0.key < $1.key }.map { "\($1.grouped) \($0.shortened)" }
-        return [
+        let rounds = report.rounds.map { rounds in
+            let cut = rounds.scheduled - rounds.completed - rounds.failed
+            return [
+                (name: "Completed rounds", value: (report.roundRate ?? 0).rateText + "/s" + asked),
+                (
+                    "Rounds",
+                    "\(rounds.completed.grouped) completed, \(rounds.failed.grouped) failed"
+                        + (cut > 0 ? ", \(cut.grouped) cut short" : "")
+                ),
+            ]
+        }
+        let figures: [(name: String, value: String)] = [
+            ("Successes", "\(report.totalRate(of: \.successes).rateText)/s" + (rounds == nil ? asked : "")),
             (
-                "Successes",
-                "\(report.totalRate(of: \.successes).rateText)/s"
-                    + (report.isOpenLoop ? " of \(asked.rateText) asked for" : "")
-            ),
-            (
-                "Their latency",
+                "Success latency",
                 successes.count == 0 || successes.count < total.successes ? "-" : latency.joined(separator: ", ")
             ),
             ("Requests", "\(report.scheduled.grouped) in \((report.endedAt - report.startedAt).timeText)\(ending)"),
@@ -47,10 +55,18 @@ struct ReportTables {
                     ? "none" : opened.joined(separator: ", ") + " (\(total.resumedConnections.grouped) resumed)"
             ),
         ]
+        return (rounds ?? []) + figures
+    }
+
+    /// Empty for one address, of which the headline says all.
+    var capacity: Table {
+        guard let capacity = assessment.capacity, capacity.addresses.count > 1 else { return [] }
+        let rows = capacity.addresses.sorted { $0.key < $1.key } + [("all", capacity.all)]
+        return [["ADDRESS", "CAPACITY", "LIMITED BY"]] + rows.map { [$0.shortened, $1.text, $1.limitedBy ?? "-"] }
     }
 
     var thresholds: Table {
-        [["THRESHOLD", "VERDICT", "WORST", ""]]
+        [["THRESHOLD", "VERDICT", "MEASURED", ""]]
             + assessment.verdicts.map {
                 [
                     $0.threshold, $0.isMet ? "met" : "BROKEN", $0.measured,
@@ -60,7 +76,7 @@ struct ReportTables {
     }
 
     var breakingPoints: Table {
-        [["ADDRESS", "FIRST BROKE", "AFTER", "AT RATE", "OF TOTAL"]]
+        [["ADDRESS", "FIRST BROKE", "AFTER", "ITS RATE", "TOTAL RATE"]]
             + assessment.breakingPoints.map {
                 [
                     $0.address.shortened, $0.threshold, $0.time.timeText, $0.addressRate.rateText + "/s",
@@ -80,13 +96,17 @@ struct ReportTables {
             }
     }
 
-    /// Empty if there is only one.
+    /// Empty if there is only one. Steps keep their order, and other requests come by their failures.
     var requests: Table {
-        let rows = report.requests.sorted { ($1.value.failures, $0.key) < ($0.value.failures, $1.key) }.map {
+        let steps = report.rounds?.steps ?? []
+        func place(_ name: String) -> Int { steps.firstIndex(of: name) ?? steps.count }
+        let rows = report.requests.sorted {
+            (place($0.key), $1.value.failures, $0.key) < (place($1.key), $0.value.failures, $1.key)
+        }.map {
             name, tally in
             [name.shortened] + figures(of: tally, failures: tally.failures)
         }
-        return rows.count > 1 ? [["REQUEST"] + Self.figureNames] + rows : []
+        return rows.count > 1 ? [[steps.isEmpty ? "REQUEST" : "STEP"] + Self.figureNames] + rows : []
     }
 
     var times: Table {
@@ -97,7 +117,7 @@ struct ReportTables {
         let latencies =
             (isMixed ? [("successes", total.successLatency), ("failures", total.otherLatency)] : [])
             + (hasLag
-                ? [("from intended", total.latency), ("from actual", total.serviceTime)]
+                ? [("with start lag", total.latency), ("without lag", total.serviceTime)]
                 : [("whole request", total.latency)])
         let phases = report.phases.named.dropFirst(hasLag ? 0 : 1).map { ("- " + $0.name, $0.times) }
         return [["LATENCY"] + total.latency.figures.dropFirst().map(\.0)]
@@ -111,12 +131,13 @@ struct ReportTables {
                 tally.wrongStatuses[status].map { $0 == count ? "failed" : "\($0.grouped) failed" } ?? ""
             )
         }
-        rows.append(("- wrong body", tally.wrongBodies, "failed"))
+        rows.append(("- wrong body", tally.missingTexts, "failed"))
+        rows += (tally.failedCaptures ?? [:]).sorted(by: <).map { ("- failed capture", $1, $0) }
         rows += tally.errors.sorted { $0.key < $1.key }.map { kind, errors in
             ((Tally.localKinds.contains(kind) ? "local: " : "error: ") + kind, errors.count, errors.example)
         }
         rows += [
-            ("unsent", tally.unsent, "found no free connection in time"),
+            ("unsent", tally.unsent, "found no free \(report.callerNoun) in time"),
             ("interrupted", tally.interrupted, "were under way at the signal"),
         ]
         return [["OUTCOME", "COUNT", "SHARE", ""]]
@@ -147,11 +168,12 @@ extension ReportTables {
     /// For the terminal.
     var text: String {
         let tables = [
-            thresholds, breakingPoints, addresses, requests, outcomes(of: total), times, distribution, generators,
+            capacity, thresholds, breakingPoints, addresses, requests, outcomes(of: total), times, distribution,
+            generators,
         ]
         let findings = assessment.findings.map { $0.wrapped(after: "! ") }.joined()
         let parts =
-            [title.wrapped(), findings, Columns.list(overview)]
+            [title.wrapped(), assessment.headline?.wrapped() ?? "", findings, Columns.list(overview)]
             + tables.filter { $0.count > 1 }.map { Columns.text($0) }
         return parts.filter { !$0.isEmpty }.joined(separator: "\n")
     }
@@ -168,7 +190,7 @@ extension ReportTables {
             buckets.reduce(0) { $0 + ((low..<high).contains($1.value) ? $1.count : 0) }
         }
         let tallest = counts.max() ?? 1
-        return [["BELOW", "COUNT", ""]]
+        return [["LATENCY BELOW", "COUNT", ""]]
             + zip(bounds, counts).map { bound, count in
                 [bound.timeText, count.grouped, String(repeating: "#", count: (count * 40 + tallest - 1) / tallest)]
             }

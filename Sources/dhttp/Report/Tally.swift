@@ -15,7 +15,10 @@ struct Tally: Codable, Sendable, Equatable {
     var statuses: [Int: Int] = [:]
     /// Those of them that failed a check.
     var wrongStatuses: [Int: Int] = [:]
+    /// Those that lacked a text, or a value to capture.
     var wrongBodies = 0
+    /// The latter, by what was wrong.
+    var failedCaptures: [String: Int]?
     /// By the library's error code.
     var errors: [String: Errors] = [:]
     /// Were due, and had found no free connection when the run ended.
@@ -50,6 +53,7 @@ struct Tally: Codable, Sendable, Equatable {
     var errorCount: Int { errors.values.reduce(0) { $0 + $1.count } }
     var localErrors: Int { Self.localKinds.reduce(0) { $0 + (errors[$1]?.count ?? 0) } }
     var wrongResponses: Int { wrongStatuses.values.reduce(wrongBodies, +) }
+    var missingTexts: Int { failedCaptures?.values.reduce(wrongBodies, -) ?? wrongBodies }
     var successes: Int { responses - wrongResponses }
     var outcomes: Int { responses + errorCount + unsent + interrupted }
     var failures: Int { wrongResponses + errorCount + unsent }
@@ -70,9 +74,10 @@ struct Tally: Codable, Sendable, Equatable {
     var isSound: Bool {
         let counts =
             Array(statuses.values) + errors.values.map(\.count) + Array(connections.values)
-            + [unsent, interrupted, resumedConnections, wrongBodies]
+            + [unsent, interrupted, resumedConnections, wrongBodies] + (failedCaptures ?? [:]).values
         return statuses.keys.allSatisfy((0...999).contains) && errors.count <= 256 && connections.count <= 16
-            && counts.allSatisfy(LoadReport.isCount) && LoadReport.isCount(outcomes)
+            && failedCaptures?.count ?? 0 <= Self.maxCaptureProblems + 1
+            && counts.allSatisfy(LoadReport.isCount) && missingTexts >= 0 && LoadReport.isCount(outcomes)
             && wrongStatuses.allSatisfy { $1 >= 0 && $1 <= statuses[$0] ?? 0 } && successLatency.count <= successes
             && (0...LoadReport.latestTime).contains(sendingEnd)
             && [bytesSent, bytesReceived].allSatisfy((0...Self.maxBytes).contains)
@@ -82,6 +87,16 @@ struct Tally: Codable, Sendable, Equatable {
     }
 
     private static let maxBytes = 1 << 61
+    private static let maxCaptureProblems = 64
+
+    mutating func add(failedCaptures counts: [String: Int]) {
+        var sums = failedCaptures.take() ?? [:]
+        for (problem, count) in counts.sorted(by: <) {
+            let hasRoom = sums.count < Self.maxCaptureProblems || sums[problem] != nil
+            sums[hasRoom ? problem : "other values are unfit", default: 0] += count
+        }
+        failedCaptures = sums
+    }
 
     mutating func add(_ other: Tally) {
         if responseGaps != nil || other.responseGaps != nil {
@@ -92,6 +107,7 @@ struct Tally: Codable, Sendable, Equatable {
             errorLatency = errorLatency ?? Histogram()
             errorLatency?.add(times)
         }
+        if let counts = other.failedCaptures { add(failedCaptures: counts) }
         statuses.merge(other.statuses, uniquingKeysWith: +)
         // The lesser example is kept, so that the order of merging does not show.
         errors.merge(other.errors) { Errors(count: $0.count + $1.count, example: min($0.example, $1.example)) }

@@ -1,33 +1,70 @@
 /// What a report must meet for the exit code to be zero.
-enum Threshold: Sendable {
-    case latency(percent: Double, limit: Int)
-    case errorRate(Double)
-    /// Of successes, over all addresses.
-    case rate(Double)
+struct Threshold: Codable, Sendable, Hashable {
+    enum Rule: Codable, Sendable, Hashable {
+        case latency(percent: Double, limit: Int)
+        case errorRate(limit: Double)
+        /// Of successes, or of completed rounds, over all addresses.
+        case rate(least: Double)
+    }
 
     /// No transfer ends with it.
     static let exitCode: Int32 = 99
+    static let maxCount = 256
 
-    /// Such as `p99`.
+    var rule: Rule
+    /// The name of the one request that it is for.
+    var request: String?
+
+    /// Refuses a threshold for a request that is not among `names`.
+    static func check(_ thresholds: [Threshold], against names: [String]) throws(Failure) {
+        guard let stray = thresholds.compactMap(\.request).first(where: { !names.contains($0) }) else { return }
+        throw .usage("A threshold names \"\(stray)\", and the requests are \(names.joined(separator: ", ").shortened).")
+    }
+
+    /// Such as `p99`, or `p99 of login`.
     var figure: String {
-        switch self {
-        case .latency(let percent, _): "p" + "\(percent)".replacing(#/\.0$/#, with: "")
-        case .errorRate: "error rate"
-        case .rate: "successes"
-        }
+        let name =
+            switch rule {
+            case .latency(let percent, _): percent.percentileText
+            case .errorRate: "error rate"
+            case .rate: "successes"
+            }
+        return name + (request.map { " of " + $0.shortened } ?? "")
     }
 
     var demand: String {
-        switch self {
+        switch rule {
         case .latency(_, let limit): "\(figure) at most \(limit.timeText)"
         case .errorRate(let limit): "\(figure) at most \(limit.percentText)"
         case .rate(let least): "\(figure) at least \(least.rateText)/s"
         }
     }
 
+    /// Whether each address has to meet it.
+    var isByAddress: Bool { if case .rate = rule { false } else { true } }
+
+    /// The share of requests that may be too slow, or fail. It is nudged up, so that 1 in 100 is not over 1%.
+    var allowedShare: Double {
+        switch rule {
+        case .latency(let percent, _): (100 - percent) / 100 * (1 + 1e-9)
+        case .errorRate(let limit): limit * (1 + 1e-9)
+        case .rate: 1
+        }
+    }
+
+    var isSound: Bool {
+        switch rule {
+        case .latency(let percent, let limit): percent > 0 && percent <= 100 && (0...1 << 50).contains(limit)
+        case .errorRate(let limit): (0...1).contains(limit)
+        case .rate(let least): (0...1e9).contains(least)
+        }
+    }
+
+    func covers(_ name: String) -> Bool { request == nil || request == name }
+
     /// `excess` is above zero for a breach, which having nothing to measure is too.
     func measure(_ tally: Tally, in report: LoadReport) -> (text: String, excess: Double) {
-        switch self {
+        switch rule {
         case .latency(let percent, let limit):
             guard tally.serviceTime.count > 0 else { return ("nothing measured", .infinity) }
             let time = tally.latency(atPercentile: percent)
@@ -40,8 +77,10 @@ enum Threshold: Sendable {
             guard tally.outcomes > tally.interrupted else { return ("nothing measured", .infinity) }
             return (tally.errorRate.percentText, tally.errorRate - limit)
         case .rate(let least):
-            let rate = report.totalRate(of: \.successes)
-            return (rate.rateText + "/s", least * (1 - 1e-9) - rate)
+            let rounds = request == nil ? report.roundRate : nil
+            let rate =
+                request == nil ? rounds ?? report.totalRate(of: \.successes) : report.rate(of: \.successes, in: tally)
+            return (rate.rateText + (rounds == nil ? "/s" : " rounds/s"), least * (1 - 1e-9) - rate)
         }
     }
 
@@ -57,16 +96,26 @@ enum Threshold: Sendable {
         }
         // A closed loop sends nothing while it waits, so a long stall is only a few samples.
         guard report.runs.contains(where: \.stages.isEmpty),
-            tally.gaps.shareOfTime(waitingOver: limit) > 1 - percent / 100
+            tally.gaps.shareOfTime(waitingOver: limit, in: tally.sendingEnd - report.startedAt) > 1 - percent / 100
         else { return nil }
         return "stalled for \(tally.gaps.max.timeText)"
     }
 
-    func isBroken(in slot: Timeline.Slot) -> Bool {
-        switch self {
-        case .latency(let percent, let limit): slot.latency.exceeds(limit, atPercentile: percent)
-        case .errorRate(let limit): Double(slot.failures) > limit * Double(slot.count)
-        case .rate: false
+    /// How many of a slot's requests it judges, and how many of those count against it for certain.
+    func count(in slot: Timeline.Slot) -> (all: Int, bad: Int) {
+        switch rule {
+        case .latency(_, let limit): (slot.latency.count, slot.latency.count(over: limit))
+        case .errorRate: (slot.count, slot.failures)
+        case .rate: (0, 0)
         }
+    }
+
+    func isBroken(by count: (all: Int, bad: Int)) -> Bool { Double(count.bad) > allowedShare * Double(count.all) }
+}
+
+extension [Threshold] {
+    /// Each of `others` takes the place of those on the same figure.
+    func replaced(by others: [Threshold]) -> [Threshold] {
+        filter { old in !others.contains { $0.figure == old.figure } } + others
     }
 }

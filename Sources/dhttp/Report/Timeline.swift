@@ -59,6 +59,13 @@ struct Timeline: Codable, Sendable, Equatable {
         return spans
     }
 
+    /// The sum of the slots that have a part in `times`.
+    func slot(over times: Range<Int>) -> Slot {
+        let first = max(0, times.lowerBound - start) / width
+        let count = (max(0, times.upperBound - start) + width - 1) / width
+        return slots.prefix(count).dropFirst(first).reduce(into: Slot()) { $0.add($1) }
+    }
+
     mutating func add(_ other: Timeline) {
         while width < other.width { widen() }
         for (position, added) in other.slots.enumerated() {

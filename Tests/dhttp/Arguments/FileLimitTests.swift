@@ -18,7 +18,8 @@ import Testing
         arguments: [
             ("-b huge", "32 MiB"), ("-H @huge", "1 MiB"), ("-w @huge", "1 MiB"), ("-d @huge", "256 MiB"),
             ("--cacert huge", "4 MiB"), ("--crlfile huge", "64 MiB"), ("load --urls huge", "32 MiB"),
-            ("report huge", "64 MiB"), ("-H @/dev/zero", "1 MiB"),
+            ("load --steps huge", "16 MiB"), ("inspect --targets huge", "16 MiB"), ("report huge", "64 MiB"),
+            ("-H @/dev/zero", "1 MiB"),
         ])
     func anOversizedFileIsRefusedWithItsLimit(words: String, limit: String) async throws {
         _ = try hugeFile()

@@ -18,6 +18,8 @@ import Testing
     @Test(arguments: [
         ("load URL?{{id}} -n 1 --rows FILE --log FILE", "id\n1\n"), ("load URL -n 1 --urls FILE --html LINK", "/a\n"),
         ("load URL -n 1 --mix FILE --stderr FILE", #"{"name":"a"}"#), ("report FILE --stderr LINK", "{}"),
+        ("load URL -n 1 --steps FILE -o LINK", #"{"name":"a"}"#), ("report FILE -o FILE", "{}"),
+        ("inspect URL --targets FILE -o LINK", #"{"name":"a"}"#),
         ("inspect URL -H @FILE -o FILE", "A: b\n"), ("URL -T FILE -o LINK", "old"), ("URL -d @FILE -D FILE", "old"),
         ("URL --json @FILE -O --output-dir DIR", "[]"), ("URL --data-urlencode a@FILE --etag-save FILE", "old"),
         ("URL -w @FILE -c FILE", "old"), ("URL -b FILE -o FILE", "# Netscape HTTP Cookie File\n"),

@@ -120,19 +120,6 @@ import Testing
     }
 
     @Test(arguments: [
-        (#"{"name":"a","path":"/"}"#, "is none of"), ("{}", "needs a name"),
-        (#"{"name":"a","weight":-1}"#, "weight must be"), ("[", "whole JSON object"),
-    ])
-    func aBadMixNamesItsLine(line: String, reason: String) throws {
-        let path = try dhttp.scratch.write("mix", "\n" + line)
-        let failure = try #require(throws: Failure.self) {
-            try MixFile.entries(inFile: path, base: TypedURL("a.test".bytes, defaultScheme: "http"))
-        }
-        #expect(failure.message.contains("Line 2 of"))
-        #expect(failure.message.contains(reason))
-    }
-
-    @Test(arguments: [
         ("/", "--expect-body well", 4), ("/", "--expect-body well --expect-body ill", 0),
         ("/", "--expect-status 201,3xx", 0),
         ("/missing", "--expect-status 2XX,404", 4), ("/missing", "--expect-body well", 0),

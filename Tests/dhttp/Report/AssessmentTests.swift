@@ -14,6 +14,7 @@ import Testing
         var report = LoadReport(id: "", latencies: [:], startedAt: 0)
         report.runs[0].stages = [stage]
         let schedule = Schedule(stages: [stage], start: 0, count: Int(stage.count), warmUp: 0, grace: 0)
+        report.runs[0].scheduled = schedule.numbers.count
         for number in schedule.numbers {
             let (address, time) = (["a", "b"][number % 2], schedule.time(of: number))
             let taken = latency(address, time)

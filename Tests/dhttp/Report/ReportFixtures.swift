@@ -28,9 +28,16 @@ extension LoadReport {
         runs = [run]
     }
 
-    var json: String { get throws { try ReportFile.text(of: Assessment(of: self)) } }
-    var tables: ReportTables { ReportTables(Assessment(of: self)) }
-    var page: String { ReportPage(Assessment(of: self)).html }
+    var assessment: Assessment { Assessment(of: self, by: thresholds) }
+    var json: String { get throws { try ReportFile.text(of: assessment) } }
+    var tables: ReportTables { ReportTables(assessment) }
+    var page: String { ReportPage(assessment).html }
+}
+
+extension Threshold {
+    static func latency(percent: Double, limit: Int) -> Self { Self(rule: .latency(percent: percent, limit: limit)) }
+    static func errorRate(_ limit: Double) -> Self { Self(rule: .errorRate(limit: limit)) }
+    static func rate(_ least: Double) -> Self { Self(rule: .rate(least: least)) }
 }
 
 extension CommandRunner {

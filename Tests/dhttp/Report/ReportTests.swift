@@ -21,9 +21,24 @@ import Testing
         #expect(try LoadReport(json: fixture + newer).total.statuses == [200: 6, 404: 2])
     }
 
-    @Test func versionTwoIsReadAndWrittenUnchanged() throws {
-        let stored = try String(contentsOfFile: fixturePath("load-report-v2.json"), encoding: .utf8)
+    @Test(arguments: ["v2", "v2-steps"]) func versionTwoIsReadAndWrittenUnchanged(name: String) throws {
+        let stored = try String(contentsOfFile: fixturePath("load-report-\(name).json"), encoding: .utf8)
         #expect(try LoadReport(json: stored).json == stored)
+    }
+
+    @Test(arguments: ["v1", "v2"]) func anOlderReportMergesWithOneOfSteps(name: String) throws {
+        let reports = try [name, "v2-steps"].map {
+            try LoadReport(json: String(contentsOfFile: fixturePath("load-report-\($0).json"), encoding: .utf8))
+        }
+        var older = reports[0]
+        older.runs[0].endedAt = max(older.endedAt, reports[1].startedAt)
+        var newer = reports[1]
+        newer.runs[0].endedAt = max(newer.endedAt, older.startedAt)
+        let merged = try LoadReport(json: older.json + newer.json)
+        #expect(merged.scheduled == older.scheduled + newer.scheduled)
+        #expect(merged.rounds == newer.rounds)
+        #expect(merged.thresholds == newer.thresholds)
+        #expect(merged.total.failedCaptures == newer.total.failedCaptures)
     }
 
     @Test func runsThatDoNotOverlapAreNotMerged() throws {
@@ -89,12 +104,16 @@ import Testing
         #expect(failure.message.contains(reason))
     }
 
-    @Test(arguments: ["0", "-1", "281474976710656", "9223372036854775807"], [1, 2])
-    func anyNumberReplacedIsRefusedOrShownWithoutATrap(replacement: String, version: Int) async throws {
+    @Test(arguments: ["0", "-1", "281474976710656", "9223372036854775807"], ["1", "2", "2-steps"])
+    func anyNumberReplacedIsRefusedOrShownWithoutATrap(replacement: String, version: String) async throws {
         let stored = try String(contentsOfFile: fixturePath("load-report-v\(version).json"), encoding: .utf8)
         let fixture = stored.replacing(/"summary":.*?,"timeline/, with: "\"timeline")
         var refusals = 0
-        for match in fixture.matches(of: /[:\[,](\d+)/) {
+        // Of the later fixture, only what the others lack.
+        let added = fixture.ranges(
+            of: /"(failedCaptures|rounds)":\{.*?\}[^}]*|"(stages|thresholds)":\[.*?\]|"breakdowns":.*?"statuses"/)
+        for match in fixture.matches(of: /[:\[,](\d+)/)
+        where version != "2-steps" || added.contains(where: { $0.contains(match.1.startIndex) }) {
             await Task.yield()
             let damaged = fixture.replacingCharacters(in: match.1.startIndex..<match.1.endIndex, with: replacement)
             guard let report = try? LoadReport(json: damaged) else {
@@ -107,7 +126,7 @@ import Testing
                 #expect(!report.page.contains("nan"))
             }
         }
-        #expect(refusals > 20)
+        #expect(refusals > (version == "2-steps" ? 3 : 20))
     }
 
     @Test(arguments: ["\\ud800", "\\u12", "\\x", "\u{1}", "\\u0000\\"]) func aBrokenKeyIsRefused(text: String) {
@@ -132,6 +151,9 @@ import Testing
         report.addresses[attack]?.connections[attack] = 1
         report.requests[attack] = report.total
         report.runs[0].notes = [attack]
+        report.runs[0].stoppedBy = attack
+        report.runs[0].stages = [Stage(from: 0, to: 1, duration: 10_000_000)]
+        report.runs[0].thresholds = [Threshold(rule: .latency(percent: 99, limit: 0), request: attack)]
         (report.runs[0].scheduled, report.runs[0].lateStarts) = (2, 2)
         report.add(LoadReport(id: "other", latencies: [:], text: attack))
         let json = try report.json

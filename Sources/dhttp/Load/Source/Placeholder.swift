@@ -19,8 +19,9 @@ enum Placeholder {
         return String(decoding: bytes, as: UTF8.self).withoutPadding.lowercased()
     }
 
-    static func isKnown(_ key: String, to rows: RowTable?) -> Bool {
-        key == counter || key == uuid || rows?.columns.contains(key) == true
+    /// `keys` are those of the columns and the captures.
+    static func isKnown(_ key: String, among keys: Set<String>) -> Bool {
+        key == counter || key == uuid || keys.contains(key)
     }
 
     static func occurs(in text: some Collection<UInt8>, _ syntax: Template.Syntax = .plain) -> Bool {
@@ -37,18 +38,18 @@ enum Placeholder {
     }
 
     /// For a body that is too large to be put together for each request.
-    static func refuseKnown(in body: DirectRequest.Body, rows: RowTable?, limit: Int) async throws {
-        try await body.source.write(to: Search(rows: rows, limit: limit))
+    static func refuseKnown(in body: DirectRequest.Body, keys: Set<String>, limit: Int) async throws {
+        try await body.source.write(to: Search(keys: keys, limit: limit))
     }
 
     private final class Search: BodySink {
-        private let rows: RowTable?
+        private let keys: Set<String>
         private let limit: Int
         /// The end of what has been read, in which a placeholder may have begun.
         private let tail = Mutex<[UInt8]>([])
 
-        init(rows: RowTable?, limit: Int) {
-            self.rows = rows
+        init(keys: Set<String>, limit: Int) {
+            self.keys = keys
             self.limit = limit
         }
 
@@ -59,7 +60,7 @@ enum Placeholder {
             search.read(bytes)
             guard search.hasFoundAll else { return }
             var template = Template()
-            template.append(bytes, in: .plain) { isKnown(key($0, isEncoded: false), to: rows) }
+            template.append(bytes, in: .plain) { isKnown(key($0, isEncoded: false), among: keys) }
             guard let name = template.gaps.first?.name else { return }
             throw Failure.usage(
                 "{{\(key(name, isEncoded: false))}} cannot be filled in, as the body is over \(limit.sizeText). \(wayOut)"

@@ -9,6 +9,13 @@ final class RequestSource: Sendable {
         var check: ResponseCheck
     }
 
+    /// What an entry has as a step of a virtual user.
+    struct Step: Sendable {
+        var captures: Captures
+        /// In microseconds.
+        let pause: ClosedRange<Int>?
+    }
+
     /// By index in `entries` and `endpoints`.
     struct Choice {
         let entry: Int
@@ -18,9 +25,11 @@ final class RequestSource: Sendable {
     }
 
     /// Up to this, a form is put together once, and a file can have placeholders.
-    private static let largestBodyInMemory = 16 << 20
+    static let largestBodyInMemory = 16 << 20
 
     let entries: [Entry]
+    /// One for each entry with `--steps`, and otherwise none.
+    let steps: [Step]
     let endpoints: [Endpoint]
     /// The most addresses that a request has.
     let spread: Int
@@ -28,18 +37,29 @@ final class RequestSource: Sendable {
     let notes: [String]
     /// Whether a request can have a redirect or a challenge before its answer.
     let mayHop: Bool
-    /// One round of entries.
-    private let order: [Int]
     /// For each entry, its endpoints.
-    private let routes: [[Int]]
-    private let table: (rows: RowTable, cursor: RowCursor)?
+    let routes: [[Int]]
+    let rows: RowTable?
+    /// How often each entry is in `order`.
+    private let counts: [Int]
+    /// One pass over the entries.
+    private let order: [Int]
+    private let cursor: RowCursor?
     private let filled = LoadRun.Counter()
 
-    init(_ arguments: Arguments, urls: [DirectURL], mix: [MixFile.Entry], configuration: DirectClient.Configuration)
-        async throws
-    {
-        var entries = try await Self.entries(arguments, urls: urls, mix: mix)
-        let rows = arguments.load.hasPlaceholders ? try await Self.addTemplates(to: &entries, arguments, mix: mix) : nil
+    /// `lines` are those of a mix or of steps, one for each URL, or none.
+    init(
+        _ arguments: Arguments, urls: [DirectURL], lines: [RequestFile.Entry], configuration: DirectClient.Configuration
+    ) async throws {
+        var entries = try await Self.entries(arguments, urls: urls, lines: lines)
+        var steps: [Step] = []
+        for line in lines where arguments.load.stepsFile != nil {
+            let slot = steps.reduce(0) { $0 + $1.captures.items.count }
+            steps.append(Step(captures: Captures(line.line.captures, firstSlot: slot), pause: line.pause))
+        }
+        let rows =
+            arguments.load.hasPlaceholders
+            ? try await Self.addTemplates(to: &entries, steps: &steps, arguments, lines: lines) : nil
         var addresses = LoadAddresses(configuration: configuration)
         var routes: [[Int]] = []
         for url in urls { routes.append(try await addresses.indices(for: url)) }
@@ -49,36 +69,65 @@ final class RequestSource: Sendable {
             }
         }
         self.entries = entries
+        self.steps = steps
         self.routes = routes
+        self.rows = rows
         endpoints = addresses.endpoints
         notes = addresses.notes
         let spread = routes.map(\.count).max() ?? 1
         self.spread = spread
         mayHop = arguments.redirects.isOn || arguments.login.scheme != nil || urls.contains(where: \.hasCredentials)
-        let counts = mix.isEmpty ? urls.map { _ in 1 } : MixFile.counts(for: mix.map(\.weight))
-        order = mix.isEmpty ? Array(urls.indices) : MixFile.order(for: counts)
-        table = rows.map { ($0, RowCursor(rowCount: $0.count, weights: counts, spread: spread)) }
+        let counts = lines.isEmpty ? urls.map { _ in 1 } : Self.counts(for: lines.map(\.line.weight))
+        self.counts = counts
+        order = lines.isEmpty ? Array(urls.indices) : Self.order(for: counts)
+        cursor = rows.map { RowCursor(rowCount: $0.count, weights: counts, spread: spread) }
     }
 
-    /// Every address goes through the whole order, each from another place, so that a short run still covers it.
+    /// The request that a turn starts with. Every address goes through the whole order, each from another place, so
+    /// that a short run still covers it.
     func choose(_ position: Int, addressIndex: Int) -> Choice {
         let count = order.count
         let entry =
-            count == 1
+            count == 1 || !steps.isEmpty
             ? 0 : order[(position + addressIndex * (count / spread) + min(addressIndex, count % spread)) % count]
-        return Choice(entry: entry, endpoint: routes[entry][addressIndex % routes[entry].count])
+        return choice(of: entry, addressIndex: addressIndex)
     }
 
-    /// Returns the number of the row that it took.
-    func fill(_ template: RequestTemplate, into request: inout DirectRequest, entry: Int, addressIndex: Int)
-        throws(DirectError) -> Int?
-    {
-        let row = table?.cursor.next(entry: entry, addressIndex: addressIndex) ?? 0
-        try template.fill(&request, number: filled.next(), row: row)
-        return table.map { Int($0.rows.numbers[row]) }
+    func choice(of entry: Int, addressIndex: Int) -> Choice {
+        Choice(entry: entry, endpoint: routes[entry][addressIndex % routes[entry].count])
     }
 
-    private static func entries(_ arguments: Arguments, urls: [DirectURL], mix: [MixFile.Entry]) async throws -> [Entry]
+    /// The share of the turns that start with an entry.
+    func share(of entry: Int) -> Double {
+        steps.isEmpty ? Double(counts[entry]) / Double(order.count) : entry == 0 ? 1 : 0
+    }
+
+    /// A user has a row and values of its own. Other requests take the next row, whose number goes into `choice`.
+    func fill(
+        _ template: RequestTemplate, into request: inout DirectRequest, for choice: inout Choice, addressIndex: Int,
+        user: VirtualUser?
+    ) throws(DirectError) {
+        let row = user?.number ?? cursor?.next(entry: choice.entry, addressIndex: addressIndex) ?? 0
+        choice.row = rows.map { Int($0.numbers[row]) }
+        try template.fill(&request, number: filled.next(), row: row, captured: user?.captured ?? [])
+    }
+
+    private static func counts(for weights: [Double]) -> [Int] {
+        let total = weights.reduce(0, +)
+        let isWhole = total <= 100_000 && weights.allSatisfy { $0 == $0.rounded() }
+        return weights.map { max(1, Int((isWhole ? $0 : $0 / total * 100_000).rounded())) }
+    }
+
+    /// The indices, evenly interleaved.
+    private static func order(for counts: [Int]) -> [Int] {
+        let places = counts.enumerated().flatMap { index, count in
+            (0..<count).map { ((Double($0) + 0.5) / Double(count), index) }
+        }
+        return places.sorted(by: <).map(\.1)
+    }
+
+    private static func entries(_ arguments: Arguments, urls: [DirectURL], lines: [RequestFile.Entry]) async throws
+        -> [Entry]
     {
         let maker = try RequestMaker(arguments)
         let hasOneOrigin = urls.allSatisfy { $0.hasSameOrigin(as: urls[0]) }
@@ -92,49 +141,16 @@ final class RequestSource: Sendable {
             request.body = shared?.body
             request.headerFields["Content-Type"] = shared?.headerFields["content-type"]
             var check = arguments.check
-            if !mix.isEmpty { try mix[index].apply(to: &request, check: &check, givenMethod: arguments.request.method) }
+            if !lines.isEmpty {
+                try lines[index].apply(to: &request, check: &check, givenMethod: arguments.request.method)
+            }
             // A query may hold a secret, so URLs that differ only there are told apart by their place in the list.
             var name = "\(request.method) \(hasOneOrigin ? "" : "\(url.scheme)://\(url.authority)")\(url.path)"
                 .shortened
             if urlsByName[name] ?? url == url { urlsByName[name] = url } else { name += " (\(index + 1))" }
-            entries.append(Entry(name: mix.isEmpty ? name : mix[index].name, request: request, check: check))
+            entries.append(Entry(name: lines.isEmpty ? name : lines[index].name, request: request, check: check))
         }
         return entries
-    }
-
-    /// Returns the table of `--rows`, whose heading is found by the columns that the requests name.
-    private static func addTemplates(to entries: inout [Entry], _ arguments: Arguments, mix: [MixFile.Entry])
-        async throws -> RowTable?
-    {
-        let flagsBody = entries.indices.first { mix.isEmpty || !mix[$0].hasBody }.flatMap { entries[$0].request.body }
-        var shared: RequestText.Body?
-        if case .bytes(let bytes)? = flagsBody?.source {
-            shared = RequestText.Body(bytes: bytes)
-        } else if let flagsBody, flagsBody.length ?? .max <= largestBodyInMemory {
-            shared = RequestText.Body(bytes: try await flagsBody.collect(upTo: largestBodyInMemory))
-        }
-        shared?.isUpload = !arguments.request.uploads.isEmpty
-        let bodies = try entries.indices.map { mix.isEmpty ? shared : try mix[$0].bodyText() ?? shared }
-        let rows = try arguments.load.rowsFile.map { path in
-            let keys = entries.indices.flatMap {
-                RequestText(of: entries[$0].request, body: $0 == 0 || !mix.isEmpty ? bodies[$0] : nil, rows: nil).keys
-            }
-            let used = Set(keys).filter { !Placeholder.isKnown($0, to: nil) }
-            return try RowTable(Input(path).text(limit: RowTable.maxBytes), named: path, using: used)
-        }
-        if shared == nil, let flagsBody {
-            try await Placeholder.refuseKnown(in: flagsBody, rows: rows, limit: largestBodyInMemory)
-        }
-        var last: RequestTemplate?
-        for index in entries.indices {
-            last = try RequestTemplate(
-                of: entries[index].request, body: bodies[index], rows: rows, sibling: mix.isEmpty ? last : nil)
-            if last?.varies == true { entries[index].template = last }
-        }
-        guard rows == nil || entries.contains(where: { $0.template != nil }) else {
-            throw Failure.usage("--rows needs a {{column}} in the path, the query, a header or the body.")
-        }
-        return rows
     }
 
     private static func reusable(_ request: DirectRequest) async throws -> DirectRequest {

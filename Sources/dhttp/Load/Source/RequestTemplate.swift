@@ -1,9 +1,11 @@
 import DirectHTTP
 
-/// The parts of a request that vary: with the rows of a table, a counter or a random id.
+/// The parts of a request that vary: with the rows of a table, captured values, a counter or a random id.
 struct RequestTemplate: Sendable {
     private enum Field: Sendable, Equatable {
         case column(Int)
+        /// By its slot among a user's values.
+        case captured(Int)
         case counter, uuid
     }
 
@@ -14,7 +16,7 @@ struct RequestTemplate: Sendable {
 
     private struct Use: Hashable {
         let column: Int
-        let place: RowTable.Place
+        let place: ValuePlace
     }
 
     private var target: Part?
@@ -29,32 +31,52 @@ struct RequestTemplate: Sendable {
 
     var varies: Bool { target != nil || body != nil || !headers.isEmpty }
 
-    /// `sibling` is for a request with the same body, so that a long list of URLs goes through body and table only once.
-    init(of request: DirectRequest, body: RequestText.Body?, rows: RowTable?, sibling: RequestTemplate?) throws(Failure)
-    {
+    /// Whether a server's answers have a say in the request.
+    var usesCaptures: Bool { fields.contains { if case .captured = $0 { true } else { false } } }
+
+    private var fields: [Field] { ([target, body].compactMap(\.self) + headers.map(\.value)).flatMap(\.fields) }
+
+    /// `slots` has the values that earlier steps capture, by name. `sibling` is for a request with the same body, so
+    /// that a long list of URLs goes through body and table only once.
+    init(
+        of request: DirectRequest, body: RequestText.Body?, rows: RowTable?, slots: [String: Int],
+        sibling: RequestTemplate?
+    ) throws(Failure) {
         self.rows = rows
         contentType = request.body?.contentType
         checked = sibling?.checked ?? []
-        let text = RequestText(of: request, body: sibling == nil ? body : nil, rows: rows)
-        let target = try part(text.target)
+        let text = RequestText(
+            of: request, body: sibling == nil ? body : nil, known: Set(slots.keys).union(rows?.columns ?? []))
+        let target = try part(text.target, slots)
         let headers = try text.headers.map { header throws(Failure) in
-            (name: header.name, value: try part(header.value))
+            (name: header.name, value: try part(header.value, slots))
         }
-        let body = sibling == nil ? try part(text.body) : sibling?.body
-        usesUUID = ([target, body] + headers.map(\.value)).contains { $0?.fields.contains(.uuid) == true }
+        let body = sibling == nil ? try part(text.body, slots) : sibling?.body
         if !target.fields.isEmpty { self.target = target }
         if body?.fields.isEmpty == false { self.body = body }
         if headers.contains(where: { !$0.value.fields.isEmpty }) { self.headers = headers }
-        try checkRows()
+        usesUUID = fields.contains(.uuid)
+        for case (.column(let column), let place) in uses
+        where checked.insert(Use(column: column, place: place)).inserted {
+            try rows?.check(column, for: place)
+        }
+    }
+
+    /// By slot: the places that a captured value must be fit for.
+    var placesOfCaptures: [Int: Set<ValuePlace>] {
+        var places: [Int: Set<ValuePlace>] = [:]
+        for case (.captured(let slot), let place) in uses { places[slot, default: []].insert(place) }
+        return places
     }
 
     /// `number` and `row` count from zero.
-    func fill(_ request: inout DirectRequest, number: Int, row: Int) throws(DirectError) {
+    func fill(_ request: inout DirectRequest, number: Int, row: Int, captured: [[UInt8]]) throws(DirectError) {
         let uuid = usesUUID ? Self.makeUUID() : []
         func filled(_ part: Part) -> [UInt8] {
             part.template.filled { gap in
                 switch part.fields[gap] {
                 case .column(let column): rows?[row, column] ?? []
+                case .captured(let slot): captured[slot][...]
                 case .counter: ArraySlice(String(number + 1).utf8)
                 case .uuid: uuid[...]
                 }
@@ -74,9 +96,10 @@ struct RequestTemplate: Sendable {
         request.body?.contentType = contentType
     }
 
-    private func part(_ template: Template) throws(Failure) -> Part {
+    private func part(_ template: Template, _ slots: [String: Int]) throws(Failure) -> Part {
         let fields = try template.keys.map { key throws(Failure) -> Field in
             if let field = [Placeholder.counter: Field.counter, Placeholder.uuid: .uuid][key] { return field }
+            if let slot = slots[key] { return .captured(slot) }
             guard let rows else {
                 throw .usage("{{\(key)}} needs --rows, a table with that column. \(Placeholder.wayOut)")
             }
@@ -85,8 +108,8 @@ struct RequestTemplate: Sendable {
         return Part(template: template, fields: fields)
     }
 
-    private mutating func checkRows() throws(Failure) {
-        var uses: [(Field, RowTable.Place)] = headers.flatMap(\.value.fields).map { ($0, .header) }
+    private var uses: [(Field, ValuePlace)] {
+        var uses: [(Field, ValuePlace)] = headers.flatMap(\.value.fields).map { ($0, .header) }
         if let target {
             for (field, before) in zip(target.fields, target.template.texts.prefix { !$0.contains(UInt8(ascii: "?")) })
             {
@@ -97,10 +120,7 @@ struct RequestTemplate: Sendable {
         if let body {
             uses += zip(body.fields, body.template.gaps).filter { $1.escape == .jsonValue }.map { ($0.0, .jsonValue) }
         }
-        for case (.column(let column), let place) in uses
-        where checked.insert(Use(column: column, place: place)).inserted {
-            try rows?.check(column, for: place)
-        }
+        return uses
     }
 
     /// Version 4.

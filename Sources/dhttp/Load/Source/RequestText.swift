@@ -15,8 +15,10 @@ struct RequestText {
     private(set) var body = Template()
 
     /// An upload or a binary body may have braces for reasons of its own, so only the known names count there.
-    init(of request: DirectRequest, body text: Body?, rows: RowTable?) {
-        func isKnown(_ name: [UInt8]) -> Bool { Placeholder.isKnown(Placeholder.key(name, isEncoded: false), to: rows) }
+    init(of request: DirectRequest, body text: Body?, known: Set<String>) {
+        func isKnown(_ name: [UInt8]) -> Bool {
+            Placeholder.isKnown(Placeholder.key(name, isEncoded: false), among: known)
+        }
         target.append(request.url.target.utf8, in: .url) { _ in true }
         for header in request.headerFields {
             var value = Template()

@@ -12,7 +12,6 @@ struct RowTable: Sendable {
     }
 
     static let maxBytes = 100 << 20
-    static let maxCells = 20_000_000
     /// The heading is looked for within these.
     private static let top = (rows: 100, bytes: 1 << 20)
 
@@ -76,7 +75,7 @@ struct RowTable: Sendable {
         for separator in separators {
             let reader = CSVReader(text, separator: separator, isStrict: false)
             while reader.number < top.rows, (try? reader.next()) == true {
-                let columns = reader.cells.map { $0.lowercased() }
+                let columns = reader.cells.map { $0.withoutPadding.lowercased() }
                 let missing = used.subtracting(columns)
                 candidates.append(
                     Heading(
@@ -96,8 +95,8 @@ struct RowTable: Sendable {
         while try reader.next() {
             // Joined exports repeat their heading, and a table that was pasted from Markdown ends in a fence.
             guard (reader.bytes, reader.ends) != heading, !reader.bytes.elementsEqual("```".utf8) else { continue }
-            guard ends.count + reader.ends.count <= Self.maxCells + 1 else {
-                throw BadLine(reason: "a table holds at most \(Self.maxCells.grouped) cells")
+            guard ends.count + reader.ends.count <= CSVReader.maxCells + 1 else {
+                throw BadLine(reason: "a table holds at most \(CSVReader.maxCells.grouped) cells")
             }
             guard reader.ends.count == columns.count else {
                 throw BadLine(

@@ -1,10 +1,10 @@
 import CDirectCSV
-import DirectHTTP
 
 /// The rows of CSV text, read by libcsv, which drops the blanks around a cell unless quotes hold them.
 final class CSVReader {
     /// Never in UTF-8, so a row is one cell.
     static let noSeparator: UInt8 = 0xFF
+    static let maxCells = 20_000_000
 
     /// The current row's number, as a spreadsheet counts: with empty rows, and without the line breaks in a cell.
     private(set) var number: Int
@@ -32,13 +32,13 @@ final class CSVReader {
         parser.deallocate()
     }
 
-    var cells: [String] { zip([0] + ends, ends).map { String(decoding: bytes[$0..<$1], as: UTF8.self).withoutPadding } }
+    var cells: [String] { zip([0] + ends, ends).map { String(decoding: bytes[$0..<$1], as: UTF8.self) } }
 
     /// Moves to the next row that is not empty. Returns false if there is none.
     func next() throws(BadLine) -> Bool {
         while !unread.isEmpty {
             try readRow()
-            if !bytes.allSatisfy(\.isBlank) { return true }
+            if !bytes.allSatisfy(Self.isBlank) { return true }
         }
         return false
     }
@@ -51,14 +51,14 @@ final class CSVReader {
         ends.removeAll(keepingCapacity: true)
         hasRowEnded = false
         var line = takeLine()
-        guard !line.allSatisfy({ $0.isBlank || $0.isOne(of: "\r\n") }) else { return }
+        guard !line.allSatisfy({ Self.isBlank($0) || Self.isLineEnd($0) }) else { return }
         let onCell: @convention(c) (UnsafeMutableRawPointer?, Int, UnsafeMutableRawPointer?) -> Void = {
             start, count, context in
             guard let reader = context.map({ Unmanaged<CSVReader>.fromOpaque($0).takeUnretainedValue() }) else {
                 return
             }
             reader.bytes += UnsafeRawBufferPointer(start: start, count: count)
-            if reader.ends.count <= RowTable.maxCells { reader.ends.append(reader.bytes.count) }
+            if reader.ends.count <= CSVReader.maxCells { reader.ends.append(reader.bytes.count) }
         }
         let onRow: @convention(c) (Int32, UnsafeMutableRawPointer?) -> Void = { _, context in
             context.map { Unmanaged<CSVReader>.fromOpaque($0).takeUnretainedValue() }?.hasRowEnded = true
@@ -77,9 +77,12 @@ final class CSVReader {
     }
 
     private func takeLine() -> ArraySlice<UInt8> {
-        let end = unread.firstIndex { $0 == 0x0D || $0 == 0x0A } ?? unread.endIndex
+        let end = unread.firstIndex(where: Self.isLineEnd) ?? unread.endIndex
         let line = unread.prefix(end - unread.startIndex + (unread[end...].starts(with: "\r\n".utf8) ? 2 : 1))
         unread = unread[line.endIndex...]
         return line
     }
+
+    private static func isBlank(_ byte: UInt8) -> Bool { byte == 0x20 || byte == 0x09 }
+    private static func isLineEnd(_ byte: UInt8) -> Bool { byte == 0x0D || byte == 0x0A }
 }
