@@ -104,6 +104,8 @@ static inline long direct_send_batch(int descriptor, const void *bytes, size_t s
 
 // MARK: Files
 
+static inline int direct_open(const char *path, int flags, mode_t mode) { return open(path, flags, mode); }
+static inline int direct_mkdir(const char *path, mode_t mode) { return mkdir(path, mode); }
 static inline struct timespec direct_modified(const struct stat *status) { return status->st_mtim; }
 static inline int direct_sync(int descriptor) { return fsync(descriptor); }
 
@@ -111,7 +113,8 @@ static inline int direct_sync(int descriptor) { return fsync(descriptor); }
 static inline int direct_reserve(int descriptor, off_t size) { return (int)syscall(SYS_fallocate, descriptor, 1, 0L, size); }
 
 // A broken pipe signals the thread that wrote, and the threads that write files block it.
-static inline void direct_forbid_sigpipe(int descriptor) {}
+static inline bool direct_forbid_sigpipe(int descriptor) { return false; }
+static inline void direct_allow_sigpipe(int descriptor) {}
 
 // MARK: The process
 
@@ -120,4 +123,5 @@ static inline void direct_forbid_sigpipe(int descriptor) {}
 static inline const char *direct_secure_getenv(const char *name) { return secure_getenv(name); }
 static inline size_t direct_block_size(void *block) { return malloc_usable_size(block); }
 static inline bool direct_random(void *bytes, size_t count) { return getentropy(bytes, count) == 0; }
+static inline const char *direct_read_password(const char *prompt) { return getpass(prompt); }
 static inline int direct_processor(void) { return sched_getcpu(); }

@@ -67,7 +67,6 @@ static inline int direct_portable_socket(int domain, int type) {
 
 // MARK: Files
 
-static inline int direct_open(const char *path, int flags, mode_t mode) { return open(path, flags, mode); }
 static inline int direct_duplicate(int descriptor) { return fcntl(descriptor, F_DUPFD_CLOEXEC, 0); }
 static inline bool direct_is_open(int descriptor) { return fcntl(descriptor, F_GETFD) >= 0; }
 static inline bool direct_is_regular(mode_t mode) { return S_ISREG(mode); }

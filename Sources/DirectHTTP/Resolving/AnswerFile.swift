@@ -2,6 +2,9 @@ import DirectHTTPFoundation
 import Dispatch
 import Synchronization
 
+// Apple's Foundation has a `Host` too.
+import struct DirectHTTPCore.Host
+
 /// The answer cache on disk: JSON with a version, replaced atomically.
 final class AnswerFile: Sendable {
     typealias SavedConfigs = [(key: RecordCache.Key, configs: RecordCache.Configs)]

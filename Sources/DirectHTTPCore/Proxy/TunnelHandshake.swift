@@ -35,8 +35,13 @@ package struct TunnelHandshake {
 
     package var opening: [UInt8] {
         guard proxy.kind.speaksHTTP else { return proxy.user.isEmpty ? [5, 1, 0] : [5, 2, 0, 2] }
-        let lines = proxy.headers.map { Array("\($0.name): ".utf8) + $0.bytes + "\r\n".utf8 }
-        return Array("CONNECT \(target) HTTP/1.1\r\nHost: \(target)\r\n".utf8) + lines.joined() + "\r\n".utf8
+        var head = Array("CONNECT \(target) HTTP/1.1\r\nHost: \(target)\r\n".utf8)
+        for header in proxy.headers {
+            head += "\(header.name): ".utf8
+            head += header.bytes
+            head += "\r\n".utf8
+        }
+        return head + "\r\n".utf8
     }
 
     package mutating func receive(_ input: inout [UInt8]) throws(DirectError) -> Step {
@@ -86,10 +91,15 @@ package struct TunnelHandshake {
 
     private func socksRequest() throws(DirectError) -> [UInt8] {
         guard host.text.utf8.count <= 255 else { throw failure("cannot be given a name over 255 bytes") }
-        let address =
-            host.address.map { [$0.family == .ipv4 ? 1 : 4] + $0.bytes } ?? [3, UInt8(host.text.utf8.count)]
-            + host.text.utf8
-        return [5, 1, 0] + address + port.bigEndianBytes(2)
+        var request: [UInt8] = [5, 1, 0]
+        if let address = host.address {
+            request.append(address.family == .ipv4 ? 1 : 4)
+            request += address.bytes
+        } else {
+            request += [3, UInt8(host.text.utf8.count)]
+            request += host.text.utf8
+        }
+        return request + port.bigEndianBytes(2)
     }
 
     private mutating func readHTTPReply(_ input: inout [UInt8], with parser: ResponseParser) throws(DirectError) -> Step

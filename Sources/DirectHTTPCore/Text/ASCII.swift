@@ -106,6 +106,12 @@ extension UnsafeRawBufferPointer {
 
 extension String {
     @inlinable @inline(__always) package func withBytes<Result>(_ body: (UnsafeRawBufferPointer) -> Result) -> Result {
-        utf8.span.withUnsafeBytes(body)
+        #if os(Linux)
+            return utf8.span.withUnsafeBytes(body)
+        #else
+            // A string has no span before macOS 26.
+            var text = self
+            return text.withUTF8 { body(UnsafeRawBufferPointer($0)) }
+        #endif
     }
 }

@@ -30,7 +30,7 @@ extension HTTPSRecord {
             case UInt8(ascii: "\""):
                 isQuoted.toggle()
                 continue
-            case ...UInt8.space where !isQuoted:
+            case 0...UInt8.space where !isQuoted:
                 words.append([])
                 continue
             case UInt8(ascii: "\\"):

@@ -35,6 +35,6 @@ package enum StandardStream: Int32, CaseIterable, Sendable {
 
     /// Nil if there is no terminal to ask at.
     package static func readPassword(prompt: String) -> String? {
-        input.isTerminal ? getpass(prompt).map { String(systemText: $0) } : nil
+        input.isTerminal ? direct_read_password(prompt).map { String(systemText: $0) } : nil
     }
 }

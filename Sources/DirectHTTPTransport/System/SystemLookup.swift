@@ -13,6 +13,12 @@ package enum SystemLookup {
         guard result != EAI_SYSTEM, result == 0 || !SystemError.last.isOutOfDescriptors else {
             throw SystemError.last.explained(.resolverFailed, "ask the system resolver")
         }
+        #if !os(Linux)
+            // Darwin says this of a failed search too, which must not erase the answer that the cache has.
+            guard result != EAI_NONAME else {
+                throw DirectError(.nameNotResolved, "the system resolver found no address")
+            }
+        #endif
         guard result != EAI_NONAME, result != direct_EAI_NODATA else { return [] }
         guard result == 0, let list else {
             throw DirectError(.resolverFailed, "getaddrinfo failed: \(String(cString: gai_strerror(result)))")

@@ -26,8 +26,11 @@ final class PublicLoad: Sendable {
             try await client.stream(prepare()) { head, body in
                 let response = try response(for: head)
                 if let next = redirect.withLock({ $0 }) {
-                    // The response follows all the same: it is the task's if the delegate refuses.
-                    try await thread.tell { $0.urlProtocol($1, wasRedirectedTo: next, redirectResponse: response) }
+                    // As in Apple's sample. Told of a response too, URLSession has been seen to drop the redirect.
+                    return try await thread.conclude {
+                        $0.urlProtocol($1, wasRedirectedTo: next, redirectResponse: response)
+                        $0.urlProtocol($1, didFailWithError: CocoaError(.userCancelled))
+                    }
                 }
                 try await thread.tell { $0.urlProtocol($1, didReceive: response, cacheStoragePolicy: .notAllowed) }
                 for try await chunk in body { try await thread.tell { $0.urlProtocol($1, didLoad: Data(chunk)) } }
@@ -41,9 +44,9 @@ final class PublicLoad: Sendable {
 
     private func prepare() async throws -> DirectRequest {
         var direct = try DirectRequest(request, body: nil)
-        let isAtFirstOrigin =
-            try firstURL.map { try !direct.url.crossesOrigin(from: DirectURL($0.absoluteString)) } ?? true
-        if !isAtFirstOrigin { try checkOtherOrigin(direct.url) }
+        let first = try firstURL.map { try DirectURL($0.absoluteString) } ?? direct.url
+        let isAtFirstOrigin = !direct.url.crossesOrigin(from: first)
+        if !isAtFirstOrigin { try checkCrossing(from: first, to: direct.url) }
         let kept = try await keptBody()
         if let kept {
             direct.body = kept.isEmpty ? nil : .bytes(kept)
@@ -65,15 +68,23 @@ final class PublicLoad: Sendable {
     private var policy: RedirectPolicy { client.configuration.options.redirects ?? .follow() }
 
     /// The client takes each load for a new call, and would give it what is meant for the first origin alone.
-    private func checkOtherOrigin(_ url: DirectURL) throws {
+    private func checkCrossing(from first: DirectURL, to url: DirectURL) throws {
         let configuration = client.configuration
-        guard !policy.crossing.trustsEveryOrigin,
-            configuration.options.credentials != nil || !configuration.interceptors.isEmpty
-                || configuration.attemptInterceptors.contains(where: { !$0.seesEveryOrigin })
+        let options = configuration.options
+        let boundToHost: [Any?] = [
+            options.addresses, options.endpoints, options.unixSocketPath, options.serverName, options.verifiedName,
+            options.trust, options.identity,
+        ]
+        let hasSecrets =
+            options.credentials != nil || !configuration.interceptors.isEmpty
+            || configuration.attemptInterceptors.contains { !$0.seesEveryOrigin }
+        guard
+            (hasSecrets && !policy.crossing.trustsEveryOrigin)
+                || (boundToHost.contains { $0 != nil } && !url.hasSameHostAndPort(as: first))
         else { return }
         throw DirectError(
-            .redirectRefused, "the client's credentials or interceptors would follow a redirect to \(url.host)",
-            advice: "Leave that host out in takes(host:), or set trustsEveryOrigin in the client's redirect policy.")
+            .redirectRefused, "the client has options or interceptors that must not follow a redirect to \(url.host)",
+            advice: "Leave that host out in takes(host:), or give it a client of its own.")
     }
 
     private func keptBody() async throws -> [UInt8]? {

@@ -14,6 +14,7 @@ package final class AtomicReplacementFile: Sendable {
     private let isSecret: Bool
     /// The path by which `file` can be given a name in the target's folder. Without one, it is copied there.
     private let linkSource: String?
+    private let hasForbiddenSIGPIPE: Bool
 
     /// A new secret file is for its owner alone. So is an old one that all could read, which is the umask's doing
     /// and nobody's choice.
@@ -25,7 +26,7 @@ package final class AtomicReplacementFile: Sendable {
         let old = try Self.status(of: path)
         let resolved = try Self.followLinks(from: path)
         if let stream = try Self.stream(at: resolved, status: old) {
-            direct_forbid_sigpipe(stream.descriptor)
+            hasForbiddenSIGPIPE = direct_forbid_sigpipe(stream.descriptor)
             file = stream
             target = nil
             linkSource = nil
@@ -33,6 +34,7 @@ package final class AtomicReplacementFile: Sendable {
         }
         if old != nil { try systemCall { faccessat(AT_FDCWD, resolved.systemPath, W_OK, AT_EACCESS) } }
         target = resolved
+        hasForbiddenSIGPIPE = false
         let folder = Self.folder(of: resolved)
         #if os(Linux)
             let nameless = File.Flags(rawValue: direct_O_TMPFILE | O_RDWR)
@@ -50,6 +52,8 @@ package final class AtomicReplacementFile: Sendable {
             file = try Self.unlinkedFile(in: (environment("TMPDIR") ?? "/tmp") + "/")
         }
     }
+
+    deinit { if hasForbiddenSIGPIPE { direct_allow_sigpipe(file.descriptor) } }
 
     package func write(_ bytes: [UInt8]) throws(SystemError) { try file.write(bytes) }
 
@@ -113,7 +117,8 @@ package final class AtomicReplacementFile: Sendable {
         }
     }
 
-    /// The only way to keep hard links or another user's ownership. A full disk shows before any byte is changed.
+    /// The only way to keep hard links or another user's ownership. A full disk shows before any byte is changed,
+    /// unless the file system copies on write.
     private func overwrite(_ path: String, status: FileStatus, mode: Int) throws(SystemError) {
         let old = try File(path, [.writeOnly, .noFollow])
         let size = off_t(try file.status.size)

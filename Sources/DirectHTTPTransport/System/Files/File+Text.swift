@@ -4,7 +4,9 @@ import DirectHTTPFoundation
 extension File {
     /// The contents of a text file as UTF-8 without a byte-order mark.
     package static func decodeText(_ contents: consuming [UInt8]) throws(DirectError) -> [UInt8] {
-        // Foundation reads the mark, but has to be told the size of a code unit. It would drop half of one in silence.
+        // The Foundation of macOS 15 would keep this one.
+        if contents.starts(with: [0xEF, 0xBB, 0xBF]) { contents.removeFirst(3) }
+        // Foundation reads the other marks, if told the size of a code unit. It would drop half a unit in silence.
         let (encoding, unit): (String.Encoding, Int) =
             contents.starts(with: [0xFF, 0xFE, 0, 0]) || contents.starts(with: [0, 0, 0xFE, 0xFF])
             ? (.utf32, 4)

@@ -30,10 +30,6 @@ package final class File: Sendable {
         self.init(owning: try systemCall { direct_open(path.systemPath, flags, mode_t(mode)) })
     }
 
-    package convenience init(_ path: String, flags: Int32) throws(SystemError) {
-        try self.init(path, Flags(rawValue: flags))
-    }
-
     package convenience init(duplicating descriptor: Int32) throws(SystemError) {
         self.init(owning: try systemCall { direct_duplicate(descriptor) })
     }
@@ -85,8 +81,9 @@ package final class File: Sendable {
     package func write(_ bytes: [UInt8]) throws(SystemError) {
         var rest = bytes[...]
         while !rest.isEmpty {
+            // Darwin refuses 2 GiB at once.
             let count = try waiting(for: POLLOUT) {
-                rest.withUnsafeBytes { CDirectSystem.write(descriptor, $0.baseAddress, $0.count) }
+                rest.withUnsafeBytes { CDirectSystem.write(descriptor, $0.baseAddress, min($0.count, 1 << 30)) }
             }
             rest = rest.dropFirst(count)
         }

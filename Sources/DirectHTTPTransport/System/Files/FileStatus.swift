@@ -23,7 +23,13 @@ package struct FileStatus: Sendable {
     package var isOwnedByThisUser: Bool { owner == geteuid() }
 
     package init(of path: String, followsLinks: Bool = true) throws(SystemError) {
-        try self.init { followsLinks ? stat(path.systemPath, $0) : lstat(path.systemPath, $0) }
+        // By its path, Darwin gives a descriptor's file the device number of `/dev`.
+        let number = path == "/dev/stdin" ? 0 : path.hasPrefix("/dev/fd/") ? Int32(path.dropFirst(8)) : nil
+        if followsLinks, let number, direct_is_open(number) {
+            try self.init { fstat(number, $0) }
+        } else {
+            try self.init { followsLinks ? stat(path.systemPath, $0) : lstat(path.systemPath, $0) }
+        }
     }
 
     init(_ call: (UnsafeMutablePointer<stat>) -> Int32) throws(SystemError) {

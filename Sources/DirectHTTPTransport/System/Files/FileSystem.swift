@@ -12,7 +12,7 @@ package enum FileSystem {
 
     /// Does nothing if the name is taken.
     package static func makeFolder(_ path: String, mode: Int) throws(SystemError) {
-        do { try systemCall { mkdir(path.systemPath, mode_t(mode)) } } catch {
+        do { try systemCall { direct_mkdir(path.systemPath, mode_t(mode)) } } catch {
             if error.number != EEXIST { throw error }
         }
     }

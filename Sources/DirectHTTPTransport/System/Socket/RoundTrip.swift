@@ -68,6 +68,8 @@ package final class RoundTrip: Watcher, TimerTarget, @unchecked Sendable {
         guard let socket else { return }
         do throws(SystemError) {
             if !unsent.isEmpty {
+                // Darwin's `send` would call a refused connection a broken pipe.
+                if readiness.isHungUp, let error = socket.pendingError { throw error }
                 let sent = try unsent.withUnsafeBytes { bytes in
                     Result { () throws(SystemError) in try socket.send(bytes) }
                 }.get()

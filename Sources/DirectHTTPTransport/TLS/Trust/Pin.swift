@@ -1,6 +1,9 @@
 import DirectHTTPCore
 import DirectHTTPFoundation
 
+// Apple's Foundation has a `Host` too.
+import struct DirectHTTPCore.Host
+
 /// The SHA-256 of a public key, or of a whole certificate.
 public struct Pin: Sendable, Hashable {
     private let hash: [UInt8]

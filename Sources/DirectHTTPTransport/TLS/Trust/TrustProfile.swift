@@ -2,6 +2,9 @@ import DirectHTTPCore
 import DirectHTTPFoundation
 import Synchronization
 
+// Apple's Foundation has a `Host` too.
+import struct DirectHTTPCore.Host
+
 /// Shared by the profiles of one trust configuration, so that all can be withdrawn at once.
 package final class TrustGeneration: Sendable {
     private let replaced = Atomic(false)
