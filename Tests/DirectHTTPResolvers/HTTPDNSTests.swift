@@ -78,7 +78,7 @@ import Testing
         try await silent.waitUntilDisconnected()
     }
 
-    @Test func underSteadyLoadNoTroubleOfTheServiceLosesARequest() async throws {
+    @Test(.needsLoopbackAddresses) func underSteadyLoadNoTroubleOfTheServiceLosesARequest() async throws {
         let server = try TestServer.answering(port: freePort())
         let impostor = try TestServer.impostor(at: .loopback(2), port: server.port)
         let standIns = [["127.0.0.1"], [], ["junk"], ["127.0.0.3"], ["127.0.0.2"]].map {
@@ -180,14 +180,14 @@ import Testing
         #expect(service.requests.count == 3)
     }
 
-    @Test func overCleartextAPlainAnswerToAnEncryptedRequestIsRefused() async throws {
+    @Test(.needsLoopbackAddresses) func overCleartextAPlainAnswerToAnEncryptedRequestIsRefused() async throws {
         let forged = #"{"code":"success","data":{"answers":[{"dn":"a.example.test","v4":{"ips":["127.0.0.2"]}}]}}"#
         let service = try TestServer.service(isSecure: false) { _ in Answer(body: forged) }
         #expect(try await Vendor.v2GCM.resolver(at: service.origin).lookupFailure().reason.contains("not encrypted"))
         #expect(try await Vendor.v2.resolver(at: service.origin).resolve("a.example.test").addresses == [.loopback(2)])
     }
 
-    @Test func scheduledServersComeFirstAndTheGivenOnesRemain() async throws {
+    @Test(.needsLoopbackAddresses) func scheduledServersComeFirstAndTheGivenOnesRemain() async throws {
         let near = try TestServer.service(AlibabaStandIn(ipv4: ["127.0.0.9"], ipv6: []).answer)
         let schedule = "{\"service_ip\":[\"127.0.0.1\"],\"service_ip_port\":[\(near.port)]}"
         let first = try TestServer.service(AlibabaStandIn(schedule: schedule).answer)

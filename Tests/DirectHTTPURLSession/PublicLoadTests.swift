@@ -110,7 +110,8 @@ private final class StandInClient: NSObject, URLProtocolClient, @unchecked Senda
             .redirect(status, to: host == "a.example.test" ? "/next" : "https://\(host)/next")
         }
         let log = try await foundation.load(post(server.url(), "body".bytes, length: 4))
-        #expect(log.calls == ["redirect", "response", "end"])
+        #expect(log.calls == ["redirect", "failure"])
+        #expect((log.outcome.error as? CocoaError)?.code == .userCancelled)
         #expect(log.redirect?.url?.host == host)
         #expect(log.redirect?.httpBody.map { Array($0).text } == body)
         #expect(log.redirect?.value(forHTTPHeaderField: "X-Key") == key)
@@ -125,10 +126,14 @@ private final class StandInClient: NSObject, URLProtocolClient, @unchecked Senda
         #expect(log.outcome.cause?.code == .redirectRefused)
     }
 
-    @Test(arguments: [("a.example.test", 1), ("b.example.test", 0)])
-    func theClientsCredentialsFollowNoRedirectToAnotherOrigin(firstHost: String, requests: Int) async throws {
+    @Test(arguments: ["a.example.test", "b.example.test"], ["credentials", "addresses", "nothing"])
+    func whatIsMeantForOneOriginFollowsNoRedirect(firstHost: String, option: String) async throws {
         let server = try TestServer.answering()
-        let client = LoopbackProtocol.makeClient { $0.options.credentials = .basic(user: "u", password: "p") }
+        let requests = firstHost == "a.example.test" || option == "nothing" ? 1 : 0
+        let client = LoopbackProtocol.makeClient {
+            if option == "credentials" { $0.options.credentials = .basic(user: "u", password: "p") }
+            if option == "addresses" { $0.options.addresses = [.loopback] }
+        }
         let log = try await foundation.load(URLRequest(server.url()), after: server.url(host: firstHost), with: client)
         #expect(log.outcome.cause?.code == (requests == 0 ? .redirectRefused : nil))
         #expect(server.requests.count == requests)

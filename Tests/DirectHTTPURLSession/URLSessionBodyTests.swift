@@ -75,7 +75,7 @@ import Testing
         #expect(server.requests.map { $0.headers["content-length"] } == ["0"])
     }
 
-    @Test func theClientsLimitHoldsForCollectedBodiesOnly() async throws {
+    @Test(.needsLinux) func theClientsLimitHoldsForCollectedBodiesOnly() async throws {
         final class Limited: DirectURLProtocol {
             static let stored = LoopbackProtocol.makeClient { $0.options.maxBodyBytes = 3 }
             override class var directClient: DirectClient { stored }
@@ -86,7 +86,7 @@ import Testing
         #expect(try await session.run(request, by: .delegate).body.text == "four")
     }
 
-    @Test func aFailedDownloadLeavesNoFile() async throws {
+    @Test(.needsLinux) func aFailedDownloadLeavesNoFile() async throws {
         let (mark, mayEnd, recorder) = (UUID().uuidString, Latch(), SessionRecorder())
         let server = try TestServer { peer in
             try peer.readRequest()
@@ -113,7 +113,7 @@ import Testing
         #expect(try await ofSession.outcome().body.text == "ok")
     }
 
-    @Test func theDelegateHearsOfProgress() async throws {
+    @Test(.needsLinux) func theDelegateHearsOfProgress() async throws {
         let server = try TestServer.answering { Answer(status: 200, body: $0.body) }
         let (recorder, body) = (SessionRecorder(), Data(noise(700_000)))
         let request = try URLRequest(server.url(), method: "POST") { $0.httpBody = body }
@@ -131,7 +131,7 @@ import Testing
         #expect(server.requests.map(\.body) == [body])
     }
 
-    @Test func aStreamedUploadAsksTheDelegateForEachHop() async throws {
+    @Test(.needsLinux) func aStreamedUploadAsksTheDelegateForEachHop() async throws {
         let server = try TestServer.answering { $0.target == "/" ? .redirect(307, to: "/next") : Answer() }
         let body = noise(400_000)
         let recorder = SessionRecorder(stream: body)

@@ -1,7 +1,7 @@
 import DirectHTTPURLSession
 import Testing
 
-@Suite(.takesTurns) struct URLSessionChallengeTests {
+@Suite(.takesTurns, .needsLinux) struct URLSessionChallengeTests {
     /// Tries each password in turn, and then gives `last`.
     final class Answering: NSObject, URLSessionTaskDelegate {
         let asked = Watched<[String]>([])

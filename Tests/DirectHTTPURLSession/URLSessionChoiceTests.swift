@@ -22,7 +22,7 @@ import Testing
         #expect(OnlyA.canInit(with: try URLRequest(url)) == isTaken)
     }
 
-    @Test(.disabled(if: hasProxy, "a proxy is set")) func otherHostsAreLeftToFoundation() async throws {
+    @Test(.needsLinux, .disabled(if: hasProxy, "a proxy is set")) func otherHostsAreLeftToFoundation() async throws {
         let server = try TestServer.answering(tls: nil) { Answer(body: $0.headers["user-agent"] ?? "") }
         let session = URLSession.adapted {
             $0.protocolClasses = [OnlyA.self] + (URLSessionConfiguration.ephemeral.protocolClasses ?? [])
@@ -65,7 +65,7 @@ import Testing
         #expect(counts == [0, 1, 1, 2])
     }
 
-    @Test func aCachedResponseSetsNoCookie() async throws {
+    @Test(.needsLinux) func aCachedResponseSetsNoCookie() async throws {
         let server = try TestServer.answering { _ in .cacheable("public, max-age=60", ["Set-Cookie": "id=first"]) }
         let sessions = [URLSession.adapted(Caching.self), .adapted(Caching.self)]
         for session in sessions { _ = try await session.run(URLRequest(server.url())) }
@@ -73,7 +73,7 @@ import Testing
         #expect(sessions.map { $0.configuration.httpCookieStorage?.cookies?.count } == [1, 0])
     }
 
-    @Test func aSessionsProxyIsNotBypassed() async throws {
+    @Test(.needsLinux) func aSessionsProxyIsNotBypassed() async throws {
         let server = try TestServer.answering()
         let session = URLSession.adapted { $0.connectionProxyDictionary = ["HTTPSProxy": "127.0.0.1", "HTTPSPort": 1] }
         #expect(try await session.run(URLRequest(server.url())).cause?.code == .invalidConfiguration)

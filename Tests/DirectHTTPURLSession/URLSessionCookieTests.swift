@@ -1,7 +1,7 @@
 import DirectHTTPURLSession
 import Testing
 
-@Suite(.takesTurns) struct URLSessionCookieTests {
+@Suite(.takesTurns, .needsLinux) struct URLSessionCookieTests {
     /// Sets `lines` at /set, and answers everything with the cookies it got.
     static func server(setting lines: [String] = [], tls: ServerTLS? = ServerTLS()) throws -> TestServer {
         try TestServer.answering(tls: tls) { request in

@@ -1,7 +1,7 @@
 import DirectHTTPURLSession
 import Testing
 
-@Suite(.takesTurns) struct URLSessionRedirectTests {
+@Suite(.takesTurns, .needsLinux) struct URLSessionRedirectTests {
     let server: TestServer
 
     init() throws {

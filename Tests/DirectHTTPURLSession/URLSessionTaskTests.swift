@@ -1,7 +1,7 @@
 import DirectHTTPURLSession
 import Testing
 
-@Suite(.takesTurns) struct URLSessionTaskTests {
+@Suite(.takesTurns, .needsLinux) struct URLSessionTaskTests {
     /// Sends the start of a body, and no more.
     static func stalling() throws -> TestServer {
         try TestServer { peer in

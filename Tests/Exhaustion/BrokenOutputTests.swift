@@ -2,7 +2,7 @@ import DirectHTTP
 import Foundation
 import Testing
 
-@Suite(.takesTurns) struct BrokenOutputTests {
+@Suite(.takesTurns, .needsLinux) struct BrokenOutputTests {
     /// Redirections of standard output, with the error that each gives. `$0` is a named pipe.
     static let outputs = [(#"3<>"$0" >"$0" 3<&-"#, "Broken pipe"), (">/dev/full", "No space left on device")]
 

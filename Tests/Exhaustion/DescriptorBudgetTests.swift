@@ -115,7 +115,7 @@ import Testing
         }
     }
 
-    @Test func manyAddressesOfOneNameAreServedBesideABusyConnection() async throws {
+    @Test(.needsLoopbackAddresses) func manyAddressesOfOneNameAreServedBesideABusyConnection() async throws {
         let port = freePort()
         let servers = try (1...100).map { last in
             try TestServer(tls: nil, address: .loopback(last), port: port) { peer in

@@ -24,7 +24,7 @@ private struct Disk {
         let (ballast, block) = (open(self["ballast"], O_WRONLY | O_CREAT | O_CLOEXEC, 0o600), noise(4096))
         defer { close(ballast) }
         unlink(self["ballast"])
-        while Glibc.write(ballast, block, block.count) > 0 {}
+        while Foundation.write(ballast, block, block.count) > 0 {}
         try #require(errno == ENOSPC)
         return try await work()
     }

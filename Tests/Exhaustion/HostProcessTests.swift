@@ -42,7 +42,7 @@ import Testing
         lookups.cancel()
     }
 
-    @Test(arguments: Wire.allCases) func aProcessThatWasStoppedReadsWhatHasCome(wire: Wire) async throws {
+    @Test(.needsLinux, arguments: Wire.allCases) func aProcessThatWasStoppedReadsWhatHasCome(wire: Wire) async throws {
         let server = try TestServer(wire) { peer in
             let request = try peer.readRequest()
             let process = pid_t(request.headers["x-process"]!)!
@@ -67,20 +67,22 @@ import Testing
         }
     }
 
-    @Test func lookupsUnderALongTimeoutKeepNoMemory() async {
-        await #expect(processExitsWith: .success) {
-            let client = DirectClient.resolving(with: SlowDenial()) {
-                $0.resolving.cache.capacity = 16
-                $0.options.totalTimeout = .seconds(3600)
+    #if os(Linux)
+        @Test func lookupsUnderALongTimeoutKeepNoMemory() async {
+            await #expect(processExitsWith: .success) {
+                let client = DirectClient.resolving(with: SlowDenial()) {
+                    $0.resolving.cache.capacity = 16
+                    $0.options.totalTimeout = .seconds(3600)
+                }
+                let before = mallinfo2().uordblks
+                try await inParallel(10_000, width: 16) { number in
+                    let error = try await client.failure(of: DirectRequest(url: "https://n\(number).test/"))
+                    #expect(error.code == .nameNotResolved)
+                }
+                try await poll { mallinfo2().uordblks < before + 10_000 * 200 }
             }
-            let before = mallinfo2().uordblks
-            try await inParallel(10_000, width: 16) { number in
-                let error = try await client.failure(of: DirectRequest(url: "https://n\(number).test/"))
-                #expect(error.code == .nameNotResolved)
-            }
-            try await poll { mallinfo2().uordblks < before + 10_000 * 200 }
         }
-    }
+    #endif
 }
 
 private struct SlowDenial: AddressResolver {

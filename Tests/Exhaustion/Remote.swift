@@ -18,13 +18,7 @@ struct Remote: Codable, Sendable {
     }
 }
 
-func limitDescriptors(to count: Int) {
-    var limit = rlimit()
-    let resource = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
-    getrlimit(resource, &limit)
-    limit.rlim_cur = rlim_t(count)
-    setrlimit(resource, &limit)
-}
+func limitDescriptors(to count: Int) { setLimit(RLIMIT_NOFILE, to: count) }
 
 func withoutDescriptors<Value>(_ work: () async throws -> Value) async rethrows -> Value {
     let usual = Int(getdtablesize())

@@ -5,7 +5,9 @@ import Testing
 let isSanitized = dlsym(nil, "__sanitizer_set_report_path") != nil
 
 extension Trait where Self == ConditionTrait {
-    static var measuresMemory: Self { .disabled(if: isSanitized, "memory figures mean nothing under a sanitizer") }
+    static var measuresMemory: Self {
+        .enabled(if: isLinux && !isSanitized, "needs Linux's memory figures, which mean nothing under a sanitizer")
+    }
 }
 
 /// What a child process may use before it dies, so that a limit that fails takes down neither the suite nor the machine.
@@ -18,12 +20,8 @@ enum Caps {
 
     /// For the body of an exit test.
     static func applyToThisProcess() {
-        func cap(_ resource: __rlimit_resource, at value: Int) {
-            var limit = rlimit(rlim_cur: rlim_t(value), rlim_max: rlim_t(value))
-            #expect(setrlimit(__rlimit_resource_t(resource.rawValue), &limit) == 0)
-        }
-        if !isSanitized { cap(RLIMIT_DATA, at: memory) }
-        cap(RLIMIT_CPU, at: cpuSeconds)
+        if isLinux, !isSanitized { #expect(setLimit(RLIMIT_DATA, to: memory, isHard: true)) }
+        #expect(setLimit(RLIMIT_CPU, to: cpuSeconds, isHard: true))
         alarm(UInt32(5 * cpuSeconds))
     }
 }

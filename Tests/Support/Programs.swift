@@ -12,7 +12,10 @@ struct Program: Sendable {
         var text: String { output.text }
     }
 
-    static let dhttp = Program(path: Bundle.main.executableURL!.deletingLastPathComponent().path + "/dhttp")
+    /// On macOS the tests are a bundle, which a program of the toolchain loads.
+    static let dhttp = Program(
+        path: (isLinux ? Bundle.main.executableURL! : Bundle(for: Child.self).bundleURL).deletingLastPathComponent()
+            .path + "/dhttp")
 
     /// Has the peers from PyPI, which `make test` installs.
     static let python = Program(path: URL(filePath: #filePath + "/../../../.build/peers/bin/python3").standardized.path)
@@ -45,16 +48,25 @@ struct Program: Sendable {
     func start(
         _ arguments: [String], environment: [String: String] = [:], in scratch: Scratch, input: String = "/dev/null"
     ) throws -> Child {
-        var (actions, attributes, signals) = (posix_spawn_file_actions_t(), posix_spawnattr_t(), sigset_t())
+        #if os(Linux)
+            var (actions, attributes) = (posix_spawn_file_actions_t(), posix_spawnattr_t())
+        #else
+            var (actions, attributes): (posix_spawn_file_actions_t?, posix_spawnattr_t?) = (nil, nil)
+        #endif
+        var (signals, flags) = (sigset_t(), POSIX_SPAWN_SETSIGMASK)
         posix_spawn_file_actions_init(&actions)
         posix_spawn_file_actions_addopen(&actions, 0, input, O_RDONLY, 0)
         posix_spawn_file_actions_addopen(&actions, 1, scratch["out"], O_WRONLY | O_CREAT | O_APPEND, 0o600)
         posix_spawn_file_actions_addopen(&actions, 2, scratch["errors"], O_WRONLY | O_CREAT | O_APPEND, 0o600)
         // Foundation's sockets are inherited, and would take the few descriptors that some tests leave a program.
-        for descriptor in 3..<Int32(256) { posix_spawn_file_actions_addclose(&actions, descriptor) }
+        #if os(Linux)
+            for descriptor in 3..<Int32(256) { posix_spawn_file_actions_addclose(&actions, descriptor) }
+        #else
+            flags |= POSIX_SPAWN_CLOEXEC_DEFAULT
+        #endif
         posix_spawnattr_init(&attributes)
         posix_spawnattr_setsigmask(&attributes, &signals)
-        posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK))
+        posix_spawnattr_setflags(&attributes, Int16(flags))
         let words = ([path] + arguments).map { strdup($0) } + [nil]
         var environment = environment
         if let kqueueModel { environment["LD_PRELOAD", default: ""] += ":" + kqueueModel }

@@ -19,15 +19,25 @@ final class TestSocket: Sendable {
         set(SO_RCVTIMEO, timeval(tv_sec: Int(testTimeout), tv_usec: 0))
         set(SO_SNDTIMEO, timeval(tv_sec: Int(testTimeout), tv_usec: 0))
         set(TCP_NODELAY, Int32(1), level: Int32(IPPROTO_TCP))
+        #if !os(Linux)
+            set(SO_NOSIGPIPE, Int32(1))
+        #endif
     }
 
-    convenience init(family: IPAddress.Family, kind: __socket_type = SOCK_STREAM) throws {
-        try self.init(
-            descriptor: socket(family == .ipv4 ? AF_INET : AF_INET6, Int32(kind.rawValue | SOCK_CLOEXEC.rawValue), 0))
+    private convenience init(domain: Int32, kind: SocketKind) throws {
+        #if os(Linux)
+            try self.init(descriptor: socket(domain, Int32(kind.rawValue | SOCK_CLOEXEC.rawValue), 0))
+        #else
+            try self.init(descriptor: socket(domain, kind, 0))
+        #endif
     }
 
-    /// Until it listens, it refuses connections and keeps its port from being taken.
-    convenience init(boundTo address: IPAddress, port: UInt16 = 0, kind: __socket_type = SOCK_STREAM) throws {
+    convenience init(family: IPAddress.Family, kind: SocketKind = SOCK_STREAM) throws {
+        try self.init(domain: family == .ipv4 ? AF_INET : AF_INET6, kind: kind)
+    }
+
+    /// Until it listens, it refuses connections on Linux, and keeps its port from being taken.
+    convenience init(boundTo address: IPAddress, port: UInt16 = 0, kind: SocketKind = SOCK_STREAM) throws {
         try self.init(family: address.family, kind: kind)
         // A chosen port may linger from an earlier run, or as `freePort`'s probe in a child that is being spawned.
         if port != 0, kind == SOCK_STREAM { set(SO_REUSEADDR, Int32(1)) }
@@ -37,7 +47,7 @@ final class TestSocket: Sendable {
     }
 
     convenience init(boundToPath path: String) throws {
-        try self.init(descriptor: socket(AF_UNIX, Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue), 0))
+        try self.init(domain: AF_UNIX, kind: SOCK_STREAM)
         guard Endpoint(socketPath: path).withSocketAddress({ bind(descriptor, $0, $1) }) == 0 else {
             throw POSIXError(.EADDRINUSE)
         }
@@ -77,7 +87,9 @@ final class TestSocket: Sendable {
     func send(_ bytes: [UInt8]) throws {
         var rest = bytes[...]
         while !rest.isEmpty {
-            let count = rest.withUnsafeBytes { Glibc.send(descriptor, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL)) }
+            let count = rest.withUnsafeBytes {
+                sendto(descriptor, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL), nil, 0)
+            }
             guard count > 0 || errno == EINTR else { throw POSIXError(.EPIPE) }
             rest = rest.dropFirst(max(0, count))
         }
@@ -89,13 +101,36 @@ final class TestSocket: Sendable {
         return poll(&request, 1, 500) == 1
     }
 
-    func shutDown(_ how: Int = SHUT_RDWR) { shutdown(descriptor, Int32(how)) }
+    #if os(Linux)
+        func shutDown(_ how: Int = SHUT_RDWR) { shutdown(descriptor, Int32(how)) }
 
-    /// Sends RST at once, which is what connecting to no address does.
-    func reset() {
-        var nowhere = sockaddr()
-        connect(descriptor, &nowhere, socklen_t(MemoryLayout<sockaddr>.size))
-    }
+        /// Sends RST at once, which is what connecting to no address does.
+        func reset() {
+            var nowhere = sockaddr()
+            connect(descriptor, &nowhere, socklen_t(MemoryLayout<sockaddr>.size))
+        }
+
+        /// Holds back what is written, so that it leaves together.
+        func cork(_ isOn: Bool) { set(TCP_CORK, Int32(isOn ? 1 : 0), level: Int32(IPPROTO_TCP)) }
+    #else
+        /// Only closing wakes a thread that waits on a socket without a peer.
+        func shutDown(_ how: Int32 = SHUT_RDWR) {
+            if shutdown(descriptor, how) != 0, how == SHUT_RDWR { closeKeepingNumber() }
+        }
+
+        func reset() {
+            set(SO_LINGER, linger(l_onoff: 1, l_linger: 0))
+            closeKeepingNumber()
+        }
+
+        func cork(_ isOn: Bool) { set(TCP_NOPUSH, Int32(isOn ? 1 : 0), level: IPPROTO_TCP) }
+
+        private func closeKeepingNumber() {
+            let nothing = open("/dev/null", O_RDONLY)
+            dup2(nothing, descriptor)
+            close(nothing)
+        }
+    #endif
 
     static func endpoint(
         of descriptor: Int32, _ get: (Int32, UnsafeMutablePointer<sockaddr>?, UnsafeMutablePointer<socklen_t>?) -> Int32
@@ -123,16 +158,16 @@ func freePort() -> UInt16 {
 
 private let nextPort = Watched(UInt16.random(in: 10_000..<32_000))
 
-/// Drops every SYN: a listener whose queue is full and that never accepts.
+/// Drops every SYN: a listener whose queue is full and that never accepts. On Darwin, a socket that is only bound.
 final class BlackHole: Sendable {
     let endpoint: Endpoint
     private let sockets: [TestSocket]
 
     init(address: IPAddress = .loopback, port: UInt16 = 0) throws {
         let listener = try TestSocket(boundTo: address, port: port)
-        listen(listener.descriptor, 0)
         endpoint = listener.local
-        sockets = [listener, try TestSocket(connectedTo: endpoint)]
+        if isLinux { listen(listener.descriptor, 0) }
+        sockets = isLinux ? [listener, try TestSocket(connectedTo: endpoint)] : [listener]
     }
 }
 

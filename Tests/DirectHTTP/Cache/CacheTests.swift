@@ -122,7 +122,7 @@ extension Answer {
         #expect(server.requests.count == 2)
     }
 
-    @Test func staleIfErrorCoversOutagesButNotBadCertificates() async throws {
+    @Test(.needsLoopbackAddresses) func staleIfErrorCoversOutagesButNotBadCertificates() async throws {
         let (cache, port) = (try CachingClient(.memory), freePort())
         let server = try TestServer.answering(port: port) {
             $0.headers.contains("x-request-id") ? Answer(503) : .cacheable("max-age=1, stale-if-error=60")

@@ -53,8 +53,7 @@ import Testing
             let (cache, body) = (try CachingClient(.disk), noise(1 << 20))
             let server = try TestServer.answering { _ in .cacheable(body: body) }
             signal(SIGXFSZ, SIG_IGN)
-            var limit = rlimit(rlim_cur: 100_000, rlim_max: 100_000)
-            setrlimit(__rlimit_resource_t(RLIMIT_FSIZE.rawValue), &limit)
+            setLimit(RLIMIT_FSIZE, to: 100_000)
             for _ in 0..<2 {
                 let response = try await cache.client.send(server.request())
                 #expect(response.body == body)

@@ -52,7 +52,9 @@ import Testing
             ).text == "second")
     }
 
-    @Test(arguments: Wire.allCases) func observersSeeEachStepAndTheProgress(wire: Wire) async throws {
+    @Test(.needsLoopbackAddresses, arguments: Wire.allCases) func observersSeeEachStepAndTheProgress(wire: Wire)
+        async throws
+    {
         let (events, body) = (Watched<[ClientEvent]>([]), noise(600_000))
         let server = try TestServer.answering(wire) {
             $0.target == "/" ? .redirect(303, to: "/to") : Answer(body: body)

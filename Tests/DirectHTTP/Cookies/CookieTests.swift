@@ -104,7 +104,8 @@ import Testing
         #expect(jar.cookies.count == 4)
     }
 
-    @Test(arguments: Wire.allCases) func aLoginSurvivesTheAddressChangingAndCookiesFollowEachHop(wire: Wire)
+    @Test(.needsLoopbackAddresses, arguments: Wire.allCases)
+    func aLoginSurvivesTheAddressChangingAndCookiesFollowEachHop(wire: Wire)
         async throws
     {
         let port = freePort()

@@ -86,7 +86,7 @@ import Testing
         #expect(owner.value == nil)
     }
 
-    @Test func anEndedResponseThatIsKeptLetsGoOfItsObserverAndItsClient() async throws {
+    @Test(.needsLoopbackAddresses) func anEndedResponseThatIsKeptLetsGoOfItsObserverAndItsClient() async throws {
         let server = try TestServer.answering()
         weak var events: Watched<Int>?
         func open() async throws -> InterceptedResponse {

@@ -17,7 +17,9 @@ import Testing
     /// Records what it is asked, and refuses.
     func refusingProxy() throws -> TestServer { try TestServer.answering(tls: nil) { _ in Answer(403) } }
 
-    @Test(.needs("tinyproxy", "microsocks"), arguments: Wire.allCases, ["http", "socks5", "socks5h"])
+    @Test(
+        .needsLoopbackAddresses, .needs("tinyproxy", "microsocks"), arguments: Wire.allCases,
+        ["http", "socks5", "socks5h"])
     func aChosenAddressIsHonouredThroughARealProxy(wire: Wire, scheme: String) async throws {
         let (proxy, body) = (try await Self.start(scheme), noise(1 << 20))
         let server = try TestServer.answering(wire) { Answer(body: $0.body) }
@@ -54,7 +56,7 @@ import Testing
         #expect(server.requests[0].target == "/p?q")
     }
 
-    @Test func whatTheProxyIsAskedDependsOnWhoChoosesTheAddress() async throws {
+    @Test(.needsLoopbackAddresses) func whatTheProxyIsAskedDependsOnWhoChoosesTheAddress() async throws {
         struct Fixed: AddressResolver {
             let name = "fixed"
             func resolve(_ host: String) async throws -> ResolverAnswer { ResolverAnswer(addresses: [.loopback(8)]) }
@@ -157,7 +159,7 @@ import Testing
         }
     }
 
-    @Test func aSilentAddressOfTheProxyGivesWayToTheNext() async throws {
+    @Test(.needsLoopbackAddresses) func aSilentAddressOfTheProxyGivesWayToTheNext() async throws {
         let proxy = try TestServer.answering(tls: nil, port: freePort()) { _ in Answer(403) }
         let (hole, isRefused) = (try BlackHole(address: .loopback(2), port: proxy.port), Latch())
         let client = try DirectClient.onManualClock {

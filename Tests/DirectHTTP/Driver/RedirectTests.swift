@@ -27,7 +27,9 @@ import Testing
         #expect(response.redirects[0].head.url == request.url)
     }
 
-    @Test(arguments: Wire.allCases) func overridesAndCredentialsStayWithTheirOrigin(wire: Wire) async throws {
+    @Test(.needsLoopbackAddresses, arguments: Wire.allCases) func overridesAndCredentialsStayWithTheirOrigin(wire: Wire)
+        async throws
+    {
         let port = freePort()
         let answer: @Sendable (ReceivedRequest) -> Answer = { request in
             [

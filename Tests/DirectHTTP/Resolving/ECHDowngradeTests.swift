@@ -1,7 +1,6 @@
 import DirectHTTPResolvers
 import DirectHTTPURLSession
 import Foundation
-import FoundationNetworking
 import Testing
 
 /// A DoH server in the JSON form that gives every name loopback, and whose answers a test changes.

@@ -8,7 +8,9 @@ import Testing
 
     enum Mishap: CaseIterable { case closedPort, wrongPin, deadProxy }
 
-    @Test(arguments: Mishap.allCases) func aFailureCountsOnlyForTheRouteThatMetIt(mishap: Mishap) async throws {
+    @Test(.needsLoopbackAddresses, arguments: Mishap.allCases) func aFailureCountsOnlyForTheRouteThatMetIt(
+        mishap: Mishap
+    ) async throws {
         let server = try TestServer.answering(port: freePort())
         let fallback = try TestServer.answering(address: .loopback(2), port: server.port)
         let client = DirectClient.resolving(

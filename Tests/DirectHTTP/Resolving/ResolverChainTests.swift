@@ -7,7 +7,7 @@ import Testing
 
     enum BadAnswer: CaseIterable { case outage, empty, deadAddress, noTLS, impostor }
 
-    @Test(arguments: Wire.allCases, BadAnswer.allCases)
+    @Test(.needsLoopbackAddresses, arguments: Wire.allCases, BadAnswer.allCases)
     func aPOSTMovesOnToTheNextResolverAndArrivesOnce(wire: Wire, trouble: BadAnswer) async throws {
         let good = try TestServer.answering(wire, port: freePort())
         let bad: TestServer? =
@@ -71,7 +71,7 @@ import Testing
         #expect(try response.metrics.resolveTime <= response.metrics.totalTime - #require(times.value.first))
     }
 
-    @Test func aRequestThatTheServerMayHaveSeenDoesNotMoveOn() async throws {
+    @Test(.needsLoopbackAddresses) func aRequestThatTheServerMayHaveSeenDoesNotMoveOn() async throws {
         let other = try TestServer.answering(address: .loopback(2), port: freePort())
         let rude = try TestServer(port: other.port) { try $0.readRequest() }
         let client = DirectClient.resolving(
@@ -82,7 +82,7 @@ import Testing
         #expect(other.connectionCount == 0)
     }
 
-    @Test func theNextResolversAddressesFaceTheSameTrustPolicy() async throws {
+    @Test(.needsLoopbackAddresses) func theNextResolversAddressesFaceTheSameTrustPolicy() async throws {
         let server = try TestServer.answering(port: freePort())
         let client = DirectClient.resolving(
             with: ScriptedResolver("first", [.loopback(2)]), ScriptedResolver("second", [.loopback]))
@@ -96,7 +96,9 @@ import Testing
     }
 
     /// This and the next have a real deadline to keep, so they get a process whose threads no other test is using.
-    @Test(arguments: [true, false]) func silenceLeavesTimeForTheNextResolver(ofResolver: Bool) async {
+    @Test(.needsLoopbackAddresses, arguments: [true, false]) func silenceLeavesTimeForTheNextResolver(ofResolver: Bool)
+        async
+    {
         await #expect(processExitsWith: .success) { [ofResolver = ofResolver as Bool] in
             let server = try TestServer.answering(port: freePort())
             let hole = try BlackHole(address: .loopback(2), port: server.port)
@@ -175,7 +177,7 @@ import Testing
         #expect(try await DirectClient.resolving(with: empty).failure(of: request).code == .nameNotResolved)
     }
 
-    @Test func rulesChooseTheResolverOnEveryHop() async throws {
+    @Test(.needsLoopbackAddresses) func rulesChooseTheResolverOnEveryHop() async throws {
         let target = try TestServer.answering(address: .loopback(2))
         let start = try TestServer.answering { _ in .redirect(to: target.url(host: "B.example.test")) }
         let (first, second) = (ScriptedResolver("first", [.loopback]), ScriptedResolver("second", [.loopback(2)]))
@@ -191,7 +193,7 @@ import Testing
         #expect(try await client.askEachResolver(for: "other.test").map(\.resolver) == ["second"])
     }
 
-    @Test(arguments: ["alias", "lifetime", "network"], [true, false])
+    @Test(.needsLoopbackAddresses, arguments: ["alias", "lifetime", "network"], [true, false])
     func hijackChecksRefuseOnlyAnswersThatFailThem(check: String, passes: Bool) async throws {
         let server = try TestServer.answering()
         let first = ScriptedResolver("first", [.loopback], lifetime: 100, aliases: ["edge.cdn.test"])
@@ -207,7 +209,7 @@ import Testing
         #expect(metrics.resolverFailures.map { $0.error.reason.contains("looks hijacked") } == (passes ? [] : [true]))
     }
 
-    @Test func aRouteHoldsAndNeverFallsBack() async throws {
+    @Test(.needsLoopbackAddresses) func aRouteHoldsAndNeverFallsBack() async throws {
         let (server, resolver) = (try TestServer.answering(port: freePort()), ScriptedResolver("first", [.loopback]))
         let client = try DirectClient.resolving(with: resolver) {
             try $0.routes.add(host: "A.example.test", addresses: [.loopback(2)])
@@ -216,7 +218,7 @@ import Testing
         #expect(resolver.count == 0)
     }
 
-    @Test(arguments: ["given", "literal", "mapped", "resolved", "redirected"])
+    @Test(.needsLoopbackAddresses, arguments: ["given", "literal", "mapped", "resolved", "redirected"])
     func theFilterSeesEveryAddress(source: String) async throws {
         let forbidden = try TestServer.answering(tls: nil, address: .loopback(2))
         let start = try TestServer.answering(tls: nil) { _ in .redirect(to: forbidden.url(host: "0x7f.2")) }

@@ -50,7 +50,7 @@ import Testing
         #expect(warnings.value.isEmpty)
     }
 
-    @Test func aSavedAnswerMustStillBeInTheAllowedNetworks() async throws {
+    @Test(.needsLoopbackAddresses) func aSavedAnswerMustStillBeInTheAllowedNetworks() async throws {
         try scratch.write("cache", fixture())
         let client = client(ScriptedResolver("first", nil), networks: [try IPNetwork("127.0.0.2")])
         #expect(try await client.failure(of: server.byName()).code == .nameNotResolved)
@@ -91,7 +91,7 @@ import Testing
         #expect(try scratch.read("cache").text == contents)
     }
 
-    @Test func twoServicesShareAFileAndNoAnswer() async throws {
+    @Test(.needsLoopbackAddresses) func twoServicesShareAFileAndNoAnswer() async throws {
         let staging = try TestServer.answering(address: .loopback(2), port: server.port)
         let services = try ["127.0.0.1", "127.0.0.2"].map {
             try TestServer.service(AlibabaStandIn(ipv4: [$0], ipv6: []).answer)
@@ -109,7 +109,7 @@ import Testing
         #expect(try !scratch.read("cache").text.contains(AlibabaStandIn.secret))
     }
 
-    @Test func aVersionOneAnswerOfAnUnknownAccountIsLookedUpAgain() async throws {
+    @Test(.needsLoopbackAddresses) func aVersionOneAnswerOfAnUnknownAccountIsLookedUpAgain() async throws {
         try scratch.write(
             "cache", fixture().replacing("first", with: "alibaba").replacing("127.0.0.1", with: "127.0.0.2"))
         let staging = try TestServer.answering(address: .loopback(2), port: server.port)

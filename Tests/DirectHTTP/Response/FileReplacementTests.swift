@@ -39,16 +39,18 @@ import Testing
         #expect(status(of: "file").st_uid == owner)
     }
 
-    @Test(arguments: Writer.allCases) func theAccessListIsKept(writer: Writer) async throws {
-        let (path, name) = (try scratch.write("file", "earlier"), "system.posix_acl_access")
-        // The kernel's form of user::rw-, user:7:r--, group::---, mask::r--, other::---.
-        let words: [UInt32] = [2, 0x60001, .max, 0x40002, 7, 0x4, .max, 0x40010, .max, 0x20, .max]
-        try #require(setxattr(path, name, words, 44, 0) == 0)
-        try await replace(path, by: writer)
-        var kept = [UInt32](repeating: 0, count: 11)
-        #expect(getxattr(path, name, &kept, 44) == 44)
-        #expect(kept == words)
-    }
+    #if os(Linux)
+        @Test(arguments: Writer.allCases) func theAccessListIsKept(writer: Writer) async throws {
+            let (path, name) = (try scratch.write("file", "earlier"), "system.posix_acl_access")
+            // The kernel's form of user::rw-, user:7:r--, group::---, mask::r--, other::---.
+            let words: [UInt32] = [2, 0x60001, .max, 0x40002, 7, 0x4, .max, 0x40010, .max, 0x20, .max]
+            try #require(setxattr(path, name, words, 44, 0) == 0)
+            try await replace(path, by: writer)
+            var kept = [UInt32](repeating: 0, count: 11)
+            #expect(getxattr(path, name, &kept, 44) == 44)
+            #expect(kept == words)
+        }
+    #endif
 
     @Test(arguments: Writer.allCases) func linksAreKept(writer: Writer) async throws {
         let path = try scratch.write("file", String(repeating: "earlier", count: 20))

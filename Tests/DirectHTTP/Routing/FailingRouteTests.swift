@@ -7,7 +7,7 @@ import Testing
     let clock = ClientClock.manual()
     let log = EventLog()
 
-    @Test func onlyTheFirstCallWaitsForASilentAddressWhateverTheDeadlines() async throws {
+    @Test(.needsLoopbackAddresses) func onlyTheFirstCallWaitsForASilentAddressWhateverTheDeadlines() async throws {
         let server = try TestServer.answering(port: freePort())
         let hole = try BlackHole(address: .loopback(2), port: server.port)
         let first = ScriptedResolver("first", [hole.endpoint.address])
@@ -28,7 +28,7 @@ import Testing
         #expect(first.count == 1)
     }
 
-    @Test func aHurriedCallDoesNotTurnPatientOnesAwayFromTheFirstResolver() async throws {
+    @Test(.needsLoopbackAddresses) func aHurriedCallDoesNotTurnPatientOnesAwayFromTheFirstResolver() async throws {
         let mayAnswer = Latch()
         defer { mayAnswer.open() }
         let server = try TestServer.answering(port: freePort())
@@ -95,7 +95,7 @@ import Testing
         for _ in 0..<2 { #expect(try await client.send(server.request("/name", using: .automatic)).version == .http2) }
     }
 
-    @Test func aRetryPrefersAnAddressInBackoffToTheOneThatHasJustFailed() async throws {
+    @Test(.needsLoopbackAddresses) func aRetryPrefersAnAddressInBackoffToTheOneThatHasJustFailed() async throws {
         let (port, isSick) = (freePort(), Latch())
         let flaky = try TestServer.answering(address: .loopback(2), port: port) { _ in Answer(isSick.value ? 503 : 200)
         }
@@ -132,7 +132,7 @@ import Testing
         #expect(target?.requests.count == tried)
     }
 
-    @Test(arguments: [true, false]) func aProxysRefusalIsForgotten(byTime: Bool) async throws {
+    @Test(.needsLoopbackAddresses, arguments: [true, false]) func aProxysRefusalIsForgotten(byTime: Bool) async throws {
         let proxy = try TestServer.answering(tls: nil) { _ in Answer(403) }
         let client = try DirectClient.resolving(
             with: ScriptedResolver("first", [.loopback(8)], lifetime: 3000), clock: clock
@@ -146,7 +146,7 @@ import Testing
         #expect(proxy.requests.map(\.target) == ["127.0.0.8:443", "a.test:443", "127.0.0.8:443", "a.test:443"])
     }
 
-    @Test func aProxysDeadAddressGivesWayToTheNextResolvers() async throws {
+    @Test(.needsLoopbackAddresses) func aProxysDeadAddressGivesWayToTheNextResolvers() async throws {
         let proxy = try TestServer.answering(tls: nil, port: freePort())
         let client = try DirectClient.resolving(
             with: ScriptedResolver("first", [.loopback(2)]), ScriptedResolver("second", [.loopback]), clock: clock
@@ -266,7 +266,7 @@ import Testing
         #expect(error.advice?.contains("ech to .off") == true)
     }
 
-    @Test(.takesTurns) func anErrorAndTheCommandSayWhatWasTriedAndPassedOver() async throws {
+    @Test(.needsLoopbackAddresses, .takesTurns) func anErrorAndTheCommandSayWhatWasTriedAndPassedOver() async throws {
         let (port, server) = (
             freePort(), try TestServer.answering { $0.target == "/" ? .redirect(to: "/next") : Answer() }
         )

@@ -42,7 +42,7 @@ import Testing
         return try DNSResolver(servers: servers, options: options)
     }
 
-    @Test func onlyTheReplyToTheVeryQueryCounts() async throws {
+    @Test(.needsLoopbackAddresses) func onlyTheReplyToTheVeryQueryCounts() async throws {
         let server = try ScriptedDNSServer { query in
             let forged = WireDNS.reply(to: query, [WireDNS.address(.loopback(66), of: "a.example.test")])
             // The id, the response bit, a letter of the name, the type and the class.

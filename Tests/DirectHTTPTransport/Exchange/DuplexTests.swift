@@ -44,11 +44,11 @@ import Testing
         let server = try TestServer { peer in
             let request = try peer.readHead()
             // One segment, so that the client has read part of the ticket once it has the head.
-            peer.socket.set(TCP_CORK, Int32(1), level: Int32(IPPROTO_TCP))
+            peer.socket.cork(true)
             try peer.sendHead(to: request)
             let records = peer.makeSplitTicket()
             try peer.socket.send(records[0])
-            peer.socket.set(TCP_CORK, Int32(0), level: Int32(IPPROTO_TCP))
+            peer.socket.cork(false)
             try wasWritten.block()
             try peer.socket.send(Array(records.dropFirst().joined()))
             while let piece = try peer.readBody(of: request) { try peer.sendPiece(piece, to: request) }

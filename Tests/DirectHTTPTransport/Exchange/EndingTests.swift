@@ -35,7 +35,9 @@ import Testing
 
     enum Stage: CaseIterable { case resolving, connecting, handshaking, queued, awaitingTheHead, streaming }
 
-    @Test(arguments: Wire.allCases, Stage.allCases) func cancellingFreesTheSlotInEveryState(wire: Wire, stage: Stage)
+    @Test(.needsLoopbackAddresses, arguments: Wire.allCases, Stage.allCases) func cancellingFreesTheSlotInEveryState(
+        wire: Wire, stage: Stage
+    )
         async throws
     {
         struct Stuck: AddressResolver {
@@ -147,7 +149,9 @@ import Testing
         #expect(try await error.code == .clientShutDown)
     }
 
-    @Test(arguments: Wire.allCases) func clientsCanBeDroppedAmidstHangUps(wire: Wire) async throws {
+    @Test(.needsLoopbackAddresses, arguments: Wire.allCases) func clientsCanBeDroppedAmidstHangUps(wire: Wire)
+        async throws
+    {
         let upload = noise(200_000)
         let server = try TestServer(wire) { peer in
             let request = try peer.readHead()
@@ -181,7 +185,7 @@ import Testing
     }
 
     /// In a process of its own, where nothing else opens descriptors or has touched SIGPIPE.
-    @Test func writingToADeadPeerRaisesNoSignalAndLeaksNoDescriptor() async {
+    @Test(.needsLinux) func writingToADeadPeerRaisesNoSignalAndLeaksNoDescriptor() async {
         await #expect(processExitsWith: .success) {
             signal(SIGPIPE, SIG_DFL)
             let server = try TestServer { peer in

@@ -113,7 +113,7 @@ import Testing
             try peer.readRequest()
             try isHeld.block()
             try peer.write("HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nbo")
-            _ = Glibc.send(peer.socket.descriptor, "!", 1, Int32(MSG_OOB))
+            _ = sendto(peer.socket.descriptor, "!", 1, Int32(MSG_OOB), nil, 0)
             try peer.write("dy")
             isSent.open()
             peer.waitForClose()

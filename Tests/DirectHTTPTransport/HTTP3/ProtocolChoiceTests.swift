@@ -1,5 +1,5 @@
 import DirectHTTP
-import Glibc
+import Foundation
 import Testing
 
 @Suite(.takesTurns) struct ProtocolChoiceTests {
@@ -20,7 +20,9 @@ import Testing
         #expect(try await versions(from: server, using: .tcpOnly, by: patient) == [.http2, .http2])
     }
 
-    @Test(.needsHTTP3, arguments: ["127.0.0.2:$server_port", "b.example.test:$server_port", ":1"])
+    @Test(
+        .needsLoopbackAddresses, .needsHTTP3,
+        arguments: ["127.0.0.2:$server_port", "b.example.test:$server_port", ":1"])
     func altSvcNeverChangesTheEndpoint(authority: String) async throws {
         let server = try await QUICServer.nginx.start(extra: "add_header Alt-Svc 'h3=\"\(authority)\"';")
         #expect(try await versions(from: server, using: .automatic, by: patient) == [.http2, .http2])

@@ -6,7 +6,7 @@ import Testing
 @Suite(.takesTurns) struct ConnectingTests {
     let client = DirectClient.testing()
 
-    @Test func whenEveryAddressRefusesEachCauseIsGiven() async throws {
+    @Test(.needsLoopbackAddresses) func whenEveryAddressRefusesEachCauseIsGiven() async throws {
         var request = try DirectRequest(url: "https://a.example.test:\(freePort())/")
         request.options.addresses = [.loopback(1), .loopback(2)]
         let error = try await client.failure(of: request)
@@ -19,7 +19,7 @@ import Testing
 
     enum Obstacle: CaseIterable { case dropsSYNs, ignoresTheHello, hasTheWrongCertificate }
 
-    @Test(arguments: Wire.allCases, Obstacle.allCases)
+    @Test(.needsLoopbackAddresses, arguments: Wire.allCases, Obstacle.allCases)
     func aBadFirstAddressLosesTheRaceAndIsRemembered(wire: Wire, obstacle: Obstacle) async throws {
         let port = freePort()
         let bad: any Sendable =
@@ -147,7 +147,7 @@ import Testing
                 "HTTP/2"))
     }
 
-    @Test func theSourceAddressAndInterfaceAreUsed() async throws {
+    @Test(.needsLinux) func theSourceAddressAndInterfaceAreUsed() async throws {
         let server = try TestServer { try $0.send(Answer(body: "\($0.socket.remote!.address)"), to: $0.readRequest()) }
         #expect(
             try await client.send(server.request().with { $0.options.sourceAddress = .loopback(9) }).text == "127.0.0.9"
@@ -161,7 +161,7 @@ import Testing
                 == .bindFailed)
     }
 
-    @Test func keepAliveIsSetOnTheSocket() async throws {
+    @Test(.needsLinux) func keepAliveIsSetOnTheSocket() async throws {
         let server = try TestServer.answering()
         let client = DirectClient.testing { $0.connections.keepAlive = TCPKeepAlive(idle: .seconds(77)) }
         let local = try await client.send(server.request()).metrics.connection?.local

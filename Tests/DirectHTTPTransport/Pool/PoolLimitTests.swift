@@ -28,7 +28,7 @@ import Testing
         #expect(server.connectionCount == 1)
     }
 
-    @Test(arguments: [(nil, 100), (64, 200)] as [(Int?, Int)])
+    @Test(.needsLoopbackAddresses, arguments: [(nil, 100), (64, 200)] as [(Int?, Int)])
     func eachAddressKeepsItsConnectionUnlessALimitIsSet(limit: Int?, connections: Int) async throws {
         let port = freePort()
         let servers = try (1...100).map { try server(address: .loopback($0), port: port) }
@@ -39,7 +39,9 @@ import Testing
         try await poll { servers.reduce(0) { $0 + $1.listener.open.value.count } == limit ?? 100 }
     }
 
-    @Test(arguments: [nil, 16]) func concurrentRequestsEachReachTheirOwnAddress(limit: Int?) async throws {
+    @Test(.needsLoopbackAddresses, arguments: [nil, 16]) func concurrentRequestsEachReachTheirOwnAddress(limit: Int?)
+        async throws
+    {
         let port = freePort()
         let servers = try (1...250).map { try server(address: .loopback($0), port: port) }
         let client = DirectClient.testing { $0.connections.maxPerOrigin = limit }
@@ -49,7 +51,7 @@ import Testing
         try await poll { servers.reduce(0) { $0 + $1.listener.open.value.count } == limit ?? servers.count }
     }
 
-    @Test func aSlowAddressHoldsUpOnlyItsOwnRequests() async throws {
+    @Test(.needsLoopbackAddresses) func aSlowAddressHoldsUpOnlyItsOwnRequests() async throws {
         let port = freePort()
         let (slow, other) = (try server(port: port), try server(address: .loopback(2), port: port))
         let client = DirectClient.testing()

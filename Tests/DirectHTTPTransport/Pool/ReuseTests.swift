@@ -95,7 +95,9 @@ import Testing
         #expect(try await [client.send(server.request()).text, client.send(server.request()).text] == ["0", "1"])
     }
 
-    @Test(arguments: Wire.allCases) func aRequestTravelsOnlyToAnAddressThatItAllows(wire: Wire) async throws {
+    @Test(.needsLoopbackAddresses, arguments: Wire.allCases) func aRequestTravelsOnlyToAnAddressThatItAllows(wire: Wire)
+        async throws
+    {
         let port = freePort()
         let servers = try [1, 2].map { last in
             try TestServer.answering(wire, address: .loopback(last), port: port) { _ in Answer(body: "\(last)") }

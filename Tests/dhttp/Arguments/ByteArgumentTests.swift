@@ -15,7 +15,7 @@ extension CommandRunner {
     }
 }
 
-@Suite(.takesTurns) struct ByteArgumentTests {
+@Suite(.takesTurns, .needsLinux) struct ByteArgumentTests {
     let dhttp = CommandRunner()
     let server = try! TestServer.answering(tls: nil) { _ in Answer(200, ["Set-Cookie": "a=1"], body: "ok") }
 

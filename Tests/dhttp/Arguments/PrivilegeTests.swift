@@ -1,7 +1,7 @@
 import Foundation
 import Testing
 
-@Suite(.takesTurns) struct PrivilegeTests {
+@Suite(.takesTurns, .needsLinux) struct PrivilegeTests {
     static var canSetGroup: Bool {
         var disk = statvfs()
         return geteuid() == 0 && !isSanitized && statvfs(NSTemporaryDirectory(), &disk) == 0

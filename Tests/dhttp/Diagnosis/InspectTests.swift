@@ -16,7 +16,7 @@ import Testing
             environment: environment.merging(["DHTTP_HTTPDNS_SECRET": AlibabaStandIn.secret]) { $1 })
     }
 
-    @Test(.needs("cc"), arguments: [false, true])
+    @Test(.needsLinux, .needs("cc"), arguments: [false, true])
     func aSystemAnswerThatATransferWouldNotUseGetsNoRequest(skipsVerification: Bool) async throws {
         let tls = skipsVerification ? ServerTLS() : nil
         let honest = try TestServer.answering(tls: tls, port: freePort())
@@ -40,7 +40,7 @@ import Testing
         #expect(other.requests.count == 1)
     }
 
-    @Test func besideGivenAddressesAResolversAreOnlyConnectedTo() async throws {
+    @Test(.needsLoopbackAddresses) func besideGivenAddressesAResolversAreOnlyConnectedTo() async throws {
         let given = try TestServer.answering(port: freePort())
         let other = try TestServer.answering(address: .loopback(2), port: given.port)
         let result = try await inspect([given.url(), "--ip", "127.0.0.1"], service: "127.0.0.2")

@@ -59,7 +59,7 @@ import Testing
         #expect(statuses[0] == statuses[1])
     }
 
-    @Test(arguments: [["127.0.0.1", "127.0.0.2"], ["127.0.0.2", "127.0.0.1"]])
+    @Test(.needsLoopbackAddresses, arguments: [["127.0.0.1", "127.0.0.2"], ["127.0.0.2", "127.0.0.1"]])
     func theExitCodeDoesNotDependOnTheOrderOfAnAnswer(addresses: [String]) async throws {
         let server = try TestServer.answering(tls: nil, port: freePort()) { _ in Answer(500) }
         let service = try TestServer.answering(tls: nil) { _ in
@@ -73,7 +73,7 @@ import Testing
         #expect(series.keys.count { $0.hasPrefix("lookup_seconds") && $0.contains(#"resolver="alibaba-v1""#) } == 1)
     }
 
-    @Test func aRedirectWithinTheHostStaysAtItsAddress() async throws {
+    @Test(.needsLoopbackAddresses) func aRedirectWithinTheHostStaysAtItsAddress() async throws {
         let first = try TestServer.answering(port: freePort())
         let second = try TestServer.answering(address: .loopback(2), port: first.port) { _ in Answer(503) }
         let location = first.url()
@@ -124,7 +124,9 @@ import Testing
     }
 
     /// The monitor runs with the command line of the manual's unit, and Prometheus with the manual's rules.
-    @Test(.needs("prometheus", "prometheus-node-exporter")) func prometheusScrapesIt() async throws {
+    @Test(.needsLoopbackAddresses, .needs("prometheus", "prometheus-node-exporter")) func prometheusScrapesIt()
+        async throws
+    {
         let server = try TestServer.presenting(TestCertificate(names: ["a.example.test"], validity: -3600..<86400))
         let file = try targets(#"{"name": "a \"b\"", "url": "\#(server.url())", "followRedirects": true}"#)
         let line = try #require(manual("ini").replacing("\\\n", with: "").firstMatch(of: /ExecStart=\S+ (.*)/)).1

@@ -87,7 +87,7 @@ import Testing
         #expect(damaged.errors.contains("is damaged"))
     }
 
-    @Test(.needs("unbound")) func everyServerIsAskedAndDisagreementIsShown() async throws {
+    @Test(.needsLoopbackAddresses, .needs("unbound")) func everyServerIsAskedAndDisagreementIsShown() async throws {
         let honest = try await Daemon.unbound()
         let hijacked = try await Daemon("unbound") { scratch, port in
             let settings = """
@@ -114,7 +114,7 @@ import Testing
         withExtendedLifetime((honest, hijacked)) {}
     }
 
-    @Test func inspectExplainsEveryAddress() async throws {
+    @Test(.needsLoopbackAddresses) func inspectExplainsEveryAddress() async throws {
         let fallback = TestCertificate(names: ["default.test"])
         let bySNI = try TestServer.answering(
             tls: ServerTLS(certificate: fallback, byName: ["a.example.test": .server]), address: .loopback(4),

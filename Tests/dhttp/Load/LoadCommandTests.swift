@@ -35,7 +35,7 @@ import Testing
         #expect(report.runs[0].target == "PUT " + server.url("/p"))
     }
 
-    @Test(arguments: ["-n 30 -c 3", "-n 30 -c 6 --rate 1000 --grace 30 --threads 2"])
+    @Test(.needsLoopbackAddresses, arguments: ["-n 30 -c 3", "-n 30 -c 6 --rate 1000 --grace 30 --threads 2"])
     func eachAddressGetsTheNameAndItsOwnResults(flags: String) async throws {
         let good = try TestServer.answering(address: .loopback(41))
         let bad = try TestServer.answering(address: .loopback(42), port: good.port) { _ in Answer(503) }
@@ -49,7 +49,7 @@ import Testing
         #expect(report.tables.addresses.dropFirst().map { $0.last?.contains("failing") } == [false, true, true])
     }
 
-    @Test func addressesComeFromAResolver() async throws {
+    @Test(.needsLoopbackAddresses) func addressesComeFromAResolver() async throws {
         let server = try TestServer.answering(tls: nil, address: .loopback(44))
         let resolver = try TestServer.answering(tls: nil) { _ in
             Answer(body: #"{"host":"a.example.test","ips":["127.0.0.44","127.0.0.45"],"ttl":60}"#)
@@ -128,7 +128,7 @@ import Testing
         #expect(server.connectionCount == 70)
     }
 
-    @Test func sourceAddressesTakeTurns() async throws {
+    @Test(.needsLoopbackAddresses) func sourceAddressesTakeTurns() async throws {
         let seen = Watched<[String]>([])
         let server = try TestServer(tls: nil) { peer in
             seen.update { $0.append("\(peer.socket.remote!.address)") }
@@ -174,7 +174,7 @@ import Testing
         #expect(report.scheduled < 25_000)
     }
 
-    @Test func thresholdsAndTotalFailureSetTheExitCode() async throws {
+    @Test(.needsLoopbackAddresses) func thresholdsAndTotalFailureSetTheExitCode() async throws {
         let server = try TestServer.answering(tls: nil) { Answer($0.target == "/bad" ? 500 : 200) }
         let both = "\(server.url("/bad")) -n 10"
         #expect(try await dhttp.load(server.url(), both + " --max-error-rate 50% --max-p99 1h").status == 0)
@@ -198,13 +198,16 @@ import Testing
         #expect(try dhttp.scratch.read("page").text.ranges(of: "<svg").count == 3)
     }
 
-    @Test(arguments: [
-        "-n 0", "-c 250000 -m 2", "--rate nan", "--rate 0.001 -n 99999999999", "--duration 0", "--rate 0",
-        "--rate 1..2 -n 5", "--rate 1,2 --duration 1", "--max-p101 1",
-        "--expect-status 2x0", "--max-error-rate 1",
-        "--start-at 2030-01-01T00:00:00", "--start-at 9999999999", "--new-connections -m 2", "--sources 127.0.0.2",
-        "-H (:x --rate 10 --duration 1h",
-    ]) func impossibleFlagsAreRefusedBeforeAnythingIsSent(flags: String) async throws {
+    @Test(
+        .needsLoopbackAddresses,
+        arguments: [
+            "-n 0", "-c 250000 -m 2", "--rate nan", "--rate 0.001 -n 99999999999", "--duration 0", "--rate 0",
+            "--rate 1..2 -n 5", "--rate 1,2 --duration 1", "--max-p101 1",
+            "--expect-status 2x0", "--max-error-rate 1",
+            "--start-at 2030-01-01T00:00:00", "--start-at 9999999999", "--new-connections -m 2", "--sources 127.0.0.2",
+            "-H (:x --rate 10 --duration 1h",
+        ]) func impossibleFlagsAreRefusedBeforeAnythingIsSent(flags: String) async throws
+    {
         let server = try TestServer.answering(tls: nil)
         let result = try await dhttp.run(
             ["load", server.url(), "--ip", "127.0.0.1"] + flags.split(separator: " ").map(String.init))

@@ -35,7 +35,9 @@ import Testing
         #expect(Set(server.requests.map(\.target)).count == 20)
     }
 
-    @Test(arguments: [(4, 1), (8, 2)]) func eachAddressGoesThroughAllRows(requests: Int, uses: Int) async throws {
+    @Test(.needsLoopbackAddresses, arguments: [(4, 1), (8, 2)]) func eachAddressGoesThroughAllRows(
+        requests: Int, uses: Int
+    ) async throws {
         let first = try TestServer.answering(tls: nil, address: .loopback(51))
         let second = try TestServer.answering(tls: nil, address: .loopback(52), port: first.port)
         _ = try await dhttp.load(

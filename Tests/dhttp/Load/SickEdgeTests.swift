@@ -5,7 +5,7 @@ import Testing
 @testable import dhttp
 
 /// nginx with a healthy, a slow, a hung, a 503 and a wrongly certified address.
-@Suite(.takesTurns, .needs("nginx")) struct SickEdgeTests {
+@Suite(.takesTurns, .needs("nginx"), .needsLoopbackAddresses) struct SickEdgeTests {
     let dhttp = CommandRunner()
     let hung = try! TestServer(tls: nil) { $0.waitForClose() }
     let slow = try! TestServer.answering(tls: nil) { _ in

@@ -52,7 +52,7 @@ import Testing
         #expect(report.rounds.map { [$0.scheduled, $0.completed, $0.failed] } == [3, 0, 1])
     }
 
-    @Test func aNamedThresholdHoldsAtEachAddressAndIsRemembered() async throws {
+    @Test(.needsLoopbackAddresses) func aNamedThresholdHoldsAtEachAddressAndIsRemembered() async throws {
         let good = try TestServer.answering(tls: nil, port: freePort())
         let bad = try TestServer.answering(tls: nil, address: .loopback(2), port: good.port) {
             Answer($0.target == "/write" ? 500 : 200)

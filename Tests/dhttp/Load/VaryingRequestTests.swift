@@ -75,7 +75,7 @@ import Testing
         #expect(server.requests.map { $0.target + " " + $0.body.text } == ["/a n=1", "/b n=2"])
     }
 
-    @Test func aProxyIsAskedForEachAddress() async throws {
+    @Test(.needsLoopbackAddresses) func aProxyIsAskedForEachAddress() async throws {
         let proxy = try TestServer(tls: nil) { peer in
             _ = try peer.readRequest()
             try peer.write("HTTP/1.1 403 No\r\n\r\n")

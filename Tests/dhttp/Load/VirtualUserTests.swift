@@ -50,7 +50,9 @@ private final class Shop: Sendable {
         "--steps " + (try dhttp.scratch.write("steps", lines.joined(separator: "\n")))
     }
 
-    @Test(.needs("nginx"), arguments: ["--http1.1 -c 8 -t 2", "-c 2 -m 4", "-c 8 --rate 200 --grace 30"])
+    @Test(
+        .needsLoopbackAddresses, .needs("nginx"),
+        arguments: ["--http1.1 -c 8 -t 2", "-c 2 -m 4", "-c 8 --rate 200 --grace 30"])
     func everyCountAgreesWithTheLogsAndNoUserHasAnothersLogin(flags: String) async throws {
         let shop = Shop()
         let application = try TestServer.answering(tls: nil, shop.answer)

@@ -3,7 +3,7 @@ import Foundation
 import Testing
 
 /// FAT, FUSE and network mounts lack calls that local file systems have.
-@Suite(.takesTurns, .needs("cc")) struct FileSystemTests {
+@Suite(.takesTurns, .needs("cc"), .needsLinux) struct FileSystemTests {
     let dhttp = CommandRunner()
     let folder = try! Scratch()
     let server = try! TestServer.answering { _ in

@@ -1,6 +1,5 @@
 import DirectHTTPURLSession
 import Foundation
-import FoundationNetworking
 import Testing
 
 @Suite(.takesTurns) struct PartialContentTests {

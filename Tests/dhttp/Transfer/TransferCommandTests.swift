@@ -5,7 +5,8 @@ import Testing
 @Suite(.takesTurns) struct TransferCommandTests {
     let dhttp = CommandRunner()
 
-    @Test(.needs("nginx"), arguments: ["--http1.1", "--http2"]) func theMainJobWorksAgainstNginx(version: String)
+    @Test(.needsLoopbackAddresses, .needs("nginx"), arguments: ["--http1.1", "--http2"])
+    func theMainJobWorksAgainstNginx(version: String)
         async throws
     {
         let (nginx, text) = (try await Daemon.nginx(), sampleJSON(records: 5000))
@@ -92,7 +93,7 @@ import Testing
         #expect(!result.errors.contains("options."))
     }
 
-    @Test func otherFailuresHaveTheirExitCodes() async throws {
+    @Test(.needsLinux) func otherFailuresHaveTheirExitCodes() async throws {
         let (server, hole, mute) = (try TestServer.answering(), try BlackHole(), try TestServer { $0.waitForClose() })
         let cases: [([String], Int32)] = [
             ([], 2), (["-m", "soon", server.url()], 2), (["--ip", "x", server.url()], 2), (["-H"], 2),

@@ -2,7 +2,7 @@ import DirectHTTP
 import Foundation
 import Testing
 
-@Suite(.timeLimited) struct RandomCallTests {
+@Suite(.timeLimited, .needsLinux) struct RandomCallTests {
     /// The budgets are the process's, so no other test may run beside this one. A seed fixes the calls and the step at
     /// which each is disturbed, and not how they interleave. `RANDOM_CALL_ROUNDS` makes a longer run.
     @Test func howeverCallsEndTheyGiveEverythingBack() async {

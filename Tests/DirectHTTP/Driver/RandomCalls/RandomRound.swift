@@ -59,8 +59,8 @@ struct RandomRound {
 
     func run() async throws -> Set<CallLedger.Sight> {
         let loops = try client.taskExecutors.map { $0 as! EventLoop }
-        // Each loop has two permits, and the listeners their sockets, for as long as the round lives.
-        let (permits, descriptors) = (2 * loops.count, try openDescriptors())
+        // Each loop has its poller's permits, and the listeners their sockets, for as long as the round lives.
+        let (permits, descriptors) = ((kqueueModel == nil ? 2 : 1) * loops.count, try openDescriptors())
         let stopping = Task { [shutdown] in
             guard shutdown != .afterwards, (try? await isShutdownDue.value) != nil else { return }
             if shutdown == .cancelled { withUnsafeCurrentTask { $0?.cancel() } }
