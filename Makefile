@@ -9,11 +9,25 @@ TRAITS := Brotli,Zstd,ISAL,PublicSuffix,IDNA
 SLOW_SUITES := RealServerTests|GRPCTests|SickEdgeTests|PeakMemoryTests|DefaultLimitTests|ExhaustionTests|FullDiskTests
 FULL := --enable-all-traits --scratch-path .build/full
 # Without fixed hashing, SwiftPM orders the traits at random and compiles the library again.
-RELEASE_BUILD := SWIFT_DETERMINISTIC_HASHING=1 swift build -c release --static-swift-stdlib
+RELEASE_BUILD := SWIFT_DETERMINISTIC_HASHING=1 swift build -c release
+TEST := swift test --traits $(TRAITS)
+
+ifeq ($(shell uname),Darwin)
+HOMEBREW := $(shell brew --prefix)
+export PATH := $(HOMEBREW)/bin:$(HOMEBREW)/sbin:$(PATH)
+# libcsv has no pkg-config file.
+HOMEBREW_FLAGS := -Xcc -I$(HOMEBREW)/include -Xlinker -L$(HOMEBREW)/lib
+RELEASE_BUILD += $(HOMEBREW_FLAGS)
+TEST += $(HOMEBREW_FLAGS)
+else
+RELEASE_BUILD += --static-swift-stdlib
 # Loading the shared C++ runtime would be a twelfth of the command's start-up.
 STATIC_RUNTIME := -Xlinker "-L$(CURDIR)/.build/static" -Xswiftc -Xclang-linker -Xswiftc -static-libgcc
+# Some of the tests' programs exist only on Linux.
+SERVERS_REQUIRED := REQUIRE_SERVERS=1
+endif
 
-.PHONY: build build-full check test test-full autobahn compare-curl spread-load demo install uninstall package bench fuzz fuzz-coverage soak sanitize lint format
+.PHONY: build build-full check test test-full test-portable check-apple check-musl check-arm64 autobahn compare-curl spread-load demo install uninstall package bench fuzz fuzz-coverage soak sanitize lint format
 
 build:
 	@Scripts/install-packages.sh build
@@ -28,11 +42,11 @@ build:
 check:
 	@Scripts/install-packages.sh build
 	swift format lint --strict --recursive --parallel $(SWIFT_SOURCES)
-	swift test --traits $(TRAITS) --skip '$(SLOW_SUITES)' $(SWIFT_FLAGS)
+	$(TEST) --skip '$(SLOW_SUITES)' $(SWIFT_FLAGS)
 
 test: .build/peers/installed
 	@Scripts/install-packages.sh build test
-	REQUIRE_SERVERS=1 swift test --traits $(TRAITS) $(SWIFT_FLAGS)
+	$(SERVERS_REQUIRED) $(TEST) $(SWIFT_FLAGS)
 
 build-full:
 	@Scripts/install-packages.sh build
@@ -43,6 +57,26 @@ test-full: .build/peers/installed
 	@Scripts/full-peers.sh
 	libraries=$$(Scripts/full-libraries.sh) && PATH=$$PATH:$$PWD/.build/full-peers REQUIRE_SERVERS=1 \
 		swift test $(FULL) $$libraries $(SWIFT_FLAGS)
+
+# The same build as test-full's. It takes Darwin's paths where it finds the model of kqueue.
+test-portable: .build/kqueue.so
+	KQUEUE_MODEL=$(CURDIR)/$< LD_PRELOAD=$(CURDIR)/$< $(MAKE) test-full
+
+.build/kqueue.so: Tests/Portable/kqueue.c Sources/CDirectSystem/kqueue_model.h
+	@mkdir -p .build
+	cc -Wall -Werror -O -shared -fPIC -o $@ $<
+
+check-apple:
+	@Scripts/install-packages.sh build compile
+	Scripts/check-compiles.py macos ios
+
+check-musl:
+	@Scripts/install-packages.sh build compile
+	Scripts/check-compiles.py musl
+
+check-arm64: .build/peers/installed
+	@Scripts/install-packages.sh test demo emulate
+	Scripts/check-arm64.sh $(TEST_FLAGS)
 
 compare-curl:
 	@Scripts/install-packages.sh build demo
@@ -104,6 +138,8 @@ lint: .build/peers/installed
 	@Scripts/install-packages.sh lint
 	swift format lint --strict --recursive --parallel $(SWIFT_SOURCES)
 	shellcheck Scripts/*.sh .ci/run
+	@Scripts/conda-prefix.sh actionlint actionlint
+	.build/conda/actionlint/bin/actionlint .github/workflows/*.yml
 	@test -x .build/python/bin/mypy || { python3 -m venv .build/python && .build/python/bin/pip install --quiet ruff mypy; }
 	.build/python/bin/ruff check --no-cache --line-length 120 $(PYTHON_SOURCES)
 	.build/python/bin/ruff format --no-cache --line-length 120 --check $(PYTHON_SOURCES)

@@ -9,8 +9,18 @@ let settings: [SwiftSetting] = [
     .unsafeFlags(["-enforce-exclusivity=unchecked"], .when(configuration: .release)),
 ]
 
+/// Linux has the libraries on its default paths, where pkg-config's flags would only hide a newer OpenSSL.
+func library(_ name: String, pkgConfig: String, brew: String...) -> Target {
+    #if os(macOS)
+        .systemLibrary(name: name, pkgConfig: pkgConfig, providers: [.brew(brew)])
+    #else
+        .systemLibrary(name: name)
+    #endif
+}
+
 let package = Package(
     name: "swift-direct-http",
+    platforms: [.macOS(.v15), .iOS(.v18)],
     products: [
         .library(name: "DirectHTTP", targets: ["DirectHTTP"]),
         .library(name: "DirectHTTPResolvers", targets: ["DirectHTTPResolvers"]),
@@ -29,15 +39,16 @@ let package = Package(
     ],
     targets: [
         .systemLibrary(name: "CDirectSystem"),
-        .systemLibrary(name: "CDirectOpenSSL"),
-        .systemLibrary(name: "CDirectNGHTTP2"),
-        .systemLibrary(name: "CDirectQUIC"),
+        library("CDirectOpenSSL", pkgConfig: "openssl", brew: "openssl@3"),
+        library("CDirectNGHTTP2", pkgConfig: "libnghttp2", brew: "libnghttp2"),
+        library(
+            "CDirectQUIC", pkgConfig: "libngtcp2_crypto_ossl libngtcp2 libnghttp3", brew: "libngtcp2", "libnghttp3"),
         .systemLibrary(name: "CDirectZlib"),
-        .systemLibrary(name: "CDirectBrotli"),
-        .systemLibrary(name: "CDirectZstd"),
-        .systemLibrary(name: "CDirectISAL"),
-        .systemLibrary(name: "CDirectIDN2"),
-        .systemLibrary(name: "CDirectPSL"),
+        library("CDirectBrotli", pkgConfig: "libbrotlidec", brew: "brotli"),
+        library("CDirectZstd", pkgConfig: "libzstd", brew: "zstd"),
+        library("CDirectISAL", pkgConfig: "libisal", brew: "isa-l"),
+        library("CDirectIDN2", pkgConfig: "libidn2", brew: "libidn2"),
+        library("CDirectPSL", pkgConfig: "libpsl", brew: "libpsl"),
         .systemLibrary(name: "CDirectCSV"),
 
         .target(name: "DirectHTTPFoundation"),
@@ -54,7 +65,7 @@ let package = Package(
                 .target(name: "CDirectQUIC", condition: .when(traits: ["HTTP3"])),
                 .target(name: "CDirectIDN2", condition: .when(traits: ["IDNA"])),
             ],
-            swiftSettings: settings),
+            swiftSettings: settings, linkerSettings: [.linkedLibrary("iconv", .when(platforms: [.macOS, .iOS]))]),
         .target(name: "DirectHTTP", dependencies: ["DirectHTTPCore", "DirectHTTPTransport"], swiftSettings: settings),
         .target(name: "DirectHTTPResolvers", dependencies: ["DirectHTTP"], swiftSettings: settings),
         .target(name: "DirectHTTPURLSession", dependencies: ["DirectHTTP"], swiftSettings: settings),

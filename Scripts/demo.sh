@@ -3,8 +3,12 @@
 # and shows dhttp against them.
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/..")
-PATH=$root/.build/release:$PATH:/usr/sbin
+PATH=${DHTTP_FOLDER:-$root/.build/release}:$PATH:/usr/sbin
 unset http_proxy https_proxy HTTPS_PROXY all_proxy ALL_PROXY DHTTP_HTTPDNS_SECRET DHTTP_HTTPDNS_KEY
+if [ "$(uname)" = Darwin ] && [[ $(ifconfig lo0) != *"inet 127.0.0.3 "* ]]; then
+    echo "The demo needs 127.0.0.2 and 127.0.0.3. Run Scripts/loopback-aliases.sh first." >&2
+    exit 1
+fi
 
 # shellcheck source=Scripts/scratch-server.sh
 source "$root/Scripts/scratch-server.sh"

@@ -1,21 +1,51 @@
 #!/usr/bin/env bash
-# Installs the Debian or Ubuntu packages that are missing for each purpose named: build, test, demo, package, bench,
-# spread, lint. No service that they bring is started or left enabled.
+# Usage: install-packages.sh [--list] PURPOSE...
+# Installs the Debian, Ubuntu or Homebrew packages that are missing for each purpose. No service that they bring is
+# started or left enabled. It keeps to bash 3.2, which is what macOS has.
 set -euo pipefail
 
-declare -A packages=(
-    [build]="libssl-dev libnghttp2-dev zlib1g-dev libbrotli-dev libzstd-dev libisal-dev libpsl-dev libidn2-dev libcsv-dev"
-    [test]="nginx-light nghttp2-server unbound tinyproxy-bin stunnel4 python3-venv microsocks curl openssl gnutls-bin brotli zstd zsh groff-base iproute2 prometheus prometheus-node-exporter"
-    [spread]="nginx-light openssl iproute2 parallel openssh-server openssh-client"
-    [demo]="nginx-light openssl"
-    [full]="cmake dpkg-dev debian-archive-keyring gcc g++"
-    [package]="dpkg-dev"
-    [bench]="nginx-light nghttp2-client libcurl4-openssl-dev curl openssl gcc python3 strace time valgrind"
-    [lint]="shellcheck python3-venv"
-)
+debian_packages() {
+    case $1 in
+    build) echo libssl-dev libnghttp2-dev zlib1g-dev libbrotli-dev libzstd-dev libisal-dev libpsl-dev libidn2-dev libcsv-dev ;;
+    test) echo nginx-light nghttp2-server unbound tinyproxy-bin stunnel4 python3-venv microsocks curl openssl gnutls-bin brotli zstd zsh groff-base iproute2 prometheus prometheus-node-exporter ;;
+    spread) echo nginx-light openssl iproute2 parallel openssh-server openssh-client ;;
+    demo) echo nginx-light openssl ;;
+    full) echo cmake dpkg-dev debian-archive-keyring gcc g++ ;;
+    compile) echo python3-pip ;;
+    emulate) echo debian-archive-keyring util-linux ;;
+    package) echo dpkg-dev ;;
+    bench) echo nginx-light nghttp2-client libcurl4-openssl-dev curl openssl gcc python3 strace time valgrind ;;
+    lint) echo shellcheck python3-venv ;;
+    *) echo "There is no purpose $1." >&2 && return 1 ;;
+    esac
+}
+
+homebrew_packages() {
+    case $1 in
+    build) echo pkgconf openssl@3 libnghttp2 brotli zstd isa-l libpsl libidn2 libcsv ;;
+    test) echo nginx nghttp2 unbound tinyproxy stunnel microsocks gnutls python prometheus node_exporter ;;
+    demo) echo nginx openssl@3 ;;
+    lint) echo shellcheck python ;;
+    *) echo "This needs Linux." >&2 && return 1 ;;
+    esac
+}
+
+if [ "$1" = --list ]; then
+    debian_packages "$2"
+    exit
+fi
+
+if [ "$(uname)" = Darwin ]; then
+    command -v brew >/dev/null || { echo "This needs Homebrew." >&2; exit 1; }
+    for purpose in "$@"; do
+        packages=$(homebrew_packages "$purpose")
+        for package in $packages; do brew list --versions "$package" >/dev/null || brew install --quiet "$package"; done
+    done
+    exit 0
+fi
 
 if ! command -v apt-get >/dev/null; then
-    for purpose in "$@"; do echo "There is no apt-get here. Install the equivalents of: ${packages[$purpose]}" >&2; done
+    for purpose in "$@"; do echo "There is no apt-get here. Install the equivalents of: $(debian_packages "$purpose")" >&2; done
     exit 0
 fi
 
@@ -23,7 +53,8 @@ is_installed() { [ "$(dpkg-query -W -f='${db:Status-Status}' "$1" 2>/dev/null)" 
 
 missing=()
 for purpose in "$@"; do
-    for package in ${packages[$purpose]}; do is_installed "$package" || missing+=("$package"); done
+    packages=$(debian_packages "$purpose")
+    for package in $packages; do is_installed "$package" || missing+=("$package"); done
 done
 [ ${#missing[@]} -gt 0 ] || exit 0
 

@@ -6,6 +6,7 @@ let resolvers: Target.Dependency = .product(name: "DirectHTTPResolvers", package
 
 let package = Package(
     name: "examples",
+    platforms: [.macOS(.v15)],
     dependencies: [.package(name: "swift-direct-http", path: "../..")],
     targets: [
         .executableTarget(name: "api-client", dependencies: [client, resolvers]),
