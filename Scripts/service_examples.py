@@ -81,7 +81,8 @@ def breaking_link(to_port: int) -> Iterator[tuple[int, list[int]]]:
 
 
 def check_s3(program: Path) -> None:
-    names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
+    parts = ("master", "volume", "filer", "s3")
+    names = [f"{part}.port{kind}" for part in parts for kind in ("", ".grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
     identity = {"name": "example", "credentials": [{"accessKey": "id", "secretKey": "secret"}], "actions": ["Admin"]}
     Path("s3.json").write_text(json.dumps({"identities": [identity]}))
@@ -106,7 +107,12 @@ def check_s3(program: Path) -> None:
         print("$ s3-copy", *command[1:], "\n" + result.stdout, flush=True)
         return result
 
-    with running(weed, "weed.log"):
+    with ExitStack() as stack:
+        # SeaweedFS has no flag for where these go.
+        for part in parts:
+            socket_file = Path(f"/tmp/seaweedfs-{part}-grpc-{ports[f'{part}.port.grpc']}.sock")
+            stack.callback(socket_file.unlink, missing_ok=True)
+        stack.enter_context(running(weed, "weed.log"))
         wait_until(listens, "SeaweedFS to listen")
         filer = f"http://127.0.0.1:{ports['filer.port']}"
         wait_until(lambda: answers(f"{filer}/buckets/bucket/first", b"a" * 1000, "PUT"), "SeaweedFS to store a file")

@@ -14,7 +14,7 @@ func upload(_ path: String, to object: DirectURL, with client: DirectClient) asy
     }
     let upload = object.appending(query: [("uploadId", id)])
 
-    let parts = try await withThrowingTaskGroup { group in
+    let parts = try await withThrowingTaskGroup(of: (number: Int, etag: String).self) { group in
         var parts: [(number: Int, etag: String)] = []
         for (number, start) in zip(1..., stride(from: 0, to: max(size, 1), by: partSize)) {
             if number > 4, let part = try await group.next() { parts.append(part) }
