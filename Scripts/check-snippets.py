@@ -104,7 +104,7 @@ def loads(snippet: Snippet, folder: Path) -> bool:
 
 
 def main() -> None:
-    patterns = ["README.md", "docs/*.md", "docs/*/*.md", "Sources/DirectHTTP*/**/*.swift"]
+    patterns = ["README.md", "docs/*.md", "docs/*/*.md", "Sources/*/*.docc/*.md", "Sources/DirectHTTP*/**/*.swift"]
     paths = [Path(name) for name in sys.argv[1:]] or [path for each in patterns for path in sorted(ROOT.glob(each))]
     found = [snippet for path in paths for snippet in snippets(path)]
     with tempfile.TemporaryDirectory() as name:

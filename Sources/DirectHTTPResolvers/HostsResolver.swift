@@ -8,10 +8,10 @@ public struct HostsResolver: AddressResolver {
 
     private var table: [String: [IPAddress]] = [:]
 
-    /// `hosts`
+    /// The resolver's name, which is `hosts`.
     public var name: String { "hosts" }
 
-    /// Letter case and a trailing dot make no difference to a name.
+    /// Makes a resolver from names and their addresses. Letter case and a trailing dot do not matter in a name.
     public init(_ hosts: [String: [IPAddress]]) throws(DirectError) {
         for (name, addresses) in hosts.sorted(by: { $0.key < $1.key }) {
             for address in addresses { try add(address, for: name) }
@@ -46,7 +46,7 @@ public struct HostsResolver: AddressResolver {
         }
     }
 
-    /// A host that is not listed has no addresses.
+    /// Returns the host's addresses, or none if the host is not listed.
     public func resolve(_ host: String) -> ResolverAnswer {
         ResolverAnswer(addresses: DomainName(host).flatMap { table[$0.text] } ?? [])
     }

@@ -8,13 +8,13 @@ public struct ResponseCache: Sendable {
     let store: any CacheStore
     package var clock: @Sendable () -> UnixTime = { unixTime() }
 
-    /// A cache of at most `capacity` bytes in memory. A body over a quarter of that is not stored.
+    /// A cache in memory of at most `capacity` bytes. A body over a quarter of the capacity is not stored.
     public static func memory(capacity: Int = 64 << 20) -> ResponseCache {
         ResponseCache(store: MemoryStore(capacity: max(0, capacity)))
     }
 
-    /// A cache of about `capacity` bytes at most in a folder, which is made if need be and which processes of one
-    /// user can share. A body over a quarter of that is not stored.
+    /// A cache of about `capacity` bytes in a folder, which is created if it is missing. Processes of one user can
+    /// share the folder. A body over a quarter of the capacity is not stored.
     public static func disk(directory: String, capacity: Int = 1 << 30) throws(DirectError) -> ResponseCache {
         ResponseCache(store: try DiskStore(folder: directory, capacity: max(0, capacity)))
     }

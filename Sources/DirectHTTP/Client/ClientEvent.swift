@@ -20,21 +20,23 @@ public struct ClientEvent: Sendable {
 
         /// `send`, `stream` or `open` was called.
         public static let callStarted = Kind(name: .callStarted)
-        /// A request is about to go out, once for each hop, challenge, retry and hedge.
+        /// A request is about to be sent. It comes once for each hop, challenge, retry and hedge, and not for a cache
+        /// hit.
         public static let requestStarted = Kind(name: .requestStarted)
         /// More of the request's body was handed to the connection. Has `progress`.
         public static let uploadProgressed = Kind(name: .uploadProgressed)
-        /// An attempt has its response's head, or an error, cancellation included. Each `requestStarted` is followed by
-        /// exactly one, with the same `attemptNumber`. Has `duration`, and `response` or `error`.
+        /// An attempt has its response's head, or has failed or been cancelled. Follows each ``requestStarted`` exactly
+        /// once, with the same `attemptNumber`. Has `duration`, and `response` or `error`.
         public static let attemptEnded = Kind(name: .attemptEnded)
-        /// A response's head came, from the server or the cache. Has `response` and `metrics`.
+        /// The call goes on with this head, from the server or the cache. Has `metrics`, `endpoint`, and the `response`
+        /// as it is before decompression.
         public static let responseReceived = Kind(name: .responseReceived)
         /// More of the final response's body was read. Has `progress`, counted before decoding.
         public static let downloadProgressed = Kind(name: .downloadProgressed)
-        /// An attempt failed, or got a status that is retried. Has `error`, `endpoint` if it came as far as an
-        /// address, and `retryDelay` if another follows.
+        /// An attempt failed, or got a status that is retried. It also comes before a resend or a move to other
+        /// addresses. Has `error`, `endpoint` if an address was reached, and `retryDelay` if another attempt follows.
         public static let attemptFailed = Kind(name: .attemptFailed)
-        /// An attempt is slow, and a hedge goes out beside it. `endpoint` is the slow one's.
+        /// An attempt is slow, and a hedge is sent beside it. `endpoint` is the address of the slow attempt.
         public static let hedgeStarted = Kind(name: .hedgeStarted)
         /// The call returned, or the body from `open` ended or was closed. Has `response` and `metrics`.
         public static let callFinished = Kind(name: .callFinished)
@@ -77,7 +79,7 @@ public struct ClientEvent: Sendable {
     var attempt = 0
     var elapsed: Interval?
 
-    /// Shared by all events of one call, and unique in the process.
+    /// The number that all events of one call share. It is unique in the process.
     public var callID: Int { call.id }
     /// Counts the call's hops, challenges, retries and hedges, from 1. Nil for the call's own events and a cache hit.
     public var attemptNumber: Int? { attempt == 0 ? nil : attempt }
@@ -113,11 +115,12 @@ public struct ClientEvent: Sendable {
         default: nil
         }
     }
-    /// The address that answered or failed. Of several that gave no connection it is the last; the error has them all.
+    /// The address that answered or failed. If several addresses gave no connection, this is the last, and the error
+    /// lists them all.
     public var endpoint: Endpoint? {
         if case .peer(let peer) = subject { return peer }
         return metrics?.connection?.remote ?? (error as? DirectError)?.attempts.last?.endpoint
     }
-    /// After a failed attempt, the wait before the next. Nil if none follows.
+    /// The wait between a failed attempt and the next attempt. Nil if no attempt follows.
     public var retryDelay: Duration? { if case .failure(_, let delay) = subject { delay?.duration } else { nil } }
 }

@@ -1,26 +1,27 @@
-/// What a client's pools hold and what it thinks of each address, at one moment.
+/// A client's connection pools and the health of its addresses, at one moment.
 public struct ClientSnapshot: Sendable {
     /// An address that has been tried lately.
     public struct Address: Sendable {
-        /// The scheme, host and port that it was tried for, such as `https://api.example.com:443`.
+        /// The origin that the address was tried for, such as `https://api.example.com:443`.
         public let origin: String
         /// The address and port.
         public let endpoint: Endpoint
-        /// How many times in a row it has been set aside for giving no connection.
+        /// How many times in a row the address has gone into backoff because no connection could be made.
         public fileprivate(set) var connectFailures = 0
-        /// How many requests in a row it has failed. They are counted only while a name has several addresses.
+        /// How many requests in a row the address has failed. Failures are counted only while a name has several
+        /// addresses.
         public fileprivate(set) var requestFailures = 0
-        /// False while requests avoid it.
+        /// False while requests avoid the address.
         public var isHealthy: Bool { problem == nil }
-        /// Why requests avoid it, in words.
+        /// Why requests avoid the address. Nil if it is healthy.
         public fileprivate(set) var problem: String?
-        /// Why new connections to it use TCP where they would have tried QUIC.
+        /// Why new connections to the address use TCP instead of QUIC.
         public fileprivate(set) var quicProblem: String?
     }
 
     /// The pools that have a connection or a waiting request, sorted by origin.
     public let pools: [PoolSnapshot]
-    /// Sorted by origin, and then by endpoint.
+    /// The addresses that were tried recently, sorted by origin and then by endpoint.
     public let addresses: [Address]
 }
 

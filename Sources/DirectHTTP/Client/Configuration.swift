@@ -1,5 +1,5 @@
 extension DirectClient {
-    /// All that is fixed when a client is made.
+    /// The settings that a client is made with.
     ///
     ///     var configuration = DirectClient.Configuration()
     ///     configuration.options.totalTimeout = .seconds(30)
@@ -11,29 +11,31 @@ extension DirectClient {
         public var trust = TrustConfiguration()
         /// Fixed destinations for some names, consulted before any resolver.
         public var routes = RouteMap()
-        /// Where the addresses of other names come from.
+        /// The resolvers for names that have no given address, and their cache.
         public var resolving = ResolvingConfiguration()
         /// Which addresses the client may connect to. Nil allows every one.
         public var addressFilter: AddressFilter?
-        /// Wrap every call, the first outermost.
+        /// The interceptors that wrap every call. The first is the outermost.
         public var interceptors: [any Interceptor] = []
-        /// Wrap every attempt, with its final headers: each hop, challenge, retry and hedge. They see only the first
-        /// URL's origin, unless they say `seesEveryOrigin`.
+        /// The interceptors that wrap every hop, challenge, retry and hedge, and see its final headers. They see only
+        /// the first URL's origin, unless ``Interceptor/seesEveryOrigin`` is true.
         public var attemptInterceptors: [any Interceptor] = []
         /// How connections are opened, shared and closed.
         public var connections = ConnectionConfiguration()
-        /// How many event loops there are. One drives about a core's worth of requests.
+        /// The number of event loops, each of which can keep about one core busy. The client makes no more loops than
+        /// ``ConnectionConfiguration/maxPerOrigin`` allows connections. Default: 1.
         public var loopCount = 1
-        /// Sent unless a request has its own `User-Agent`. Nil sends none.
+        /// The `User-Agent` of requests that set none. Nil sends no such header. Default: `DirectHTTP/` and the
+        /// version.
         public var userAgent: String? = "DirectHTTP/\(DirectClient.version)"
-        /// Is told of trouble that fails no request, such as a damaged cache file. The default writes to standard error.
+        /// Receives problems that fail no request, such as a damaged cache file. Default: writes to standard error.
         public var warningHandler: @Sendable (String) -> Void = { message in
             StandardStream.error.print("DirectHTTP: \(message)\n")
         }
 
         package var clock = ClientClock.system
 
-        /// The defaults.
+        /// Makes the default configuration.
         public init() {}
 
         func check() throws(DirectError) {

@@ -6,15 +6,15 @@ extension DirectRequest: CustomStringConvertible, CustomReflectable {
         "\(method.rawValue.printable) \(url) \(headerFields)" + (body.map { ", \($0)" } ?? "")
     }
 
-    /// Empty, so that `dump` shows no secret either.
+    /// An empty mirror, so that `dump` shows no secret.
     public var customMirror: Mirror { Mirror(self, children: []) }
 }
 
 extension DirectRequest.Body: CustomStringConvertible, CustomReflectable {
-    /// The size.
+    /// The body's size, without its contents.
     public var description: String { length.map { "a body of \($0) bytes" } ?? "a body of unknown length" }
 
-    /// Empty, so that `dump` shows no contents either.
+    /// An empty mirror, so that `dump` shows no contents.
     public var customMirror: Mirror { Mirror(self, children: []) }
 }
 
@@ -22,7 +22,7 @@ extension DirectResponse: CustomStringConvertible, CustomReflectable {
     /// The status, URL and headers, without secrets, and the size of the body.
     public var description: String { "\(status) from \(url) \(headerFields), a body of \(body.count) bytes" }
 
-    /// Empty, so that `dump` shows no secret either.
+    /// An empty mirror, so that `dump` shows no secret.
     public var customMirror: Mirror { Mirror(self, children: []) }
 }
 
@@ -30,7 +30,7 @@ extension StreamedBody: CustomStringConvertible, CustomReflectable {
     /// A fixed text, which shows no contents.
     public var description: String { "a streamed body" }
 
-    /// Empty, so that `dump` shows no contents either.
+    /// An empty mirror, so that `dump` shows no contents.
     public var customMirror: Mirror { Mirror(self, children: []) }
 }
 
@@ -43,7 +43,7 @@ extension ClientEvent: CustomStringConvertible, CustomReflectable {
         return "\(kind) of call \(callID): \(about)"
     }
 
-    /// Empty, so that `dump` shows no secret either.
+    /// An empty mirror, so that `dump` shows no secret.
     public var customMirror: Mirror { Mirror(self, children: []) }
 }
 
@@ -51,16 +51,16 @@ extension FormPart: CustomStringConvertible, CustomReflectable {
     /// A fixed text, which shows no contents.
     public var description: String { "a form part" }
 
-    /// Empty, so that `dump` shows no contents either.
+    /// An empty mirror, so that `dump` shows no contents.
     public var customMirror: Mirror { Mirror(self, children: []) }
 }
 
 extension DirectWebSocket: CustomReflectable {
-    /// Empty, so that `dump` shows no message, and reads nothing that a loop is writing.
+    /// An empty mirror, so that `dump` shows no message, and reads nothing that a loop is writing.
     public var customMirror: Mirror { Mirror(self, children: []) }
 }
 
 extension DirectClient: CustomReflectable {
-    /// Empty, for the same reasons as a socket's.
+    /// An empty mirror, so that `dump` shows no message, and reads nothing that a loop is writing.
     public var customMirror: Mirror { Mirror(self, children: []) }
 }

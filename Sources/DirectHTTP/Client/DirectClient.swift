@@ -10,7 +10,7 @@ import Synchronization
 /// Make one and share it: it holds the connections. Cancelling a task cancels its request. The client's own failures
 /// are `DirectError`s; what your closures throw comes back unchanged.
 public final class DirectClient: Sendable {
-    /// What the client was made with.
+    /// The configuration that the client was made with. Later changes of trust do not show here.
     public let configuration: Configuration
     let trust: TrustStore
     private let started = Mutex<Engine?>(nil)
@@ -104,7 +104,7 @@ public final class DirectClient: Sendable {
         try await withCall(.preconnect, request) { try await $0.preconnect(request, in: $1) }
     }
 
-    /// The client's loops. A task that prefers one of them sends its requests without any thread hop, and must not
+    /// The client's event loops. A task that runs on a loop sends its requests without changing threads, and must not
     /// block.
     ///
     ///     try await withTaskExecutorPreference(client.taskExecutors[0]) { try await client.send(request) }
@@ -112,9 +112,11 @@ public final class DirectClient: Sendable {
         get throws(DirectError) { try engine.transport.workers.map(\.loop) }
     }
 
-    /// Refuses new requests, waits for those under way, and closes the connections. If the calling task is cancelled,
-    /// they are failed instead. What their interceptors, handlers and readers send is still admitted. It does not wait
-    /// for the bodies that `open` has returned, or for the cache's refreshes. Just dropping a client is safe too.
+    /// Refuses new requests, waits for the calls in flight, and closes the connections.
+    ///
+    /// Cancelling the task fails those calls instead. Their interceptors, handlers and readers may still send requests,
+    /// such as for a token. Bodies from ``open(_:)`` and the cache's refreshes are not waited for. Dropping a client
+    /// without a shutdown is safe too.
     ///
     /// Inside one of this client's calls, such as in the closure of `stream`, it cannot wait: it returns at once, and
     /// the connections close when the calls have ended.

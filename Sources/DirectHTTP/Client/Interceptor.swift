@@ -23,6 +23,6 @@ public protocol Interceptor: Sendable {
 }
 
 extension Interceptor {
-    /// False.
+    /// False, so an attempt interceptor sees only the first URL's origin.
     public var seesEveryOrigin: Bool { false }
 }

@@ -118,7 +118,7 @@ extension DirectClient {
         fileprivate let request: DirectRequest
         fileprivate let limit: Int?
 
-        /// An iterator, which connects when it is first asked.
+        /// Makes an iterator, which connects at the first call of `next`.
         public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(self) }
     }
 }

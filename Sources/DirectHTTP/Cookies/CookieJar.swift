@@ -1,6 +1,6 @@
 import Synchronization
 
-/// Cookies by name and path (RFC 6265). The peer's address plays no part, so a login survives it changing.
+/// A store of cookies (RFC 6265). Cookies go by host name and path, so a login survives a change of address.
 ///
 ///     let jar = CookieJar()
 ///     configuration.options.cookieJar = jar
@@ -43,19 +43,19 @@ public final class CookieJar: Sendable {
         do { try load(bytes: contents) } catch { throw .file(path, "is not usable: \(error.reason)") }
     }
 
-    /// Adds the cookies in the contents of such a file.
+    /// Adds the cookies in the contents of a Netscape cookie file. If any line is faulty, no cookie is added.
     public func load(bytes: [UInt8]) throws(DirectError) {
         let cookies = try NetscapeCookieFile.parse(bytes, idna: IDNA.toASCII)
         withStore { $0.load(cookies, now: $1) }
     }
 
-    /// Replaces a file once the new contents are whole. Only its owner can read a new file, or one that all could
-    /// read before. Session cookies are saved too.
+    /// Writes the cookies, session cookies included, to a Netscape cookie file, which is replaced atomically. A file
+    /// that is new or was world-readable becomes readable only by its owner.
     public func save(to path: String) throws(DirectError) {
         do { try File.replace(path, with: fileContents) } catch { throw .file(path, "cannot be written: \(error)") }
     }
 
-    /// What `save` writes.
+    /// The cookies as the bytes of a Netscape cookie file.
     public var fileContents: [UInt8] { NetscapeCookieFile.write(cookies) }
 
     /// The jar's cookies follow any that the caller has set.

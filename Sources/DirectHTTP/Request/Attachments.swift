@@ -17,7 +17,7 @@ extension DirectRequest {
             }
         }
 
-        /// Empty, so that `dump` shows no secret.
+        /// An empty mirror, so that `dump` shows no secret.
         public var customMirror: Mirror { Mirror(self, children: []) }
     }
 }

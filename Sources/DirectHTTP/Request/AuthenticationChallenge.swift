@@ -5,7 +5,7 @@ public struct AuthenticationChallenge: Sendable {
 
     /// The response.
     public let response: ResponseHead
-    /// What the server offers.
+    /// The authentication schemes that the server offers.
     public let schemes: [AuthenticationScheme]
     /// How many credentials the server has already refused for this request.
     public let previousFailureCount: Int

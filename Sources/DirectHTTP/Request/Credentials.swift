@@ -11,7 +11,7 @@ public struct Credentials: Sendable, CustomStringConvertible, CustomReflectable 
     private var openingScheme: String?
     private(set) var tokens: TokenSource?
 
-    /// A user and password for Basic, sent at once.
+    /// A user and password for Basic authentication, sent with the first request.
     public static func basic(user: String, password: String) -> Credentials {
         basic(user: Array(user.utf8), password: Array(password.utf8))
     }
@@ -20,7 +20,7 @@ public struct Credentials: Sendable, CustomStringConvertible, CustomReflectable 
         Credentials(user: user, secret: password, schemes: ["basic"], openingScheme: "basic")
     }
 
-    /// A token for Bearer, sent at once.
+    /// A bearer token, sent with the first request.
     public static func bearer(_ token: String) -> Credentials {
         Credentials(secret: Array(token.utf8), schemes: ["bearer"], openingScheme: "bearer")
     }
@@ -59,7 +59,7 @@ public struct Credentials: Sendable, CustomStringConvertible, CustomReflectable 
     /// The schemes, without the user or the secret.
     public var description: String { "credentials for \(schemes.sorted().joined(separator: " or "))" }
 
-    /// Empty, so that `dump` shows no secret either.
+    /// An empty mirror, so that `dump` shows no secret.
     public var customMirror: Mirror { Mirror(self, children: []) }
 
     /// Basic at once, and Digest if that is what the server then asks for.

@@ -128,7 +128,7 @@ extension DirectRequest {
             Body(length: length, isReplayable: true) { try await $0.write(contentsOf: makeChunks()) }
         }
 
-        /// Whether it can be read and sent more than once.
+        /// Whether the body can be read and sent more than once.
         public var isReplayable: Bool { useOnce == nil }
         package var canBeSent: Bool { useOnce?.isUsed.load(ordering: .relaxed) != true }
     }

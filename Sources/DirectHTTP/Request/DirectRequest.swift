@@ -33,7 +33,7 @@ public struct DirectRequest: Sendable {
         get { parts.body }
         _modify { yield &parts.value.body }
     }
-    /// What this request does differently from the client's options.
+    /// The options in which this request differs from the client's.
     public var options: RequestOptions {
         get { ownOptions?.value ?? RequestOptions() }
         _modify {
@@ -48,7 +48,8 @@ public struct DirectRequest: Sendable {
         get { parts.attachments }
         _modify { yield &parts.value.attachments }
     }
-    /// In an attempt interceptor, which of the call's hops, challenges, retries and hedges this is, from 1.
+    /// The number of this attempt, counting the call's hops, challenges, retries and hedges from 1. It is set for
+    /// attempt interceptors.
     public internal(set) var attemptNumber: Int? {
         get { parts.attemptNumber }
         set { parts.value.attemptNumber = newValue }

@@ -8,39 +8,41 @@ public struct RequestOptions: Sendable {
 
     // These hold on a redirect to the same host and port, or from http to https on its default ports, and on no other.
 
-    /// Connect to these addresses and ask no resolver, even if they all fail.
+    /// The addresses to connect to. No resolver is asked, even if they all fail.
     public var addresses: [IPAddress]? { didSet { inherited.remove(.addresses) } }
-    /// Connect to these addresses and ports, and ask no resolver. They take precedence over `addresses`.
+    /// The addresses and ports to connect to. They take precedence over ``addresses``, and no resolver is asked.
     public var endpoints: [Endpoint]? { didSet { inherited.remove(.endpoints) } }
-    /// Connect to this Unix socket, without a proxy. It holds before `endpoints`. An https URL has TLS as ever.
+    /// The Unix socket to connect to, without a proxy. It takes precedence over ``endpoints`` and ``addresses``. An
+    /// https URL still uses TLS.
     public var unixSocketPath: String? { didSet { inherited.remove(.unixSocketPath) } }
     /// The name sent as SNI. Default: the URL's host.
     public var serverName: ServerName? { didSet { inherited.remove(.serverName) } }
     /// The name or address that the certificate must be for. Default: the URL's host.
     public var verifiedName: String? { didSet { inherited.remove(.verifiedName) } }
-    /// A trust policy that adds to the one that the client has for the name.
+    /// A trust policy whose requirements add to the client's policy for the name.
     public var trust: TrustPolicy? { didSet { inherited.remove(.trust) } }
-    /// The client certificate. A request's holds before the one for its name, and that before the client's.
+    /// The client certificate. A request's identity comes first, then the identity set for the name, then the client's.
     public var identity: ClientIdentity? { didSet { inherited.remove(.identity) } }
 
     // MARK: Bound to the URL's origin
 
-    /// What to authenticate with, unless the request has an `Authorization` header. Default: those in the URL.
+    /// The credentials to send, unless the request has an `Authorization` header. Default: the user and password in the
+    /// URL.
     public var credentials: Credentials? { didSet { inherited.remove(.credentials) } }
-    /// Is asked for credentials when the server answers 401.
+    /// A closure that is asked for credentials when the server answers 401.
     public var challengeHandler: AuthenticationChallenge.Handler? { didSet { inherited.remove(.challengeHandler) } }
 
     // MARK: Off unless set
 
-    /// Where cookies are kept and taken from.
+    /// The jar that stores and supplies cookies. Default: none.
     public var cookieJar: CookieJar?
-    /// Where responses are cached.
+    /// The cache for responses. Default: none.
     public var cache: ResponseCache?
     /// How the cache is used. Default: `.standard`.
     public var cacheMode: CacheMode?
-    /// Which proxies are used.
+    /// The rules that choose a proxy. Default: no proxy, whatever the environment says.
     public var proxies: ProxyRules?
-    /// When a failed request is tried again.
+    /// The policy for retrying a failed request. Default: none.
     public var retries: RetryPolicy?
 
     // MARK: Connections
@@ -62,33 +64,36 @@ public struct RequestOptions: Sendable {
 
     // `.unlimited` switches a timeout off, also one that the client has.
 
-    /// For opening a connection, TLS included. Default: 10 seconds. One that is set also limits the wait for resolvers.
+    /// The time limit for opening a connection, TLS included. A value that you set also limits the lookup. Default: 10
+    /// seconds.
     public var connectTimeout: Duration?
-    /// For waiting behind other requests for a connection. Default: until the queue has stood still for 60 seconds.
+    /// The time limit for waiting behind other requests for a connection. Default: until the queue has not moved for 60
+    /// seconds.
     public var queueTimeout: Duration?
     /// The longest silence while waiting on the server. Waiting on your own code does not count. Default: 60 seconds.
     public var silenceTimeout: Duration?
-    /// For one try, from resolving to the final response's head, redirects and the upload included. The body may then
-    /// take any time. Each retry gets it anew. Default: none.
+    /// The time limit for one try to get the final response's head, with the lookup, redirects and the upload. It does
+    /// not limit the response's body, and starts again for each retry. Default: none.
     public var headTimeout: Duration?
-    /// For one try, from resolving to the end of the body, redirects included. Each retry gets it anew. Default: none.
+    /// The time limit for one try, from the lookup to the end of the body, redirects included. It starts again for each
+    /// retry. Default: none.
     public var attemptTimeout: Duration?
-    /// For the whole call, with all its retries. Default: none.
+    /// The time limit for the whole call, with all its redirects and retries. Default: none.
     public var totalTimeout: Duration?
     /// How long a body waits for `100 Continue` if the request has `Expect: 100-continue`. Default: 1 second.
     public var continueTimeout: Duration?
 
     // MARK: The response
 
-    /// Default: `.follow()`.
+    /// Whether and how redirects are followed. Default: `.follow()`.
     public var redirects: RedirectPolicy?
-    /// Whether content codings are offered and undone. Default: true.
+    /// Whether compression is offered and responses are decompressed. Default: true.
     public var decodesContent: Bool?
-    /// Whether a body that only the close delimits fails unless TLS confirms that close, or its coding is undone to
-    /// a proper end. Default: true.
+    /// Whether a body without a length must end with TLS's `close_notify`, which proves that it was not truncated. A
+    /// compressed body that decompresses to its proper end is accepted either way. Default: true.
     public var requiresCloseNotify: Bool?
 
-    /// Is told of each event of a call. A request's observer is told as well as the client's, not instead.
+    /// A closure that receives each event of a call. A request's observer is called in addition to the client's.
     public var observer: (@Sendable (ClientEvent) -> Void)? {
         get { boxedObserver?.tell }
         set { boxedObserver = newValue.map(Observer.init) }
@@ -104,7 +109,7 @@ public struct RequestOptions: Sendable {
     public var maxHeadBytes: Int?
     /// The most headers in a head, and in a trailer section. Default: 1,000.
     public var maxHeaderFields: Int?
-    /// The most 1xx responses before the final one. Default: 32.
+    /// The most 1xx responses before the final response. Default: 32.
     public var maxInterimResponses: Int?
     /// The longest chunk-size line, extensions included. Default: 16 KiB.
     public var maxChunkLineBytes: Int?
@@ -182,10 +187,10 @@ public struct ServerName: Sendable, Hashable, ExpressibleByStringLiteral {
     /// Send no SNI.
     public static let omitted = ServerName(name: nil)
 
-    /// Send this name. The certificate is still checked against the URL's.
+    /// Makes the name to send as SNI. The certificate is still verified against the URL's host.
     public init(_ name: String) { self.name = name }
 
-    /// Send this name.
+    /// Makes the name to send as SNI from a string literal.
     public init(stringLiteral name: String) { self.name = name }
 
     private init(name: String?) { self.name = name }

@@ -8,7 +8,7 @@ import Synchronization
 public struct RetryPolicy: Sendable {
     /// An attempt that ended in an error, or in a status of 400 or more.
     public struct Failure: Sendable {
-        /// The request of the hop.
+        /// The request that failed. After a redirect, this is the redirected request.
         public let request: DirectRequest
         /// The response's head, if one came.
         public let response: ResponseHead?

@@ -26,7 +26,7 @@ public protocol AddressResolver: Sendable {
 }
 
 extension AddressResolver {
-    /// Asks for each host by itself, all at once.
+    /// Looks up all the hosts concurrently, with one call of ``resolve(_:)`` for each.
     public func resolve(batch hosts: [String]) async throws -> [String: ResolverAnswer] {
         await withTaskGroup(of: (String, ResolverAnswer?).self) { group in
             for host in hosts { group.addTask { (host, try? await resolve(host)) } }
@@ -34,7 +34,7 @@ extension AddressResolver {
         }
     }
 
-    /// Does nothing.
+    /// Does nothing, which suits a resolver that keeps no connection.
     public func networkChanged() {}
 }
 

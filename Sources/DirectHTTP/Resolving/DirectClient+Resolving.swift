@@ -17,8 +17,8 @@ extension DirectClient {
         return reports.sorted { $0.0 < $1.0 }.map(\.1)
     }
 
-    /// Looks up hosts ahead of their first request, in batches where a resolver can. Failures are left for that
-    /// request to meet.
+    /// Looks up hosts before their first request, in batches where a resolver can, and their ECH configs for port 443.
+    /// A failed lookup is not reported until a request needs the host.
     public func preresolve(_ hosts: [String]) async throws(DirectError) {
         let (engine, names) = (try engine, try hosts.map(Host.init(name:)).filter { $0.address == nil })
         await engine.resolvers.preresolve(names) {

@@ -2,11 +2,11 @@
 public struct ResolverReport: Sendable {
     /// The resolver's name.
     public let resolver: String
-    /// Its answer, or why there is none that passes its step's checks.
+    /// The resolver's answer, or an error if it failed or its answer did not pass the checks of its ``ResolverStep``.
     public let result: Result<ResolverAnswer, DirectError>
-    /// How long it took.
+    /// How long the lookup took.
     public let latency: Duration
-    /// Its HTTPS records, if a port was given and it knows of such.
+    /// The name's HTTPS records. Nil unless a port was given and the resolver is an ``HTTPSRecordResolver``.
     public internal(set) var httpsRecords: Result<HTTPSAnswer, DirectError>?
 }
 

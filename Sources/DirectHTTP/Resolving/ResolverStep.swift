@@ -8,15 +8,17 @@ public struct ResolverStep: Sendable {
 
     /// The resolver.
     public let resolver: any AddressResolver
-    /// How long one lookup may take.
+    /// The time limit for one lookup. Default: 3 seconds.
     public var timeout = Duration.seconds(3)
-    /// After two failures in a row to reach it or to be let in, it is asked for this long only if no other resolver helps.
+    /// The resolver's backoff. After two network or authentication failures in a row, the resolver is only a last
+    /// resort for this long. A failure for one name, such as SERVFAIL, does not count. Default: 30 seconds.
     public var restPeriod = Duration.seconds(30)
-    /// A sign of hijacking: an answer that lacks this CNAME target is refused.
+    /// A CNAME target that every answer must lead through, or it is refused as hijacked. Only DNS and DoH report
+    /// aliases.
     public var expectedAlias: String?
-    /// A sign of hijacking: an answer with a longer lifetime is refused.
+    /// The longest TTL that an answer may have, or it is refused as hijacked.
     public var maxPlausibleLifetime: Duration?
-    /// A sign of hijacking: if there are any, an answer with an address outside them all is refused.
+    /// The networks that an answer's addresses must be in, or it is refused as hijacked. Empty allows any address.
     public var allowedNetworks: [IPNetwork] = []
 
     private var rules = NameMap<Bool>()
@@ -31,7 +33,8 @@ public struct ResolverStep: Sendable {
         servesOtherNames = false
     }
 
-    /// Passes over the names that match one of the patterns. Against `serve(only:)`, the more specific one holds.
+    /// Leaves the names that match a pattern to other resolvers. If ``serve(only:)`` matches too, the more specific
+    /// pattern wins.
     public mutating func skip(_ patterns: [String]) throws(DirectError) {
         for pattern in patterns { rules[try NamePattern(pattern)] = false }
     }

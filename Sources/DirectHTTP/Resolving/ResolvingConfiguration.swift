@@ -5,20 +5,20 @@
 /// A request moves on to the next resolver when one fails, has no address, or gives only addresses that cannot be
 /// reached or trusted.
 public struct ResolvingConfiguration: Sendable {
-    /// The resolvers before the system's.
+    /// The resolvers that are asked, in order, before the system resolver.
     public var chain: [ResolverStep] = []
-    /// Whether the chain ends in the system resolver.
+    /// Whether the chain ends in the system resolver. Default: true.
     public var usesSystemResolver = true
-    /// Whether any request falls back to the system resolver, and to long-stale answers. Otherwise that needs TLS that
-    /// verifies the server, and no name that DoH serves goes to the system.
+    /// Whether every request may fall back to the system resolver and to long-expired answers. By default only a
+    /// request that verifies its server with TLS may, and a name that DoH serves never goes to the system resolver.
     public var allowsUnsafeFallback = false
     /// How long answers are kept.
     public var cache = AnswerCacheConfiguration()
 
-    /// The system resolver alone.
+    /// Makes a configuration that uses only the system resolver.
     public init() {}
 
-    /// Appends a resolver with the default budget and no checks.
+    /// Appends a resolver to the chain, with the defaults of ``ResolverStep``.
     public mutating func add(_ resolver: some AddressResolver) { chain.append(ResolverStep(resolver)) }
 
     /// The one rule for whether the system's answer can be trusted, which may be the hijacked one.

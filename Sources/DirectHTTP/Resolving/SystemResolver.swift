@@ -2,10 +2,10 @@
 public struct SystemResolver: AddressResolver {
     private let lifetime: Duration
 
-    /// `system`
+    /// The resolver's name, which is `system`.
     public var name: String { "system" }
 
-    /// The system does not tell how long an answer holds, so `lifetime` says.
+    /// Makes a resolver whose answers are cached for `lifetime`, since `getaddrinfo` reports no TTL.
     public init(lifetime: Duration = .seconds(30)) { self.lifetime = lifetime }
 
     /// Asks the system for the addresses of both families.

@@ -2,20 +2,20 @@
 ///
 ///     let items: [Item] = try await client.send(request).validated().decode()
 public struct DirectResponse: Sendable {
-    /// All that came before the body.
+    /// The status, headers and URL of the response.
     public let head: ResponseHead
     /// The decoded body.
     public let body: [UInt8]
     /// The headers that followed the body.
     public let trailers: HeaderFields
-    /// What was measured.
+    /// The times, byte counts and connection of the request.
     public let metrics: RequestMetrics
 
     /// The status.
     public var status: ResponseStatus { head.status }
     /// The headers.
     public var headerFields: HeaderFields { head.headerFields }
-    /// The version of HTTP that it came in.
+    /// The response's version of HTTP.
     public var version: ProtocolVersion { head.version }
     /// The URL that answered: after redirects, the last one.
     public var url: DirectURL { head.url }

@@ -4,7 +4,7 @@ public struct ResponseHead: Sendable {
     public var status: ResponseStatus
     /// The headers. A body that is decoded has no `Content-Encoding` or `Content-Length`; the metrics keep them.
     public var headerFields: HeaderFields
-    /// The version of HTTP that it came in.
+    /// The response's version of HTTP.
     public var version: ProtocolVersion
     /// The URL that answered: after redirects, the last one.
     public var url: DirectURL
@@ -52,7 +52,7 @@ extension ResponseHead {
     public struct Redirect: Sendable {
         /// The redirecting response. Its `url` is the one that was asked for.
         public let head: ResponseHead
-        /// What was measured of that hop. `totalTime` runs from the start of the call.
+        /// The metrics of the request that was redirected. `totalTime` runs from the start of the call.
         public let metrics: RequestMetrics
     }
 }

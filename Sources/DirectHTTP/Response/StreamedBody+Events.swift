@@ -54,7 +54,7 @@ extension StreamedBody {
         /// The delay that the stream has last asked for before reconnecting.
         public var retry: Duration? { position.last.withLock { $0.retry } }
 
-        /// An iterator, which becomes the body's reader when it is first asked.
+        /// Makes an iterator, which becomes the body's only reader at the first call of `next`.
         public func makeAsyncIterator() -> AsyncIterator {
             AsyncIterator(
                 chunks: body.makeLastIterator(), parser: EventStreamParser(limit: limit, lastID: lastEventID),

@@ -23,7 +23,7 @@ extension StreamedBody {
         /// The lines as bytes, as a JSON decoder wants them.
         public let bytes: ByteLines
 
-        /// An iterator, which becomes the body's reader when it is first asked.
+        /// Makes an iterator, which becomes the body's only reader at the first call of `next`.
         public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(lines: bytes.makeAsyncIterator()) }
     }
 
@@ -52,7 +52,7 @@ extension StreamedBody {
         fileprivate let body: StreamedBody
         fileprivate let limit: Int
 
-        /// An iterator, which becomes the body's reader when it is first asked.
+        /// Makes an iterator, which becomes the body's only reader at the first call of `next`.
         public func makeAsyncIterator() -> AsyncIterator {
             AsyncIterator(chunks: body.makeLastIterator(), splitter: LineSplitter(limit: limit))
         }

@@ -30,7 +30,7 @@ public struct StreamedBody: AsyncSequence, Sendable {
 
     init(_ reader: ResponseBody) { self.reader = reader }
 
-    /// An iterator, which becomes the body's reader when it is first asked.
+    /// Makes an iterator, which becomes the body's only reader at the first call of `next`.
     public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(body: self) }
 
     /// For a reader that holds bytes of its own, which a `collect` after it would miss.
@@ -48,7 +48,7 @@ public struct StreamedBody: AsyncSequence, Sendable {
         do { try reader.claim(stage) } catch { throw reader.explain(error) }
     }
 
-    /// How many bytes the body has in all, if that is known before it is read. It is not for one that is decompressed.
+    /// The size of the whole body in bytes. Nil if the server gives no length, or the body is being decompressed.
     public var length: Int? { reader.isDecoded ? nil : reader.length }
 
     /// The headers that followed the body, once it has ended.

@@ -1,5 +1,5 @@
-/// Fixed destinations for some hosts. They hold on every hop, change only where we connect, and never fall back to
-/// a resolver.
+/// Fixed destinations for some hosts. They apply on every hop, change only where the client connects, and never fall
+/// back to a resolver.
 ///
 ///     try configuration.routes.add(host: "api.example.com", addresses: [IPAddress("203.0.113.7")])
 public struct RouteMap: Sendable {
@@ -11,7 +11,7 @@ public struct RouteMap: Sendable {
         public let port: UInt16
         /// Each address with the port to connect to. Nil if the map has none for the host.
         public let endpoints: [Endpoint]?
-        /// Their addresses.
+        /// The addresses of ``endpoints``, without their ports.
         public var addresses: [IPAddress]? { endpoints?.map(\.address) }
     }
 
@@ -37,7 +37,7 @@ public struct RouteMap: Sendable {
     private var endpoints: [Match: [Endpoint]] = [:]
     private var diversions: [Match: (order: Int, host: Host?, port: UInt16?)] = [:]
 
-    /// No routes.
+    /// Makes an empty route map.
     public init() {}
 
     /// Connects to `addresses` for a host. A nil host or port matches any, and the most specific entry holds.

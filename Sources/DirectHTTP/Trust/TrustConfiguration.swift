@@ -6,9 +6,10 @@
 ///
 /// A pattern is a host, or `*.` and a domain for every name below it at any depth.
 public struct TrustConfiguration: Sendable {
-    /// The policy of names that have none of their own.
+    /// The policy for every name. The policies of patterns and names add to it.
     public var defaultPolicy = TrustPolicy()
-    /// Whether an https request to a name without a policy of its own fails instead.
+    /// Whether an https request fails with `noTrustPolicy` if neither its name nor the request has a policy. Default:
+    /// false.
     public var refusesNamesWithoutPolicy = false
     /// Whether http URLs fail, except for names that are allowed `.cleartext`.
     public var refusesCleartext = false
@@ -31,7 +32,8 @@ public struct TrustConfiguration: Sendable {
         exceptions[pattern] = allowed.union(exceptions[pattern] ?? [])
     }
 
-    /// Presents `identity` to those of these servers that ask for a certificate, once they have been trusted.
+    /// Sets the client certificate for the names that match `pattern`. A server gets it only after asking for it and
+    /// being verified.
     public mutating func setIdentity(_ identity: ClientIdentity, for pattern: String) throws(DirectError) {
         identities[try NamePattern(pattern)] = identity
     }

@@ -20,20 +20,20 @@ public final class DirectWebSocket: Sendable {
         /// The number.
         public let rawValue: Int
 
-        /// Any code. One that may not be sent is an error when it is.
+        /// Makes any code. Closing with a code that RFC 6455 forbids sending is an error.
         public init(rawValue: Int) { self.rawValue = rawValue }
         /// A code from an integer literal.
         public init(integerLiteral value: Int) { rawValue = value }
 
-        /// 1000
+        /// 1000: the socket has served its purpose.
         public static let normal: CloseCode = 1000
-        /// 1001
+        /// 1001: one side is shutting down or leaving.
         public static let goingAway: CloseCode = 1001
         /// 1005: the server's Close frame had no code.
         public static let unspecified: CloseCode = 1005
-        /// 1008
+        /// 1008: a message broke the receiver's rules.
         public static let policyViolation: CloseCode = 1008
-        /// 1011
+        /// 1011: the server met an unexpected failure.
         public static let internalError: CloseCode = 1011
     }
 
@@ -41,18 +41,22 @@ public final class DirectWebSocket: Sendable {
     public struct Options: Sendable {
         /// The subprotocols that the server may choose from, the best first.
         public var subprotocols: [String] = []
-        /// Whether `permessage-deflate` is offered. Turn it off if messages mix secrets with text that others choose.
+        /// Whether `permessage-deflate` is offered. Default: true.
+        ///
+        /// Turn it off if messages mix secrets with text that others choose, or to save about 200 KiB for each socket.
         public var offersCompression = true
-        /// The largest message that is received, after inflating. A larger one closes the socket with 1009.
+        /// The largest message that is received, after decompression. A larger message closes the socket with 1009 and
+        /// is the error `bodyTooLarge`. Default: 16 MiB.
         public var maxMessageBytes = 16 << 20
-        /// A larger message is sent in fragments of this size.
+        /// The size of the fragments in which a larger message is sent. Default: 1 MiB.
         public var fragmentBytes = 1 << 20
-        /// After this much silence from the server, a ping is sent. `.unlimited` sends none.
+        /// How long the server may be silent before a ping is sent. `.unlimited` sends no ping. Default: 30 seconds.
         public var pingInterval = Duration.seconds(30)
-        /// How long the server has to answer a ping or a Close frame.
+        /// How long the server has to answer a ping or a Close frame, counted from when it stops taking the bytes ahead
+        /// of that frame. Default: 10 seconds.
         public var answerTimeout = Duration.seconds(10)
 
-        /// The defaults.
+        /// Makes a value with the default settings.
         public init() {}
     }
 
@@ -66,7 +70,7 @@ public final class DirectWebSocket: Sendable {
     public let isCompressed: Bool
     /// The code of the server's Close frame, once that has come.
     public var closeCode: CloseCode? { link.peerStatus.map { CloseCode(rawValue: $0.code) } }
-    /// Its reason, which may be empty.
+    /// The reason in the server's Close frame, once that has come. It may be empty.
     public var closeReason: String? { link.peerStatus?.reason }
 
     let link: WebSocketLink
@@ -92,7 +96,7 @@ public final class DirectWebSocket: Sendable {
     /// Sends a binary message. It returns when the message is queued, and if it is cancelled sends nothing.
     public func send(_ bytes: [UInt8]) async throws { try await send(.binary(bytes)) }
 
-    /// Sends either kind.
+    /// Sends a text or binary message. It returns when the message is queued, and sends nothing if it is cancelled.
     public func send(_ message: Message) async throws {
         do {
             try await link.awaitRoom()

@@ -4,7 +4,10 @@
 public struct IPAddress: Sendable, Hashable {
     /// The version of IP that an address belongs to.
     @frozen public enum Family: Sendable, Hashable {
-        case ipv4, ipv6
+        /// IP version 4.
+        case ipv4
+        /// IP version 6.
+        case ipv6
     }
 
     /// Whether this is an IPv4 or an IPv6 address.

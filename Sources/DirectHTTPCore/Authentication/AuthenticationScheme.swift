@@ -1,11 +1,11 @@
 /// One way to authenticate that a server offers.
 public struct AuthenticationScheme: Sendable, Hashable {
-    /// In lower case, such as `basic`, `bearer` or `digest`.
+    /// The scheme's name in lower case, such as `basic`, `bearer` or `digest`.
     public let name: String
     /// The values as they came, which Digest must hash and echo.
     private(set) var rawParameters: [String: [UInt8]] = [:]
 
-    /// By their names in lower case.
+    /// The challenge's parameters, keyed by their names in lower case.
     public var parameters: [String: String] { rawParameters.mapValues { String(decoding: $0, as: UTF8.self) } }
 
     /// The protection space, if the server names one.

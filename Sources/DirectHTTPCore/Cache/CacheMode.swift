@@ -1,10 +1,10 @@
-/// How a request uses the cache. The counterparts in `URLRequest.CachePolicy` are named.
+/// How a request uses the cache. Each mode names its counterpart in `URLRequest.CachePolicy`.
 public struct CacheMode: Sendable, Hashable {
     private enum Kind { case standard, revalidate, reload, preferCache, cacheOnly, bypass }
 
     private let kind: Kind
 
-    /// As HTTP's rules say (`useProtocolCachePolicy`).
+    /// Follow HTTP's caching rules (`useProtocolCachePolicy`).
     public static let standard = CacheMode(kind: .standard)
     /// Ask the server whether a stored response still holds, however fresh it is (`reloadRevalidatingCacheData`).
     public static let revalidate = CacheMode(kind: .revalidate)
@@ -24,7 +24,7 @@ public struct CacheStatus: Sendable, Hashable, CustomStringConvertible {
 
     private let kind: Kind
 
-    /// Such as `hit`.
+    /// The name of the status, such as `hit`.
     public var description: String { "\(kind)" }
 
     /// The response came from the server.

@@ -6,28 +6,28 @@ public struct StoredCookie: Sendable, Hashable, CustomStringConvertible, CustomR
     var valueBytes: [UInt8]
     var expiry: UnixTime?
 
-    /// The host that set it or, if it includes subdomains, the domain that it named.
+    /// The host that set the cookie or, if ``includesSubdomains`` is true, the domain that the cookie named.
     public internal(set) var domain: String
-    /// Whether names below `domain` get it too.
+    /// Whether the cookie is also sent to the names below ``domain``.
     public internal(set) var includesSubdomains = false
     /// The path that requests must be at or below.
     public internal(set) var path: String
-    /// Whether it travels over https alone.
+    /// Whether the cookie has the `Secure` attribute, which keeps it off cleartext connections.
     public internal(set) var isSecure = false
-    /// Whether a browser would hide it from scripts.
+    /// Whether the cookie has the `HttpOnly` attribute.
     public internal(set) var isHTTPOnly = false
 
     /// The name. Only a cookie from a file can have an empty name, and is then sent as its bare value.
     public var name: String { String(decoding: nameBytes, as: UTF8.self) }
     /// The value.
     public var value: String { String(decoding: valueBytes, as: UTF8.self) }
-    /// Nil for a session cookie.
+    /// When the cookie expires. Nil for a session cookie.
     public var expires: Date? { expiry.map { Date(timeIntervalSince1970: Double($0)) } }
 
     /// The name, domain and path.
     public var description: String { "\(name) for \(domain)\(path)".printable }
 
-    /// Empty, so that `dump` shows no value either.
+    /// An empty mirror, so that `dump` shows no value.
     public var customMirror: Mirror { Mirror(self, children: []) }
 
     /// Neither a header nor a cookie file could hold a control character, a tab included. A domain with an empty

@@ -10,13 +10,13 @@ extension DirectError {
 
         /// The URL cannot be parsed.
         public static let invalidURL = Code("invalidURL")
-        /// The URL, or a redirect, is neither http nor https.
+        /// The URL, or a redirect, is not http, https, ws or wss.
         public static let unsupportedScheme = Code("unsupportedScheme")
-        /// The text is not an IP address.
+        /// The text is not an IP address, endpoint, network or socket path.
         public static let invalidAddress = Code("invalidAddress")
         /// The method or a header would break the message.
         public static let invalidRequest = Code("invalidRequest")
-        /// A setting cannot be used.
+        /// A setting cannot be used. A client's settings are checked at its first request.
         public static let invalidConfiguration = Code("invalidConfiguration")
         /// A certificate, CRL, pin or log list that was given cannot be used.
         public static let invalidTrustInput = Code("invalidTrustInput")
@@ -24,18 +24,18 @@ extension DirectError {
         public static let invalidIdentity = Code("invalidIdentity")
         /// A cookie file, a cache folder or a download's file cannot be read or written.
         public static let fileFailed = Code("fileFailed")
-        /// The request's body could not be read, or its length was not as stated.
+        /// The request's body could not be read or sent again, or its length was not as stated.
         public static let requestBodyFailed = Code("requestBodyFailed")
 
         // MARK: The client
 
         /// The task was cancelled.
         public static let cancelled = Code("cancelled")
-        /// One of the timeouts passed.
+        /// A timeout expired. The error's advice names the option.
         public static let timedOut = Code("timedOut")
         /// The client has been shut down.
         public static let clientShutDown = Code("clientShutDown")
-        /// Too many requests are waiting for a connection to this origin.
+        /// More requests are waiting for a connection to this origin than `maxWaitingRequests` allows.
         public static let queueFull = Code("queueFull")
         /// This machine ran out of descriptors, ports or memory. The server is not at fault.
         public static let localResourcesExhausted = Code("localResourcesExhausted")
@@ -108,7 +108,8 @@ extension DirectError {
         public static let receiveFailed = Code("receiveFailed")
         /// The server closed the connection without answering.
         public static let emptyReply = Code("emptyReply")
-        /// The answer is not valid HTTP, or its framing is ambiguous.
+        /// The response is not valid HTTP, has ambiguous framing, or exceeds the limit on interim responses or
+        /// chunk-size lines.
         public static let invalidResponse = Code("invalidResponse")
         /// The response's head or trailers passed a limit.
         public static let headTooLarge = Code("headTooLarge")
@@ -132,7 +133,7 @@ extension DirectError {
         public static let bodyTooLarge = Code("bodyTooLarge")
         /// A streamed body was read after it was closed, or by a second reader.
         public static let bodyUnavailable = Code("bodyUnavailable")
-        /// A download, or a response that was `validated()`, has a status outside 200 to 299.
+        /// `validated()`, `download` or `openWebSocket` refused the response's status.
         public static let unexpectedStatus = Code("unexpectedStatus")
         /// The cache mode is `.cacheOnly`, and the cache has no response.
         public static let notInCache = Code("notInCache")

@@ -13,7 +13,7 @@ extension DirectError {
         public let headerFields: HeaderFields
         /// The decoded body, up to 64 KiB of it.
         public let body: [UInt8]
-        /// Whether `body` is all of it.
+        /// Whether ``body`` holds the whole body of the response.
         public let isBodyWhole: Bool
 
         /// Keeps the first 64 KiB of `body`.
@@ -29,7 +29,7 @@ extension DirectError {
         /// The status and headers, without secrets, and the size of the body.
         public var description: String { "\(status) \(headerFields), a body of \(body.count) bytes" }
 
-        /// Empty, so that `dump` shows no secret either.
+        /// An empty mirror, so that `dump` shows no secret.
         public var customMirror: Mirror { Mirror(self, children: []) }
     }
 }

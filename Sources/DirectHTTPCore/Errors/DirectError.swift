@@ -35,7 +35,7 @@ public struct DirectError: Error, Sendable {
     public struct Attempt: Sendable {
         /// Where the connection was to go.
         public let endpoint: Endpoint
-        /// Why it failed.
+        /// Why connecting to this address failed.
         public let error: DirectError
         /// Whether it was tried over QUIC. TCP to the same address is an attempt of its own.
         public let isQUIC: Bool
@@ -97,7 +97,7 @@ public struct DirectError: Error, Sendable {
         get { details.value.reason }
         set { details.value.reason = newValue }
     }
-    /// What to do about it, where there is something to say.
+    /// What to do about the failure, if there is something to say.
     public var advice: String? {
         get { advice(endingWith: setting?.advice) }
         set { (generalAdvice, setting) = (newValue, nil) }
@@ -228,6 +228,6 @@ extension DirectError: CustomStringConvertible {
 }
 
 extension DirectError: LocalizedError {
-    /// The description, so that `localizedDescription` says as much.
+    /// The error's ``description``, which Foundation also gives as `localizedDescription`.
     public var errorDescription: String? { description }
 }

@@ -115,11 +115,11 @@ extension HeaderFields: RandomAccessCollection {
         public var value: String { String(decoding: bytes, as: UTF8.self) }
         /// The name, and the value if it is known to be harmless.
         public var description: String { Redactor.line(self) }
-        /// Empty, so that `dump` shows no secret either.
+        /// An empty mirror, so that `dump` shows no secret.
         public var customMirror: Mirror { Mirror(self, children: []) }
     }
 
-    /// Zero.
+    /// The position of the first header, which is zero.
     public var startIndex: Int { 0 }
     /// The number of headers.
     public var endIndex: Int { table.count }
@@ -147,6 +147,6 @@ extension HeaderFields: Equatable, ExpressibleByDictionaryLiteral, CustomStringC
     /// The headers, with only the values that are known to be harmless. It is safe to log.
     public var description: String { "[\(map(Redactor.line).joined(separator: ", "))]" }
 
-    /// Empty, so that `dump` shows no secret either.
+    /// An empty mirror, so that `dump` shows no secret.
     public var customMirror: Mirror { Mirror(self, children: []) }
 }

@@ -49,7 +49,7 @@ public struct RequestMethod: Sendable, Hashable, RawRepresentable, CustomStringC
     /// The method as it is sent.
     public var description: String { rawValue }
 
-    /// Letter case matters.
+    /// Two methods are equal if they are spelled the same, in the same letter case.
     public static func == (left: RequestMethod, right: RequestMethod) -> Bool { left.kind == right.kind }
 
     /// RFC 9110, section 9.2.1.

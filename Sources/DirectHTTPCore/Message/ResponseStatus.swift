@@ -10,7 +10,7 @@ public struct ResponseStatus: Sendable, Hashable, ExpressibleByIntegerLiteral, C
     public let code: Int
     private let phrase: Phrase
 
-    /// What the server wrote after the code. HTTP/2 has none.
+    /// The text after the code in the status line. It is empty on HTTP/2 and HTTP/3.
     public var reasonPhrase: String {
         switch phrase {
         case .none: ""
@@ -37,70 +37,70 @@ public struct ResponseStatus: Sendable, Hashable, ExpressibleByIntegerLiteral, C
     /// Compares the codes alone.
     public static func == (left: ResponseStatus, right: ResponseStatus) -> Bool { left.code == right.code }
 
-    /// Agrees with `==`.
+    /// Hashes the parts that `==` compares.
     public func hash(into hasher: inout Hasher) { hasher.combine(code) }
 }
 
 /// The common statuses, by their names in RFC 9110.
 extension ResponseStatus {
-    /// 200
+    /// 200 OK
     public static let ok: ResponseStatus = 200
-    /// 201
+    /// 201 Created
     public static let created: ResponseStatus = 201
-    /// 202
+    /// 202 Accepted
     public static let accepted: ResponseStatus = 202
-    /// 204
+    /// 204 No Content
     public static let noContent: ResponseStatus = 204
-    /// 206
+    /// 206 Partial Content
     public static let partialContent: ResponseStatus = 206
-    /// 301
+    /// 301 Moved Permanently
     public static let movedPermanently: ResponseStatus = 301
-    /// 302
+    /// 302 Found
     public static let found: ResponseStatus = 302
-    /// 303
+    /// 303 See Other
     public static let seeOther: ResponseStatus = 303
-    /// 304
+    /// 304 Not Modified
     public static let notModified: ResponseStatus = 304
-    /// 307
+    /// 307 Temporary Redirect
     public static let temporaryRedirect: ResponseStatus = 307
-    /// 308
+    /// 308 Permanent Redirect
     public static let permanentRedirect: ResponseStatus = 308
-    /// 400
+    /// 400 Bad Request
     public static let badRequest: ResponseStatus = 400
-    /// 401
+    /// 401 Unauthorized
     public static let unauthorized: ResponseStatus = 401
-    /// 403
+    /// 403 Forbidden
     public static let forbidden: ResponseStatus = 403
-    /// 404
+    /// 404 Not Found
     public static let notFound: ResponseStatus = 404
-    /// 405
+    /// 405 Method Not Allowed
     public static let methodNotAllowed: ResponseStatus = 405
-    /// 408
+    /// 408 Request Timeout
     public static let requestTimeout: ResponseStatus = 408
-    /// 409
+    /// 409 Conflict
     public static let conflict: ResponseStatus = 409
-    /// 410
+    /// 410 Gone
     public static let gone: ResponseStatus = 410
-    /// 412
+    /// 412 Precondition Failed
     public static let preconditionFailed: ResponseStatus = 412
-    /// 413
+    /// 413 Content Too Large
     public static let contentTooLarge: ResponseStatus = 413
-    /// 415
+    /// 415 Unsupported Media Type
     public static let unsupportedMediaType: ResponseStatus = 415
-    /// 416
+    /// 416 Range Not Satisfiable
     public static let rangeNotSatisfiable: ResponseStatus = 416
-    /// 422
+    /// 422 Unprocessable Content
     public static let unprocessableContent: ResponseStatus = 422
-    /// 429
+    /// 429 Too Many Requests
     public static let tooManyRequests: ResponseStatus = 429
-    /// 500
+    /// 500 Internal Server Error
     public static let internalServerError: ResponseStatus = 500
-    /// 501
+    /// 501 Not Implemented
     public static let notImplemented: ResponseStatus = 501
-    /// 502
+    /// 502 Bad Gateway
     public static let badGateway: ResponseStatus = 502
-    /// 503
+    /// 503 Service Unavailable
     public static let serviceUnavailable: ResponseStatus = 503
-    /// 504
+    /// 504 Gateway Timeout
     public static let gatewayTimeout: ResponseStatus = 504
 }

@@ -4,7 +4,7 @@ import Synchronization
 public final class ConnectionInfo: Sendable {
     /// What the TLS handshake settled on.
     public struct TLS: Sendable {
-        /// Such as `TLSv1.3`.
+        /// The version of TLS, such as `TLSv1.3`.
         public let version: String
         /// The IANA name of the cipher suite.
         public let cipher: String
@@ -43,17 +43,17 @@ public final class ConnectionInfo: Sendable {
         }
     }
 
-    /// The address and port that were connected to, or asked of a proxy. If a proxy was left to find them, its own.
+    /// The server's address and port. If a proxy resolved the server's name, this is the proxy's address.
     public let remote: Endpoint
     /// The proxy's address, if there is one.
     public let proxy: Endpoint?
-    /// This machine's end.
+    /// This machine's address and port.
     public let local: Endpoint?
     /// The protocol spoken.
     public let version: ProtocolVersion
-    /// Nil for cleartext.
+    /// The result of the TLS handshake. Nil for cleartext.
     public let tls: TLS?
-    /// The addresses that failed before this one won.
+    /// The addresses that failed before this connection won the race.
     public let failedAttempts: [DirectError.Attempt]
     /// The proxy's answer to CONNECT.
     package let tunnelStatus: Int?
@@ -81,7 +81,7 @@ public final class ConnectionInfo: Sendable {
 
 /// What became of Encrypted Client Hello on a connection.
 public struct ECHOutcome: Sendable, Hashable, CustomStringConvertible {
-    /// Such as `accepted`.
+    /// The outcome in words, such as `accepted`.
     public let description: String
 
     /// The name went in the clear.

@@ -1,4 +1,7 @@
-/// What was measured of a request. All but `totalTime` and the counts of tries describe its last exchange.
+/// The times, byte counts and connection of a call.
+///
+/// ``totalTime``, ``retryCount``, ``hedgeCount`` and ``resendCount`` cover the whole call. The other members describe
+/// its last request.
 public struct RequestMetrics: Sendable {
     package typealias DecodingMetrics = (decodedBytes: Int, codings: String?, length: Int?, ignoredBytes: Int)
 
@@ -9,7 +12,7 @@ public struct RequestMetrics: Sendable {
 
     /// The resolver whose addresses were used. Nil if they were given.
     public var resolver: String? { call.routes?.resolver }
-    /// The resolvers that were passed over before it, and why.
+    /// The resolvers that were passed over before ``resolver``, and why.
     public var resolverFailures: [DirectError.ResolverFailure] { call.routes?.resolverFailures ?? [] }
     /// The addresses that were passed over or kept for last, and why. There are 16 at most.
     public var skippedRoutes: [SkippedRoute] { call.routes?.skipped ?? [] }
@@ -25,7 +28,7 @@ public struct RequestMetrics: Sendable {
     public var retryCount: Int { call.retryCount }
     /// How many hedges were sent.
     public var hedgeCount: Int { call.hedgeCount }
-    /// Why the retry policy did not try again, where the outcome is one that it covers.
+    /// Why the retry policy stopped retrying. Nil if the outcome called for no retry.
     public var retryEnd: RetryEnd? { call.retryEnd }
     /// Bytes of HTTP sent: head, body and framing, without TLS.
     public var bytesSent: Int { exchange.bytesSent }
@@ -39,7 +42,7 @@ public struct RequestMetrics: Sendable {
     public var bodyBytesDecoded: Int { decoding.decodedBytes }
     /// The `Content-Encoding` that was undone, and removed from the response's headers.
     public var contentEncoding: String? { decoding.codings }
-    /// The `Content-Length` that was removed with it, if there was one.
+    /// The `Content-Length` that was removed from a decompressed response, if it had one.
     public var encodedContentLength: Int? { decoding.codings == nil ? nil : decoding.length }
     /// Bytes after the end of a complete, checked gzip or zlib stream, which were ignored.
     public var ignoredTrailingBytes: Int { decoding.ignoredBytes }
@@ -56,7 +59,7 @@ public struct RequestMetrics: Sendable {
         totalInterval = totalTime
     }
 
-    /// Time spent finding addresses.
+    /// Time spent on lookups. Zero if the addresses were given, or the event loop had the answer at hand.
     public var resolveTime: Duration { call.resolveTime.duration }
     /// Time spent waiting for a connection, other than in opening one.
     public var queueTime: Duration { exchange.queueTime.duration }

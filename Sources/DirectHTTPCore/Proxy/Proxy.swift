@@ -59,10 +59,10 @@ public struct Proxy: Sendable, Hashable, CustomStringConvertible, CustomReflecta
     /// The scheme, host and port.
     public var description: String { "\(kind.rawValue)://\(host.text):\(port)" }
 
-    /// Empty, so that `dump` shows no password either.
+    /// An empty mirror, so that `dump` shows no password.
     public var customMirror: Mirror { Mirror(self, children: []) }
 
-    /// Agrees with `==`.
+    /// Hashes the parts that `==` compares.
     public func hash(into hasher: inout Hasher) {
         hasher.combine(host)
         hasher.combine(port)

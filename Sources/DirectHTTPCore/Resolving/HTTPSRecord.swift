@@ -2,17 +2,17 @@
 ///
 ///     let record = HTTPSRecord(port: 8443, protocols: ["h3", "h2"])
 public struct HTTPSRecord: Sendable, Hashable {
-    /// The lowest is tried first. Zero is an alias, of which only `target` counts.
+    /// The record's priority; the lowest is tried first. Zero marks an alias, of which only ``target`` counts.
     public var priority: UInt16
-    /// The name whose addresses serve it. Nil for the name that was asked for.
+    /// The host whose addresses serve the name. Nil stands for the name that was looked up.
     public var target: String?
-    /// Nil for the URL's.
+    /// The port to connect to. Nil stands for the URL's port.
     public var port: UInt16?
     /// The ALPN names, such as `h3` and `h2`.
     public var protocols: [String]
     /// Whether HTTP/1.1 is served as well. False is the record's `no-default-alpn`.
     public var servesHTTP1 = true
-    /// Are used if the target has no addresses.
+    /// The addresses to use if the target has none of its own.
     public var addressHints: [IPAddress]
     /// An ECHConfigList, with its length.
     public var echConfigs: [UInt8]?
@@ -83,7 +83,7 @@ public struct HTTPSRecord: Sendable, Hashable {
 
 /// A name's HTTPS records, after any aliases.
 public struct HTTPSAnswer: Sendable, Hashable {
-    /// None is an answer too.
+    /// The name's HTTPS records. Empty means that the name has none.
     public var records: [HTTPSRecord]
     /// How long the answer may be used.
     public var lifetime: Duration

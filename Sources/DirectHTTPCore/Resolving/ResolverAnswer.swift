@@ -1,7 +1,7 @@
 /// What a resolver knows of a name.
 public struct ResolverAnswer: Sendable, Hashable {
-    /// Where the name is served, by both families. A port of zero stands for the URL's. None means that the name has
-    /// no address, which is an answer too.
+    /// The IPv4 and IPv6 addresses of the name, with their ports. A port of zero stands for the URL's port. Empty means
+    /// that the name has no address.
     public var endpoints: [Endpoint]
     /// How long the answer may be used.
     public var lifetime: Duration
@@ -14,7 +14,7 @@ public struct ResolverAnswer: Sendable, Hashable {
     package static let blockedCode = "blocked"
     package var isBlocked: Bool { serviceCode == Self.blockedCode }
 
-    /// The addresses of `endpoints`, each once. When they are set, those that stay keep their ports.
+    /// The addresses of ``endpoints``, each once. When you set them, an address that stays keeps its ports.
     public var addresses: [IPAddress] {
         get { endpoints.map(\.address).unique }
         set {

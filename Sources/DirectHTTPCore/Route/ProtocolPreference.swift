@@ -6,8 +6,8 @@ public struct ProtocolPreference: Sendable, Hashable {
     package let allowsHTTP2: Bool
     let http3: HTTP3Use
 
-    /// HTTP/2 where TLS negotiates it, otherwise HTTP/1.1. With the trait `HTTP3`, that too where an HTTPS record or
-    /// `Alt-Svc` offers it.
+    /// HTTP/2 where TLS negotiates it, otherwise HTTP/1.1. With the trait `HTTP3`, HTTP/3 is used where an HTTPS record
+    /// or `Alt-Svc` offers it.
     public static let automatic = ProtocolPreference(allowsHTTP1: true, allowsHTTP2: true, http3: .whereOffered)
     /// HTTP/2 where TLS negotiates it, otherwise HTTP/1.1. Never HTTP/3.
     public static let tcpOnly = ProtocolPreference(allowsHTTP1: true, allowsHTTP2: true, http3: .never)

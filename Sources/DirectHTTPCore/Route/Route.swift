@@ -82,7 +82,7 @@ public struct SkippedRoute: Sendable, Hashable, CustomStringConvertible {
     public let endpoint: Endpoint
     /// Whether only QUIC to that address was skipped.
     public let isQUIC: Bool
-    /// Why, in words.
+    /// Why the route was skipped.
     public let reason: String
 
     /// The route and the reason, on one line.

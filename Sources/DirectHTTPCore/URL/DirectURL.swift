@@ -30,7 +30,7 @@ public struct DirectURL: Sendable {
     /// The percent-encoded fragment, without its number sign. It is never sent.
     public var fragment: String? { offsets.fragment < end ? text(offsets.fragment + 1..<end) : nil }
 
-    /// The URL with these after any query that it has. They are percent-encoded, so any text is safe in them.
+    /// The URL with `items` added to its query. Names and values are percent-encoded, so any text is safe in them.
     public func appending(query items: [(name: String, value: String)]) -> DirectURL {
         guard !items.isEmpty else { return self }
         var moved = offsets
@@ -104,12 +104,12 @@ extension DirectURL: Hashable, CustomStringConvertible, CustomReflectable {
     /// Two are equal if all their parts are, credentials and fragment included.
     public static func == (left: DirectURL, right: DirectURL) -> Bool { left.absoluteString == right.absoluteString }
 
-    /// Agrees with `==`.
+    /// Hashes the parts that `==` compares.
     public func hash(into hasher: inout Hasher) { hasher.combine(absoluteString) }
 
     /// The URL without its user name, password, query values and fragment. It is safe to log.
     public var description: String { Redactor.url(absoluteString.utf8) }
 
-    /// Empty, so that `dump` shows no password either.
+    /// An empty mirror, so that `dump` shows no password.
     public var customMirror: Mirror { Mirror(self, children: []) }
 }

@@ -42,7 +42,10 @@ extension AlibabaResolver {
             code: "us", addresses: ["47.246.131.175", "47.246.131.141", "2404:2280:4000::2bb", "2404:2280:4000::23e"])
     }
 
-    /// Where requests go at first. Scheduling then asks those servers for nearer ones.
+    /// The servers that the resolver starts with.
+    ///
+    /// Scheduling fetches the current list of servers in the background: at the first lookup, after 8 hours, after a
+    /// change of network, and when every server has failed.
     public struct Servers: Sendable {
         private let endpoints: [String]
         private var addresses: [IPAddress] = []
@@ -61,7 +64,8 @@ extension AlibabaResolver {
                 lastScheduler: "\(scheme)://resolvers-\(region.code).httpdns.aliyuncs.com", region: region)
         }
 
-        /// These alone, each a scheme, host and port. With a region, also the servers that they schedule for it.
+        /// Your own list of servers, each a scheme, host and port. With a `region`, the servers that they schedule for
+        /// that region are used too.
         public static func endpoints(_ urls: [String], scheduledFor region: Region? = nil) -> Servers {
             Servers(endpoints: urls, region: region)
         }
@@ -77,9 +81,9 @@ extension AlibabaResolver {
 
     /// The service's own name for a failure. It is the `underlyingError` of what the resolver throws.
     public struct ServiceError: Error, Sendable, Hashable {
-        /// Such as `InvalidSignature`.
+        /// The service's error code, such as `InvalidSignature`.
         public let code: String
-        /// The HTTP status that it came with.
+        /// The HTTP status of the service's response.
         public let status: Int
     }
 }

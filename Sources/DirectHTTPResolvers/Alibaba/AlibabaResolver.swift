@@ -1,7 +1,14 @@
 import DirectHTTPFoundation
 import Synchronization
 
-/// Alibaba Cloud's HTTPDNS. It follows the published protocol and has not been run against the live service.
+/// A resolver that asks Alibaba Cloud's HTTPDNS. It is tested against a local mock server, not the live service.
+///
+/// If the service refuses a signature because this machine's clock is wrong, the resolver signs again by the service's
+/// `Date`, and keeps the correction. Over cleartext, a plain answer to an encrypted request is refused.
+///
+/// The codes `DomainNotExist` and `RRNotExist` mean that a name has no address. Any other `no_ip_code` is a failure,
+/// which leaves an expired answer in place. A failure's `underlyingError` is a ``ServiceError`` if the service gave a
+/// code.
 ///
 ///     configuration.resolving.add(try AlibabaResolver(account: "100000", secret: secret))
 public final class AlibabaResolver: AddressResolver, BatchService, BuiltInResolver {
@@ -34,7 +41,7 @@ public final class AlibabaResolver: AddressResolver, BatchService, BuiltInResolv
     private let schedulerRotation: Rotation<ServiceServer>
     private let state = Mutex(State())
 
-    /// `alibaba` or `alibaba-v1`.
+    /// The resolver's name, which is `alibaba` or `alibaba-v1`.
     public var name: String { query.isV1 ? "alibaba-v1" : "alibaba" }
 
     package var service: [String] { query.identity + firstServers.map(\.identity) }
@@ -159,6 +166,6 @@ public final class AlibabaResolver: AddressResolver, BatchService, BuiltInResolv
 }
 
 extension AlibabaResolver: CustomReflectable {
-    /// Empty, so that `dump` shows nothing of the account.
+    /// An empty mirror, so that `dump` shows nothing of the account.
     public var customMirror: Mirror { Mirror(self, children: []) }
 }

@@ -1,13 +1,20 @@
 import Synchronization
 
-/// Plain DNS to servers of your choice: UDP, and TCP for a reply that does not fit.
+/// A resolver that asks DNS servers of your choice, over UDP and, for a truncated reply, over TCP.
+///
+/// Each query has a random id and a fresh port, and only a reply with that id and question counts. A server is asked up
+/// to three times. Only the first query carries EDNS, which some gateways drop. A server that only gives referrals is
+/// skipped.
+///
+/// CNAMEs are followed up to 16 deep, and NXDOMAIN is cached for the zone's SOA time, within `maxNegativeLifetime`. If
+/// only one of the A and AAAA queries succeeds, the answer is used for at most 10 seconds.
 ///
 ///     configuration.resolving.add(try DNSResolver(servers: ["192.0.2.53", "[2001:db8::53]:5353"]))
 public struct DNSResolver: HTTPSRecordResolver, BuiltInResolver {
     /// A datagram may be lost, so each server is asked this often.
     private static let rounds = 3
 
-    /// `dns` and the first server, such as `dns 192.0.2.53:53`.
+    /// The resolver's name, which is `dns` and the first server, such as `dns 192.0.2.53:53`.
     public let name: String
     package let service: [String]
     private let lookup: DNSLookup

@@ -1,6 +1,7 @@
 import DirectHTTPFoundation
 
-/// DNS over HTTPS, in the wire format of RFC 8484 or as JSON.
+/// DNS over HTTPS, in the wire format of RFC 8484 or as JSON. Answers are read by the same rules as those of
+/// ``DNSResolver``.
 ///
 ///     configuration.resolving.add(try DoHResolver.cloudflare())
 ///     configuration.resolving.add(try DoHResolver(url: "https://dns.example/dns-query", addresses: [address]))
@@ -17,7 +18,7 @@ public struct DoHResolver: HTTPSRecordResolver, BuiltInResolver {
         public static let json = Format(name: "json")
     }
 
-    /// `doh` and the URL's host and port, such as `doh dns.example`.
+    /// The resolver's name, which is `doh` and the URL's host and port, such as `doh dns.example`.
     public let name: String
     package let server: ServiceServer
     private let format: Format

@@ -1,4 +1,8 @@
-/// Tencent Cloud's (DNSPod's) HTTPDNS. It follows the published protocol and has not been run against the live service.
+/// A resolver that asks Tencent Cloud's (DNSPod's) HTTPDNS. It is tested against a local mock server, not the live
+/// service.
+///
+/// It fails over between two built-in addresses. For an account of Tencent's international site, give the endpoints
+/// from that site's manual, such as `http://43.132.55.55`. Given endpoints are verified against their own host.
 ///
 ///     configuration.resolving.add(try TencentResolver(.https(token: token)))
 public struct TencentResolver: AddressResolver, BatchService, BuiltInResolver {
@@ -33,7 +37,7 @@ public struct TencentResolver: AddressResolver, BatchService, BuiltInResolver {
     private let client: ServiceClient
     private let rotation: Rotation<ServiceServer>
 
-    /// `tencent`
+    /// The resolver's name, which is `tencent`.
     public var name: String { "tencent" }
 
     /// Without an account, only the token tells one customer from another.
