@@ -28,6 +28,7 @@ server() {
         ssl_certificate_key $1.key;
         location = / { return 302 /items.json; }
         location = /hello { return 200 "Hello from $1\n"; }
+        location = /orders { if (\$fails_at = \$server_addr) { return 503; } return 200 "[]\n"; }
     }
 CONFIGURATION
 }
@@ -42,16 +43,36 @@ events {}
 http {
     access_log off; root .; gzip on; gzip_types *; ssl_protocols TLSv1.2 TLSv1.3;
     client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
+    # For the first walk's load test, one address fails a tenth of its requests.
+    split_clients \$request_id \$fails_at { 10% 127.0.0.3; * none; }
 $(server b.example.test)
 $(server a.example.test)
 $(server portal.test 127.0.0.2)
 $(server dns.example.test 127.0.0.3)
+$(server a.example.test 127.0.0.3)
 }
 CONFIGURATION
 nginx -p "$work" -c "$work/nginx.conf" 2>nginx.log &
 nginx_id=$!
 for _ in $(seq 100); do is_listening $port || sleep 0.05; done
 is_listening $port || { cat nginx.log >&2; exit 1; }
+
+cat >httpdns.conf <<CONFIGURATION
+httpdns = alibaba
+httpdns-account = 100000
+httpdns-endpoint = https://dns.example.test:$port
+resolve = dns.example.test:$port:127.0.0.3
+no-system-dns
+cacert = ca.pem
+CONFIGURATION
+
+# With --shell, the servers run until a shell in their folder ends. docs/first-walk.md is written for that shell.
+if [ "${1:-}" = --shell ]; then
+    command -v dhttp >/dev/null || { echo "There is no dhttp yet. Run make demo first." >&2; exit 1; }
+    echo "The demo's servers listen on port $port until you type exit." >&2
+    DEMO_PORT=$port PS1='demo$ ' bash --norc "${@:2}"
+    exit
+fi
 
 say() { printf '\n== %s\n' "$*"; }
 
@@ -80,14 +101,12 @@ for version in --http1.1 --http2; do
     echo "Decoded to $(wc -c <got.json) bytes, the same as the file served."
 done
 
-httpdns=(--httpdns alibaba --httpdns-account 100000 --httpdns-endpoint "https://dns.example.test:$port"
-    --resolve "dns.example.test:$port:127.0.0.3" --no-system-dns --cacert ca.pem)
-
 say "Now the addresses come from HTTPDNS, here a local stand-in. The first of its two has been hijacked."
-show 0 dhttp resolve a.example.test "${httpdns[@]}"
+show 0 cat httpdns.conf
+show 0 dhttp resolve a.example.test -K httpdns.conf
 
 say "An address wins only once its certificate is verified, so the request succeeds and the impostor never sees it."
-show 0 dhttp "https://a.example.test:$port/hello" -w 'Answered by %{remote_ip}\n' "${httpdns[@]}"
+show 0 dhttp "https://a.example.test:$port/hello" -w 'Answered by %{remote_ip}\n' -K httpdns.conf
 
 say "inspect shows why, and exits with the code that the bad address would give."
-show 60 dhttp inspect "https://a.example.test:$port/" "${httpdns[@]}"
+show 60 dhttp inspect "https://a.example.test:$port/" -K httpdns.conf
