@@ -47,7 +47,7 @@ struct Driver: ~Copyable {
         do {
             var destination = try beginHop()
             while true {
-                if authenticator?.tokens != nil { try await takeToken() }
+                if authenticator != nil { try await takeToken() }
                 var attempt = try prepare(for: destination)
                 var reply: Reply
                 do {
@@ -115,7 +115,7 @@ struct Driver: ~Copyable {
             request, settings: settings, firstURL: redirects?.firstURL, after: authenticator)
     }
 
-    @inline(never) private func takeToken() async throws {
+    @inline(never) private mutating func takeToken() async throws {
         guard let authenticator, let tokens = authenticator.tokens else { return }
         if let token = tokens.current { return authenticator.use(token, isNew: false) }
         authenticator.use(try await runCallback { try await tokens.refreshed() }, isNew: true)

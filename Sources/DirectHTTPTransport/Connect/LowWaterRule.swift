@@ -14,7 +14,7 @@ package enum LowWaterRule {
     /// A whole TLS record. Shorter reads mean a slow peer, and as much of what is to come may have been read already.
     private static let record = 16 << 10
 
-    @inline(__always) package static func mark(afterReading count: Int, bytesToCome: () -> Int) -> Int {
+    package static func mark(afterReading count: Int, bytesToCome: () -> Int) -> Int {
         guard count >= record else { return none }
         let unsent = bytesToCome() - record
         return unsent >= marks.lowerBound ? min(unsent, marks.upperBound) : none

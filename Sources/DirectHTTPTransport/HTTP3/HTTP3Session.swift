@@ -36,11 +36,11 @@
             pieces.deallocate()
         }
 
-        @inline(__always) private func call(_ body: (OpaquePointer?) -> Int32) {
+        private func call(_ body: (OpaquePointer?) -> Int32) {
             if failure == nil { note(body(session)) }
         }
 
-        @inline(__always) private func note(_ result: Int32) {
+        private func note(_ result: Int32) {
             guard result < 0, result != NGHTTP3_ERR_STREAM_NOT_FOUND, failure == nil else { return }
             failure = (
                 HTTP3ErrorCode(rawValue: nghttp3_err_infer_quic_app_error_code(result)),
@@ -58,7 +58,7 @@
             }
         }
 
-        @inline(__always) private func setFields(in scratch: OutputBuffer, _ write: ((Int, Int) -> Void) -> Void) {
+        private func setFields(in scratch: OutputBuffer, _ write: ((Int, Int) -> Void) -> Void) {
             fields.removeAll(keepingCapacity: true)
             write { fields.append(nghttp3_nv(name: nil, value: nil, namelen: $0, valuelen: $1, flags: 0)) }
             var text = scratch.bytes
@@ -132,7 +132,7 @@
             Unmanaged.fromOpaque(pointer.unsafelyUnwrapped).takeUnretainedValue()
         }
 
-        @inline(__always) private static func tell(
+        private static func tell(
             _ pointer: UnsafeMutableRawPointer?, _ body: (HTTP3Connection) -> Void
         ) -> Int32 {
             if let delegate = owner(pointer).delegate { body(delegate) }

@@ -303,7 +303,7 @@ final class TLSSession {
 // MARK: Callbacks
 
 extension TLSSession {
-    @inline(__always) private static func withOwner<Result>(ofBIO bio: OpaquePointer?, _ body: (TLSSession) -> Result)
+    private static func withOwner<Result>(ofBIO bio: OpaquePointer?, _ body: (TLSSession) -> Result)
         -> Result
     {
         Unmanaged<TLSSession>.fromOpaque(BIO_get_data(bio))._withUnsafeGuaranteedRef(body)

@@ -18,7 +18,7 @@ package struct ClientClock: Sendable {
 
     var isManual: Bool { manual != nil }
 
-    @inline(__always) package var now: Instant { manual?.time ?? .now }
+    package var now: Instant { manual?.time ?? .now }
 
     package func advance(by interval: Interval) { manual?.advance(by: interval) }
 
