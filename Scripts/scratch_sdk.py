@@ -135,6 +135,8 @@ class ScratchSDK:
             "dispatch_time_t": "UInt64",
             "dispatch_fd_t": "Int32",
             r"\blet (.* \{ get \})": r"var \1",
+            # Attributes with an underscore are not printed.
+            r"public init<T, Value>\(_ value: Value, strategy": r"@_disfavoredOverload \g<0>",
             # It has these from a protocol that is not printed.
             "struct URLError : Swift.Sendable {": "struct URLError : Swift.Error {\n"
             "    public init(_ code: Code, userInfo: [String: Any] = [:])\n"
