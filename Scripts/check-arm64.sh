@@ -25,7 +25,9 @@ unpack arm64 swiftlang g++ "${libraries[@]}"
 package=$cross/package
 mkdir -p "$package/.build"
 ln -sfn "$root/.build/peers" "$package/.build/peers"
-for name in Package.swift Sources docs Scripts; do ln -sfn "$root/$name" "$package/$name"; done
+# Debian has no Swift 6.3 for arm64 yet.
+sed '1s/6\.3/6.2/' "$root/Package.swift" >"$package/Package.swift"
+for name in Sources docs Scripts; do ln -sfn "$root/$name" "$package/$name"; done
 "$root/Scripts/emulated_tests.py" "$root/Tests" "$package/Tests"
 
 # That compiler needs its own libc, so it runs in a root of its own.

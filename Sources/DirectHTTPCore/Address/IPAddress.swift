@@ -117,7 +117,7 @@ extension IPAddress {
         guard let head = groups(text[..<gap], isLast: false), let tail = groups(text[(gap + 2)...], isLast: true),
             head.count + tail.count < 16
         else { return nil }
-        return head + repeatElement(0, count: 16 - head.count - tail.count) + tail
+        return head + [UInt8](repeating: 0, count: 16 - head.count - tail.count) + tail
     }
 }
 
