@@ -58,6 +58,9 @@ final class LoadRun: Sendable {
     /// The threshold that stopped the run, and where.
     var breach: String? { foundBreach.withLock { $0 } }
 
+    /// False once the run is stopped or interrupted.
+    var goesOn: Bool { !Task.isCancelled && (watch == nil || breach == nil) }
+
     /// Requests in flight may finish, since the report would otherwise lack the slowest.
     func stopIfBreached(at now: Int) {
         guard now < min(end, schedule?.end ?? .max), let found = watch?.breach(at: now) else { return }
@@ -71,6 +74,6 @@ final class LoadRun: Sendable {
         if time > 0 {
             try? await ClientClock.system.sleep(for: Interval(microseconds: time), shutdown: stop)
         }
-        return !Task.isCancelled && (watch == nil || breach == nil)
+        return goesOn
     }
 }

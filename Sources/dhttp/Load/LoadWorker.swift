@@ -26,6 +26,9 @@ final class LoadWorker: @unchecked Sendable {
         let hops: Hops?
         var entry: RequestSource.Entry
         var entryIndex = -1
+        /// Whether the entry has a template. Asking the entry would copy it.
+        var varies = false
+        var hasReusedConnection = false
         var now = LoadClock.now
     }
 
@@ -38,12 +41,17 @@ final class LoadWorker: @unchecked Sendable {
     private let shared: LoadRun
     private let lanes: [LoadPlan.Lane]
     private let localAddresses: [IPAddress]
+    /// By lane. Empty with a schedule, which no request may be held back from.
+    private let slowStarts: [SlowStart]
     private var calls = 0
 
     init(_ shared: LoadRun, lanes: [LoadPlan.Lane]) {
         self.shared = shared
         self.lanes = lanes
         localAddresses = shared.plan.arguments.sources
+        slowStarts = (shared.schedule == nil ? lanes : []).map { _ in
+            SlowStart(connections: SlowStart.maxConnecting / lanes.count, streams: shared.plan.arguments.streams)
+        }
         arrivals = Arrivals(shared, lanes: lanes)
         recorder = Recorder(for: shared)
     }
@@ -88,20 +96,29 @@ final class LoadWorker: @unchecked Sendable {
     private func visit(as place: Int, in lane: Int, cookies: [UInt8]?) async {
         let source = shared.source
         let user = VirtualUser(number: lanes[lane].firstCaller + place, steps: source.steps)
+        let slowStart = slowStarts.isEmpty ? nil : slowStarts[lane]
         var caller = makeCaller(in: lane)
         while let turn = await nextTurn(of: &caller) {
             do { try user.beginRound(withCookies: cookies) } catch {
                 return shared.mistake.withLock { $0 = Failure(error) }
             }
-            if turn.isMeasured {
-                scheduledRounds[caller.addressIndex, default: 0] += 1
-                lastRoundStart = caller.now
-            }
             for (index, step) in source.steps.enumerated() {
                 let choice = source.choice(of: index, addressIndex: caller.addressIndex)
-                let intended = index == 0 ? turn.intended : caller.now
+                if let slowStart {
+                    await slowStart.enter()
+                    guard shared.goesOn else { return slowStart.leave(hasOpenedConnection: false) }
+                    caller.now = LoadClock.now
+                }
+                // A round counts once it is sure to have a request.
+                if index == 0, turn.isMeasured {
+                    scheduledRounds[caller.addressIndex, default: 0] += 1
+                    lastRoundStart = caller.now
+                }
+                caller.hasReusedConnection = false
+                let intended = index == 0 && shared.schedule != nil ? turn.intended : caller.now
                 let isSuccess = await send(
                     choice, by: &caller, intended: intended, isMeasured: turn.isMeasured, as: user)
+                slowStart?.leave(hasOpenedConnection: !caller.hasReusedConnection)
                 if let problem = user.takeProblem(), turn.isMeasured { recorder.record(problem, of: choice) }
                 let isLast = !isSuccess || index == source.steps.count - 1
                 var pause = step.pause.map { Int.random(in: $0) } ?? 0
@@ -141,27 +158,23 @@ final class LoadWorker: @unchecked Sendable {
         var times = Recorder.Times(intended: intended, called: caller.now)
         do {
             try prepare(&choice, of: &caller, as: user)
-            let (check, step) = (caller.entry.check, choice.entry)
-            let answer = try await shared.client.stream(caller.entry.request) { head, body in
-                let verdict: ResponseCheck.Verdict
+            let response = try await shared.client.open(caller.entry.request)
+            let verdict =
                 if let user {
-                    verdict = try await user.read(
-                        head, body, check: check, captures: shared.source.steps[step].captures)
+                    try await user.read(
+                        response, check: caller.entry.check, captures: shared.source.steps[choice.entry].captures)
                 } else {
-                    var search = TextSearch(for: check.texts)
-                    for try await chunk in body { search.read(chunk) }
-                    verdict = check.verdict(status: head.status.code, hasTexts: search.hasFoundAll)
+                    try await caller.entry.check.verdict(reading: response)
                 }
-                return (status: head.status.code, verdict: verdict, metrics: body.metrics)
-            }
             caller.now = LoadClock.now
             times.ended = caller.now
-            let earlier = caller.hops?.take(before: answer.metrics) ?? []
+            let metrics = response.body.metrics
+            if user != nil { caller.hasReusedConnection = metrics.isConnectionReused }
+            let earlier = caller.hops?.take(before: metrics)
             if isMeasured {
-                recorder.record(
-                    status: answer.status, answer.verdict, answer.metrics, after: earlier, of: choice, times)
+                recorder.record(status: response.status.code, verdict, metrics, after: earlier, of: choice, times)
             }
-            return answer.verdict == .success
+            return verdict == .success
         } catch {
             times.ended = LoadClock.now
             record(error, of: choice, by: caller, times, isMeasured: isMeasured)
@@ -179,6 +192,7 @@ final class LoadWorker: @unchecked Sendable {
         if choice.entry != caller.entryIndex {
             caller.entryIndex = choice.entry
             caller.entry = source.entries[choice.entry]
+            caller.varies = caller.entry.template != nil
             caller.entry.request.options.addresses = [source.endpoints[choice.endpoint].address]
             caller.entry.request.options.observer = caller.hops?.observe
         }
@@ -190,7 +204,7 @@ final class LoadWorker: @unchecked Sendable {
             caller.entry.request.options.cookieJar = user.jar
             choice.row = source.rows.map { Int($0.numbers[user.number]) }
         }
-        guard let template = caller.entry.template else { return }
+        guard caller.varies, let template = caller.entry.template else { return }
         try source.fill(
             template, into: &caller.entry.request, for: &choice, addressIndex: caller.addressIndex, user: user)
     }

@@ -27,7 +27,7 @@ final class Recorder: @unchecked Sendable {
 
         func breakdown(of endpoints: some Sequence<Int>, names: [String]) -> LoadReport.Breakdown {
             var breakdown = LoadReport.Breakdown()
-            for index in endpoints { breakdown.addresses[names[index]] = tallies[index] }
+            for index in endpoints { breakdown.addresses[names[index]] = tallies[index].completed }
             for (index, timeline) in timelines.enumerated() where !timeline.slots.isEmpty {
                 breakdown.timelines[index < LoadReport.maxTimelines ? names[index] : ""] = timeline
             }
@@ -64,15 +64,16 @@ final class Recorder: @unchecked Sendable {
     }
 
     func record(
-        status: Int, _ verdict: ResponseCheck.Verdict, _ metrics: RequestMetrics, after hops: [RequestMetrics],
+        status: Int, _ verdict: ResponseCheck.Verdict, _ metrics: RequestMetrics, after hops: [RequestMetrics]?,
         of choice: RequestSource.Choice, _ times: Times
     ) {
-        let started = min(times.called + (hops.first ?? metrics).queueTime.microseconds, times.ended)
+        let queued = hops?.first?.exchange.queueTime ?? metrics.exchange.queueTime
+        let started = min(times.called + queued.microseconds, times.ended)
         count(choice, isFailure: verdict != .success) { tally in
             tally.recordGap(times)
             tally.record(status: status, verdict)
             tally.record(latency: times.latency, serviceTime: times.ended - started, isSuccess: verdict == .success)
-            for hop in hops { tally.record(traffic: hop) }
+            if let hops { for hop in hops { tally.record(traffic: hop) } }
             tally.record(traffic: metrics)
             tally.sendingEnd = max(tally.sendingEnd, isClosedLoop ? times.ended : started)
         }
@@ -145,7 +146,7 @@ final class Recorder: @unchecked Sendable {
         }
         // A step that no round reached must still show.
         for entry in run.source.entries where !run.source.steps.isEmpty { report.requests[entry.name] = Tally() }
-        for (entry, tally) in run.source.entries.count == 1 ? [0: report.total] : requests {
+        for (entry, tally) in run.source.entries.count == 1 ? [0: report.total] : requests.mapValues(\.completed) {
             let suffix = run.source.entries.count > LoadReport.maxRequests ? " (failures only)" : ""
             let name = entry == Self.otherRequests ? LoadReport.otherRequests : run.source.entries[entry].name + suffix
             report.requests[name, default: Tally()].add(tally)
@@ -202,8 +203,19 @@ final class Recorder: @unchecked Sendable {
 }
 
 extension Tally {
+    /// It is counted at the end, which spares most requests a dictionary's hashing.
+    private static var usualStatus: Int { 200 }
+
+    /// Of the requests that were timed, those with the usual status are the ones that have not been counted otherwise.
+    fileprivate var completed: Tally {
+        var tally = self
+        let count = serviceTime.count - responses - (errors[DirectError.Code.timedOut.description]?.count ?? 0)
+        if count > 0 { tally.statuses[Self.usualStatus] = count }
+        return tally
+    }
+
     fileprivate mutating func record(status: Int, _ verdict: ResponseCheck.Verdict) {
-        statuses[status, default: 0] += 1
+        if status != Self.usualStatus { statuses[status, default: 0] += 1 }
         if verdict == .wrongStatus { wrongStatuses[status, default: 0] += 1 }
         if verdict == .wrongBody || verdict == .failedCapture { wrongBodies += 1 }
     }
@@ -219,10 +231,14 @@ extension Tally {
         self.serviceTime.record(serviceTime)
     }
 
-    fileprivate mutating func record(traffic metrics: RequestMetrics) {
-        bytesSent += metrics.bytesSent
-        bytesReceived += metrics.bytesReceived
-        guard !metrics.isConnectionReused, let connection = metrics.connection else { return }
+    @inline(__always) fileprivate mutating func record(traffic metrics: RequestMetrics) {
+        bytesSent += metrics.exchange.bytesSent
+        bytesReceived += metrics.exchange.bytesReceived
+        if !metrics.exchange.isConnectionReused { record(connectionOf: metrics) }
+    }
+
+    private mutating func record(connectionOf metrics: RequestMetrics) {
+        guard let connection = metrics.connection else { return }
         connections[connection.version.description, default: 0] += 1
         if connection.tls?.isResumed == true { resumedConnections += 1 }
     }
@@ -230,16 +246,16 @@ extension Tally {
 
 extension PhaseTimes {
     fileprivate mutating func record(
-        _ metrics: RequestMetrics, after hops: [RequestMetrics], queued: Int, serviceTime: Int
+        _ metrics: RequestMetrics, after hops: [RequestMetrics]?, queued: Int, serviceTime: Int
     ) {
-        var rest = serviceTime - recordConnecting(metrics)
-        if let last = hops.last {
+        var rest = serviceTime - (metrics.exchange.isConnectionReused ? 0 : recordConnecting(metrics))
+        if let hops, let last = hops.last {
             for hop in hops { _ = recordConnecting(hop) }
             let time = last.totalTime.microseconds - queued
             earlierHops.record(time)
             rest -= time + (metrics.resolveTime + metrics.queueTime).microseconds
         }
-        guard let time = metrics.firstByteTime?.microseconds else { return }
+        guard let time = metrics.exchange.firstByteTime?.microseconds else { return }
         firstByte.record(time)
         body.record(rest - time)
     }

@@ -10,6 +10,22 @@ struct ResponseCheck: Sendable {
     var statuses: [ClosedRange<Int>] = []
     var texts: [[UInt8]] = []
 
+    /// Reads the body to its end, and drops it.
+    @inline(__always) func verdict(reading response: InterceptedResponse) async throws -> Verdict {
+        var search = TextSearch(for: texts)
+        var isSmall = false
+        response.head.headerFields.table.forEachEntry { kind, _, value in
+            if kind == .contentLength { isSmall = value.count <= 4 }
+        }
+        // Taking a body of under 10,000 bytes in one step spares the iterator's async calls.
+        if isSmall {
+            search.read(try await response.body.collect(upTo: 10_000))
+        } else {
+            for try await chunk in response.body { search.read(chunk) }
+        }
+        return verdict(status: response.status.code, hasTexts: search.hasFoundAll)
+    }
+
     func verdict(status: Int, hasTexts: Bool) -> Verdict {
         guard statuses.isEmpty ? status < 400 : statuses.contains(where: { $0.contains(status) }) else {
             return .wrongStatus

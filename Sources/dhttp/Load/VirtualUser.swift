@@ -21,19 +21,19 @@ final class VirtualUser {
     }
 
     /// Reads a response to its end, checks it, and takes the step's values from it.
-    func read(_ head: ResponseHead, _ body: StreamedBody, check: ResponseCheck, captures: Captures) async throws
+    func read(_ response: InterceptedResponse, check: ResponseCheck, captures: Captures) async throws
         -> ResponseCheck.Verdict
     {
         var search = TextSearch(for: check.texts)
         var kept: [UInt8]? = captures.needsBody ? [] : nil
-        for try await chunk in body {
+        for try await chunk in response.body {
             search.read(chunk)
             if (kept?.count ?? 0) + chunk.count > Captures.maxBodyBytes { kept = nil }
             kept? += chunk
         }
-        let verdict = check.verdict(status: head.status.code, hasTexts: search.hasFoundAll)
+        let verdict = check.verdict(status: response.status.code, hasTexts: search.hasFoundAll)
         guard verdict == .success else { return verdict }
-        do { try captures.take(from: head.headerFields, body: kept, into: &captured) } catch {
+        do { try captures.take(from: response.headerFields, body: kept, into: &captured) } catch {
             problem = error
             return .failedCapture
         }

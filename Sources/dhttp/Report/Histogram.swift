@@ -40,8 +40,8 @@ struct BucketCounts<Precision: BucketPrecision>: Sendable, Equatable {
         let value = Swift.min(Swift.max(0, time), Self.largestValue)
         let bucket = Self.bucket(of: value)
         if bucket >= counts.count { grow(toHold: bucket) }
-        counts[bucket] += 1
-        count += 1
+        counts[bucket] &+= 1
+        count &+= 1
         sum &+= value
         least = Swift.min(least, value)
         max = Swift.max(max, value)
@@ -102,9 +102,10 @@ struct BucketCounts<Precision: BucketPrecision>: Sendable, Equatable {
         counts += repeatElement(0, count: (bucket | (1 << Self.precision - 1)) + 1 - counts.count)
     }
 
-    private static func bucket(of value: Int) -> Int {
-        let shift = Swift.max(0, Int.bitWidth - value.leadingZeroBitCount - precision - 1)
-        return shift << precision + value >> shift
+    /// The value must not be negative.
+    @inline(__always) private static func bucket(of value: Int) -> Int {
+        let shift = Swift.max(0, Int.bitWidth &- value.leadingZeroBitCount &- precision &- 1)
+        return shift &<< precision &+ value &>> shift
     }
 
     private static func lowestValue(in bucket: Int) -> Int {
@@ -114,7 +115,11 @@ struct BucketCounts<Precision: BucketPrecision>: Sendable, Equatable {
 }
 
 extension BucketCounts: Codable {
-    private struct Stored: Codable {
+    private struct Stored: Decodable {
+        enum CodingKeys: CodingKey {
+            case min, max, sum, buckets
+        }
+
         let min: Int
         let max: Int
         let sum: Int
@@ -150,6 +155,16 @@ extension BucketCounts: Codable {
     }
 
     func encode(to encoder: any Encoder) throws {
-        try Stored(min: min, max: max, sum: sum, buckets: buckets.map { [$0.value, $0.count] }).encode(to: encoder)
+        var members = encoder.container(keyedBy: Stored.CodingKeys.self)
+        for (key, value) in [(Stored.CodingKeys.min, min), (.max, max), (.sum, sum)] {
+            try members.encode(value, forKey: key)
+        }
+        // Given arrays, the encoder would find out each one's type by dynamic casts.
+        var list = members.nestedUnkeyedContainer(forKey: .buckets)
+        for (value, count) in buckets {
+            var pair = list.nestedUnkeyedContainer()
+            try pair.encode(value)
+            try pair.encode(count)
+        }
     }
 }

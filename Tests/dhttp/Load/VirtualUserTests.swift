@@ -206,6 +206,27 @@ private final class Shop: Sendable {
         #expect(try await dhttp.load(server.url(), "-n 3 " + flags).report.runs[0].connections == 3)
     }
 
+    @MainActor @Test func eachOpenedConnectionLetsMoreUsersSend() async {
+        let slowStart = SlowStart(connections: 1, streams: 2)
+        var entered = 0
+        let users = (0..<6).map { _ in
+            Task {
+                await slowStart.enter()
+                entered += 1
+            }
+        }
+        func settled() async -> Int {
+            for _ in 0..<20 { await Task.yield() }
+            return entered
+        }
+        #expect(await settled() == 2)
+        slowStart.leave(hasOpenedConnection: false)
+        #expect(await settled() == 3)
+        slowStart.leave(hasOpenedConnection: true)
+        for user in users { await user.value }
+        #expect(entered == 6)
+    }
+
     @Test func aValueCannotBeUsedBeforeItsCapture() async throws {
         _ = try steps(#"{"name": "a", "url": "/{{t}}", "capture": {"t": "/t"}}"#)
         let result = try await dhttp("load", "http://a.test:\(freePort())", "--steps", dhttp.scratch["steps"])
