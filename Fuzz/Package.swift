@@ -12,6 +12,8 @@ let package = Package(
         .systemLibrary(name: "CBrotliEncoder"),
         .executableTarget(
             name: "dhttp-fuzz",
-            dependencies: [.product(name: "DirectHTTPResolvers", package: "swift-direct-http"), "CBrotliEncoder"]),
+            dependencies: [.product(name: "DirectHTTPResolvers", package: "swift-direct-http"), "CBrotliEncoder"],
+            // The command's parsers are compiled in, and libcsv's module is in no product.
+            swiftSettings: [.unsafeFlags(["-I", Context.packageDirectory + "/../Sources/CDirectCSV"])]),
     ]
 )

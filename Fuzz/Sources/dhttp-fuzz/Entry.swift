@@ -18,6 +18,7 @@ private let targets: [String: any FuzzTarget.Type] = [
     "http2": HTTP2Target.self,
     "http3": HTTP3Target.self,
     "httpdns": HTTPDNSTarget.self,
+    "load": LoadTarget.self,
     "loglist": LogListTarget.self,
     "proxy": ProxyTarget.self,
     "request": RequestTarget.self,
