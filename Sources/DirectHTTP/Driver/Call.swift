@@ -161,8 +161,8 @@ final class Call: @unchecked Sendable {
     @inline(never) private func end(after response: InterceptedResponse, in engine: Engine) {
         opened.take()?.handOver()
         engine.openBodies.enter()
-        response.onEnd { [head = response.head] metrics, error in
-            self.end(in: engine, error: error) { .response(head, metrics) }
+        response.body.reader.onEnd { [head = response.head] metrics, error in
+            self.end(in: engine, error: error) { .response(head, metrics()) }
             engine.openBodies.leave()
         }
     }

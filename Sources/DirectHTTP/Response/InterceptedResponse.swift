@@ -49,7 +49,7 @@ public struct InterceptedResponse: Sendable {
     ///     let response = try await client.open(request)
     ///     response.onEnd { metrics, error in print(metrics.totalTime, error ?? "done") }
     public func onEnd(_ handler: @escaping @Sendable (RequestMetrics, (any Error)?) -> Void) {
-        body.reader.onEnd(handler)
+        body.reader.onEnd { metrics, error in handler(metrics(), error) }
     }
 
     /// Frees the stream, read to its end or not. A reader that is waiting gets an error.

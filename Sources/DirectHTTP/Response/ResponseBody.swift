@@ -6,7 +6,8 @@ import Synchronization
 /// Unchecked: `adopt` runs before there is a reader, and each other `var` is touched only by the one reader that
 /// `isBeingRead` admits.
 final class ResponseBody: BodySource, @unchecked Sendable {
-    typealias EndHandler = @Sendable (RequestMetrics, (any Error)?) -> Void
+    /// The metrics are gathered only if the handler asks for them.
+    typealias EndHandler = @Sendable (_ metrics: () -> RequestMetrics, (any Error)?) -> Void
 
     private enum End {
         case whole
@@ -127,7 +128,7 @@ final class ResponseBody: BodySource, @unchecked Sendable {
             if ending.end == nil { ending.handlers.append(handler) }
             return ending.end
         }
-        if let end { handler(metrics, end.error) }
+        if let end { handler({ metrics }, end.error) }
     }
 
     func handOver() { isHandedOver.store(true, ordering: .relaxed) }
@@ -156,7 +157,7 @@ final class ResponseBody: BodySource, @unchecked Sendable {
         source.close(after: end.error)
         interruption?.fulfil(with: .success(()))
         replaced?.close(after: end.error)
-        for handler in handlers { handler(metrics, end.error) }
+        for handler in handlers { handler({ metrics }, end.error) }
         // A reader that is under way lets go of these when it stops.
         if codings != nil || isHandedOver.load(ordering: .relaxed), !isBeingRead.exchange(true, ordering: .acquiring) {
             endReading()
