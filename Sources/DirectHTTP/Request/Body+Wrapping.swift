@@ -22,6 +22,17 @@ extension DirectRequest.Body {
     public func forEachChunk(
         isolation: isolated (any Actor)? = #isolation, _ read: ([UInt8]) async throws -> Void
     ) async throws {
+        try await lendChunks(isolation: isolation) {
+            // Naming it keeps this closure on the caller's actor.
+            _ = isolation
+            try await read($0)
+        }
+    }
+
+    /// Swift 6.2 crashes on `withoutActuallyEscaping` of an async closure that is not `@concurrent`.
+    private func lendChunks(isolation: isolated (any Actor)?, to read: @concurrent ([UInt8]) async throws -> Void)
+        async throws
+    {
         try await withoutActuallyEscaping(read) { read in
             // Naming it keeps this closure on the caller's actor.
             _ = isolation

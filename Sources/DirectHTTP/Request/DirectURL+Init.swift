@@ -1,5 +1,8 @@
 import DirectHTTPFoundation
 
+// Apple's Foundation has a `Host` too.
+import struct DirectHTTPCore.Host
+
 extension DirectURL {
     /// Parses an http or https URL, which may be relative if there is a `base`.
     public init(_ text: String, relativeTo base: DirectURL? = nil) throws(DirectError) {

@@ -60,8 +60,14 @@ extension HTTPSRecord {
         guard let priority = words[0].decimalValue.flatMap(UInt16.init(exactly:)),
             let target = counted(String(decoding: words[1], as: UTF8.self).split(separator: "."))
         else { return nil }
-        return priority.bigEndianBytes(2) + target + [0]
-            + parameters.sorted { $0.key < $1.key }.flatMap { $0.bigEndianBytes(2) + $1.count.bigEndianBytes(2) + $1 }
+        var wire = priority.bigEndianBytes(2) + target
+        wire.append(0)
+        for (key, value) in parameters.sorted(by: { $0.key < $1.key }) {
+            wire += key.bigEndianBytes(2)
+            wire += value.count.bigEndianBytes(2)
+            wire += value
+        }
+        return wire
     }
 
     private static func value(of key: UInt16, _ given: ArraySlice<UInt8>) -> [UInt8]? {
