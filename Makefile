@@ -1,6 +1,6 @@
 PACKAGES := Benchmarks Fuzz Fuzz/Soak docs/examples
 SWIFT_SOURCES := Package.swift Sources Tests $(PACKAGES:=/Package.swift) Benchmarks/Sources/*-bench Benchmarks/Peers \
-	Fuzz/Sources Fuzz/Soak/Sources docs/examples/Sources docs/examples/Tests Scripts/Sanitizers
+	Fuzz/Sources Fuzz/Soak/Sources docs/adapters docs/examples/Sources docs/examples/Tests Scripts/Sanitizers
 PYTHON_FOLDERS := Benchmarks Benchmarks/Peers Fuzz Fuzz/Soak Scripts
 PYTHON_SOURCES := $(PYTHON_FOLDERS:=/*.py)
 # Those that Debian 12 has the libraries for.

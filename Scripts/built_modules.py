@@ -7,7 +7,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def import_flags() -> list[str]:
-    built = ROOT / ".build/debug"
+    built = (ROOT / ".build/debug").resolve()
     if not (built / "Modules/DirectHTTPURLSession.swiftmodule").exists():
         sys.exit("The modules are not built. Run `make test` or `swift build` first.")
     folders = [built / "Modules", *sorted(path.parent for path in ROOT.glob("Sources/*/module.modulemap"))]
