@@ -27,17 +27,16 @@ def draw(rows: Sequence[Row]) -> str:
     )
     height = TOP + ROW_HEIGHT * len(rows) + 24
     parts = [text(12, 22, "Client CPU per request, as a multiple of the peer's. Shorter is better.")]
-    parts += [
-        text(LEFT + 110 * index, 44, f"■ {name}", colour=colour)
-        for index, (name, colour) in enumerate(CLIENTS.values())
-    ]
+    shown = [CLIENTS[client] for client in CLIENTS if any(client in row.costs for row in rows)]
+    parts += [text(LEFT + 110 * index, 44, f"■ {name}", colour=colour) for index, (name, colour) in enumerate(shown)]
     peer = LEFT + SCALE
     parts.append(f'<path d="M{peer} {TOP - 4}V{height - 22}" stroke="#999" stroke-dasharray="3"/>')
     parts.append(text(peer, height - 8, "the peer", "middle"))
     for index, row in enumerate(rows):
         top = TOP + index * ROW_HEIGHT
         parts.append(text(LEFT - 8, top + 18, f"{row.work.title} ({row.work.peer})", "end"))
-        for offset, client in zip((0, 14), (client for client in CLIENTS if client in row.costs)):
+        clients = [client for client in CLIENTS if client in row.costs]
+        for offset, client in zip((0, 14) if len(clients) > 1 else (7,), clients):
             colour = CLIENTS[client][1]
             length = SCALE * row.ratio(client)
             parts.append(f'<rect x="{LEFT}" y="{top + offset}" width="{length:.0f}" height="12" fill="{colour}"/>')
