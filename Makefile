@@ -9,7 +9,8 @@ TRAITS := Brotli,Zstd,ISAL,PublicSuffix,IDNA
 SLOW_SUITES := RealServerTests|GRPCTests|SickEdgeTests|PeakMemoryTests|DefaultLimitTests|ExhaustionTests|FullDiskTests
 FULL := --enable-all-traits --scratch-path .build/full
 # Without fixed hashing, SwiftPM orders the traits at random and compiles the library again.
-RELEASE_BUILD := SWIFT_DETERMINISTIC_HASHING=1 swift build -c release
+export SWIFT_DETERMINISTIC_HASHING := 1
+RELEASE_BUILD := swift build -c release
 TEST := swift test --traits $(TRAITS)
 
 ifeq ($(shell uname),Darwin)
