@@ -13,10 +13,13 @@ extension DirectClient {
 
     var clock: ClientClock { configuration.clock }
 
-    /// Returns when the loops have seen the new time.
+    /// Returns when the loops have run the timers that are due at the new time.
+    ///
+    /// Each snapshot is taken in a later turn than the one before. The first turn may have read the old time, and the
+    /// second runs its timers after the snapshot.
     func advance(by interval: Interval) async {
         clock.advance(by: interval)
-        _ = await snapshot()
+        for _ in 0..<3 { _ = await snapshot() }
     }
 
     /// Until so many requests wait for a connection that is being opened, so that their timeouts are running.
