@@ -52,6 +52,7 @@ private final class Download {
             try await accept(head, body)
             for try await chunk in body {
                 let bytes = try resumption.newBytes(in: chunk)
+                guard !resumption.mayHaveMore else { throw Resumption.Refusal(reason: "the server states no length") }
                 try await Self.onDisk(at: path) { [file] in try file.write(bytes) }
             }
             try resumption.checkEnd()

@@ -46,6 +46,8 @@ package struct Resumption {
     private var bytesBeforeOverlap = 0
     /// Where the current response has to end, if that is known.
     private var end: Int?
+    /// Where the current response began, if it is a rest and nothing tells the length of the whole.
+    private var startOfOpenRest: Int?
     private var furthestOffset: Int
     /// A download that starts over can make progress again, though not for ever.
     private var freshStartsLeft = 3
@@ -59,6 +61,9 @@ package struct Resumption {
     /// How much of the body is saved already.
     package var repeatedBytes: Int { bytesBeforeOverlap + overlap.count }
 
+    /// A server that states no length may send a part of the rest. Only a rest with no new byte shows the end then.
+    package var mayHaveMore: Bool { offset > startOfOpenRest ?? .max }
+
     /// For when the saved bytes have been discarded.
     package mutating func startOver() {
         let (furthest, left) = (furthestOffset, freshStartsLeft)
@@ -68,7 +73,7 @@ package struct Resumption {
 
     /// The caller's request, changed to ask only for the rest.
     package mutating func askForRest(_ request: DirectRequest) -> DirectRequest {
-        (overlap, bytesBeforeOverlap) = (tail[...], 0)
+        (overlap, bytesBeforeOverlap, startOfOpenRest) = (tail[...], 0, nil)
         guard offset > 0 else { return request }
         var request = request
         request.headerFields["Range"] = rest
@@ -114,6 +119,7 @@ package struct Resumption {
         // Framing does not show that a part is shorter than its Content-Range, or than the first response's length.
         let stated = version?.isStrong == true ? version?.length : nil
         end = head.status.code == 206 ? part?.count ?? stated ?? head.contentRange?.bytes.upperBound : nil
+        if head.status.code == 206, part == nil, stated == nil, sent.length == nil { startOfOpenRest = offset }
         return true
     }
 

@@ -14,6 +14,7 @@ final class DownloadSink {
     private var isNamedByServer = false
     private var opened: Output?
     private var written = 0
+    private var firstOffset = 0
 
     init(_ transfer: TransferSpecification, flags: OutputArguments, warn: @escaping (String) -> Void) throws(Failure) {
         self.flags = flags
@@ -40,11 +41,14 @@ final class DownloadSink {
                 throw .cannotRead(path, because: "\(error)")
             }
         }
-        (resumption, appends) = (Resumption(offset: offset, tail: tail), offset > 0)
+        (resumption, appends, firstOffset) = (Resumption(offset: offset, tail: tail), offset > 0, offset)
     }
 
     /// How much of a resumable download has been saved.
     var offset: Int { resumption?.offset ?? 0 }
+
+    /// How much of that this run has added.
+    var appendedBytes: Int { offset - firstOffset }
 
     /// `-J`. As in curl, the first name counts, even that of a redirect.
     func takeName(from head: ResponseHead) throws(Failure) {
@@ -81,7 +85,7 @@ final class DownloadSink {
         guard resumption.holdsDecodedBytes, offset > 0 else { return true }
         guard regularFile != nil else { return false }
         // The file is emptied when it is opened again.
-        (opened, appends) = (nil, false)
+        (opened, appends, firstOffset) = (nil, false, 0)
         self.resumption?.startOver()
         return true
     }

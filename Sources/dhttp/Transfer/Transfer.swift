@@ -53,6 +53,19 @@ final class Transfer {
         // The observer keeps the last request, and with it this closure.
         request.options.observer = { [weak observer] in observer?.observe($0) }
         guard !specification.url.isWebSocket else { return try await converse(after: request, into: sink) }
+        let deadline = Instant.now + Interval(pace.maxTime ?? .unlimited)
+        try await fetch(request, into: sink)
+        while sink.resumption?.mayHaveMore == true {
+            guard .now < deadline else { throw Self.timeout(while: "the server still had more to send") }
+            try await fetch(request, into: sink)
+        }
+    }
+
+    private static func timeout(while state: String) -> DirectError {
+        DirectError(.timedOut, "\(state) when the time allowed ran out", setting: .totalTimeout, phase: .body)
+    }
+
+    private func fetch(_ request: DirectRequest, into sink: DownloadSink) async throws {
         let rewind = { sink.rewind() ? sink.resumption?.restart(request) ?? Restart(request) : nil }
         try await group.client.stream(sink.resumption?.askForRest(request) ?? request, rewind: rewind) { head, body in
             summary.head = head
@@ -74,9 +87,7 @@ final class Transfer {
         summary.metrics = socket.metrics
         try writeHeads(includes: true)
         let output = try sink.output()
-        let timeout = DirectError(
-            .timedOut, "the WebSocket was still open when the time allowed ran out", setting: .totalTimeout,
-            phase: .body)
+        let timeout = Self.timeout(while: "the WebSocket was still open")
         try await ClientClock.system.run(until: .now + Interval(pace.maxTime ?? .unlimited), orThrow: timeout) {
             try await Conversation(on: socket, linger: pace.linger).run(writingTo: output)
         }
@@ -96,6 +107,7 @@ final class Transfer {
         try writeHeads(includes: true)
         if try shouldSave(body, after: head, answering: request, in: sink) {
             try await copy(body, after: head, to: sink)
+            if sink.resumption?.mayHaveMore == true { return }
             try write(headLines: body.trailers.lines, includes: true)
             try sink.finish(modified: head.lastModified)
         }
@@ -128,7 +140,7 @@ final class Transfer {
     private func copy(_ body: StreamedBody, after head: ResponseHead, to sink: DownloadSink) async throws {
         let tooLarge = Failure(exitCode: 63, "The body is larger than --max-filesize (\(flags.maxBodyBytes) bytes).")
         let length = group.arguments.request.isHead ? nil : head.headerFields["content-length"].flatMap { Int($0) }
-        var room = flags.maxBodyBytes
+        var room = flags.maxBodyBytes - sink.appendedBytes
         guard (length ?? 0) - (sink.resumption?.repeatedBytes ?? 0) <= room else { throw tooLarge }
         let throttle = Throttle(group.arguments.pace)
         func save(_ chunk: [UInt8]) throws {

@@ -117,6 +117,20 @@ import Testing
         #expect(try scratch.read("file").isSame(as: Self.old))
     }
 
+    @Test func aRestIsNotSavedWhileNoLengthIsKnown() async throws {
+        let server = try TestServer(tls: nil) { peer in
+            let isRest = try peer.readRequest().headers.contains("range")
+            let status = isRest ? "206 OK\r\nContent-Range: bytes 15904-49999/*" : "200 OK"
+            let bytes = isRest ? Self.old[15_904..<50_000] : Self.old.prefix(peer.number == 0 ? 20_000 : .max)
+            try peer.write("HTTP/1.1 \(status)\r\nETag: \"1\"\r\nTransfer-Encoding: chunked\r\n\r\n")
+            try peer.write("\(String(bytes.count, radix: 16))\r\n".bytes + bytes + "\r\n".bytes)
+            if peer.number > 0 { try peer.write("0\r\n\r\n") }
+        }
+        try await download(from: server)
+        #expect(try scratch.read("file").isSame(as: Self.old))
+        #expect(server.requests.map { $0.headers.contains("range") } == [false, true, false])
+    }
+
     @Test func aRedirectToAnotherResourceWithTheSameValidatorIsNotJoined() async throws {
         let (files, asked) = (try server(Copy(share: 20_000), Copy(bytes: Self.new)), Watched(0))
         let latest = try TestServer.answering(tls: nil) { _ in

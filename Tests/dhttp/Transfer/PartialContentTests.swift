@@ -44,6 +44,22 @@ import Testing
         #expect(try dhttp.scratch.read("file").count == 100)
     }
 
+    @Test(arguments: [false, true]) func aRestOfUnknownLengthIsAskedForUntilNothingIsNew(toFile: Bool) async throws {
+        let whole = noise(50_000)
+        let server = try TestServer(tls: nil) { peer in
+            let start = try peer.readRequest().headers["range"].flatMap { Int($0.dropFirst(6).dropLast()) } ?? 0
+            let part = whole[start...].prefix(20_000)
+            try peer.write("HTTP/1.1 206 OK\r\nContent-Range: bytes \(start)-\(part.endIndex - 1)/*\r\n")
+            try peer.write("Connection: close\r\nContent-Length: \(part.count)\r\n\r\n".bytes + part)
+        }
+        let path = try dhttp.scratch.write("file", Array(whole.prefix(100)))
+        let result = try await dhttp("-C100", "-o", toFile ? path : "-", server.url())
+        #expect(result.status == 0)
+        #expect(try (toFile ? dhttp.scratch.read("file") : whole.prefix(100) + result.output).isSame(as: whole))
+        #expect(server.requests.count == 4)
+        #expect(try await dhttp("-C100", "--max-filesize", "30000", server.url()).status == 63)
+    }
+
     @Test func aBare416DoesNotProveADecompressedFileComplete() async throws {
         let server = try TestServer.answering { _ in Answer(416) }
         #expect(try await dhttp("--compressed", "-C3", server.url()).status == 33)
