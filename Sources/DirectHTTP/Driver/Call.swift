@@ -250,8 +250,8 @@ final class Call: @unchecked Sendable {
     @inline(never) private func checkTime(until deadline: Instant, in engine: Engine) throws(DirectError) {
         guard deadline != .never, engine.clock.now >= deadline else { return }
         var error = DirectError(
-            .timedOut, "the time allowed ran out in an interceptor, which cannot be interrupted",
-            advice: "Limit the interceptor's own waits.", setting: .totalTimeout)
+            .timedOut, "the time allowed ran out before the interceptors had returned",
+            advice: "An interceptor cannot be interrupted, so limit any waits of its own.", setting: .totalTimeout)
         error.serverMayHaveSeenRequest = serverMayHaveSeenRequest
         error.metrics = RequestMetrics(totalTime: engine.clock.now - started)
         throw error

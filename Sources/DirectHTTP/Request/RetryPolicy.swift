@@ -97,7 +97,7 @@ public struct RetryPolicy: Sendable {
     ///   - decide: Is asked first, and can also choose the delay, or say that the server has refused a POST.
     public init(
         maxRetries: Int = 3, firstDelay: Duration = .milliseconds(200), maxDelay: Duration = .seconds(30),
-        statuses: Set<Int> = [408, 429, 500, 502, 503, 504], retriesAnyMethod: Bool = false, budgetShare: Double = 0.2,
+        statuses: Set<Int> = ResponseStatus.transientCodes, retriesAnyMethod: Bool = false, budgetShare: Double = 0.2,
         budgetReserve: Int = 20, hedgeDelay: Duration? = nil, shouldRetry: (@Sendable (Failure) -> Bool)? = nil,
         decide: (@Sendable (Failure) -> Decision)? = nil
     ) {

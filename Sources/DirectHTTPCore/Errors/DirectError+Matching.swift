@@ -5,7 +5,7 @@ extension DirectError {
     /// Before you send a POST again, also check `serverMayHaveSeenRequest`.
     public var isTransient: Bool {
         guard code == .unexpectedStatus else { return isRetriedByDefault || code == .queueFull }
-        return [408, 429, 500, 502, 503, 504].contains(response?.status.code)
+        return response.map { ResponseStatus.transientCodes.contains($0.status.code) } ?? false
     }
 
     /// An address that was only slow may do, even if another's certificate gave the error its code.

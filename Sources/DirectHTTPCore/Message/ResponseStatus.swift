@@ -28,6 +28,9 @@ public struct ResponseStatus: Sendable, Hashable, ExpressibleByIntegerLiteral, C
     /// A status without a reason phrase.
     public init(integerLiteral code: Int) { self.init(code: code) }
 
+    /// 408, 429, 500, 502, 503 and 504: the statuses after which a later try may succeed.
+    public static let transientCodes: Set<Int> = [408, 429, 500, 502, 503, 504]
+
     /// Whether the code is from 200 to 299.
     public var isSuccessful: Bool { (200..<300).contains(code) }
 

@@ -32,7 +32,7 @@ struct PaceArguments: Sendable {
         guard retries > 0 else { return nil }
         var rule = RetryRule(
             maxRetries: retries, firstDelay: .seconds(1), maxDelay: Interval(min(.seconds(600), retryMaxTime)),
-            statuses: [408, 429, 500, 502, 503, 504, 522, 524], retriesAnyMethod: retriesAllErrors)
+            statuses: ResponseStatus.transientCodes.union([522, 524]), retriesAnyMethod: retriesAllErrors)
         if retryDelay > .zero { rule.fixedDelay = Interval(retryDelay) }
         let started = ContinuousClock.now
         return RetryPolicy(rule, budget: RetryBudget(share: Double(retries), reserve: retries), hedgeDelay: nil) {
