@@ -1,8 +1,10 @@
-PACKAGES := Benchmarks Fuzz Fuzz/Soak docs/examples
-SWIFT_SOURCES := Package.swift Sources Tests $(PACKAGES:=/Package.swift) Benchmarks/Sources/*-bench Benchmarks/Peers \
-	Fuzz/Sources Fuzz/Soak/Sources docs/adapters docs/examples/Sources docs/examples/Tests Scripts/Sanitizers
-PYTHON_FOLDERS := Benchmarks Benchmarks/Peers Fuzz Fuzz/Soak Scripts
-PYTHON_SOURCES := $(PYTHON_FOLDERS:=/*.py)
+SWIFT_SOURCES := Package.swift Sources Tests $(wildcard */Package.swift */*/Package.swift) Benchmarks/Sources/*-bench \
+	Benchmarks/Peers Fuzz/Sources IntegrationTests/Soak/Sources IntegrationTests/Autobahn Scripts/Sanitizers \
+	docs/adapters docs/examples/Sources docs/examples/Tests
+PYTHON_FOLDERS := Benchmarks Benchmarks/Peers Fuzz Scripts Scripts/Manual \
+	$(addprefix IntegrationTests/,Autobahn Curl Platforms Soak)
+PYTHON_SOURCES := $(PYTHON_FOLDERS:=/*.py) Scripts/example_checks
+INSTALL := Scripts/Provisioning/install-packages.sh
 # Those that Debian 12 has the libraries for.
 TRAITS := Brotli,Zstd,ISAL,PublicSuffix,IDNA
 # These start real servers, or fill a process's memory, descriptors or disk.
@@ -27,35 +29,36 @@ STATIC_RUNTIME := -Xlinker "-L$(CURDIR)/.build/static" -Xswiftc -Xclang-linker -
 # Some of the tests' programs exist only on Linux.
 SERVERS_REQUIRED := REQUIRE_SERVERS=1
 endif
+BENCH_BUILD := $(RELEASE_BUILD) --package-path Benchmarks --disable-build-manifest-caching
 
-.PHONY: build build-full check test test-full test-portable check-apple check-musl check-arm64 autobahn compare-curl spread-load demo install uninstall package bench fuzz fuzz-coverage soak sanitize lint format
+.PHONY: build build-full check test test-full test-portable check-apple check-musl check-arm64 autobahn compare-curl spread-load demo install uninstall package package-full reference bench counts fuzz fuzz-coverage soak sanitize lint format
 
 build:
-	@Scripts/install-packages.sh build
+	@$(INSTALL) build
 	@mkdir -p .build/static && ln -sf "$$(clang -print-file-name=libstdc++.a)" .build/static/
 	$(RELEASE_BUILD) --traits $(TRAITS) --disable-local-rpath $(STATIC_RUNTIME) --product dhttp
 
 # The tests' peers from PyPI.
 .build/peers/installed: Makefile
-	@Scripts/install-packages.sh test
+	@$(INSTALL) test
 	python3 -m venv .build/peers && .build/peers/bin/pip install --quiet --only-binary :all: grpcio websockets hypercorn picows uvloop aioquic && touch $@
 
 check:
-	@Scripts/install-packages.sh build
+	@$(INSTALL) build
 	swift format lint --strict --recursive --parallel $(SWIFT_SOURCES)
 	$(TEST) --skip '$(SLOW_SUITES)' $(SWIFT_FLAGS)
 
 test: .build/peers/installed
-	@Scripts/install-packages.sh build test
+	@$(INSTALL) build test
 	$(SERVERS_REQUIRED) $(TEST) $(SWIFT_FLAGS)
 
 build-full:
-	@Scripts/install-packages.sh build
+	@$(INSTALL) build
 	libraries=$$(Scripts/full-libraries.sh) && $(RELEASE_BUILD) $(FULL) $$libraries --product dhttp
 
 test-full: .build/peers/installed
-	@Scripts/install-packages.sh build test
-	@Scripts/full-peers.sh
+	@$(INSTALL) build test
+	@Scripts/Provisioning/full-peers.sh
 	libraries=$$(Scripts/full-libraries.sh) && PATH=$$PATH:$$PWD/.build/full-peers REQUIRE_SERVERS=1 \
 		swift test $(FULL) $$libraries $(SWIFT_FLAGS)
 
@@ -68,78 +71,93 @@ test-portable: .build/kqueue.so
 	cc -Wall -Werror -O -shared -fPIC -o $@ $<
 
 check-apple:
-	@Scripts/install-packages.sh build compile
-	Scripts/check-compiles.py macos ios
+	@$(INSTALL) build compile
+	IntegrationTests/Platforms/check-compiles.py macos ios
 
 check-musl:
-	@Scripts/install-packages.sh build compile
-	Scripts/check-compiles.py musl
+	@$(INSTALL) build compile
+	IntegrationTests/Platforms/check-compiles.py musl
 
 check-arm64: .build/peers/installed
-	@Scripts/install-packages.sh test demo emulate
-	Scripts/check-arm64.sh $(TEST_FLAGS)
+	@$(INSTALL) test demo emulate
+	IntegrationTests/Platforms/check-arm64.sh $(TEST_FLAGS)
 
 compare-curl:
-	@Scripts/install-packages.sh build demo
-	@Scripts/conda-prefix.sh curl 'curl>=8.23'
+	@$(INSTALL) build demo
+	@Scripts/Provisioning/conda-prefix.sh curl 'curl>=8.23'
 	swift build --traits $(TRAITS) --product dhttp $(SWIFT_FLAGS)
-	Scripts/compare-curl.py .build/debug/dhttp .build/conda/curl/bin/curl
+	IntegrationTests/Curl/compare-curl.py .build/debug/dhttp .build/conda/curl/bin/curl
 
 spread-load:
-	@Scripts/install-packages.sh build spread
+	@$(INSTALL) build spread
 	swift build --traits $(TRAITS) --product dhttp $(SWIFT_FLAGS)
-	Scripts/spread-load.sh .build/debug/dhttp
+	IntegrationTests/SpreadLoad/spread-load.sh .build/debug/dhttp
 
 demo: build
-	@Scripts/install-packages.sh demo
+	@$(INSTALL) demo
 	@Scripts/demo.sh
 
 # sudo often has no toolchain on its path, and then installs what has been built.
 install: $(if $(shell command -v swift),build)
-	@Scripts/install.sh
+	@Scripts/Packaging/install.sh
 
 uninstall:
-	@Scripts/install.sh --uninstall
+	@Scripts/Packaging/install.sh --uninstall
 
 package: build
-	@Scripts/install-packages.sh package
-	@Scripts/package.sh
+	@$(INSTALL) package
+	@Scripts/Packaging/package.sh
+
+package-full: build-full
+	@$(INSTALL) package
+	@Scripts/Packaging/package.sh --full
+
+reference:
+	@$(INSTALL) build
+	swift build --traits $(TRAITS)
+	Scripts/Manual/build-reference.py
 
 bench: build build-full .build/peers/installed
-	@Scripts/install-packages.sh bench
-	@Scripts/full-peers.sh
-	$(RELEASE_BUILD) --package-path Benchmarks --disable-build-manifest-caching
+	@$(INSTALL) bench
+	@Scripts/Provisioning/full-peers.sh
+	$(BENCH_BUILD)
 	python3 Benchmarks/run.py $(BENCH_FLAGS)
 
+counts:
+	@$(INSTALL) build bench
+	$(BENCH_BUILD) $(SWIFT_FLAGS)
+	python3 Benchmarks/run.py counts
+
+autobahn: CONFIGURATION = release
 autobahn:
-	@Scripts/install-packages.sh build test
-	@Scripts/conda-prefix.sh autobahn python=2.7 pip
+	@$(INSTALL) build test
+	@Scripts/Provisioning/conda-prefix.sh autobahn python=2.7 pip
 	@test -x .build/conda/autobahn/bin/wstest || .build/conda/autobahn/bin/python -m pip install --quiet autobahntestsuite
-	$(RELEASE_BUILD) --package-path Benchmarks --disable-build-manifest-caching $(SWIFT_FLAGS)
-	set -f; python3 Benchmarks/autobahn.py .build/conda/autobahn/bin/wstest $(CASES)
+	swift build -c $(CONFIGURATION) --traits $(TRAITS) --product autobahn-client $(SWIFT_FLAGS)
+	set -f; python3 IntegrationTests/Autobahn/run.py .build/conda/autobahn/bin/wstest .build/$(CONFIGURATION)/autobahn-client $(CASES)
 
 fuzz:
-	@Scripts/install-packages.sh build
+	@$(INSTALL) build
 	Fuzz/run.py fuzz $(FUZZ_FLAGS)
 
 fuzz-coverage:
-	@Scripts/install-packages.sh build
+	@$(INSTALL) build
 	Fuzz/run.py coverage $(FUZZ_FLAGS)
 
 soak: .build/peers/installed
-	@Scripts/install-packages.sh build demo
-	Fuzz/Soak/run.py $(SOAK_FLAGS)
+	@$(INSTALL) build demo
+	IntegrationTests/Soak/run.py $(SOAK_FLAGS)
 
 sanitize:
-	@Scripts/install-packages.sh build test
-	Scripts/sanitize.sh address
-	Scripts/sanitize.sh thread
+	@$(INSTALL) build test
+	Scripts/Sanitizers/sanitize.sh address
+	Scripts/Sanitizers/sanitize.sh thread
 
 lint: .build/peers/installed
-	@Scripts/install-packages.sh lint
+	@$(INSTALL) lint
 	swift format lint --strict --recursive --parallel $(SWIFT_SOURCES)
-	shellcheck Scripts/*.sh .ci/run
-	@Scripts/conda-prefix.sh actionlint actionlint
+	shellcheck Scripts/*.sh Scripts/*/*.sh IntegrationTests/*/*.sh .ci/run
+	@Scripts/Provisioning/conda-prefix.sh actionlint actionlint
 	.build/conda/actionlint/bin/actionlint .github/workflows/*.yml
 	@test -x .build/python/bin/mypy || { python3 -m venv .build/python && .build/python/bin/pip install --quiet ruff mypy; }
 	.build/python/bin/ruff check --no-cache --line-length 120 $(PYTHON_SOURCES)

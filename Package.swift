@@ -73,6 +73,9 @@ let package = Package(
             name: "dhttp", dependencies: ["DirectHTTP", "DirectHTTPResolvers", "CDirectCSV"],
             swiftSettings: settings),
 
+        .executableTarget(
+            name: "autobahn-client", dependencies: ["DirectHTTP"], path: "IntegrationTests/Autobahn/Client",
+            swiftSettings: settings),
         .testTarget(
             name: "DirectHTTPTests",
             dependencies: [

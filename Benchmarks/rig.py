@@ -182,7 +182,7 @@ def start() -> Iterator[Rig]:
         port, cleartext_port = first.getsockname()[1], second.getsockname()[1]
     with tempfile.TemporaryDirectory() as name, socket.socket(socket.AF_UNIX) as sink:
         folder = Path(name)
-        subprocess.run([HERE.parent / "Scripts/make-certificates.sh", folder, NAME], check=True)
+        subprocess.run([HERE.parent / "Scripts/Servers/make-certificates.sh", folder, NAME], check=True)
         write_files(folder)
         sink.bind(str(folder / "sink.socket"))
         sink.listen()

@@ -1,31 +1,36 @@
 #!/usr/bin/env bash
-# Usage: check-installing.sh library|command...
+# Usage: check-installing.sh library|command|packages...
 # Installs as a user would, outside the checkout, and has the result make verified requests to nginx on loopback.
-#   library  a new package that depends on the last commit by a git URL, with no traits and with all
-#   command  install.sh and package.sh, after `make build`
+#   library   a new package that depends on the last commit by a git URL, with no traits and with five
+#   command   install.sh and package.sh, after `make build`
+#   packages  both .debs in a fresh Debian root, after `make build build-full`; needs root
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/..")
 PATH=$PATH:/usr/sbin
 
 fail() { echo "$*" >&2; exit 1; }
 
-# shellcheck source=Scripts/scratch-server.sh
-source "$root/Scripts/scratch-server.sh"
+# shellcheck source=Scripts/Servers/scratch-server.sh
+source "$root/Scripts/Servers/scratch-server.sh"
 
+# Usage: start_nginx PROGRAM [quic]
 start_nginx() {
     port=9443
     while is_listening $port; do port=$((port + 1)); done
-    "$root/Scripts/make-certificates.sh" . a.example.test
+    "$root/Scripts/Servers/make-certificates.sh" . a.example.test
     cat >nginx.conf <<CONFIGURATION
 daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {}
 http {
     access_log off; ssl_certificate a.example.test.pem; ssl_certificate_key a.example.test.key;
     client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
-    server { listen 127.0.0.1:$port ssl http2; return 200 "\$ssl_server_name offered \$http_accept_encoding"; }
+    server {
+        listen 127.0.0.1:$port ssl http2; ${2:+listen 127.0.0.1:$port $2;}
+        return 200 "\$ssl_server_name offered \$http_accept_encoding";
+    }
 }
 CONFIGURATION
-    nginx -p "$work" -c "$work/nginx.conf" 2>nginx.log &
+    "$1" -p "$work" -c "$work/nginx.conf" -e stderr 2>nginx.log &
     nginx_id=$!
     for _ in $(seq 100); do is_listening $port || sleep 0.05; done
     is_listening $port || fail "$(cat nginx.log)"
@@ -47,7 +52,7 @@ check_requests() {
 # Usage: check_consumer WHAT CODINGS TRAITS
 check_consumer() {
     cat >consumer/Package.swift <<MANIFEST
-// swift-tools-version: 6.2
+// swift-tools-version: 6.3
 import PackageDescription
 
 let products = ["DirectHTTP", "DirectHTTPResolvers", "DirectHTTPURLSession"]
@@ -84,7 +89,7 @@ do {
 }
 PROGRAM
     check_consumer "The library with no traits" "gzip, deflate" ""
-    check_consumer "The library with all traits" "$all_codings" '"Brotli", "Zstd", "ISAL", "PublicSuffix", "IDNA"'
+    check_consumer "The library with five traits" "$all_codings" '"Brotli", "Zstd", "ISAL", "PublicSuffix", "IDNA"'
 }
 
 # Usage: check_tree WHAT PREFIX
@@ -97,22 +102,52 @@ check_tree() {
 
 check_command() {
     export PREFIX=/opt/dhttp DESTDIR=$work/staged
-    "$root/Scripts/install.sh" >/dev/null
+    "$root/Scripts/Packaging/install.sh" >/dev/null
     check_tree "The installed command" "$DESTDIR$PREFIX"
-    "$root/Scripts/install.sh" --uninstall >/dev/null
+    "$root/Scripts/Packaging/install.sh" --uninstall >/dev/null
     [ -z "$(find "$DESTDIR" -type f)" ] || fail "Uninstalling left files behind."
 
-    dpkg-deb --extract "$("$root/Scripts/package.sh" .)" unpacked
+    dpkg-deb --extract "$("$root/Scripts/Packaging/package.sh" .)" unpacked
     check_tree "The packaged command" unpacked/usr
 }
 
+check_packages() {
+    local suite mirror inside=("$(command -v chroot)" "$work/debian")
+    "$root/Scripts/Provisioning/install-packages.sh" bootstrap package
+    suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+    # shellcheck disable=SC2016
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+    # Its mounts end with the namespace, so that removing the folder cannot reach the machine's own files.
+    unshare --mount debootstrap --variant=minbase --include=ca-certificates "$suite" debian "$mirror" >debootstrap.log ||
+        fail "$(tail debootstrap.log)"
+    # The root's own store trusts the server, and the mirror as this machine does. No request names an authority.
+    mkdir -p debian/usr/local/share/ca-certificates
+    cp -r /usr/local/share/ca-certificates debian/usr/local/share
+    cp ca.pem debian/usr/local/share/ca-certificates/test.crt
+    "${inside[@]}" update-ca-certificates >/dev/null
+    local dhttp=("${inside[@]}" /usr/bin/dhttp --compressed --ip 127.0.0.1) package
+    for variant in "" --full; do
+        package=/$(basename "$("$root/Scripts/Packaging/package.sh" $variant debian)")
+        "${inside[@]}" apt-get install --yes --no-install-recommends "$package" >apt.log 2>&1 || fail "$(tail apt.log)"
+        check_requests "${package#/}" "$all_codings" "${dhttp[@]}"
+    done
+    check_requests "Its HTTP/3" "$all_codings" "${dhttp[@]}" --http3-only
+    ! grep -rqF -e "$root" -e "$work" debian/usr/lib/dhttp || fail "Its OpenSSL names a folder of this machine."
+}
+
 all_codings="gzip, deflate, br, zstd"
-[ $# -gt 0 ] || fail "Usage: $0 library|command..."
-start_nginx
+[ $# -gt 0 ] || fail "Usage: $0 library|command|packages..."
+if [[ " $* " = *" packages "* ]]; then
+    "$root/Scripts/Provisioning/full-peers.sh"
+    start_nginx "$root/.build/full-peers/nginx-quic" quic
+else
+    start_nginx nginx
+fi
 for part in "$@"; do
     case $part in
     library) check_library ;;
     command) check_command ;;
-    *) fail "Usage: $0 library|command..." ;;
+    packages) check_packages ;;
+    *) fail "Usage: $0 library|command|packages..." ;;
     esac
 done

@@ -10,12 +10,12 @@ if [ "$(uname)" = Darwin ] && [[ $(ifconfig lo0) != *"inet 127.0.0.3 "* ]]; then
     exit 1
 fi
 
-# shellcheck source=Scripts/scratch-server.sh
-source "$root/Scripts/scratch-server.sh"
+# shellcheck source=Scripts/Servers/scratch-server.sh
+source "$root/Scripts/Servers/scratch-server.sh"
 port=8443
 while is_listening $port; do port=$((port + 1)); done
 
-"$root/Scripts/make-certificates.sh" . a.example.test b.example.test dns.example.test portal.test
+"$root/Scripts/Servers/make-certificates.sh" . a.example.test b.example.test dns.example.test portal.test
 seq -f '{"id":%g,"name":"item","active":true}' 20000 >items.json
 
 # Usage: server NAME [ADDRESS]

@@ -18,9 +18,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
-from expectations import require, wait_until
-from gateway_example import check_gateway
-from service_examples import check_s3, check_watch, install_servers
+from example_checks.expectations import require, wait_until
+from example_checks.gateway import check_gateway
+from example_checks.services import check_s3, check_watch, install_servers
 
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGE = ROOT / "docs/examples"
@@ -69,7 +69,9 @@ def logged(start: str) -> list[str]:
 
 
 def make_certificates() -> None:
-    subprocess.run([ROOT / "Scripts/make-certificates.sh", ".", "api.example.test", "dns.example.test"], check=True)
+    subprocess.run(
+        [ROOT / "Scripts/Servers/make-certificates.sh", ".", "api.example.test", "dns.example.test"], check=True
+    )
     issue = (
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 1 -config /dev/null"
         " -subj /CN=impostor -CA ca.pem -CAkey ca.key -keyout impostor.key -out impostor.pem"

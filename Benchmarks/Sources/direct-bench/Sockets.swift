@@ -1,7 +1,7 @@
 import DirectHTTP
 import Glibc
 
-/// The WebSocket side of `websocket.py` and `autobahn.py`.
+/// The WebSocket side of `websocket.py`.
 struct Sockets {
     private let work: Work
     private let client: DirectClient
@@ -10,12 +10,11 @@ struct Sockets {
     init(_ work: Work) throws {
         self.work = work
         client = DirectClient(configuration: work["ca"].isEmpty ? .init() : try work.makeConfiguration())
-        options.offersCompression = work.number("deflate") == 1
+        options.offersCompression = false
     }
 
     func run() async throws {
         switch work["socket"] {
-        case "autobahn": try await echoEachCase()
         case "idle": try await holdIdleSockets()
         default:
             let executor = work["caller"] == "loop" ? try client.taskExecutors[0] : nil
@@ -23,8 +22,8 @@ struct Sockets {
         }
     }
 
-    private func open(_ path: String = "/") async throws -> DirectWebSocket {
-        var request = try DirectRequest(url: work["url"] + path)
+    private func open() async throws -> DirectWebSocket {
+        var request = try DirectRequest(url: work["url"])
         request.options.addresses = [try IPAddress("127.0.0.1")]
         return try await client.openWebSocket(request, options: options)
     }
@@ -53,16 +52,5 @@ struct Sockets {
         _ = write(STDOUT_FILENO, "idle\n", 5)
         _ = readLine()
         withExtendedLifetime(sockets) {}
-    }
-
-    /// Most cases end in an error on purpose. The suite judges.
-    private func echoEachCase() async throws {
-        guard case .text(let count)? = try await open("/getCaseCount").receive() else { return }
-        for number in 0..<(Int(count) ?? 0) {
-            let socket = try await open("/runCase?case=\(number + 1)&agent=DirectHTTP")
-            do { for try await message in socket { try await socket.send(message) } } catch {}
-            try? await socket.close()
-        }
-        for try await _ in try await open("/updateReports?agent=DirectHTTP") {}
     }
 }

@@ -2,7 +2,7 @@
 # Usage: conda-prefix.sh NAME PACKAGE...
 # Fills .build/conda/NAME from conda-forge, unless that has been done. The system is not touched.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 prefix=$PWD/.build/conda/$1
 shift

@@ -5,7 +5,7 @@ set -euo pipefail
 IFS=: read -r suite architecture <<<"$1"
 shift
 : "${architecture:=$(dpkg --print-architecture)}"
-state=$(cd "$(dirname "$0")/.." && pwd)/.build/apt/$suite-$architecture
+state=$(cd "$(dirname "$0")/../.." && pwd)/.build/apt/$suite-$architecture
 options=(-qq -o "Dir::Etc::sourcelist=$state/sources.list" -o "Dir::Etc::sourceparts=$state/parts"
     -o "Dir::State::lists=$state/lists" -o "Dir::State::status=$state/status" -o "Dir::Cache=$state/cache"
     -o APT::Architecture="$architecture" -o APT::Architectures="$architecture" -o APT::Sandbox::User="$(id -un)")

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Usage: [PREFIX=/usr/local] [DESTDIR=FOLDER] install.sh [--uninstall]
+# Usage: [PREFIX=/usr/local] [DESTDIR=FOLDER] [BUILT=DHTTP] install.sh [--uninstall]
 # Installs the dhttp that `make build` left, with its man page and completions, or removes them.
 set -euo pipefail
-built=$(realpath "$(dirname "$0")/..")/.build/release/dhttp
+built=${BUILT:-$(realpath "$(dirname "$0")/../..")/.build/release/dhttp}
 prefix=${PREFIX:-/usr/local}
 # A tilde reaches here unexpanded from `make PREFIX=~/x` in most shells.
 prefix=${prefix/#\~/$HOME}

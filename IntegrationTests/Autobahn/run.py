@@ -1,4 +1,4 @@
-"""Usage: autobahn.py WSTEST [CASE...]
+"""Usage: run.py WSTEST CLIENT [CASE...]
 
 Runs cases of the Autobahn suite, such as 1.*, against the library's WebSocket. The suite listens on every interface,
 so this moves into a network namespace first.
@@ -6,6 +6,7 @@ so this moves into a network namespace first.
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -13,13 +14,20 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from rig import BENCH, wait_until_listening
-
 PORT = 9001
 PASSING = {"OK", "NON-STRICT", "INFORMATIONAL"}
 
 
-def main(wstest: str, cases: list[str]) -> int:
+def wait_for_suite() -> None:
+    for _ in range(600):
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", PORT)) == 0:
+                return
+        time.sleep(0.05)
+    sys.exit("The Autobahn suite did not start.")
+
+
+def main(wstest: str, client: str, cases: list[str]) -> int:
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     with tempfile.TemporaryDirectory() as folder:
         spec = {"url": f"ws://127.0.0.1:{PORT}", "outdir": ".", "cases": cases, "exclude-cases": []}
@@ -28,9 +36,8 @@ def main(wstest: str, cases: list[str]) -> int:
         started = time.monotonic()
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as suite:
             try:
-                wait_until_listening(PORT)
-                work = ["mode=websocket", "socket=autobahn", "deflate=1", f"url=ws://127.0.0.1:{PORT}"]
-                subprocess.run([BENCH, *work], check=True, timeout=3600)
+                wait_for_suite()
+                subprocess.run([client, f"ws://127.0.0.1:{PORT}"], check=True, timeout=3600)
             finally:
                 suite.kill()
         results = json.loads((Path(folder) / "index.json").read_text())["DirectHTTP"]
@@ -45,4 +52,4 @@ if __name__ == "__main__":
     if not os.environ.get("AUTOBAHN_INSIDE"):
         inside = ["unshare", "--map-root-user", "--net", sys.executable, *sys.argv]
         os.execvpe("unshare", inside, {**os.environ, "AUTOBAHN_INSIDE": "1"})
-    sys.exit(main(sys.argv[1], sys.argv[2:] or ["*"]))
+    sys.exit(main(sys.argv[1], sys.argv[2], sys.argv[3:] or ["*"]))

@@ -3,7 +3,7 @@
 # Runs `swift test`, or the command given, under AddressSanitizer with LeakSanitizer or under ThreadSanitizer, with a
 # scratch path of its own. A report from any process of the tests, child processes included, fails the run.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 sanitizer=${1:-}
 case $sanitizer in
@@ -16,7 +16,7 @@ shift
 # There are no XCTest cases, and that library leaks its empty run.
 if [ "$1" = test ]; then
     read -ra libraries <<<"$(Scripts/full-libraries.sh)"
-    Scripts/full-peers.sh
+    Scripts/Provisioning/full-peers.sh
     PATH=$PATH:$PWD/.build/full-peers
     set -- "$@" --disable-xctest --enable-all-traits "${libraries[@]}" --scratch-path ".build/$sanitizer"
 fi

@@ -2,20 +2,20 @@
 # Puts the servers and clients that the full build is tested against into .build/full-peers: an ECH server in Go,
 # caddy, OpenSSL 4's command, and Debian 13's nginx and curl, which have HTTP/3.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 peers=$PWD/.build/full-peers
 mkdir -p "$peers"
 
-Scripts/conda-prefix.sh peers caddy go-nocgo
-Scripts/conda-prefix.sh openssl 'openssl>=4'
+Scripts/Provisioning/conda-prefix.sh peers caddy go-nocgo
+Scripts/Provisioning/conda-prefix.sh openssl 'openssl>=4'
 ln -sf "$PWD/.build/conda/peers/bin/caddy" "$peers/caddy"
 ln -sf "$PWD/.build/conda/openssl/bin/openssl" "$peers/openssl-4"
 
 root=$PWD/.build/debian-13
 if [ ! -e "$root/usr/share/gocode" ]; then
     archives=.build/apt/trixie-$(dpkg --print-architecture)/cache/archives
-    Scripts/private-apt.sh trixie --download-only --no-install-recommends --yes -t trixie-backports install curl nginx
-    (cd "$archives" && "$OLDPWD/Scripts/private-apt.sh" trixie download \
+    Scripts/Provisioning/private-apt.sh trixie --download-only --no-install-recommends --yes -t trixie-backports install curl nginx
+    (cd "$archives" && "$OLDPWD/Scripts/Provisioning/private-apt.sh" trixie download \
         golang-{github-lucas-clemente-quic-go,github-marten-seemann-qpack,golang-x-{crypto,exp,net,sys,text}}-dev/trixie)
     mkdir -p "$root"
     for package in "$archives"/*.deb; do dpkg -x "$package" "$root"; done

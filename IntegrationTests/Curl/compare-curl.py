@@ -17,7 +17,7 @@ from pathlib import Path
 
 from curl_servers import FILE, Server, Site, Socks, UnixServer, seen, start
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 FILES = {
     "data.txt": b"a=1\r\nb=2 3\0\n",
     "data.json": b'{"a": 1}\n',
@@ -117,7 +117,11 @@ def check(line: str, programs: list[str], variables: dict[str, str], manual: str
 def main() -> int:
     programs = [os.path.abspath(path) for path in sys.argv[1:]]
     manual = (ROOT / "docs/cli.md").read_text()
-    lines = [line for line in (ROOT / "Scripts/curl-lines.txt").read_text().splitlines() if line[:1] not in ("", "#")]
+    lines = [
+        line
+        for line in (ROOT / "IntegrationTests/Curl/curl-lines.txt").read_text().splitlines()
+        if line[:1] not in ("", "#")
+    ]
     faults = 0
     with tempfile.TemporaryDirectory() as folder, socket.socket() as closed:
         make_certificates(Path(folder))

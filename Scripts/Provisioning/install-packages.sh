@@ -13,7 +13,8 @@ debian_packages() {
     full) echo cmake dpkg-dev debian-archive-keyring gcc g++ ;;
     compile) echo python3-pip ;;
     emulate) echo debian-archive-keyring util-linux ;;
-    package) echo dpkg-dev ;;
+    package) echo dpkg-dev patchelf ;;
+    bootstrap) echo debootstrap debian-archive-keyring ;;
     bench) echo nginx-light nghttp2-client libcurl4-openssl-dev curl openssl gcc python3 strace time valgrind ;;
     lint) echo shellcheck python3-venv ;;
     *) echo "There is no purpose $1." >&2 && return 1 ;;

@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from expectations import require, wait_until
+from .expectations import require, wait_until
 
 HUGE = 4 << 30
 first_event_arrived = threading.Event()

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from scratch_sdk import HOST_RESOURCES, TARGETS, ScratchSDK
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 WORK = ROOT / ".build/scratch-sdks"
 ZIG = "ziglang==0.17.1"
 MANIFEST = (ROOT / "Package.swift").read_text()

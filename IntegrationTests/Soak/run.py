@@ -23,11 +23,11 @@ GRACE_SECONDS = 180
 def build(sanitizer: str | None) -> Path:
     """Returns the folder of the programs."""
     scratch = HERE / ".build" / (sanitizer or "")
-    tool = [str(ROOT / "Scripts/sanitize.sh"), sanitizer] if sanitizer else ["swift"]
+    tool = [str(ROOT / "Scripts/Sanitizers/sanitize.sh"), sanitizer] if sanitizer else ["swift"]
     configuration = "debug" if sanitizer else "release"
     words = ["build", "-c", configuration, "--package-path", str(HERE), "--scratch-path", str(scratch)]
     words += subprocess.check_output([ROOT / "Scripts/full-libraries.sh"], text=True).split()
-    subprocess.run([ROOT / "Scripts/full-peers.sh"], check=True)
+    subprocess.run([ROOT / "Scripts/Provisioning/full-peers.sh"], check=True)
     # Otherwise SwiftPM orders the library's traits at random, and compiles it all again when the order changes.
     environment = os.environ | {"SWIFT_DETERMINISTIC_HASHING": "1"}
     if subprocess.run([*tool, *words, "--disable-build-manifest-caching"], env=environment, check=False).returncode:

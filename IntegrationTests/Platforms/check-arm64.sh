@@ -3,17 +3,17 @@
 # Cross-builds the command and the tests with Debian unstable's Swift, and runs a verified download and the suite under
 # qemu. Everything goes into .build/arm64, about 6 GB, and the system is not touched.
 set -euo pipefail
-root=$(realpath "$(dirname "$0")/..")
+root=$(realpath "$(dirname "$0")/../..")
 cross=$root/.build/arm64
-read -ra libraries <<<"$("$root/Scripts/install-packages.sh" --list build)"
+read -ra libraries <<<"$("$root/Scripts/Provisioning/install-packages.sh" --list build)"
 
 # Usage: unpack ARCHITECTURE PACKAGE...
 unpack() {
     local architecture=$1 folder=$cross/$1 package
     shift
     [ ! -e "$folder/unpacked" ] || return 0
-    "$root/Scripts/private-apt.sh" "unstable:$architecture" --download-only --no-install-recommends --yes install "$@"
-    "$root/Scripts/private-apt.sh" "unstable:$architecture" autoclean
+    "$root/Scripts/Provisioning/private-apt.sh" "unstable:$architecture" --download-only --no-install-recommends --yes install "$@"
+    "$root/Scripts/Provisioning/private-apt.sh" "unstable:$architecture" autoclean
     mkdir -p "$folder"
     for package in "$root/.build/apt/unstable-$architecture"/cache/archives/*.deb; do dpkg-deb -x "$package" "$folder"; done
     for name in bin lib lib64; do ln -sfn "usr/$name" "$folder/$name"; done
@@ -27,8 +27,8 @@ mkdir -p "$package/.build"
 ln -sfn "$root/.build/peers" "$package/.build/peers"
 # Debian has no Swift 6.3 for arm64 yet.
 sed '1s/6\.3/6.2/' "$root/Package.swift" >"$package/Package.swift"
-for name in Sources docs Scripts; do ln -sfn "$root/$name" "$package/$name"; done
-"$root/Scripts/emulated_tests.py" "$root/Tests" "$package/Tests"
+for name in Sources docs IntegrationTests; do ln -sfn "$root/$name" "$package/$name"; done
+"$root/IntegrationTests/Platforms/emulated_tests.py" "$root/Tests" "$package/Tests"
 
 # That compiler needs its own libc, so it runs in a root of its own.
 runtime=$cross/arm64/usr/libexec/swift/lib/swift

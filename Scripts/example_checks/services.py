@@ -15,15 +15,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from expectations import require, wait_until
+from .expectations import require, wait_until
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 SERVERS = ROOT / ".build/conda/services/bin"
 BREAKS_AFTER = 12_000_000
 
 
 def install_servers() -> None:
-    subprocess.run([ROOT / "Scripts/conda-prefix.sh", "services", "seaweedfs", "etcd"], check=True)
+    subprocess.run([ROOT / "Scripts/Provisioning/conda-prefix.sh", "services", "seaweedfs", "etcd"], check=True)
 
 
 def free_ports(count: int) -> list[int]:

@@ -15,10 +15,10 @@ SOCKETS = ("secure", "cleartext")
 
 
 def write_files(folder: Path, generator: random.Random, quic_port: str) -> None:
-    subprocess.run([ROOT / "Scripts/make-certificates.sh", folder, "a.example.test"], check=True)
+    subprocess.run([ROOT / "Scripts/Servers/make-certificates.sh", folder, "a.example.test"], check=True)
     # A second file to rotate to, with the root among others.
     (folder / "other").mkdir()
-    subprocess.run([ROOT / "Scripts/make-certificates.sh", folder / "other", "a.example.test"], check=True)
+    subprocess.run([ROOT / "Scripts/Servers/make-certificates.sh", folder / "other", "a.example.test"], check=True)
     (folder / "ca-bundle.pem").write_text((folder / "other/ca.pem").read_text() + (folder / "ca.pem").read_text())
     pattern = generator.randbytes(2 << 20).hex().encode()
     (folder / "pattern").write_bytes(pattern)

@@ -1,0 +1,1 @@
+"""The parts of run-examples.py that need servers of their own."""
