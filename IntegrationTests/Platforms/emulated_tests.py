@@ -15,17 +15,18 @@ REASONS = {
     r"\.inNamespaces": "it starts the arm64 test program again, which this kernel cannot run",
     r"preloading\(|run\(failing:": "it preloads a library that is compiled for this machine",
     r"measuresMemory|peakMemory\(": "it would measure qemu's memory",
+    r"ConcurrencyLimit": "Swift 6.2 cannot compile an actor that is an interceptor",
     r"canSetGroup": "the setgid bit does not pass through qemu",
 }
-# swift-format indents a suite's tests by four spaces.
-TEST = re.compile(r"^    @Test\b.*?\bfunc (\w+)\(.*?^    }\n", re.MULTILINE | re.DOTALL)
+# swift-format indents a suite's tests by four spaces. An actor is a helper of theirs.
+TEST = re.compile(r"^    @Test\b.*?\bfunc (\w+)\(.*?^    }\n|^private actor (\w+).*?^}\n", re.MULTILINE | re.DOTALL)
 
 
 def without_unfit_tests(text: str, file: str) -> str:
     def keep(test: re.Match[str]) -> str:
         for pattern, reason in REASONS.items():
             if re.search(pattern, test[0]):
-                print(f"Left out {file}/{test[1]}: {reason}")
+                print(f"Left out {file}/{test[1] or test[2]}: {reason}")
                 return "\n" * test[0].count("\n")
         return test[0]
 

@@ -5,10 +5,10 @@ struct CommandRunner {
     func run(_ arguments: [String], input: String = "", environment: [String: String] = [:]) async throws
         -> Program.Result
     {
-        let subcommand = arguments.prefix(1).filter(["resolve", "inspect", "load"].contains)
+        let subcommand = Array(arguments.prefix(1)).filter { ["resolve", "inspect", "load"].contains($0) }
         let trust = ["--cacert", try scratch.write("ca.pem", TestCertificate.root.pem)]
-        return try await Program.dhttp.run(
-            subcommand + trust + arguments.dropFirst(subcommand.count), input: input.bytes, environment: environment)
+        let rest = Array(arguments[subcommand.count...])
+        return try await Program.dhttp.run(subcommand + trust + rest, input: input.bytes, environment: environment)
     }
 
     /// Sends every name to loopback.

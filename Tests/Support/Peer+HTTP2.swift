@@ -56,7 +56,7 @@ extension Peer {
     @discardableResult func readFrame() throws -> Frame {
         if !exchange(&http2.hasBegun, with: true) {
             _ = try read(24)
-            let limit = http2.maxStreams.map { [0, 3] + Frame.word($0) } ?? []
+            let limit: [UInt8] = http2.maxStreams.map { [0, 3] as [UInt8] + Frame.word($0) } ?? []
             try send(Frame(kind: .settings, payload: limit + (http2.takesWebSockets ? [0, 8] + Frame.word(1) : [])))
         }
         let frame = try readRawFrame()

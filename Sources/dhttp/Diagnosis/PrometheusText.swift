@@ -85,8 +85,10 @@ struct PrometheusText {
             "auth", "cookie", "credential", "csrf", "jwt", "key", "passw", "secret", "session", "signature", "token",
             "xsrf",
         ]
-        guard !secrets.contains(where: name.contains) else { return Redactor.hidden }
-        return (value.contains("?") || value.contains("://") ? Redactor.url(value.utf8) : value).shortened
+        // A header such as Link can hold several URLs, each with a password.
+        let mayHoldPassword = value.contains("//") && value.contains("@")
+        guard !mayHoldPassword, !secrets.contains(where: name.contains) else { return Redactor.hidden }
+        return Redactor.url(value.utf8).shortened
     }
 
     private mutating func add(_ name: String, _ help: String, _ samples: [Sample]) {

@@ -5,7 +5,7 @@ struct JSONPointer: Sendable, Equatable {
     enum Target: Equatable {
         /// A string without its quotes and escapes, a number, `true` or `false`.
         case scalar(String)
-        /// `null`, an array or an object.
+        /// `null`, an array, an object or too large a number.
         case other
         case missing
     }
@@ -66,10 +66,9 @@ struct JSONPointer: Sendable, Equatable {
             }
         }
         let value = try decoder.singleValueContainer()
-        // As a decimal, a long id keeps its digits.
         let text =
             (try? value.decode(String.self)) ?? (try? value.decode(Bool.self).description)
-            ?? (try? value.decode(Decimal.self).description)
+            ?? value.exactNumber?.description
         return text.map(Target.scalar) ?? .other
     }
 }

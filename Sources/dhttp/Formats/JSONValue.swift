@@ -4,7 +4,6 @@ import DirectHTTPFoundation
 enum JSONValue: Codable {
     case null
     case bool(Bool)
-    /// So that a long id keeps its digits.
     case number(Decimal)
     case text(String)
     case array([JSONValue])
@@ -18,7 +17,7 @@ enum JSONValue: Codable {
             self =
                 try (value.decodeNil() ? .null : nil) ?? (try? .bool(value.decode(Bool.self)))
                 ?? (try? .text(value.decode(String.self)))
-                ?? (try? .number(value.decode(Decimal.self))) ?? .object(value.decode([String: JSONValue].self))
+                ?? value.exactNumber.map(Self.number) ?? .object(value.decode([String: JSONValue].self))
         }
     }
 
@@ -41,6 +40,15 @@ enum JSONValue: Codable {
         case .text(let value): try container.encode(value)
         case .array(let value): try container.encode(value)
         case .object(let value): try container.encode(value)
+        }
+    }
+}
+
+extension SingleValueDecodingContainer {
+    /// As a decimal, a long id keeps its digits. Nil beyond 38 of them, which it would round.
+    var exactNumber: Decimal? {
+        (try? decode(Decimal.self)).flatMap {
+            $0.magnitude < Decimal(sign: .plus, exponent: 38, significand: 1) ? $0 : nil
         }
     }
 }

@@ -45,7 +45,7 @@ struct RequestLine: Sendable {
 
     init(_ line: String, in kind: Kind, base: TypedURL?) throws(BadLine) {
         guard case .object(let object)? = try? JSONDecoder().decode(JSONValue.self, from: Data(line.utf8)) else {
-            throw BadLine(reason: "it must be one whole JSON object")
+            throw BadLine(reason: "it must be one whole JSON object, with no number of over 38 digits")
         }
         if let stray = object.keys.sorted().first(where: { !kind.members.contains($0) }) {
             let owner = Kind.allCases.first { $0.members.contains(stray) }

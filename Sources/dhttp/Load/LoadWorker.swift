@@ -14,6 +14,8 @@ final class LoadWorker: @unchecked Sendable {
             if event.kind == .responseReceived, let hop = event.metrics { metrics.withLock { $0.append(hop) } }
         }
 
+        var isEmpty: Bool { metrics.withLock { $0.isEmpty } }
+
         func take(before last: RequestMetrics?) -> [RequestMetrics] {
             metrics.withLock { exchange(&$0, with: []) }.dropLast(last?.firstByteTime == nil ? 0 : 1)
         }
@@ -88,7 +90,7 @@ final class LoadWorker: @unchecked Sendable {
         var caller = makeCaller(in: lane)
         while let turn = await nextTurn(of: &caller) {
             let choice = shared.source.choose(turn.position, addressIndex: caller.addressIndex)
-            _ = await send(choice, by: &caller, intended: turn.intended, isMeasured: turn.isMeasured, as: nil)
+            _ = await send(choice, by: &caller, intended: turn.intended, in: turn, as: nil)
         }
     }
 
@@ -116,8 +118,7 @@ final class LoadWorker: @unchecked Sendable {
                 }
                 caller.hasReusedConnection = false
                 let intended = index == 0 && shared.schedule != nil ? turn.intended : caller.now
-                let isSuccess = await send(
-                    choice, by: &caller, intended: intended, isMeasured: turn.isMeasured, as: user)
+                let isSuccess = await send(choice, by: &caller, intended: intended, in: turn, as: user)
                 slowStart?.leave(hasOpenedConnection: !caller.hasReusedConnection)
                 if let problem = user.takeProblem(), turn.isMeasured { recorder.record(problem, of: choice) }
                 let isLast = !isSuccess || index == source.steps.count - 1
@@ -130,9 +131,12 @@ final class LoadWorker: @unchecked Sendable {
                     // Nobody waits for a round that will not come.
                     pause = min(pause, arrivals.lastStart(in: lane) - caller.now + 1)
                 }
+                // Otherwise a user would spend measured time on a round that does not count.
+                let endsWithWarmUp = !turn.isMeasured && shared.schedule == nil
+                if endsWithWarmUp { pause = min(pause, shared.start - caller.now + 1) }
                 guard await shared.pause(for: pause) else { return }
                 caller.now = LoadClock.now
-                if isLast { break }
+                if isLast || (endsWithWarmUp && caller.now >= shared.start) { break }
             }
         }
     }
@@ -152,10 +156,11 @@ final class LoadWorker: @unchecked Sendable {
 
     /// Returns whether the request succeeded.
     @inline(__always) private func send(
-        _ choice: RequestSource.Choice, by caller: inout Caller, intended: Int, isMeasured: Bool, as user: VirtualUser?
+        _ choice: RequestSource.Choice, by caller: inout Caller, intended: Int, in turn: Arrivals.Turn,
+        as user: VirtualUser?
     ) async -> Bool {
         var choice = choice
-        var times = Recorder.Times(intended: intended, called: caller.now)
+        var times = Recorder.Times(turn: turn.intended, intended: intended, called: caller.now)
         do {
             try prepare(&choice, of: &caller, as: user)
             let response = try await shared.client.open(caller.entry.request)
@@ -171,13 +176,13 @@ final class LoadWorker: @unchecked Sendable {
             let metrics = response.body.metrics
             if user != nil { caller.hasReusedConnection = metrics.isConnectionReused }
             let earlier = caller.hops?.take(before: metrics)
-            if isMeasured {
+            if turn.isMeasured {
                 recorder.record(status: response.status.code, verdict, metrics, after: earlier, of: choice, times)
             }
             return verdict == .success
         } catch {
             times.ended = LoadClock.now
-            record(error, of: choice, by: caller, times, isMeasured: isMeasured)
+            record(error, of: choice, by: caller, times, isMeasured: turn.isMeasured)
             // A request can fail without ever suspending, which would keep the loop from all else.
             await Task.yield()
             caller.now = LoadClock.now
@@ -214,10 +219,9 @@ final class LoadWorker: @unchecked Sendable {
         isMeasured: Bool
     ) {
         let direct = error as? DirectError
-        // A value that a server has chosen can make one request invalid, and must not end the run.
-        let isMistake =
-            direct?.code == .invalidConfiguration
-            || (direct?.code == .invalidRequest && caller.entry.template?.usesCaptures != true)
+        // A value or a redirect that a server has chosen can make one request invalid, and must not end the run.
+        let isServersChoice = caller.entry.template?.usesCaptures == true || caller.hops?.isEmpty == false
+        let isMistake = direct?.code == .invalidConfiguration || (direct?.code == .invalidRequest && !isServersChoice)
         if isMistake { shared.mistake.withLock { $0 = Failure(error) } }
         let earlier = caller.hops?.take(before: direct?.metrics) ?? []
         if isMeasured { recorder.record(error, after: earlier, of: choice, times) }

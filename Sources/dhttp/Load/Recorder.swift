@@ -6,6 +6,8 @@ import Synchronization
 /// Unchecked: only that loop touches it until the run is over, but for the atomics.
 final class Recorder: @unchecked Sendable {
     struct Times {
+        /// When the request's round was due. Without steps, that is `intended`.
+        let turn: Int
         let intended: Int
         /// When the client was called. The request may still have waited for a connection.
         let called: Int
@@ -79,7 +81,7 @@ final class Recorder: @unchecked Sendable {
         }
         phases.lag.record(started - times.intended)
         phases.record(metrics, after: hops, queued: started - times.called, serviceTime: times.ended - started)
-        end(choice, times, isSuccess: verdict == .success, isTimed: true)
+        end(choice, times, as: verdict == .success ? .success : .timedFailure)
         if run.log != nil { log(choice, times, started: started, status: status, outcome: verdict.rawValue, metrics) }
     }
 
@@ -117,12 +119,12 @@ final class Recorder: @unchecked Sendable {
             if isClosedLoop { tally.sendingEnd = times.ended }
         }
         if isTimed { phases.lag.record(started - times.intended) }
-        end(choice, times, isSuccess: false, isTimed: isTimed)
+        end(choice, times, as: isTimed ? .timedFailure : .error)
     }
 
     func record(unsent: Int, of choice: RequestSource.Choice, intended: Int) {
         count(choice, isFailure: false) { $0.unsent += unsent }
-        plot(unsent, of: choice, at: intended, isSuccess: false, latency: nil)
+        plot(choice) { $0.record(unsent: unsent, at: intended) }
     }
 
     /// Says why a response that has been counted failed.
@@ -168,18 +170,18 @@ final class Recorder: @unchecked Sendable {
         change(&requests[isNamed ? choice.entry : Self.otherRequests, default: Tally()])
     }
 
-    @inline(__always) private func plot(
-        _ count: Int, of choice: RequestSource.Choice, at time: Int, isSuccess: Bool, latency: Int?
-    ) {
+    @inline(__always) private func plot(_ choice: RequestSource.Choice, _ change: (inout Timeline) -> Void) {
         let line = min(choice.endpoint, LoadReport.maxTimelines)
-        all.timelines[line].record(count, at: time, isSuccess: isSuccess, latency: latency)
+        change(&all.timelines[line])
         guard !judged.isEmpty, let index = run.judgedIndices[choice.entry] else { return }
-        judged[index].timelines[line].record(count, at: time, isSuccess: isSuccess, latency: latency)
+        change(&judged[index].timelines[line])
     }
 
-    private func end(_ choice: RequestSource.Choice, _ times: Times, isSuccess: Bool, isTimed: Bool) {
+    private func end(_ choice: RequestSource.Choice, _ times: Times, as outcome: Timeline.Outcome) {
+        let isSuccess = outcome == .success
         lastEnd = times.ended
-        plot(1, of: choice, at: times.intended, isSuccess: isSuccess, latency: isTimed ? times.latency : nil)
+        // A later step belongs to the rate that began its round, also when the schedule is over by then.
+        plot(choice) { $0.record(outcome, at: isClosedLoop ? times.intended : times.turn, latency: times.latency) }
         run.watch?.record(choice, latency: times.latency, isSuccess: isSuccess)
         // This loop is the only writer, so a plain store will do.
         ended.store(ended.load(ordering: .relaxed) + 1, ordering: .relaxed)

@@ -47,7 +47,7 @@ struct Capacity: Encodable {
         var thresholds = given.filter { $0.isByAddress && report.breakdown(of: $0.request) != nil }
         guard report.rateRises, !thresholds.isEmpty, !report.timelines.isEmpty else { return nil }
         leftOut = given.filter { $0.isByAddress && !thresholds.contains($0) }.map(\.demand)
-        if !thresholds.contains(where: { if case .errorRate = $0.rule { true } else { false } }) {
+        if !thresholds.contains(where: { if case .errorRate = $0.rule { $0.request == nil } else { false } }) {
             thresholds.append(Self.usualErrorRate)
         }
         let judged = thresholds.map { ($0, report.breakdown(of: $0.request)?.timelines ?? [:]) }

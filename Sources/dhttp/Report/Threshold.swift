@@ -104,9 +104,11 @@ struct Threshold: Codable, Sendable, Hashable {
     /// How many of a slot's requests it judges, and how many of those count against it for certain.
     func count(in slot: Timeline.Slot) -> (all: Int, bad: Int) {
         switch rule {
-        case .latency(_, let limit): (slot.latency.count, slot.latency.count(over: limit))
-        case .errorRate: (slot.count, slot.failures)
-        case .rate: (0, 0)
+        case .latency(_, let limit):
+            let late = (slot.errorLatency?.count(over: limit) ?? 0) + (slot.unsent ?? 0)
+            return (slot.latency.count + late, slot.latency.count(over: limit) + late)
+        case .errorRate: return (slot.count, slot.failures)
+        case .rate: return (0, 0)
         }
     }
 

@@ -2,11 +2,22 @@
 ///
 /// Slots are aligned to the Unix epoch and their width only doubles, so those of different machines add up exactly.
 struct Timeline: Codable, Sendable, Equatable {
+    enum Outcome {
+        case success
+        /// A wrong response or a timeout.
+        case timedFailure
+        case error
+    }
+
     struct Slot: Codable, Sendable, Equatable {
         var successes = 0
         var failures = 0
         /// Of responses and timeouts.
         var latency = CoarseHistogram()
+        /// Of the other errors.
+        var errorLatency: CoarseHistogram?
+        /// They are among the failures.
+        var unsent: Int?
 
         var count: Int { successes + failures }
 
@@ -14,6 +25,11 @@ struct Timeline: Codable, Sendable, Equatable {
             successes += other.successes
             failures += other.failures
             latency.add(other.latency)
+            if var sum = other.errorLatency {
+                sum.add(errorLatency ?? CoarseHistogram())
+                errorLatency = sum
+            }
+            if let count = other.unsent { unsent = count + (unsent ?? 0) }
         }
     }
 
@@ -32,13 +48,23 @@ struct Timeline: Codable, Sendable, Equatable {
             && (width / Self.narrowest).nonzeroBitCount == 1 && (0...LoadReport.latestTime).contains(start)
             && start.isMultiple(of: width) && slots.count <= Self.maxSlots && end - width <= LoadReport.latestTime
             && slots.allSatisfy { [$0.successes, $0.failures, $0.latency.count].allSatisfy(LoadReport.isCount) }
+            && slots.allSatisfy {
+                [$0.unsent ?? 0, $0.errorLatency?.count ?? 0].allSatisfy((0...$0.failures).contains)
+            }
             && LoadReport.isCount(slots.reduce(0) { $0 + max($1.count, $1.latency.count) })
     }
 
-    mutating func record(_ count: Int, at time: Int, isSuccess: Bool, latency: Int?) {
+    mutating func record(_ outcome: Outcome, at time: Int, latency: Int) {
         let index = slot(at: time)
-        if isSuccess { slots[index].successes += count } else { slots[index].failures += count }
-        if let latency { slots[index].latency.record(latency) }
+        if outcome == .success { slots[index].successes += 1 } else { slots[index].failures += 1 }
+        guard outcome == .error else { return slots[index].latency.record(latency) }
+        if slots[index].errorLatency == nil { slots[index].errorLatency = CoarseHistogram() }
+        slots[index].errorLatency?.record(latency)
+    }
+
+    mutating func record(unsent: Int, at time: Int) {
+        let index = slot(at: time)
+        slots[index].add(Slot(failures: unsent, unsent: unsent))
     }
 
     /// The slots within `times`, joined until each is `least` wide. A sliver at either end joins its neighbour, since

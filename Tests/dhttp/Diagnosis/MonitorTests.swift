@@ -45,12 +45,17 @@ import Testing
 
     @Test func seriesDoNotDependOnTheOrderOfURLsAndHoldNoSecret() async throws {
         let server = try TestServer.answering(tls: nil) {
-            Answer($0.target.hasSuffix("1") ? 200 : 204, ["Set-Cookie": "a=hush", "Location": "/?key=hush", "X": "2"])
+            Answer(
+                $0.target.hasSuffix("1") ? 200 : 204,
+                [
+                    "Set-Cookie": "a=hush", "Location": "/?key=hush", "X": "2", "Y": "/#id=hush",
+                    "Link": "<//a.test/>,<//u:hush@b.test/>",
+                ])
         }
         let urls = [1, 2].map { "http://u:hush@127.0.0.1:\(server.port)/?key=hush\($0)" }
         var statuses: [[String: String]] = []
         for urls in [urls, urls.reversed()] {
-            let series = try await metrics(urls[0], urls[1], "--show-header", "set-cookie,location,x").series
+            let series = try await metrics(urls[0], urls[1], "--show-header", "set-cookie,location,x,y,link").series
             #expect(!series.contains { $0.contains("hush") || $1 == "twice" })
             #expect(series.keys.contains { $0.hasSuffix(#"header="x",value="2"}"#) })
             statuses.append(series.filter { $0.key.hasPrefix("status_code") })

@@ -64,10 +64,12 @@ import Testing
         ("/a~1b/~0~01", JSONPointer.Target.scalar("é\"")), ("/list/1/id", .scalar("12345678901234567890123")),
         ("/list/0", .scalar("true")), ("/7", .scalar("-1.5")), ("/", .scalar("")), ("/list/2", .other), ("", .other),
         ("/list/3", .missing), ("/list/01", .missing), ("/list/-", .missing), ("/7/x", .missing), ("/LIST", .missing),
+        ("/huge", .other),
     ])
     func aPointerLeadsToItsValue(text: String, target: JSONPointer.Target) throws {
         let document =
-            #"{"a/b": {"~~1": "\u00e9\""}, "list": [true, {"id": 12345678901234567890123}, null], "7": -1.5, "": ""}"#
+            #"{"a/b": {"~~1": "\u00e9\""}, "list": [true, {"id": 12345678901234567890123}, null], "7": -1.5, "": "", "#
+            + #""huge": 1000000000000000000000000000000000000000001}"#
         #expect(JSONPointer.targets(of: [try #require(JSONPointer(text))], in: document.bytes) == [target])
     }
 }

@@ -149,6 +149,31 @@ private final class Shop: Sendable {
         #expect(report.requests["b"]?.errors["invalidRequest"]?.count == 3)
     }
 
+    @Test func aRedirectThatTheClientRefusesDoesNotEndTheRun() async throws {
+        let server = try TestServer.answering(tls: nil) {
+            Answer(302, ["Location": "http://u%3a:p@\($0.headers["host"] ?? "")/"])
+        }
+        let (report, _, _) = try await dhttp.load(server.url(), "-n 3 -c 1 -L")
+        #expect(report.total.errors["invalidRequest"]?.count == 3)
+    }
+
+    @Test func aStepAfterTheRampsEndCountsForItsCapacity() async throws {
+        let server = try TestServer.answering(tls: nil) { Answer($0.target == "/b" ? 500 : 200) }
+        let file = try steps(#"{"name": "a", "pause": "600ms"}"#, #"{"name": "b", "url": "/b"}"#)
+        let (report, _, _) = try await dhttp.load(server.url(), "--rate 0..80 --duration 0.5 --grace 30 -c 20 " + file)
+        let capacity = try #require(Capacity(of: report, by: [.latency(percent: 99, limit: 600_000_000)]))
+        #expect(capacity.all.rate == nil)
+    }
+
+    @Test func aRoundOfTheWarmUpEndsWithIt() async throws {
+        let answers = Watched(200)
+        let server = try TestServer.answering(tls: nil) { _ in Answer(answers.update { exchange(&$0, with: 500) }) }
+        let file = try steps(#"{"name": "a", "pause": "5s"}"#, #"{"name": "b"}"#)
+        _ = try await dhttp.load(server.url(), "-c 1 -n 1 --warm-up 1 " + file)
+        // A warm-up round that went on to its second step would make it three.
+        #expect(server.requests.count == 2)
+    }
+
     @Test func eachRoundStartsFromTheCookieFileAndALaterCaptureHolds() async throws {
         let server = try TestServer.answering(tls: nil) { request in
             request.target == "/1"
@@ -160,7 +185,7 @@ private final class Shop: Sendable {
             #"{"name": "b", "url": "/2?{{x}}", "capture": {"x": "header:x"}}"#, #"{"name": "c", "url": "/3?{{x}}"}"#)
         _ = try await dhttp.load(server.url(), "-n 2 -c 1 -L -b \(jar) " + file)
         let round = ["/1 old=1", "/to old=1; new=1", "/2?%2Fto old=1; new=1", "/3?%2F2%3F%252Fto old=1; new=1"]
-        #expect(server.requests.map { $0.target + " " + ($0.headers["cookie"] ?? "") } == round + round)
+        #expect(server.requests.map { "\($0.target) \($0.headers["cookie"] ?? "")" } == round + round)
     }
 
     @Test func aPauseIsNoLatencyAndTheLastIsNotWaitedFor() async throws {

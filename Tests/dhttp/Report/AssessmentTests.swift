@@ -19,7 +19,8 @@ import Testing
             let (address, time) = (["a", "b"][number % 2], schedule.time(of: number))
             let taken = latency(address, time)
             report.addresses[address, default: Tally(sendingEnd: stage.duration)].statuses[200, default: 0] += 1
-            report.timelines[address, default: Timeline()].record(1, at: time, isSuccess: taken != nil, latency: taken)
+            report.timelines[address, default: Timeline()].record(
+                taken == nil ? .error : .success, at: time, latency: taken ?? 0)
         }
         return report
     }

@@ -9,6 +9,7 @@ private struct SimulatedServer {
     var longestWait = Int.max
     var freeze = 0..<0
     var failsEvery = Int.max
+    var refusal = (outcome: Timeline.Outcome.timedFailure, latency: 100)
     var free = 0
     var count = 0
 
@@ -39,7 +40,8 @@ private struct SimulatedServer {
             let taken = servers[address].latency(at: time)
             report.addresses["\(address)", default: Tally(sendingEnd: end)].statuses[200, default: 0] += 1
             report.timelines["\(address)", default: Timeline()].record(
-                1, at: start + time, isSuccess: taken != nil, latency: taken ?? 100)
+                taken == nil ? servers[address].refusal.outcome : .success, at: start + time,
+                latency: taken ?? servers[address].refusal.latency)
         }
         report.runs[0].scheduled = schedule.numbers.count
         return report
@@ -95,6 +97,28 @@ private struct SimulatedServer {
         let stages = [Stage(from: 200, to: 400, duration: 10 * Self.second)]
         let capacity = try capacity(of: run(stages, on: SimulatedServer(capacity: 1000, failsEvery: 5)))
         #expect(capacity.headline == "Capacity: none. From the lowest rate on, error rate at most 1.00% broke at 0.")
+    }
+
+    @Test func anErrorRateForOneRequestLeavesTheUsualOneForAll() throws {
+        var report = run(ramp(to: 400), on: SimulatedServer(capacity: 1000, failsEvery: 2))
+        let login = run(ramp(to: 200), on: SimulatedServer(capacity: 1000))
+        report.requests = ["login": login.total, "other": Tally()]
+        report.add(LoadReport.Breakdown(addresses: login.addresses, timelines: login.timelines), of: "login")
+        let named = Threshold(rule: .errorRate(limit: 0.01), request: "login")
+        #expect(try #require(Capacity(of: report, by: [p99, named])).all.rate ?? 0 < 10)
+    }
+
+    @Test(arguments: [100, 400_000]) func onlyASlowErrorCountsAgainstLatency(latency: Int) throws {
+        let report = run(ramp(to: 400), on: SimulatedServer(capacity: 1000, failsEvery: 25, refusal: (.error, latency)))
+        let capacity = try #require(Capacity(of: report, by: [p99, Threshold(rule: .errorRate(limit: 0.1))]))
+        #expect(capacity.all.limitedBy == (latency == 100 ? nil : p99.demand))
+    }
+
+    @Test func aRequestThatWasNeverSentCountsAgainstLatency() {
+        var timeline = Timeline()
+        timeline.record(.success, at: 0, latency: 1)
+        timeline.record(unsent: 3, at: 1)
+        #expect(p99.count(in: timeline.slots[0]) == (4, 3))
     }
 
     @Test func anEvenRateAndARampWithoutAThresholdHaveNoAnswer() {

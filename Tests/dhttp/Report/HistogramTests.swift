@@ -59,8 +59,8 @@ func scatteredTimes(_ count: Int, seed: Int) -> [Int] {
             let start = 1_800_000_000_000_000 + Int.random(in: 0..<100_000_000, using: &generator)
             for latency in 0..<200 {
                 let time = start + Int.random(in: 0..<span, using: &generator)
-                part.record(1, at: time, isSuccess: true, latency: latency)
-                whole.record(1, at: time, isSuccess: true, latency: latency)
+                part.record(.success, at: time, latency: latency)
+                whole.record(.success, at: time, latency: latency)
             }
             parts.append(part)
         }

@@ -21,7 +21,7 @@ extension LoadReport {
             run.scheduled += times.count
             for time in times {
                 timelines[address, default: Timeline()].record(
-                    1, at: startedAt + time % 10_000_000, isSuccess: true, latency: time)
+                    .success, at: startedAt + time % 10_000_000, latency: time)
             }
         }
         requests[text] = total

@@ -40,7 +40,7 @@ struct Captures: Sendable {
             } else {
                 switch targets?.popFirst() {
                 case .scalar(let text): value = Array(text.utf8)
-                case .other: throw problem("is null, an array or an object")
+                case .other: throw problem("is null, an array, an object or a number of over 38 digits")
                 case .missing: throw problem("is not in the body")
                 case nil where body == nil: throw problem("needs a body of at most \(Self.maxBodyBytes.sizeText)")
                 case nil: throw problem("needs a body of JSON")
