@@ -36,7 +36,8 @@ mkdir -p "$cross/amd64"/{proc,dev,tmp,"$root"}
 # shellcheck disable=SC2016
 unshare --map-root-user --mount sh -c '
     for folder in /proc /dev "$1"; do mount --rbind "$folder" "$0$folder"; done && shift &&
-    exec env -i HOME=/tmp PATH=/usr/libexec/swift/bin:/usr/bin "$(command -v chroot)" "$0" "$@"' "$cross/amd64" "$root" \
+    exec env -i HOME=/tmp PATH=/usr/libexec/swift/bin:/usr/bin SWIFT_DETERMINISTIC_HASHING=1 \
+        "$(command -v chroot)" "$0" "$@"' "$cross/amd64" "$root" \
     swift build --package-path "$package" --build-tests --disable-xctest --disable-index-store -debug-info-format none \
     --traits Brotli,Zstd,ISAL,PublicSuffix,IDNA --triple aarch64-unknown-linux-gnu --sdk "$cross/arm64" \
     -Xswiftc -sdk -Xswiftc "$cross/arm64" -Xswiftc -resource-dir -Xswiftc "$runtime" -Xswiftc -use-ld=lld

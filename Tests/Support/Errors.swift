@@ -14,5 +14,5 @@ func expectError(
 func failure(sourceLocation: SourceLocation = #_sourceLocation, _ body: () async throws -> some Any) async throws
     -> DirectError
 {
-    try await #require(throws: DirectError.self, sourceLocation: sourceLocation) { try await body() }
+    try await #require(throws: DirectError.self, sourceLocation: sourceLocation) { _ = try await body() }
 }
