@@ -29,9 +29,14 @@ ln -sfn "$root/.build/peers" "$package/.build/peers"
 sed '1s/6\.3/6.2/' "$root/Package.swift" >"$package/Package.swift"
 for name in Sources docs IntegrationTests; do ln -sfn "$root/$name" "$package/$name"; done
 "$root/IntegrationTests/Platforms/emulated_tests.py" "$root/Tests" "$package/Tests"
+# With an entry point of its own, SwiftPM does not look for XCTest cases, which would need an index of the sources.
+printf 'import Testing\nawait Testing.__swiftPMEntryPoint() as Never\n' >"$package/XCTMain.swift"
+
+runtime=$cross/arm64/usr/libexec/swift/lib/swift
+# Debian has this module without its library, and the tests use nothing of it.
+echo '!<arch>' >"$runtime/linux/lib_Testing_Foundation.a"
 
 # That compiler needs its own libc, so it runs in a root of its own.
-runtime=$cross/arm64/usr/libexec/swift/lib/swift
 mkdir -p "$cross/amd64"/{proc,dev,tmp,"$root"}
 # shellcheck disable=SC2016
 unshare --map-root-user --mount sh -c '
