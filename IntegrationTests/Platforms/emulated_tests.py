@@ -14,7 +14,7 @@ REASONS = {
     r"processExitsWith": "an exit test starts the arm64 test program, and Swift 6.2 cannot compile its captures",
     r"\.inNamespaces": "it starts the arm64 test program again, which this kernel cannot run",
     r"preloading\(|run\(failing:": "it preloads a library that is compiled for this machine",
-    r"measuresMemory|peakMemory\(": "it would measure qemu's memory",
+    r"measuresMemory|\.peak\b|peakMemory\(": "it would measure qemu's memory",
     r"ConcurrencyLimit": "Swift 6.2 cannot compile an actor that is an interceptor",
     r"canSetGroup": "the setgid bit does not pass through qemu",
 }
