@@ -16,17 +16,18 @@ REASONS = {
     r"preloading\(|run\(failing:": "it preloads a library that is compiled for this machine",
     r"measuresMemory|\.peak\b|peakMemory\(": "it would measure qemu's memory",
     r"ConcurrencyLimit": "Swift 6.2 cannot compile an actor that is an interceptor",
+    r"ulimit -f": "qemu itself writes a larger file as it starts",
     r"canSetGroup": "the setgid bit does not pass through qemu",
 }
-# swift-format indents a suite's tests by four spaces. An actor is a helper of theirs.
-TEST = re.compile(r"^    @Test\b.*?\bfunc (\w+)\(.*?^    }\n|^private actor (\w+).*?^}\n", re.MULTILINE | re.DOTALL)
+# swift-format indents a test's closing brace like its attribute. An actor is a helper of theirs.
+TEST = re.compile(r"^( +)@Test\b.*?\bfunc (\w+)\(.*?^\1}\n|^private actor (\w+).*?^}\n", re.MULTILINE | re.DOTALL)
 
 
 def without_unfit_tests(text: str, file: str) -> str:
     def keep(test: re.Match[str]) -> str:
         for pattern, reason in REASONS.items():
             if re.search(pattern, test[0]):
-                print(f"Left out {file}/{test[1] or test[2]}: {reason}")
+                print(f"Left out {file}/{test[2] or test[3]}: {reason}")
                 return "\n" * test[0].count("\n")
         return test[0]
 

@@ -7,7 +7,8 @@ import Testing
     @Test(arguments: Wire.allCases, ["identity", "gzip"]) func aLargeBodyArrivesWholeCollectedOrStreamed(
         wire: Wire, coding: String
     ) async throws {
-        let body = noise(9_000_000)
+        // On a slow machine, the connection would otherwise idle out between two requests.
+        let (client, body) = (DirectClient.onManualClock(), noise(9_000_000))
         let answer = Answer(headers: ["Content-Encoding": coding], body: coding == "gzip" ? body.gzipped : body)
         let server = try TestServer.answering(wire) { _ in answer }
         #expect(try await client.send(server.request()).body.isSame(as: body))

@@ -26,6 +26,8 @@ import Testing
             try resume.block()
             while try socket.readFrame().flags == 0x82 { heard.update { $0 += 1 } }
         }
+        // This server answers no ping, so no time may pass.
+        let client = DirectClient.onManualClock()
         let socket = try await client.openWebSocket(server.request())
         let senders = try await startSenders(on: socket)
         resume.open()
@@ -37,7 +39,7 @@ import Testing
             sent += isSent ? 1 : 0
         }
         try await heard.wait { [sent] in $0 == sent }
-        withExtendedLifetime(socket) {}
+        withExtendedLifetime((client, socket)) {}
     }
 
     @Test func everyWaitingSenderLearnsOfTheEnd() async throws {

@@ -61,7 +61,7 @@ struct RecordResolver: HTTPSRecordResolver {
             HTTPSRecord(priority: 2, target: "edge.example.test", port: server.port),
         ]
         let origin = freePort()
-        let response = try await DirectClient.resolving(with: RecordResolver(records)).send(
+        let response = try await DirectClient.resolving(with: RecordResolver(records), clock: .manual()).send(
             DirectRequest(url: "https://a.example.test:\(origin)/"))
         #expect(response.metrics.connection?.remote.port == server.port)
         #expect(server.requests.map(\.serverName) == ["a.example.test"])

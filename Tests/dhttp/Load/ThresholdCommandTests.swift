@@ -21,7 +21,8 @@ import Testing
         #expect(report.total.responses == server.requests.count)
         #expect((301..<20_000).contains(report.scheduled))
         // The 200th request is due after 2 s, at 200 a second.
-        #expect(abs(try #require(report.assessment.capacity?.all.rate) - 200) <= 20)
+        let answer = try #require(report.assessment.capacity?.all)
+        #expect(abs(try #require(answer.queuedUpTo ?? answer.rate) - 200) <= 20)
     }
 
     @Test(arguments: [("-n 200", 2, false), ("-n 200 --rate 2000 --grace 30", 2, false), ("--duration 1h", .max, true)])

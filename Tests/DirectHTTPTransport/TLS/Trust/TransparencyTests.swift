@@ -53,7 +53,7 @@ import Testing
         (
             TestLog("x") {
                 $0.extraJSON =
-                    #""previous_operators": [{"name": "Operator of one", "end_time": "\#(TestLog.time(0))"}],"#
+                    #""previous_operators": [{"name": "Operator of one", "end_time": "\#(TestLog.time(86_400))"}],"#
             }, "repeats the operator"
         ),
         (
