@@ -112,7 +112,7 @@ check_command() {
 }
 
 check_packages() {
-    local suite mirror inside=("$(command -v chroot)" "$work/debian")
+    local suite mirror inside=(unshare --pid --fork --mount-proc="$work/debian/proc" "$(command -v chroot)" "$work/debian")
     "$root/Scripts/Provisioning/install-packages.sh" bootstrap package
     suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
     # shellcheck disable=SC2016
@@ -124,7 +124,7 @@ check_packages() {
     mkdir -p debian/usr/local/share/ca-certificates
     cp -r /usr/local/share/ca-certificates debian/usr/local/share
     cp ca.pem debian/usr/local/share/ca-certificates/test.crt
-    "${inside[@]}" update-ca-certificates >/dev/null
+    "${inside[@]}" update-ca-certificates >ca.log 2>&1
     local dhttp=("${inside[@]}" /usr/bin/dhttp --compressed --ip 127.0.0.1) package
     for variant in "" --full; do
         package=/$(basename "$("$root/Scripts/Packaging/package.sh" $variant debian)")
