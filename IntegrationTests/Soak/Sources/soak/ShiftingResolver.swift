@@ -22,7 +22,8 @@ final class ShiftingResolver: AddressResolver {
         let isCalm = Self.isCalm.load(ordering: .relaxed)
         if !isCalm, (.now - Self.start).components.seconds % 20 >= 17 {
             Tally.count(Event.resolverSilent)
-            try await Task.sleep(for: .seconds(3600))
+            // Just past the resolver's timeout, since a cancelled sleep keeps its task's memory until it would have ended.
+            try await Task.sleep(for: .seconds(5))
         }
         if dice.oneIn(4) { try await Task.sleep(for: .milliseconds(dice.size(bits: 7))) }
         if dice.oneIn(10) {
