@@ -41,8 +41,9 @@ def main(source: Path, copy: Path) -> None:
         text = path.read_text()
         if (kept := without_unfit_tests(text, path.stem)) != text:
             path.write_text(kept)
-            # So that an unchanged test is not compiled again.
-            shutil.copystat(source / path.relative_to(copy), path)
+            # So that it is compiled again only when it or the reasons have changed.
+            origins = (source / path.relative_to(copy), Path(__file__))
+            shutil.copystat(max(origins, key=lambda origin: origin.stat().st_mtime), path)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,6 @@ carry_openssl() {
     micromamba create --quiet --yes --no-deps --prefix "$work/openssl" --relocate-prefix $private --override-channels \
         --channel conda-forge "openssl==$version" >/dev/null
     install -D -m 644 -t "tree$private/lib" openssl/lib/lib{ssl,crypto}.so."${version%%.*}"
-    install -D -m 644 -t "tree$private/lib/ossl-modules" openssl/lib/ossl-modules/*.so
     install -D -m 644 /usr/share/common-licenses/Apache-2.0 "tree/usr/share/doc/$name/openssl"
 }
 
