@@ -11,6 +11,8 @@ const char *__lsan_default_suppressions(void) {
     return
         // Foundation's Data(contentsOf:) leaks its buffer when the file is empty. Only tests call it.
         "leak:readBytesFromFile\n"
+        // Linux's Foundation never frees a Timer. Only the adapter's part for Apple's systems makes any.
+        "leak:10Foundation5TimerC\n"
         // An object points to its side table for weak references in a packed form that LeakSanitizer cannot follow.
         // An object that does leak is still reported.
         "leak:formWeakReference\n"

@@ -16,7 +16,8 @@ private final class StandInClient: NSObject, URLProtocolClient, @unchecked Senda
     let log = Watched(Log())
     var password: String?
     var stopsAtResponse = false
-    private var thread: Thread?
+    /// Weak, since a thread keeps its block, and so this object.
+    private weak var thread: Thread?
 
     /// With `firstURL`, the request is one that a redirect has led to.
     func load(_ request: URLRequest, after firstURL: String? = nil, with client: DirectClient? = nil) async throws
