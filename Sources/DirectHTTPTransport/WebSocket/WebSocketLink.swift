@@ -78,7 +78,7 @@ package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
     }
 
     private func post(_ opcode: FrameHeader.Opcode, _ payload: [UInt8]) {
-        _ = try? mailbox.post(MessageWriter.controlFrame(opcode, payload), closes: opcode == .close)
+        _ = try? mailbox.post(MessageWriter.controlFrame(opcode, payload))
         loop.schedule(self)
     }
 
@@ -148,8 +148,9 @@ package final class WebSocketLink: LoopWork, TimerTarget, @unchecked Sendable {
 
     private func finish(sending status: CloseStatus, after failure: DirectError?, peerStatus: CloseStatus? = nil) {
         state = .finishing
-        loop.wake(mailbox.end(after: failure, peerStatus: peerStatus))
-        post(.close, status.payload)
+        let frame = MessageWriter.controlFrame(.close, status.payload)
+        loop.wake(mailbox.end(after: failure, peerStatus: peerStatus, closeFrame: frame))
+        loop.schedule(self)
         wait(for: Self.linger)
     }
 

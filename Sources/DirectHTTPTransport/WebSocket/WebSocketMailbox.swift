@@ -106,9 +106,11 @@ final class WebSocketMailbox: Sendable {
         }
     }
 
-    /// Only the first end counts.
-    func end(after failure: DirectError?, peerStatus: CloseStatus? = nil) -> Reader? {
+    /// Only the first end counts. `closeFrame` is posted in the same step, or a caller that saw the end could close
+    /// first, with a code that hides the fault from the server.
+    func end(after failure: DirectError?, peerStatus: CloseStatus? = nil, closeFrame: [UInt8]? = nil) -> Reader? {
         let (reader, sender) = state.withLock { state in
+            if let closeFrame, !exchange(&state.isClosing, with: true) { state.output += closeFrame }
             if !exchange(&state.hasEnded, with: true) {
                 state.failure = failure
                 state.peerStatus = peerStatus

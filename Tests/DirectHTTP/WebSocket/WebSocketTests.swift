@@ -93,6 +93,19 @@ import Testing
         try await heard.wait { $0 == [[0x88] + Frame.word(fault.code).suffix(2)] }
     }
 
+    /// The caller polls, so that it closes at the very moment when the fault can be seen.
+    @Test(arguments: Wire.allCases) func closingAfterAFaultKeepsTheFaultsCode(wire: Wire) async throws {
+        let server = try start(wire) { try $0.write([0x81, 1, 0xFF]) }
+        let normal = MessageWriter.controlFrame(.close, [3, 232])
+        for round in 1...10 {
+            let socket = try await open(server)
+            while (try? socket.link.mailbox.take()) != nil {}
+            _ = try? socket.link.mailbox.post(normal, closes: true)
+            try await heard.wait { $0.count == round }
+        }
+        #expect(heard.value == Array(repeating: [0x88] + Frame.word(1007).suffix(2), count: 10))
+    }
+
     @Test(arguments: Wire.allCases) func theLimitHoldsAfterInflating(wire: Wire) async throws {
         let bomb = Array([UInt8](repeating: 0, count: 2_000_000).gzipped.dropFirst(10).dropLast(8))
         let server = try start(wire, headers: ["Sec-WebSocket-Extensions": "permessage-deflate"]) {
