@@ -88,7 +88,9 @@ struct PrometheusText {
         // A header such as Link can hold several URLs, each with a password.
         let mayHoldPassword = value.contains("//") && value.contains("@")
         guard !mayHoldPassword, !secrets.contains(where: name.contains) else { return Redactor.hidden }
-        return Redactor.url(value.utf8).shortened
+        // A word that begins with the mark, as in "build #42", is no URL's query or fragment.
+        let mayHoldURL = name.hasSuffix("location") || value.contains(#/\S[?#]\S|[?#]\S+=/#)
+        return (mayHoldURL ? Redactor.url(value.utf8) : value).shortened
     }
 
     private mutating func add(_ name: String, _ help: String, _ samples: [Sample]) {

@@ -48,7 +48,7 @@ import Testing
             Answer(
                 $0.target.hasSuffix("1") ? 200 : 204,
                 [
-                    "Set-Cookie": "a=hush", "Location": "/?key=hush", "X": "2", "Y": "/#id=hush",
+                    "Set-Cookie": "a=hush", "Location": "/?key=hush", "X": "build #42", "Y": "/#id=hush",
                     "Link": "<//a.test/>,<//u:hush@b.test/>",
                 ])
         }
@@ -57,7 +57,7 @@ import Testing
         for urls in [urls, urls.reversed()] {
             let series = try await metrics(urls[0], urls[1], "--show-header", "set-cookie,location,x,y,link").series
             #expect(!series.contains { $0.contains("hush") || $1 == "twice" })
-            #expect(series.keys.contains { $0.hasSuffix(#"header="x",value="2"}"#) })
+            #expect(series.keys.contains { $0.hasSuffix(#"header="x",value="build #42"}"#) })
             statuses.append(series.filter { $0.key.hasPrefix("status_code") })
         }
         #expect(statuses[0].values.sorted() == ["200", "204"])
