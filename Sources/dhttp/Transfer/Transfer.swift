@@ -56,7 +56,9 @@ final class Transfer {
         let deadline = Instant.now + Interval(pace.maxTime ?? .unlimited)
         try await fetch(request, into: sink)
         while sink.resumption?.mayHaveMore == true {
-            guard .now < deadline else { throw Self.timeout(while: "the server still had more to send") }
+            let left = deadline - .now
+            guard left > .zero else { throw Self.timeout(while: "the server still had more to send") }
+            if pace.maxTime != nil { request.options.attemptTimeout = left.duration }
             try await fetch(request, into: sink)
         }
     }
