@@ -81,7 +81,7 @@ final class Recorder: @unchecked Sendable {
         }
         phases.lag.record(started - times.intended)
         phases.record(metrics, after: hops, queued: started - times.called, serviceTime: times.ended - started)
-        end(choice, times, as: verdict == .success ? .success : .timedFailure)
+        end(choice, times, as: verdict == .success ? .success : .wrongResponse)
         if run.log != nil { log(choice, times, started: started, status: status, outcome: verdict.rawValue, metrics) }
     }
 
@@ -105,11 +105,11 @@ final class Recorder: @unchecked Sendable {
         var text: String { error.map { $0.summary + "." } ?? Failure(thrown).message }
         firstFailure = firstFailure ?? Failure(exitCode: Failure(thrown).exitCode, text)
         // Leaving out a timeout would hide the slowest requests, and a quick refusal would flatter the rest.
-        let isTimed = error?.code == .timedOut
+        let isTimeout = error?.code == .timedOut
         count(choice, isFailure: true) { tally in
             tally.recordGap(times)
             tally.errors[kind, default: Tally.Errors(count: 0, example: text.shortened)].count += 1
-            if isTimed {
+            if isTimeout {
                 tally.record(latency: times.latency, serviceTime: times.ended - started, isSuccess: false)
             } else {
                 tally.errorLatency = tally.errorLatency ?? Histogram()
@@ -118,8 +118,8 @@ final class Recorder: @unchecked Sendable {
             for hop in hops + [error?.metrics].compactMap(\.self) { tally.record(traffic: hop) }
             if isClosedLoop { tally.sendingEnd = times.ended }
         }
-        if isTimed { phases.lag.record(started - times.intended) }
-        end(choice, times, as: isTimed ? .timedFailure : .error)
+        if isTimeout { phases.lag.record(started - times.intended) }
+        end(choice, times, as: isTimeout ? .timeout : .error)
     }
 
     func record(unsent: Int, of choice: RequestSource.Choice, intended: Int) {

@@ -4,8 +4,8 @@
 struct Timeline: Codable, Sendable, Equatable {
     enum Outcome {
         case success
-        /// A wrong response or a timeout.
-        case timedFailure
+        case wrongResponse
+        case timeout
         case error
     }
 

@@ -9,7 +9,7 @@ private struct SimulatedServer {
     var longestWait = Int.max
     var freeze = 0..<0
     var failsEvery = Int.max
-    var refusal = (outcome: Timeline.Outcome.timedFailure, latency: 100)
+    var refusal = (outcome: Timeline.Outcome.wrongResponse, latency: 100)
     var free = 0
     var count = 0
 
