@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rig import BENCH, DHTTP, Rig, measure, median_ratio, pinned
 
+SYSTEM_CURL = "/usr/bin/curl"
 IDLE_CONNECTION_KIB = 24
 WAITING_CALL_KIB = 8
 LARGEST_RESIDENT_MIB = 64
@@ -101,11 +102,14 @@ def start_up(rig: Rig, curl: str) -> bool:
         "--connect-to",
         "::127.0.0.1:",
     ]
-    pairs = [[measure([program, *flags, rig.url("/1k")]).wall for program in (DHTTP, curl)] for _ in range(40)]
-    ours, theirs = (statistics.median(times) * 1000 for times in zip(*pairs))
-    ratio = median_ratio(*zip(*pairs))
-    print(f"One HTTPS request from start to exit: dhttp {ours:.1f} ms, curl {theirs:.1f} ms ({ratio:.2f}×).")
-    return ratio <= 1.2
+    curls = list(dict.fromkeys([SYSTEM_CURL, curl]))
+    rounds = [[measure([program, *flags, rig.url("/1k")]).wall for program in (DHTTP, *curls)] for _ in range(40)]
+    ours, *theirs = zip(*rounds)
+    ratios = {name: median_ratio(ours, times) for name, times in zip(curls, theirs)}
+    multiples = " and ".join(f"{ratio:.2f}× {name}" for name, ratio in ratios.items())
+    print(f"One HTTPS request from start to exit: dhttp {statistics.median(ours) * 1000:.1f} ms, {multiples}.")
+    # OpenSSL does about half of the work, and only the system's curl has the same one as dhttp.
+    return ratios[SYSTEM_CURL] <= 1.2
 
 
 def stalled_streams(rig: Rig) -> bool:
