@@ -29,12 +29,15 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 BUILT=$built PREFIX=/usr DESTDIR=$work/tree "$root/Scripts/Packaging/install.sh" >/dev/null
 gzip -9n tree/usr/share/man/man1/dhttp.1
+search=()
 if [ $name = dhttp-full ]; then
     [[ $(ldd "$built") != *"$root"/*libssl* ]] || carry_openssl
     # ngtcp2 and nghttp3 are linked in, unless the system has them.
     licenses=$root/.build/full-libraries/licenses
     [ ! -e "$licenses" ] || install -D -m 644 -t "tree/usr/share/doc/$name" "$licenses"/*
     patchelf --set-rpath $private/lib tree/usr/bin/dhttp
+    # No package provides the libraries that it carries.
+    search=(--ignore-missing-info -l"tree$private/lib")
 fi
 read -r _ version < <("$built" --version)
 architecture=$(dpkg --print-architecture)
@@ -42,7 +45,7 @@ architecture=$(dpkg --print-architecture)
 # dpkg-shlibdeps insists on a source package's control file, and reads nothing that matters from it.
 mkdir debian tree/DEBIAN
 touch debian/control
-libraries=$(dpkg-shlibdeps --warnings=0 --ignore-missing-info -l"tree$private/lib" -O tree/usr/bin/dhttp)
+libraries=$(dpkg-shlibdeps --warnings=0 "${search[@]}" -O tree/usr/bin/dhttp)
 
 cat >tree/DEBIAN/control <<CONTROL
 Package: $name
