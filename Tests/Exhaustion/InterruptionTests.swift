@@ -50,7 +50,7 @@ private enum Storm {
                 let request = try server.request(method: .post, body: .bytes(body))
                 let enough = Storm.caught.load(ordering: .relaxed) + 200
                 try await client.keepSending(request) { response in
-                    #expect(response.body == body)
+                    #expect(response.body.isSame(as: body))
                     #expect(response.metrics.resendCount == 0)
                     return Storm.caught.load(ordering: .relaxed) > enough
                 }
@@ -106,6 +106,6 @@ private enum Storm {
         let dhttp = try Program.dhttp.start(["--cacert", trust, "--ip", "127.0.0.1", server.url()], in: scratch)
         child.update { $0 = dhttp.id }
         #expect(try await onThread { dhttp.wait() } == 0)
-        #expect(try scratch.read("out") == body)
+        #expect(try scratch.read("out").isSame(as: body))
     }
 }

@@ -56,7 +56,7 @@ import Testing
             setLimit(RLIMIT_FSIZE, to: 100_000)
             for _ in 0..<2 {
                 let response = try await cache.client.send(server.request())
-                #expect(response.body == body)
+                #expect(response.body.isSame(as: body))
                 #expect(response.metrics.cacheStatus == .miss)
             }
             _ = cache.scratch

@@ -162,7 +162,7 @@ import Testing
                 try await client.download(server.request(), to: scratch["no/folder"])
             }?.code == .fileFailed)
         try await client.download(server.request(), to: path)
-        #expect(try scratch.read("file") == body)
+        #expect(try scratch.read("file").isSame(as: body))
         #expect(scratch.files == [path])
     }
 

@@ -30,7 +30,7 @@ import Testing
         var request = try nginx.request("/files/upload", over: wire)
         (request.method, request.body, request.headerFields["Expect"]) = (.put, .bytes(body), "100-continue")
         #expect(try await client.send(request).status == 201)
-        #expect(try nginx.scratch.read("upload") == body)
+        #expect(try nginx.scratch.read("upload").isSame(as: body))
     }
 
     @Test(.needs("nginx"), arguments: Wire.allCases) func nginxsLimitOfRequestsPerConnectionLosesNone(wire: Wire)

@@ -27,7 +27,7 @@ import Testing
         request.options.addresses = [.loopback(2), .loopback]
         request.options.proxies = .all(try Proxy("\(scheme)://user:pw@127.0.0.1:\(proxy.port)"))
         let response = try await client.send(request)
-        #expect(response.body == body)
+        #expect(response.body.isSame(as: body))
         #expect(response.version == wire.version)
         #expect(response.metrics.connection?.proxy?.port == proxy.port)
         #expect(response.metrics.connection?.remote == server.listener.endpoint)

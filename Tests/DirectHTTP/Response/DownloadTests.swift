@@ -104,7 +104,8 @@ import Testing
         let body = [UInt8](repeating: 0x20, count: 5_000_000)
         let answer = Answer(headers: ["Content-Encoding": "gzip, gzip"], body: body.gzipped.gzipped)
         let server = try TestServer.answering(wire) { _ in answer }
-        #expect(try await client.send(server.request().with { $0.options.maxBodyBytes = body.count }).body == body)
+        #expect(
+            try await client.send(server.request().with { $0.options.maxBodyBytes = body.count }).body.isSame(as: body))
         let error = try await client.failure(of: server.request().with { $0.options.maxBodyBytes = body.count - 1 })
         #expect(error.code == .bodyTooLarge)
         #expect(error.description.contains("maxBodyBytes"))
@@ -143,7 +144,7 @@ import Testing
     }
 
     @Test func aStreamThatDecodesToNothingForEverIsAnErrorThatStays() async throws {
-        func manyTimes(_ member: [UInt8]) -> [UInt8] { Array(repeatElement(member, count: 2000).joined()).gzipped }
+        func manyTimes(_ member: [UInt8]) -> [UInt8] { (0..<2000).flatMap { _ in member }.gzipped }
         let bomb = manyTimes(manyTimes(manyTimes(manyTimes([UInt8]().gzipped))))
         let server = try TestServer.answering {
             Answer(

@@ -77,7 +77,7 @@ import Testing
         let large = sampleJSON(records: 20_000) + noise(100_000)
         let encoded = large.gzipped.gzipped
         let pieces = stride(from: 0, to: encoded.count, by: 1000).map { Array(encoded[$0...].prefix(1000)) }
-        #expect(try decode(pieces, "gzip, gzip", room: 4096) == large)
+        #expect(try decode(pieces, "gzip, gzip", room: 4096).isSame(as: large))
     }
 
     #if Brotli
@@ -111,7 +111,7 @@ import Testing
         @Test(.needs("zstd")) func aZstdWindowOverTheLimitIsRefused() async throws {
             let large = noise(300_000)
             let frame = try await Program("zstd").run(["-c", "--zstd=wlog=24"], input: large).output
-            #expect(try decode([frame], "zstd", room: 4096, windowLimit: 16 << 20) == large)
+            #expect(try decode([frame], "zstd", room: 4096, windowLimit: 16 << 20).isSame(as: large))
             #expect(
                 #expect(throws: DirectError.self) { try decode([frame], "zstd") }?.description.contains(
                     "maxZstdWindowBytes") == true)

@@ -110,14 +110,14 @@ import Testing
                         let task = Task { try await client.send(server.request()) }
                         for _ in 0..<Int.random(in: 0..<300, using: &random) { await Task.yield() }
                         task.cancel()
-                        do { #expect(try await task.value.body == body) } catch {
+                        do { #expect(try await task.value.body.isSame(as: body)) } catch {
                             #expect((error as? DirectError)?.code == .cancelled)
                         }
                     }
                 }
             }
         }
-        for _ in 0..<4 { #expect(try await client.send(server.request()).body == body) }
+        for _ in 0..<4 { #expect(try await client.send(server.request()).body.isSame(as: body)) }
         await client.shutdown()
         try await server.waitUntilDisconnected()
     }

@@ -141,7 +141,7 @@ import Testing
             ($0.connections.http2ConnectionWindow, $0.connections.http2StreamWindow) = (256 << 10, 128 << 10)
         }
         for _ in 0..<100 { _ = try await client.stream(server.request()) { try await $1.first { _ in true } } }
-        #expect(try await client.send(server.request()).body == body)
+        #expect(try await client.send(server.request()).body.isSame(as: body))
         #expect(server.connectionCount == 1)
         #expect(largestWindow.value <= 256 << 10)
     }
