@@ -17,6 +17,8 @@ from seeds import Target
 
 PACKAGE = Path(__file__).resolve().parent
 SOURCES = PACKAGE.parent / "Sources"
+# The command's parsers are compiled through this link, and the profile knows them only by that path.
+COMMAND_SOURCES = PACKAGE / "Sources/dhttp-fuzz/Formats"
 EXECUTABLE = PACKAGE / ".build/release/dhttp-fuzz"
 WORK = PACKAGE.parent / ".build/fuzz"
 CAPS = ["-timeout=10", "-rss_limit_mb=1024", "-malloc_limit_mb=64", "-max_len=4096"]
@@ -105,14 +107,20 @@ def llvm(tool: str, *arguments: object) -> str:
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
+def covered_files(target: Target) -> list[Path]:
+    files = []
+    for pattern in target.covers:
+        matches = sorted(COMMAND_SOURCES.glob(f"{pattern}.swift")) or sorted(SOURCES.glob(f"**/{pattern}.swift"))
+        files += matches or sys.exit(f"No source file matches {pattern}.")
+    return files
+
+
 def coverage(target: Target) -> str | None:
     folder = WORK / target.name
     raw, profile = folder / "coverage.profraw", folder / "coverage.profdata"
     if execute(target, ["-runs=0"], profile=raw) is None:
         return None
-    files = []
-    for pattern in target.covers:
-        files += sorted(SOURCES.glob(f"**/{pattern}.swift")) or sys.exit(f"No source file matches {pattern}.")
+    files = covered_files(target)
     llvm("llvm-profdata", "merge", raw, "-o", profile)
     listing = llvm("llvm-cov", "show", EXECUTABLE, f"-instr-profile={profile}", "-show-instantiations=false", *files)
     (folder / "coverage.txt").write_text(listing)
@@ -142,6 +150,9 @@ def main() -> None:
     if options.action == "reproduce" and (len(options.targets) != 1 or options.input is None):
         parser.error("reproduce takes one target and --input")
 
+    # Every run checks the patterns, so that CI notices a renamed file.
+    for name in seeds.names():
+        covered_files(seeds.read(name))
     if not options.no_build:
         build()
     if options.action == "build":
