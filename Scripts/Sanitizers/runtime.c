@@ -22,7 +22,11 @@ const char *__lsan_default_suppressions(void) {
 
 // When a continuation is resumed before its task has suspended, the runtime orders the two with an atomic that
 // ThreadSanitizer cannot see. Only the continuation's own bookkeeping is exempt, not the code that it calls.
-const char *__tsan_default_suppressions(void) { return "race_top:withUnsafeContinuation\n"; }
+const char *__tsan_default_suppressions(void) {
+    return "race_top:withUnsafeContinuation\n"
+        // UnsafeContinuation.resume, mangled. It reads the task's frame, which the task may then reuse for anything.
+        "race_top:sScc6resume\n";
+}
 
 // ThreadSanitizer sees the fast path of Swift's Mutex, which is inlined. Under contention the kernel hands the lock
 // over inside the runtime, where it sees nothing, and all that the lock guards would look like a race. The linker
