@@ -4,6 +4,8 @@ import Testing
 @Suite(.takesTurns) struct DownloadTests {
     let client = DirectClient.testing()
 
+    func manyTimes(_ member: [UInt8]) -> [UInt8] { (0..<2000).flatMap { _ in member }.gzipped }
+
     @Test(arguments: Wire.allCases, ["identity", "gzip"]) func aLargeBodyArrivesWholeCollectedOrStreamed(
         wire: Wire, coding: String
     ) async throws {
@@ -144,7 +146,6 @@ import Testing
     }
 
     @Test func aStreamThatDecodesToNothingForEverIsAnErrorThatStays() async throws {
-        func manyTimes(_ member: [UInt8]) -> [UInt8] { (0..<2000).flatMap { _ in member }.gzipped }
         let bomb = manyTimes(manyTimes(manyTimes(manyTimes([UInt8]().gzipped))))
         let server = try TestServer.answering {
             Answer(
@@ -162,7 +163,6 @@ import Testing
     }
 
     @Test func theTotalTimeoutEndsTheDecodingOfABodyThatHasAllArrived() async throws {
-        func manyTimes(_ member: [UInt8]) -> [UInt8] { Array(repeatElement(member, count: 2000).joined()).gzipped }
         let bomb = manyTimes(manyTimes(manyTimes([UInt8](repeating: 0, count: 100_000).gzipped)))
         let server = try TestServer.answering { _ in
             Answer(headers: ["Content-Encoding": "gzip,gzip,gzip,gzip"], body: bomb)
