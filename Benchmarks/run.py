@@ -151,7 +151,7 @@ def main() -> int:
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {unknown.pop()}")
 
-    curl = f"{options.curl_prefix or '/usr'}/bin/curl"
+    curl = f"{options.curl_prefix}/bin/curl" if options.curl_prefix else resources.SYSTEM_CURL
     # Unwinding stops nginx and removes its folder.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     failed = []
